@@ -1,0 +1,15 @@
+// Compiles the server, and bundles the supervisor into the one file that sandboxes run.
+import { execSync } from "node:child_process";
+import { chmodSync } from "node:fs";
+import { build } from "esbuild";
+
+execSync("npx tsc --noEmit false --noCheck --declaration", { stdio: "inherit" });
+chmodSync("dist/cli/main.js", 0o755);
+
+await build({
+  entryPoints: ["src/supervisor/main.ts"],
+  outfile: "dist/supervisor.cjs",
+  bundle: true,
+  platform: "node",
+  target: "node20",
+});

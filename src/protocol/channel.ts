@@ -1,0 +1,84 @@
+/**
+ * The contract between the server and the supervisor: HTTP/2 over the sandbox's stdio.
+ * The supervisor bundles this file, so it imports nothing.
+ */
+
+/** Sandboxes outlive upgrades: raise this only for a change that older supervisors cannot serve. */
+export const CHANNEL_VERSION = 1;
+
+export const NONCE_LENGTH = 16;
+export const VERSION_LENGTH = 4;
+
+/**
+ * Opens a connection, wherever it appears in the stream. The server sends it with a nonce; the supervisor answers
+ * with it, the same nonce and its version. API users never see a sandbox id, so their data cannot contain it.
+ */
+export const handshakeMarker = (sandboxId: string): Buffer => Buffer.from(`\0shellyard:${sandboxId}:`);
+
+export const HTTP2_SETTINGS = { maxFrameSize: 1 << 20, initialWindowSize: 1 << 21 };
+export const HTTP2_CONNECTION_WINDOW = 1 << 26;
+
+export const CONFIG_VARIABLE = "SHELLYARD_SUPERVISOR";
+
+export interface SupervisorConfig {
+  sandboxId: string;
+  uid: number;
+  gid: number;
+  home: string;
+  workDir: string;
+  /** Holds FIFOs, so it is in memory. */
+  runDir: string;
+  /** Outlives a restart of the supervisor. */
+  stateDir: string;
+  /** The image's environment, which commands get and the supervisor does not. */
+  env: Record<string, string>;
+  /** Where the loader, `mkfifo` and `tar` are. Absent outside a container, where they come from PATH. */
+  toolsDir?: string;
+  diskLimitBytes: number;
+  /** The supervisor exits after this long with no request and no running command. */
+  lingerMs: number;
+}
+
+export interface CommandRequest {
+  command: string;
+  timeoutMs: number;
+  maxOutputLength: number;
+  persistent: boolean;
+  /** The container's variables, set once in a persistent shell. */
+  sessionEnv: Record<string, string>;
+  /** Variables for this command alone. */
+  env?: Record<string, string>;
+  cwd?: string;
+  stdin?: string;
+}
+
+export type Outcome = { type: "exit"; exit_code: number } | { type: "timeout" };
+
+export const UNKNOWN_OUTCOME: Outcome = { type: "exit", exit_code: -1 };
+
+export type StreamName = "stdout" | "stderr";
+
+export interface CommandEnding {
+  outcome: Outcome;
+  durationMs: number;
+  /** What the model must know beyond the output. */
+  notes: string[];
+}
+
+export interface SupervisorStatus {
+  runningCommands: number;
+  /** As the kernel enforces them; null where it does not. */
+  limits: { memoryBytes: number | null; cpus: number | null; processes: number | null };
+}
+
+export interface FileEntry {
+  path: string;
+  bytes: number;
+  modifiedMs: number;
+}
+
+export interface SupervisorFailure {
+  /** An errno name, such as ENOENT. */
+  code: string;
+  message: string;
+}

@@ -1,0 +1,67 @@
+import { z } from "zod";
+import { objectId, pageQuery, plainText, sizeText } from "./common.js";
+
+export const shellMode = z.enum(["stateless", "persistent"]);
+
+export const environmentVariables = z.record(
+  z.string().regex(/^[A-Za-z_]\w*$/, "a variable's name is letters, digits and _, and does not start with a digit"),
+  plainText.refine((value) => Buffer.byteLength(value) <= 100_000, "a variable holds at most 100,000 bytes"),
+);
+
+const networkPolicy = z.discriminatedUnion("type", [z.object({ type: z.literal("disabled") })]);
+
+const skillAttachment = z.discriminatedUnion("type", [
+  z.object({
+    type: z.literal("skill_reference"),
+    skill_id: objectId,
+    version: z.union([objectId, z.int().positive()]).nullish(),
+  }),
+  z.object({
+    type: z.literal("inline"),
+    name: plainText.min(1),
+    description: z.string(),
+    source: z.object({
+      type: z.literal("base64"),
+      media_type: z.literal("application/zip").optional(),
+      data: z.string().max(70_254_592),
+    }),
+  }),
+]);
+export type SkillAttachment = z.infer<typeof skillAttachment>;
+
+/** What both `POST /containers` and `container_auto` can ask for. */
+export const containerOptions = z.object({
+  file_ids: z.array(objectId).max(50).nullish(),
+  skills: z.array(skillAttachment).max(200).nullish(),
+  memory_limit: sizeText.nullish(),
+  network_policy: networkPolicy.nullish(),
+  expires_after: z.object({ anchor: z.literal("last_active_at").optional(), minutes: z.number().positive() }).nullish(),
+  shell_mode: shellMode.nullish(),
+  image: plainText.min(1).max(512).nullish(),
+  cpus: z.number().min(0.01).nullish(),
+  env: environmentVariables.nullish(),
+  snapshot_id: z.null("snapshots are not supported").optional(),
+});
+export type ContainerOptions = z.infer<typeof containerOptions>;
+
+export const createContainerRequest = containerOptions.extend({ name: plainText.max(256) });
+export type CreateContainerRequest = z.infer<typeof createContainerRequest>;
+
+export const listContainersQuery = pageQuery.extend({ name: plainText.optional() });
+export type ListContainersQuery = z.infer<typeof listContainersQuery>;
+
+export const container = z.object({
+  id: z.string(),
+  object: z.literal("container"),
+  name: z.string(),
+  status: z.enum(["running", "expired"]),
+  created_at: z.int(),
+  last_active_at: z.int(),
+  expires_after: z.object({ anchor: z.literal("last_active_at"), minutes: z.number() }),
+  memory_limit: z.string(),
+  network_policy: networkPolicy,
+  shell_mode: shellMode,
+  image: z.string(),
+  cpus: z.number(),
+});
+export type Container = z.infer<typeof container>;

@@ -1,0 +1,123 @@
+export interface ErrorBody {
+  message: string;
+  type: string;
+  param: string | null;
+  code: string | null;
+}
+
+/** An error that is safe to show to the caller, in OpenAI's form. */
+export class ApiError extends Error {
+  /** Set where waiting helps; sent as `Retry-After`. */
+  retryAfterSeconds?: number;
+
+  constructor(
+    readonly status: number,
+    readonly code: string | null,
+    message: string,
+    readonly param: string | null = null,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+
+  get body(): ErrorBody {
+    const type =
+      this.status >= 500 ? "server_error" : this.status === 429 ? "rate_limit_error" : "invalid_request_error";
+    return { message: this.message, type, param: this.param, code: this.code };
+  }
+}
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+export const codeOf = (error: unknown): unknown => (error instanceof Error && "code" in error ? error.code : undefined);
+
+/** The catalogue. Where OpenAI's wording is known it is kept, because applications match on it. */
+export const errors = {
+  invalid: (param: string | null, message: string) => new ApiError(400, "invalid_value", message, param),
+  unsupported: (param: string, message: string) => new ApiError(400, "unsupported_parameter", message, param),
+  overLimit: (param: string, most: number | string, setting: string) =>
+    new ApiError(
+      400,
+      "limit_exceeded",
+      `'${param}' is over the limit of ${most}, which the setting ${setting} controls.`,
+      param,
+    ),
+  tooLarge: (what: string, most: string, setting?: string) =>
+    new ApiError(
+      413,
+      "too_large",
+      `${what} is over the limit of ${most}${setting ? `, which the setting ${setting} controls` : ""}.`,
+    ),
+  badKey: () =>
+    new ApiError(
+      401,
+      "invalid_api_key",
+      "Incorrect API key provided. Send 'Authorization: Bearer KEY' with SHELLYARD_API_KEY, or else the key in the file api-key of the server's data folder.",
+    ),
+  unknownRoute: (method: string, path: string) =>
+    new ApiError(
+      404,
+      "unknown_url",
+      `Unknown request URL: ${method} ${path}.${path.startsWith("/v1/") ? "" : " The base URL must end in /v1."}`,
+    ),
+
+  notFound: (kind: string, id: string) => new ApiError(404, null, `${kind} with id '${id}' not found.`),
+  fileNotFound: (id: string) => new ApiError(404, null, `No such File object: ${id}`, "id"),
+  previousResponseNotFound: (id: string) =>
+    new ApiError(
+      400,
+      "previous_response_not_found",
+      `Previous response with id '${id}' not found.`,
+      "previous_response_id",
+    ),
+  containerExpired: () => new ApiError(400, "container_expired", "Container is expired."),
+  containerLost: () =>
+    new ApiError(
+      400,
+      "container_expired",
+      "Container is expired. Its sandbox was removed from the engine by something other than Shellyard, and its files with it. Create a new container.",
+    ),
+  conflict: (code: string, message: string) => new ApiError(409, code, message),
+  atCapacity: (limit: string, setting: string) =>
+    Object.assign(
+      new ApiError(
+        429,
+        "capacity_exceeded",
+        `The server is at its limit of ${limit}. Delete a container, retry later, or raise the setting ${setting}.`,
+      ),
+      { retryAfterSeconds: 2 },
+    ),
+
+  engineUnavailable: (host: string, cause: unknown) =>
+    new ApiError(
+      503,
+      "engine_unavailable",
+      `The Docker engine at ${host} does not answer (${messageOf(cause)}). Start it, or correct DOCKER_HOST; 'shellyard doctor' checks it.`,
+      null,
+      { cause },
+    ),
+  imageUnavailable: (image: string, reason: string) =>
+    new ApiError(400, "image_unavailable", `The image '${image}' cannot be used: ${reason}`, "image"),
+  sandboxFailed: (reason: string) => new ApiError(502, "sandbox_failed", `The sandbox failed: ${reason}`),
+  cutOff: () =>
+    new ApiError(
+      503,
+      "server_restarted",
+      "The server stopped while this was running. Its finished steps are kept, and no command was run again.",
+    ),
+  cancelled: () => new ApiError(499, "cancelled", "The request was cancelled."),
+  storageFull: (cause: unknown) =>
+    new ApiError(507, "storage_full", "The server's disk is full. Free some space in SHELLYARD_DATA_DIR.", null, {
+      cause,
+    }),
+  internal: (cause: unknown) =>
+    new ApiError(500, "internal_error", "Shellyard met an internal error. The server's log has the details.", null, {
+      cause,
+    }),
+};
+
+export function toApiError(error: unknown): ApiError {
+  if (error instanceof ApiError) return error;
+  const full = ["ENOSPC", "EDQUOT", "SQLITE_FULL"].includes(String(codeOf(error)));
+  return full ? errors.storageFull(error) : errors.internal(error);
+}

@@ -1,0 +1,50 @@
+import { z } from "zod";
+import type { StreamName } from "./channel.js";
+import { plainText } from "./common.js";
+import { environmentVariables } from "./containers.js";
+import type { ErrorBody } from "./errors.js";
+
+export const outcome = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("exit"), exit_code: z.int() }),
+  z.object({ type: z.literal("timeout") }),
+]);
+
+export const commandOutput = z.object({ stdout: z.string(), stderr: z.string(), outcome });
+export type CommandOutput = z.infer<typeof commandOutput>;
+
+export const commandResult = commandOutput.extend({ duration_ms: z.number() });
+export type CommandResult = z.infer<typeof commandResult>;
+
+export const shellAction = z.object({
+  commands: z.array(plainText).min(1),
+  timeout_ms: z.int().positive().nullish(),
+  max_output_length: z.int().positive().nullish(),
+});
+export type ShellAction = z.infer<typeof shellAction>;
+
+export const execRequest = shellAction.extend({
+  cwd: plainText.min(1).max(4096).nullish(),
+  env: environmentVariables.nullish(),
+  stdin: z.string().nullish(),
+  stream: z.boolean().nullish(),
+});
+export type ExecRequest = z.infer<typeof execRequest>;
+
+export const execResult = z.object({ output: z.array(commandResult) });
+export type ExecResult = z.infer<typeof execResult>;
+
+export type CommandEvent =
+  | { type: "exec.output.delta"; command_index: number; delta: Partial<Record<StreamName, string>> }
+  | { type: "exec.output.done"; command_index: number; output: CommandResult };
+
+export type ExecEvent = CommandEvent | ({ type: "exec.completed" } & ExecResult) | { type: "error"; error: ErrorBody };
+
+/** What the model must know beyond a command's own output is the last line of its stderr. */
+export const noteLine = (stderr: string, notes: string[]): string =>
+  notes.length === 0 ? "" : `${stderr === "" || stderr.endsWith("\n") ? "" : "\n"}[shellyard] ${notes.join(" ")}\n`;
+
+export const unknownOutput = (note: string): CommandOutput => ({
+  stdout: "",
+  stderr: noteLine("", [note]),
+  outcome: { type: "exit", exit_code: -1 },
+});

@@ -1,0 +1,39 @@
+import { randomUUID } from "node:crypto";
+
+/** Prefixes and lengths are OpenAI's, which some clients rely on. */
+const SHAPES = {
+  container: ["cntr_", 48],
+  containerFile: ["cfile_", 32],
+  file: ["file-", 22],
+  skill: ["skill_", 48],
+  skillVersion: ["skillver_", 48],
+  response: ["resp_", 50],
+  conversation: ["conv_", 48],
+  message: ["msg_", 50],
+  reasoning: ["rs_", 50],
+  shell_call: ["sh_", 50],
+  shell_call_output: ["sho_", 50],
+  function_call: ["fc_", 50],
+  function_call_output: ["fco_", 50],
+  code_interpreter_call: ["ci_", 50],
+  call: ["call_", 24],
+  request: ["req_", 32],
+} as const;
+
+let lastStamp = 0;
+
+/** Ids sort by age, so they serve as list cursors even after their object is deleted. */
+export function newId(kind: keyof typeof SHAPES): string {
+  const [prefix, length] = SHAPES[kind];
+  lastStamp = Math.max(lastStamp + 1, Date.now() * 256);
+  return prefix + (lastStamp.toString(16).padStart(13, "0") + randomHex(40)).slice(0, length);
+}
+
+/** Takes the purely random ends of UUIDs, which Node draws from a buffer and so makes quickly. */
+export function randomHex(length: number): string {
+  let hex = "";
+  while (hex.length < length) hex += randomUUID().slice(-12);
+  return hex.slice(0, length);
+}
+
+export const unixSeconds = (ms = Date.now()): number => Math.floor(ms / 1000);

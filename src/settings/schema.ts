@@ -1,0 +1,79 @@
+import { resolve } from "node:path";
+import envPaths from "env-paths";
+import { z } from "zod";
+import { parseSize, sizeText } from "../protocol/common.js";
+import { shellMode } from "../protocol/containers.js";
+import { upstreamApi, upstreamSettings, upstreamUrl } from "./upstream.js";
+
+// Flags and variables arrive as text and the file's values typed, so each kind accepts both.
+const fromText = <Schema extends z.ZodType>(schema: Schema) =>
+  z.preprocess(
+    (value) => (typeof value === "string" && /^[\d_.]+$/.test(value) ? Number(value.replaceAll("_", "")) : value),
+    schema,
+  );
+const whole = (least: number, most = 2 ** 31 - 1) => fromText(z.int().min(least).max(most));
+const positive = fromText(z.number().positive());
+const text = z.preprocess((value) => (typeof value === "number" ? String(value) : value), z.string().trim().min(1));
+const size = text.pipe(sizeText).transform(parseSize);
+const list = z.preprocess((value) => (typeof value === "string" ? value.split(",") : value), z.array(text));
+
+/** Each key is also a flag (`--pool-size`) and a variable (`SHELLYARD_POOL_SIZE`). */
+export const settingsSchema = z.strictObject({
+  host: text.default("127.0.0.1").describe("address to listen on"),
+  port: whole(0, 65535).default(8787).describe("port to listen on"),
+  api_key: text.optional().describe("the key that clients send; made on first start if absent"),
+  data_dir: text
+    .prefault(envPaths("shellyard", { suffix: "" }).data)
+    .transform((dir) => resolve(dir))
+    .describe("folder for the database and files"),
+  log_level: z
+    .enum(["debug", "info", "warn", "error", "silent"])
+    .default("info")
+    .describe("least level that is logged"),
+  retention_days: positive.default(30).describe("how long responses and expired containers' records are kept"),
+
+  upstream_url: text.pipe(upstreamUrl).optional().describe("base URL of the model server, ending in /v1"),
+  upstream_key: text.optional().describe("the model server's key"),
+  upstream_api: upstreamApi.default("chat").describe("the API that the model server speaks"),
+  upstream_timeout_ms: whole(1).default(600_000).describe("longest silence from a model server"),
+  upstream_retries: whole(0, 10).default(2).describe("retries of a model call that fails before it has answered"),
+  upstreams: z.array(upstreamSettings).default([]),
+  model: text.optional().describe("the model that the demo, the snippet and doctor use"),
+
+  runtime: z.enum(["docker"]).default("docker").describe("what runs the sandboxes"),
+  build_network: text.optional().describe("Docker network for building shellyard/* images"),
+  image: text.default("shellyard/base").describe("default image"),
+  allowed_images: list.default(["shellyard/base", "shellyard/full"]).describe("other images that a request may name"),
+  pool_size: whole(0, 1000).default(2).describe("sandboxes kept started and unused"),
+  sweep_interval_ms: whole(10).default(5000).describe("how often deadlines and leftovers are checked"),
+
+  shell_mode: shellMode.default("stateless").describe("default shell mode"),
+  memory: size.prefault("1g").describe("default memory of a container"),
+  cpus: positive.default(1).describe("default CPUs of a container"),
+  idle_minutes: positive.default(20).describe("default idle time after which a container expires"),
+  command_timeout_ms: whole(1).default(120_000).describe("default time for one command"),
+  output_length: whole(1).default(65_536).describe("default characters kept of one command's output"),
+
+  max_memory: size.optional().describe("most memory that a request may ask; the engine's if absent"),
+  max_cpus: positive.optional().describe("most CPUs that a request may ask; the engine's if absent"),
+  max_idle_minutes: positive
+    .pipe(z.number().max(34_560))
+    .default(10_080)
+    .describe("longest idle time that a request may ask"),
+  max_command_timeout_ms: whole(1, 1e9).default(3_600_000).describe("longest command time that a request may ask"),
+  max_output_length: whole(1, 2 ** 25)
+    .default(10_485_760)
+    .describe("most output that a request may ask"),
+  max_processes: whole(32).default(512).describe("processes and threads in a container"),
+  max_disk: size.prefault("4g").describe("disk that a container may write"),
+  max_command_size: size.prefault("1m").describe("text of one command"),
+  max_commands: whole(1).default(100).describe("commands in one call"),
+  max_steps: whole(1).default(100).describe("model steps in one response"),
+  max_body_size: size.prefault("100m").describe("a JSON request body"),
+  max_file_size: size.prefault("512m").describe("an uploaded file"),
+  max_containers: whole(1).default(500).describe("running containers"),
+  memory_budget: size.optional().describe("sum of the running containers' memory limits; unlimited if absent"),
+  admission_wait_ms: whole(0).default(3000).describe("how long a create waits for room before it gets a 429"),
+});
+
+export type Settings = z.output<typeof settingsSchema>;

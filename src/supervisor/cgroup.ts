@@ -1,0 +1,51 @@
+import { readFileSync } from "node:fs";
+import type { SupervisorStatus } from "../protocol/channel.js";
+import { attempt } from "./errors.js";
+
+/** Reads the sandbox's own cgroup. Version 2 has one folder; version 1 has one for each controller. */
+export class Cgroup {
+  private readonly missing = new Set<string>();
+
+  constructor(private readonly root: string) {}
+
+  get outOfMemoryKills(): number {
+    return this.number(/^oom_kill (\d+)/m, "memory.events", "memory/memory.oom_control") ?? 0;
+  }
+
+  get refusedForks(): number {
+    return this.number(/^max (\d+)/m, "pids.events", "pids/pids.events") ?? 0;
+  }
+
+  get processes(): number {
+    return this.number(/^(\d+)/, "pids.current", "pids/pids.current") ?? 0;
+  }
+
+  get limits(): SupervisorStatus["limits"] {
+    // Version 1 spells "no limit" as a number of 19 digits.
+    const memoryBytes = this.number(/^(\d{1,18})$/m, "memory.max", "memory/memory.limit_in_bytes");
+    const quota = this.number(/^(\d+)/, "cpu.max", "cpu/cpu.cfs_quota_us");
+    const period = this.number(/(\d+)$/m, "cpu.max", "cpu/cpu.cfs_period_us");
+    const processes = this.number(/^(\d+)/, "pids.max", "pids/pids.max");
+    return { memoryBytes, cpus: quota && period ? quota / period : null, processes };
+  }
+
+  private number(pattern: RegExp, ...files: [v2: string, v1: string]): number | null {
+    for (const file of files) {
+      if (this.missing.has(file)) continue;
+      const text = attempt(() => readFileSync(`${this.root}/${file}`, "utf8"));
+      if (text !== undefined) return Number(pattern.exec(text)?.[1]) || null;
+      this.missing.add(file);
+    }
+    return null;
+  }
+}
+
+export const cgroup = new Cgroup("/sys/fs/cgroup");
+
+let limits: SupervisorStatus["limits"] | undefined;
+
+/** A sandbox's limits are fixed for its life. */
+export function effectiveLimits(): SupervisorStatus["limits"] {
+  limits ??= cgroup.limits;
+  return limits;
+}

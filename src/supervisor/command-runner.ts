@@ -1,0 +1,147 @@
+import { rmSync, writeFileSync } from "node:fs";
+import {
+  type CommandEnding,
+  type CommandRequest,
+  type Outcome,
+  type StreamName,
+  type SupervisorConfig,
+  UNKNOWN_OUTCOME,
+} from "../protocol/channel.js";
+import { cgroup, effectiveLimits } from "./cgroup.js";
+import { DiskWatch } from "./disk-watch.js";
+import { Fifos } from "./fifos.js";
+import { OutputPipe } from "./output-pipe.js";
+import { makeRoom } from "./process-limit.js";
+import { killProcesses, processesOf, signal } from "./processes.js";
+import type { Shell } from "./shell.js";
+import type { Job } from "./shell-script.js";
+import { Shells } from "./shells.js";
+
+export type OutputHandler = (stream: StreamName, bytes: Buffer) => void;
+
+type Interruption = "timeout" | "cancelled";
+
+/** A waiting shell can be killed by another command just as it is handed this one. */
+const MOST_SHELLS_TRIED = 5;
+
+const MIB = 1 << 20;
+
+/** Takes one command from its text to its ending: shell, pipes, timeout, and the notes on limits that it met. */
+export class CommandRunner {
+  private readonly shells: Shells;
+  private readonly fifos: Fifos;
+  private readonly disk: DiskWatch;
+  private readonly runningTags = new Set<number>();
+  private reportedBreaches = 0;
+  // Random, so that tags differ from those of another supervisor on the same machine.
+  private nextTag = 2 ** 30 + Math.floor(Math.random() * 2 ** 29);
+
+  constructor(private readonly config: SupervisorConfig) {
+    this.fifos = new Fifos(config);
+    this.shells = new Shells(config);
+    this.disk = new DiskWatch(config, () => this.runningTags.size > 0);
+  }
+
+  async run(request: CommandRequest, onOutput: OutputHandler, cancelled: Promise<void>): Promise<CommandEnding> {
+    const tag = this.nextTag++;
+    const notes = await makeRoom(this.config, this.runningTags);
+    const limitNotes = this.watchLimits();
+    const startedAt = performance.now();
+    let timer: NodeJS.Timeout | undefined;
+    const interrupted = new Promise<Interruption>((resolve) => {
+      timer = setTimeout(resolve, request.timeoutMs, "timeout");
+      cancelled.then(() => resolve("cancelled"));
+    });
+
+    this.runningTags.add(tag);
+    this.disk.schedule();
+    try {
+      const outcome = await this.runWithPipes(request, tag, onOutput, interrupted, notes);
+      const durationMs = Math.round(performance.now() - startedAt);
+      await this.disk.check();
+      return { outcome, durationMs, notes: [...notes, ...limitNotes()] };
+    } finally {
+      clearTimeout(timer);
+      this.runningTags.delete(tag);
+    }
+  }
+
+  private async runWithPipes(
+    request: CommandRequest,
+    tag: number,
+    onOutput: OutputHandler,
+    interrupted: Promise<Interruption>,
+    notes: string[],
+  ): Promise<Outcome> {
+    let started = false;
+    const stdinPath = request.stdin ? `${this.config.stateDir}/stdin-${tag}` : "/dev/null";
+    const pipes: OutputPipe[] = [];
+    const openPipe = async (onData: (bytes: Buffer) => void): Promise<string> => {
+      const path = await this.fifos.take();
+      pipes.push(new OutputPipe(path, onData, () => this.fifos.giveBack(path)));
+      return path;
+    };
+
+    try {
+      if (request.stdin) writeFileSync(stdinPath, request.stdin);
+      const stdoutPath = await openPipe((bytes) => {
+        onOutput("stdout", started ? bytes : bytes.subarray(1));
+        started = true;
+      });
+      const stderrPath = await openPipe((bytes) => onOutput("stderr", bytes));
+      const job: Job = { ...request, tag, stdinPath, stdoutPath, stderrPath };
+
+      for (let tried = 0; tried < MOST_SHELLS_TRIED; tried++) {
+        const { shell, setup, note } = await this.shells.take(request);
+        if (note && !notes.includes(note)) notes.push(note);
+        const result = await Promise.race([shell.run(setup, job), interrupted]);
+        if (typeof result === "string") await this.killCommand(shell, job, request.persistent);
+        this.shells.afterCommand(shell);
+        if (result === "timeout") return { type: "timeout" };
+        if (result === "cancelled") {
+          notes.push("The command was cancelled before it finished.");
+          return UNKNOWN_OUTCOME;
+        }
+        pipes[0]?.flush();
+        if (started) return { type: "exit", exit_code: result };
+        shell.kill();
+      }
+      throw new Error("each shell that was started for it died first");
+    } finally {
+      await Promise.all(pipes.map((pipe) => pipe.finish()));
+      if (request.stdin) rmSync(stdinPath, { force: true });
+    }
+  }
+
+  private async killCommand(shell: Shell, { tag, stdoutPath, stderrPath }: Job, persistent: boolean): Promise<void> {
+    // A persistent shell shares its process group with the jobs of earlier commands, which must live on.
+    const target = persistent ? shell.pid : -shell.pid;
+    signal(target, "SIGSTOP");
+    await killProcesses(() => processesOf(this.config, { tag, shellPid: shell.pid, pipes: [stdoutPath, stderrPath] }));
+    signal(target, "SIGKILL");
+    await shell.exited;
+  }
+
+  /** Returns a function that names the limits that have been hit since this call. */
+  private watchLimits(): () => string[] {
+    const { outOfMemoryKills, refusedForks } = cgroup;
+    const { reportedBreaches } = this;
+    return () => {
+      const { memoryBytes, processes } = effectiveLimits();
+      const notes: string[] = [];
+      if (cgroup.outOfMemoryKills > outOfMemoryKills) {
+        const limit = Math.round((memoryBytes ?? 0) / MIB);
+        notes.push(`A process was killed: the container ran out of memory (${limit} MiB, set by memory_limit).`);
+      }
+      if (cgroup.refusedForks > refusedForks) {
+        notes.push(`A fork failed: the container reached its limit of ${processes} processes (max_processes).`);
+      }
+      if (this.disk.breaches > reportedBreaches) {
+        this.reportedBreaches = this.disk.breaches;
+        const limit = Math.round(this.config.diskLimitBytes / MIB);
+        notes.push(`All processes were killed: the disk limit of ${limit} MiB (max_disk) is used up. Delete files.`);
+      }
+      return notes;
+    };
+  }
+}

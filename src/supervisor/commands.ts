@@ -1,0 +1,96 @@
+import type { Readable } from "node:stream";
+import {
+  type CommandEnding,
+  type CommandRequest,
+  type SupervisorConfig,
+  UNKNOWN_OUTCOME,
+} from "../protocol/channel.js";
+import { CappedOutput } from "./capped-output.js";
+import { CommandRecord } from "./command-record.js";
+import type { CommandRunner } from "./command-runner.js";
+import { Journal } from "./journal.js";
+
+/** Results wait in the sandbox's own memory, so the oldest are given up past this size. */
+const MOST_KEPT_BYTES = 48 << 20;
+
+const withoutResult = (note: string): CommandEnding => ({ outcome: UNKNOWN_OUTCOME, durationMs: 0, notes: [note] });
+
+const NOT_STARTED = withoutResult("The command was cancelled before it started.");
+const LOST = withoutResult(
+  "The result is unknown: the sandbox restarted, or dropped the result, after this command had started. " +
+    "It was not run again. Files are kept.",
+);
+
+/** Runs each command id once, however often it is asked, and keeps the result until it is acknowledged. */
+export class Commands {
+  running = 0;
+  private readonly records = new Map<string, CommandRecord>();
+  private readonly journal: Journal;
+  private persistentQueue = Promise.resolve();
+
+  constructor(
+    config: SupervisorConfig,
+    private readonly runner: CommandRunner,
+  ) {
+    this.journal = new Journal(`${config.stateDir}/journal`);
+  }
+
+  run(id: string, request: CommandRequest): Readable {
+    const known = this.records.get(id);
+    if (known) return known.read();
+    if (this.journal.has(id)) return this.settle(id, LOST).read();
+
+    this.journal.add(id);
+    const record = new CommandRecord();
+    this.records.set(id, record);
+    this.running++;
+    if (request.persistent) this.persistentQueue = this.persistentQueue.then(() => this.execute(record, request));
+    else void this.execute(record, request);
+    return record.read();
+  }
+
+  /** A cancellation can overtake its command, which must then never start. */
+  cancel(id: string): void {
+    const record = this.records.get(id);
+    if (record) record.cancel();
+    else if (!this.journal.has(id)) this.settle(id, NOT_STARTED);
+  }
+
+  acknowledge(ids: string[]): void {
+    for (const id of ids) {
+      this.records.delete(id);
+      this.journal.remove(id);
+    }
+  }
+
+  private settle(id: string, ending: CommandEnding): CommandRecord {
+    const record = new CommandRecord();
+    record.end(ending);
+    this.records.set(id, record);
+    return record;
+  }
+
+  private async execute(record: CommandRecord, request: CommandRequest): Promise<void> {
+    const output = new CappedOutput(request.maxOutputLength, (stream, text) => record.write(stream, text));
+    const ending = record.cancelRequested
+      ? NOT_STARTED
+      : await this.runner
+          .run(request, (stream, bytes) => output.write(stream, bytes), record.cancelled)
+          .catch((error: NodeJS.ErrnoException) => withoutResult(`The command was not run: ${explain(error)}.`));
+    output.end();
+    this.dropOldResults();
+    record.end(ending);
+    this.running--;
+  }
+
+  private dropOldResults(): void {
+    let kept = 0;
+    for (const [id, record] of [...this.records].reverse()) {
+      kept += record.bytes;
+      if (record.ended && kept > MOST_KEPT_BYTES) this.records.delete(id);
+    }
+  }
+}
+
+const explain = (error: NodeJS.ErrnoException): string =>
+  error.code === "EAGAIN" ? "running commands have used up the container's processes (max_processes)" : error.message;

@@ -1,0 +1,56 @@
+import { closeSync, constants, openSync, readSync } from "node:fs";
+import { Socket, type SocketConstructorOpts } from "node:net";
+import { attempt } from "./errors.js";
+
+/** Time for a helper such as `> >(tee log)` to pass on what it holds. Only a command that leaves a job behind waits. */
+const STRAGGLER_GRACE_MS = 100;
+
+/** Enough to empty the largest pipe, and a bound against a background job that never stops writing. */
+const MOST_READS_PER_FLUSH = 32;
+
+const scratch = Buffer.allocUnsafe(1 << 16);
+
+/** Reads one output stream of one command. `onData` must not keep the buffer that it is lent. */
+export class OutputPipe {
+  private readonly reader: number;
+  /** Held while the command runs, so that the pipe does not end when the command closes and reopens it. */
+  private readonly writer: number;
+  private readonly socket: Socket;
+
+  constructor(
+    readonly path: string,
+    private onData: (bytes: Buffer) => void,
+    onUnused: () => void,
+  ) {
+    this.reader = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    this.writer = openSync(path, constants.O_WRONLY | constants.O_NONBLOCK);
+    const onread = { buffer: scratch, callback: (length: number) => this.onData(scratch.subarray(0, length)) };
+    this.socket = new Socket({ fd: this.reader, readable: true, writable: false, onread } as SocketConstructorOpts);
+    this.socket.on("error", () => {}).on("close", onUnused);
+    this.socket.resume();
+  }
+
+  /** Delivers what has been written so far, now. */
+  flush(): void {
+    for (let reads = 0; reads < MOST_READS_PER_FLUSH && !this.socket.destroyed; reads++) {
+      const length = attempt(() => readSync(this.reader, scratch));
+      if (length === undefined) return;
+      if (length === 0) this.socket.destroy();
+      else this.onData(scratch.subarray(0, length));
+    }
+  }
+
+  /** Ends the command's claim. Background jobs can go on writing, and what they write is dropped. */
+  async finish(): Promise<void> {
+    closeSync(this.writer);
+    this.flush();
+    if (!this.socket.destroyed) {
+      await new Promise((resolve) => {
+        setTimeout(resolve, STRAGGLER_GRACE_MS);
+        this.socket.once("close", resolve);
+      });
+      this.flush();
+    }
+    this.onData = () => {};
+  }
+}

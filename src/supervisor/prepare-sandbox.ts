@@ -1,0 +1,42 @@
+import { appendFileSync, chmodSync, existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import type { SupervisorConfig } from "../protocol/channel.js";
+import { attempt } from "./errors.js";
+import { asUser } from "./user.js";
+
+/** Gives any image what the base image has: a named user who can write to a home and a working directory. */
+export function prepareSandbox(config: SupervisorConfig): void {
+  process.umask(0o022);
+  for (const dir of [config.runDir, config.stateDir]) {
+    mkdirSync(dir, { recursive: true });
+    chmodSync(dir, 0o711);
+  }
+  if (!config.toolsDir) return;
+  for (const dir of [config.workDir, config.home]) provideDirectory(config, dir);
+  if (!existsSync("/tmp")) {
+    mkdirSync("/tmp");
+    chmodSync("/tmp", 0o1777);
+  }
+  provideEntry("/etc/passwd", config.uid, `oai:x:${config.uid}:${config.gid}::${config.home}:/bin/sh`);
+  provideEntry("/etc/group", config.gid, `oai:x:${config.gid}:`);
+}
+
+/** Without CAP_CHOWN the only way to give the user a directory is to let the user make it. */
+function provideDirectory(config: SupervisorConfig, dir: string): void {
+  if (existsSync(dir)) {
+    if (statSync(dir).uid !== config.uid) attempt(() => chmodSync(dir, 0o1777));
+    return;
+  }
+  const parent = dirname(dir);
+  mkdirSync(parent, { recursive: true });
+  const { mode } = statSync(parent);
+  chmodSync(parent, 0o777);
+  asUser(config, () => mkdirSync(dir));
+  chmodSync(parent, mode);
+}
+
+function provideEntry(file: string, id: number, entry: string): void {
+  const lines = attempt(() => readFileSync(file, "utf8").split("\n")) ?? [];
+  if (lines.some((line) => line.split(":")[2] === String(id))) return;
+  attempt(() => appendFileSync(file, `${lines.at(-1) ? "\n" : ""}${entry}\n`));
+}

@@ -1,0 +1,70 @@
+import type { ServerHttp2Stream } from "node:http2";
+import { Readable } from "node:stream";
+import { json } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import type { CommandRequest, SupervisorConfig, SupervisorFailure, SupervisorStatus } from "../protocol/channel.js";
+import { unpackArchive } from "./archive.js";
+import { effectiveLimits } from "./cgroup.js";
+import type { Commands } from "./commands.js";
+import { errorCode } from "./errors.js";
+import { deleteFile, listFiles, readFile, writeFile } from "./files.js";
+import type { IdleStop } from "./idle-stop.js";
+import type { StreamHandler } from "./listener.js";
+
+interface Services {
+  config: SupervisorConfig;
+  commands: Commands;
+  idleStop: IdleStop;
+}
+
+/** A route answers with a stream of bytes, or with anything else as JSON. */
+type Route = (body: ServerHttp2Stream, param: (name: string) => string) => unknown;
+
+const defineRoutes = ({ config, commands, idleStop }: Services): Record<string, Route> => ({
+  "PUT /command": async (body, param) => commands.run(param("id"), (await json(body)) as CommandRequest),
+  "DELETE /command": (_, param) => commands.cancel(param("id")),
+  "POST /acknowledge": async (body) => commands.acknowledge((await json(body)) as string[]),
+  "POST /status": (_, param): SupervisorStatus => {
+    idleStop.setLinger(Number(param("lingerMs")));
+    return { runningCommands: commands.running, limits: effectiveLimits() };
+  },
+  "GET /files": (_, param) => listFiles(config, param("path"), Number(param("limit"))),
+  "GET /file": (_, param) => readFile(config, param("path")),
+  "PUT /file": (body, param) => writeFile(config, param("path"), body),
+  "DELETE /file": (_, param) => deleteFile(config, param("path")),
+  "PUT /archive": (body, param) => unpackArchive(config, param("path"), body),
+});
+
+export function createRouter(services: Services): StreamHandler {
+  const routes = defineRoutes(services);
+
+  return async (stream, headers) => {
+    stream.on("error", () => {});
+    stream.on("close", () => services.idleStop.postpone());
+    services.idleStop.postpone();
+    const url = new URL(headers[":path"] ?? "", "http://sandbox");
+    const name = `${headers[":method"]} ${url.pathname}`;
+    try {
+      const route = routes[name];
+      if (!route) throw new Error(`This sandbox was started by an older Shellyard, which has no '${name}'`);
+      const answer = await route(stream, (key) => url.searchParams.get(key) ?? "");
+      if (answer instanceof Readable) await sendStream(stream, answer);
+      else sendJson(stream, 200, answer ?? null);
+    } catch (error) {
+      const failure: SupervisorFailure = { code: errorCode(error) ?? "EIO", message: (error as Error).message };
+      sendJson(stream, 500, failure);
+    }
+  };
+}
+
+async function sendStream(stream: ServerHttp2Stream, answer: Readable): Promise<void> {
+  if (!stream.destroyed) stream.respond({ ":status": 200 });
+  await pipeline(answer, stream);
+}
+
+function sendJson(stream: ServerHttp2Stream, status: number, body: unknown): void {
+  if (stream.destroyed || stream.headersSent) return;
+  stream.respond({ ":status": status });
+  stream.end(JSON.stringify(body));
+  stream.resume();
+}

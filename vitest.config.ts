@@ -1,0 +1,13 @@
+import { defineConfig } from "vitest/config";
+
+const shared = { testTimeout: 90_000, hookTimeout: 120_000, expect: { poll: { timeout: 30_000 } } };
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    projects: [
+      { test: { ...shared, name: "main", include: ["test/**/*.test.ts"], exclude: ["test/python/**"] } },
+      { test: { ...shared, name: "python", include: ["test/python/*.test.ts"] } },
+    ],
+  },
+});

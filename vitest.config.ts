@@ -5,6 +5,7 @@ const shared = { testTimeout: 90_000, hookTimeout: 120_000, expect: { poll: { ti
 export default defineConfig({
   test: {
     maxWorkers: 2,
+    globalSetup: "test/support/global-setup.ts",
     projects: [
       { test: { ...shared, name: "main", include: ["test/**/*.test.ts"], exclude: ["test/python/**"] } },
       { test: { ...shared, name: "python", include: ["test/python/*.test.ts"] } },

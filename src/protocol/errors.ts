@@ -1,9 +1,4 @@
-export interface ErrorBody {
-  message: string;
-  type: string;
-  param: string | null;
-  code: string | null;
-}
+import type { ErrorBody } from "./error-body.js";
 
 /** An error that is safe to show to the caller, in OpenAI's form. */
 export class ApiError extends Error {
@@ -96,6 +91,7 @@ export const errors = {
       null,
       { cause },
     ),
+  notReady: (reason: string) => new ApiError(503, "not_ready", `No command can run yet. ${reason}`),
   imageUnavailable: (image: string, reason: string) =>
     new ApiError(400, "image_unavailable", `The image '${image}' cannot be used: ${reason}`, "image"),
   sandboxFailed: (reason: string) => new ApiError(502, "sandbox_failed", `The sandbox failed: ${reason}`),

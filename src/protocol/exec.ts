@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { StreamName } from "./channel.js";
 import { plainText } from "./common.js";
 import { environmentVariables } from "./containers.js";
-import type { ErrorBody } from "./errors.js";
+import type { ErrorBody } from "./error-body.js";
 
 export const outcome = z.discriminatedUnion("type", [
   z.object({ type: z.literal("exit"), exit_code: z.int() }),

@@ -13,19 +13,39 @@ export interface Dialect {
   builtin: "builtin" | "command";
 }
 
-export function driver({ builtin: b }: Dialect, persistent: boolean): string {
-  const begin = "exec <&1 >/dev/null; echo 1000 >/proc/self/oom_score_adj";
-  const nextJob = `IFS= ${b} read -r __sy_job`;
-  if (!persistent) {
-    const redirect = `exec <"$__sy_in" >"$__sy_out" 2>"$__sy_err"`;
-    return `${begin}; ${nextJob} || exit; . "$__sy_job"; ${redirect}; printf '\\0'; ${b} eval "$__sy_command"; ${b} exit\n`;
-  }
-  const run = `{ ${b} printf '\\0' >"$__sy_out"; ${b} eval "$__sy_command" >"$__sy_out" 2>"$__sy_err"; } <"$__sy_in"`;
-  // The inner loop catches a stray `break` or `continue`. `set -e` ends with its command, or any later failure
-  // would cost the whole shell.
-  const report = `${b} printf '%s\\0%s\\0' "$?" "\${PWD-}" >&0; ${b} set +e; ${b} unset ${TAG_VARIABLE}; ${b} export -p >&0; ${b} printf '\\0' >&0`;
-  return `${begin}; while ${nextJob}; do ${b} . "$__sy_job"; for __sy_once in 1; do ${run}; done; ${report}; done; ${b} exit\n`;
+export function driver(dialect: Dialect, persistent: boolean, workDir: string): string {
+  const begin = ["exec <&1 >/dev/null", "echo 1000 >/proc/self/oom_score_adj"];
+  return `${[...begin, ...(persistent ? loop(dialect) : once(dialect, workDir))].join("; ")}\n`;
 }
+
+// The space before the command keeps `eval` from reading it as an option.
+const once = ({ builtin: b }: Dialect, workDir: string): string[] => [
+  "IFS= read -r __sy_job || exit",
+  '. "$__sy_job"',
+  'exec <"$__sy_in" >"$__sy_out" 2>"$__sy_err"',
+  "printf '\\0'",
+  enter(workDir),
+  `${b} eval " $__sy_command"`,
+  `{ __sy_status=$?; ${b} set +x; } 2>/dev/null`,
+  `${b} exit "$__sy_status"`,
+];
+
+const loop = ({ builtin: b }: Dialect): string[] => [
+  // The report is part of the condition, so that a stray `continue` cannot skip it.
+  `while ${b} printf '%s\\0%s\\0%s\\0' "\${__sy_tag-}" "$?" "\${PWD-}" >&0`,
+  // `set -e` ends with its command, or any later failure would cost the whole shell.
+  `${b} set +e`,
+  `${b} unset ${TAG_VARIABLE}`,
+  `${b} export -p >&0`,
+  `${b} printf '\\0' >&0`,
+  `IFS= ${b} read -r __sy_job`,
+  `do ${b} . "$__sy_job"`,
+  // The inner loop catches a stray `break`.
+  `for __sy_once in 1; do { ${b} printf '\\0' >"$__sy_out"`,
+  `${b} eval " $__sy_command" >"$__sy_out" 2>"$__sy_err"`,
+  '} <"$__sy_in"; done',
+  `done; ${b} exit`,
+];
 
 export interface Job {
   command: string;
@@ -43,17 +63,17 @@ export function jobScript({ builtin: b }: Dialect, job: Job): string {
     // The limit on file locks, which Linux no longer uses. Shells differ on its letter.
     `${b} ulimit -S -x ${job.tag} || ${b} ulimit -S -w ${job.tag}`,
     `${b} export ${TAG_VARIABLE}=${job.tag}`,
-    `__sy_in=${quote(job.stdinPath)} __sy_out=${quote(job.stdoutPath)} __sy_err=${quote(job.stderrPath)}`,
+    `__sy_tag=${job.tag} __sy_in=${quote(job.stdinPath)} __sy_out=${quote(job.stdoutPath)} __sy_err=${quote(job.stderrPath)}`,
     `__sy_command=${quote(inContext(b, job))}`,
     // After `set -a` a long command would be exported, and too big for any program to start.
-    b === "builtin" ? "builtin export -n __sy_command __sy_job __sy_in __sy_out __sy_err __sy_once" : "",
+    b === "builtin" ? "builtin export -n __sy_command __sy_job __sy_in __sy_out __sy_err __sy_once __sy_tag" : "",
   ].join("\n");
 }
 
 function inContext(builtin: string, { command, cwd, env }: Job): string {
   if (cwd === undefined && env === undefined) return command;
   const enter = cwd === undefined ? "" : `${builtin} cd -- ${quote(cwd)} && `;
-  return `${enter}${assignments(env ?? {})} ${builtin} eval ${quote(command)}`;
+  return `${enter}${assignments(env ?? {})} ${builtin} eval ${quote(` ${command}`)}`;
 }
 
 const assignments = (env: Record<string, string>): string =>
@@ -61,5 +81,7 @@ const assignments = (env: Record<string, string>): string =>
     .map(([name, value]) => `${name}=${quote(value)}`)
     .join(" ");
 
-export const enterScript = (dir: string, env: Record<string, string>): string =>
-  `cd -- ${quote(dir)}\n${Object.keys(env).length > 0 ? `export ${assignments(env)}` : ""}\n`;
+export const enter = (dir: string): string => `cd -- ${quote(dir)}`;
+
+export const exportAll = (env: Record<string, string>): string =>
+  Object.keys(env).length > 0 ? `export ${assignments(env)}\n` : "";

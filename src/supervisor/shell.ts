@@ -30,6 +30,7 @@ export class Shell {
   private onStatus = (_status: number) => {};
   private exitStatus = 0;
   private report = "";
+  private tag: number | undefined;
 
   static async start(config: SupervisorConfig, env: Record<string, string>, persistent: boolean): Promise<Shell> {
     const program = findShell(config);
@@ -59,7 +60,7 @@ export class Shell {
     this.control = child.stdout as Socket;
     this.control.setEncoding("latin1").on("error", () => {});
     this.control.on("data", (text: string) => this.onControl(text));
-    child.stdin?.on("error", () => {}).end(driver(dialect, persistent));
+    child.stdin?.on("error", () => {}).end(driver(dialect, persistent, config.workDir));
   }
 
   get pid(): number {
@@ -71,6 +72,7 @@ export class Shell {
     // An earlier command may have stopped every process of its user.
     this.child.kill("SIGCONT");
     if (!this.alive) return this.exitStatus;
+    this.tag = job.tag;
     writeFileSync(this.jobFile, Buffer.concat([setup, Buffer.from(jobScript(this.dialect, job))]));
     this.control.write(`${this.jobFile}\n`);
     return new Promise((resolve) => {
@@ -85,8 +87,10 @@ export class Shell {
   private onControl(text: string): void {
     this.report += text;
     if (this.report.length > MOST_REPORT_BYTES) this.kill();
-    const [status, directory = "", exports = "", end] = this.report.split("\0");
-    if (end === undefined) return;
+    // A command can write here too, so only what follows its tag is the report.
+    const start = this.report.indexOf(`${this.tag}\0`);
+    const [, status, directory = "", exports = "", end] = this.report.slice(start).split("\0");
+    if (start < 0 || end === undefined) return;
     this.report = "";
     this.state = { directory, exports };
     this.onStatus(Number(status));

@@ -1,9 +1,8 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import type { CommandRequest, SupervisorConfig } from "../protocol/channel.js";
-import { quote } from "../protocol/shell-quote.js";
 import { attempt } from "./errors.js";
 import { Shell, type ShellState } from "./shell.js";
-import { enterScript } from "./shell-script.js";
+import { enter, exportAll } from "./shell-script.js";
 import { asUser } from "./user.js";
 
 export interface PreparedShell {
@@ -28,8 +27,8 @@ export class Shells {
   }
 
   async take({ persistent, sessionEnv }: CommandRequest): Promise<PreparedShell> {
-    const setup = Buffer.from(enterScript(this.config.workDir, sessionEnv));
-    if (persistent) return this.takePersistent(setup);
+    if (persistent) return this.takePersistent(Buffer.from(`${enter(this.config.workDir)}\n${exportAll(sessionEnv)}`));
+    const setup = Buffer.from(exportAll(sessionEnv));
     const spare = this.spare;
     this.spare = undefined;
     return { shell: spare?.alive ? spare : await Shell.start(this.config, this.config.env, false), setup };
@@ -51,7 +50,7 @@ export class Shells {
 
     const directory = Buffer.from(saved.directory, "latin1");
     const stillThere = attempt(() => asUser(this.config, () => statSync(directory).isDirectory())) ?? false;
-    const script = `cd -- ${quote(stillThere ? saved.directory : this.config.workDir)}\n${saved.exports}\nPWD=$(pwd)\n`;
+    const script = `${enter(stillThere ? saved.directory : this.config.workDir)}\n${saved.exports}\nPWD=$(pwd)\n`;
     return { shell, setup: Buffer.from(script, "latin1"), note: replacedNote(stillThere) };
   }
 

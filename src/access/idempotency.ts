@@ -1,0 +1,100 @@
+import { errors } from "../protocol/errors.js";
+import { seal, sha256, unseal } from "../protocol/seal.js";
+import { unlessAborted } from "../protocol/signals.js";
+import type { IdempotencyStore } from "../store/idempotency-store.js";
+
+const KEEP_MS = 24 * 3_600_000;
+
+export interface KeyedRequest {
+  tenant: string;
+  key: string | undefined;
+  /** Everything that makes this request the same as another. */
+  content: unknown;
+  signal: AbortSignal;
+}
+
+export interface Attempt<Answer> {
+  /** The id for what the request makes. Every attempt with the same key gets the same one. */
+  id: string;
+  /** The answer of an earlier attempt. */
+  answer: Answer | undefined;
+  /** An earlier attempt began, whether or not it left an answer. */
+  isRepeat: boolean;
+  save(answer: Answer): Promise<void>;
+  /** From now on a failure is remembered too. Until then, a failed attempt leaves the key free. */
+  markEffects(): void;
+}
+
+/** Honours `Idempotency-Key`: attempts with one key run one at a time, and each learns what the ones before it did. */
+export class Idempotency {
+  private readonly inFlight = new Map<string, Promise<unknown>>();
+
+  constructor(private readonly store: IdempotencyStore) {}
+
+  async attempt<Answer, Result>(
+    request: KeyedRequest,
+    id: string,
+    work: (attempt: Attempt<Answer>) => Promise<Result>,
+  ): Promise<Result> {
+    const { tenant, key, signal } = request;
+    if (!key) return work({ id, answer: undefined, isRepeat: false, save: async () => {}, markEffects() {} });
+
+    const slot = `${tenant}\0${key}`;
+    for (let twin = this.inFlight.get(slot); twin; twin = this.inFlight.get(slot)) await unlessAborted(twin, signal);
+    const result = this.attemptAlone(request, key, id, work).finally(() => this.inFlight.delete(slot));
+    this.inFlight.set(slot, Promise.allSettled([result]));
+    return result;
+  }
+
+  /** For work that is one quick write. */
+  remember<Answer>(request: KeyedRequest, work: () => Promise<Answer>): Promise<Answer> {
+    return this.attempt<Answer, Answer>(request, "", async ({ answer, save }) => {
+      if (answer) return answer;
+      const result = await work();
+      await save(result);
+      return result;
+    });
+  }
+
+  private async attemptAlone<Answer, Result>(
+    { tenant, content }: KeyedRequest,
+    key: string,
+    id: string,
+    work: (attempt: Attempt<Answer>) => Promise<Result>,
+  ): Promise<Result> {
+    const where = { tenant, key_hash: sha256(key) };
+    const fingerprint = sha256(key + JSON.stringify(content));
+    const earlier = await this.store.find(where);
+    if (earlier && earlier.fingerprint !== fingerprint) {
+      throw errors.invalid(
+        "Idempotency-Key",
+        "This Idempotency-Key was used for a different request. Use a new key for each.",
+      );
+    }
+    if (!earlier)
+      await this.store.insert({
+        ...where,
+        fingerprint,
+        subject_id: id,
+        answer: null,
+        expires_at: Date.now() + KEEP_MS,
+      });
+
+    let hasEffects = earlier !== undefined;
+    try {
+      return await work({
+        id: earlier?.subject_id ?? id,
+        // Sealed with the key, of which only a hash is stored: the answer may be to a request with `store: false`.
+        answer: earlier?.answer ? unseal<Answer>(key, earlier.answer) : undefined,
+        isRepeat: earlier !== undefined,
+        save: (answer) => this.store.setAnswer(where, seal(key, answer)),
+        markEffects() {
+          hasEffects = true;
+        },
+      });
+    } catch (error) {
+      if (!hasEffects) await this.store.delete(where);
+      throw error;
+    }
+  }
+}

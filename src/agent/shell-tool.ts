@@ -1,0 +1,93 @@
+import { z } from "zod";
+import { checkAction, exec } from "../containers/exec.js";
+import type { Session } from "../containers/session.js";
+import { type ToolDefinition, textContent } from "../models/model.js";
+import { type CommandOutput, shellAction } from "../protocol/exec.js";
+import type { Settings } from "../settings/schema.js";
+import type { ToolResult } from "./events.js";
+import { parseArguments, type Tool } from "./tool.js";
+
+export const SHELL_TOOL = "shell";
+
+const parameters = {
+  type: "object",
+  properties: {
+    commands: { type: "array", items: { type: "string" }, description: "Shell commands, run in order." },
+    timeout_ms: { type: "integer", description: "Time limit for each command, in milliseconds. Optional." },
+    max_output_length: { type: "integer", description: "Characters of output to keep for each command. Optional." },
+  },
+  required: ["commands"],
+};
+
+/** Models often send one command as a bare string, and 0 for an option that they do not mean to set. */
+const optional = z.preprocess((value) => value || null, shellAction.shape.timeout_ms);
+const modelAction = z.object({
+  commands: z.preprocess(
+    (value) => (typeof value === "string" && !/^\s*\[\s*["']/.test(value) ? [value] : value),
+    shellAction.shape.commands,
+  ),
+  timeout_ms: optional,
+  max_output_length: optional,
+});
+
+const define = (description: string): ToolDefinition => ({ name: SHELL_TOOL, description, parameters, isShell: true });
+
+const MODES = {
+  stateless:
+    "Each command starts in a fresh shell in /mnt/data: files and background jobs last, cd and variables do not.",
+  persistent: "All commands share one shell, which starts in /mnt/data and keeps its directory, variables and jobs.",
+};
+
+export const SHARING_FILES =
+  "To give the user a file, save it under /mnt/data and link it as [name](sandbox:/mnt/data/name).";
+
+export function hostedShellTool(session: Session, settings: Settings, onStart?: () => void): Tool {
+  return {
+    hosted: true,
+    definition: define(
+      `Runs shell commands in a Linux container and returns their output and exit codes. ${MODES[session.config.shellMode]} ` +
+        `There is no terminal, and stdin is empty. ${SHARING_FILES}`,
+    ),
+    prepare(argumentsJson) {
+      const shell = parseArguments(modelAction, argumentsJson);
+      checkAction(shell, settings);
+      return {
+        action: { type: "shell", shell, containerId: session.id },
+        async run({ callId, emit, signal }) {
+          const outputs: CommandOutput[] = [];
+          await exec(session, shell, settings, {
+            callId,
+            signal,
+            onStart,
+            onOutput: (index, stream, text) => void emit({ type: "command.output", index, stream, text }),
+            onResult(index, { duration_ms: _, ...output }) {
+              outputs.push(output);
+              return emit({ type: "command.end", index, output });
+            },
+          });
+          return shellResult(outputs);
+        },
+      };
+    },
+  };
+}
+
+export const localShellTool = (): Tool => ({
+  hosted: false,
+  definition: define("Runs shell commands on the user's machine and returns their output and exit codes."),
+  prepare: (argumentsJson) => ({ action: { type: "local_shell", shell: parseArguments(modelAction, argumentsJson) } }),
+});
+
+/** Plain text costs fewer tokens than JSON, whose escapes also change what the model would copy from the output. */
+export function shellResult(shellOutput: CommandOutput[]): ToolResult {
+  const describe = ({ stdout, stderr, outcome }: CommandOutput, index: number): string =>
+    [
+      shellOutput.length > 1 && `[command ${index + 1}]`,
+      outcome.type === "timeout" ? "timed out, and was killed" : `exit_code: ${outcome.exit_code}`,
+      stdout && `stdout:\n${stdout}`,
+      stderr && `stderr:\n${stderr}`,
+    ]
+      .filter(Boolean)
+      .join("\n");
+  return { content: textContent(shellOutput.map(describe).join("\n")), shellOutput };
+}

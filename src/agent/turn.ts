@@ -1,0 +1,160 @@
+import {
+  type AssistantMessage,
+  type FinishReason,
+  type Message,
+  type Model,
+  type ModelOptions,
+  type ToolCall,
+  type ToolChoice,
+  textContent,
+} from "../models/model.js";
+import { ApiError, errors } from "../protocol/errors.js";
+import type { Emit } from "./events.js";
+import type { PreparedCall, Tool } from "./tool.js";
+
+export interface Turn {
+  model: Model;
+  /** The conversation so far. The turn adds to it. */
+  messages: Message[];
+  tools: Tool[];
+  toolChoice: ToolChoice;
+  /** `maxOutputTokens` is for all steps together. */
+  options: ModelOptions;
+  maxSteps: number;
+  /** Counts only the calls that the server runs. */
+  maxToolCalls: number;
+  emit: Emit;
+  signal: AbortSignal;
+}
+
+interface Progress {
+  outputTokens: number;
+  callsRun: number;
+  callsForClient: number;
+  /** Steps in a row whose calls were all refused. */
+  wastedSteps: number;
+  lastRefusal: string;
+}
+
+const MOST_WASTED_STEPS = 5;
+
+/** Asks the model and runs its calls, until it answers, needs the client, or meets a limit. */
+export async function runTurn(turn: Turn): Promise<FinishReason> {
+  const progress: Progress = { outputTokens: 0, callsRun: 0, callsForClient: 0, wastedSteps: 0, lastRefusal: "" };
+
+  for (let step = 0; step < turn.maxSteps; step++) {
+    const { message, reason } = await askModel(turn, progress);
+    turn.messages.push(message);
+    if (message.calls.length === 0) return reason;
+
+    progress.wastedSteps++;
+    for (const call of message.calls) await handleCall(turn, progress, call);
+
+    if (progress.callsForClient > 0) return reason;
+    if (progress.wastedSteps === MOST_WASTED_STEPS) throw unusableCalls(progress.lastRefusal);
+    if (progress.outputTokens >= (turn.options.maxOutputTokens ?? Infinity)) return "length";
+  }
+  throw tooManySteps(turn.maxSteps);
+}
+
+async function askModel(turn: Turn, progress: Progress): Promise<{ message: AssistantMessage; reason: FinishReason }> {
+  const { maxOutputTokens } = turn.options;
+  const request = {
+    ...turn.options,
+    maxOutputTokens: maxOutputTokens && maxOutputTokens - progress.outputTokens,
+    messages: turn.messages,
+    tools: turn.tools.map((tool) => tool.definition),
+    toolChoice: chooseTools(turn, progress),
+  };
+  const message: AssistantMessage = { role: "assistant", text: "", reasoning: [], calls: [] };
+  let thought = "";
+
+  for await (const event of turn.model.step(request, turn.signal)) {
+    if (event.type === "finish") {
+      progress.outputTokens += event.usage.output;
+      await turn.emit({ ...event, type: "step.end", isLast: message.calls.length === 0 });
+      return { message, reason: event.reason };
+    }
+    if (event.type === "call") message.calls.push(event.call);
+    else await turn.emit(event);
+
+    if (event.type === "text") message.text += event.delta;
+    if (event.type === "reasoning") thought += event.delta;
+    if (event.type === "reasoning.end") {
+      message.reasoning.push({ text: thought, carry: event.carry });
+      thought = "";
+    }
+  }
+  throw new Error("The model's step ended without a finish event");
+}
+
+/** A forced choice holds only until one call has run, or the turn could never end. */
+function chooseTools({ toolChoice, tools, maxToolCalls }: Turn, { callsRun }: Progress): ToolChoice {
+  if (callsRun >= maxToolCalls && tools.every((tool) => tool.hosted)) return "none";
+  return callsRun > 0 && toolChoice !== "none" ? "auto" : toolChoice;
+}
+
+async function handleCall(turn: Turn, progress: Progress, call: ToolCall): Promise<void> {
+  const { emit, signal, messages } = turn;
+  signal.throwIfAborted();
+
+  const prepared = prepareCall(turn, progress, call);
+  if (prepared instanceof ApiError) {
+    progress.lastRefusal = prepared.message;
+    messages.push({
+      role: "tool",
+      callId: call.id,
+      content: textContent(`Error: ${prepared.message} Nothing was run.`),
+    });
+    return;
+  }
+
+  progress.wastedSteps = 0;
+  await emit({ type: "call", call, action: prepared.action });
+  if (!prepared.run) {
+    progress.callsForClient++;
+    return;
+  }
+
+  progress.callsRun++;
+  const result = await prepared.run({ callId: call.id, emit, signal });
+  signal.throwIfAborted();
+  await emit({ type: "call.end", result });
+  messages.push({ role: "tool", callId: call.id, content: result.content, shellOutput: result.shellOutput });
+}
+
+function prepareCall(
+  { tools, toolChoice, maxToolCalls }: Turn,
+  { callsRun }: Progress,
+  call: ToolCall,
+): PreparedCall | ApiError {
+  const tool = tools.find(({ definition }) => definition.name === call.name);
+  if (!tool) {
+    const names = tools.map(({ definition }) => definition.name).join(", ") || "none";
+    return errors.invalid(null, `There is no tool named '${call.name}'. The tools are: ${names}.`);
+  }
+  // Some model servers ignore `tool_choice`, so it is enforced here too.
+  if (toolChoice === "none" || (tool.hosted && callsRun >= maxToolCalls)) {
+    return errors.invalid(null, "No more calls of this tool are allowed. Answer with what you have.");
+  }
+  try {
+    return tool.prepare(call.arguments);
+  } catch (error) {
+    if (error instanceof ApiError) return error;
+    throw error;
+  }
+}
+
+const tooManySteps = (most: number) =>
+  new ApiError(
+    400,
+    "max_steps_exceeded",
+    `The model had not finished after ${most} steps, the limit that the setting max_steps controls.`,
+  );
+
+const unusableCalls = (lastRefusal: string) =>
+  new ApiError(
+    502,
+    "invalid_tool_calls",
+    `The model made unusable tool calls in ${MOST_WASTED_STEPS} steps in a row. Use a model that is better with tools. It was last told: ${lastRefusal}`,
+  );

@@ -1,0 +1,35 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { formatSize } from "../protocol/common.js";
+import { type Server, startServer } from "../server.js";
+import type { Settings } from "../settings/schema.js";
+import { check } from "./check.js";
+import { checkModel } from "./doctor-model.js";
+import { checkSandbox } from "./doctor-sandbox.js";
+
+/** Tries the settings on a throwaway installation, so that a running server and its data are left alone. */
+export async function doctor(settings: Settings): Promise<void> {
+  const data_dir = mkdtempSync(join(tmpdir(), "shellyard-doctor-"));
+  const trial: Settings = { ...settings, data_dir, host: "127.0.0.1", port: 0, pool_size: 0, log_level: "silent" };
+  try {
+    const server = await startServer(trial, { onProgress: (line) => console.log(`      ${line}`) });
+    await examine(server, trial).finally(server.close);
+  } finally {
+    rmSync(data_dir, { recursive: true });
+  }
+}
+
+async function examine(server: Server, settings: Settings): Promise<void> {
+  const { runtime, models } = server;
+  const { image, model } = settings;
+  const hasEngine = await check("engine", async () => {
+    const { description, cpus, memoryBytes } = await runtime.describe();
+    return `${description}, with ${cpus} CPUs and ${formatSize(memoryBytes)} of memory`;
+  });
+  const hasImage = hasEngine && (await check("image", () => runtime.prepare(image).then(() => image)));
+  if (hasImage) await checkSandbox(server, settings);
+
+  if (model) await check("model", () => checkModel(models, model));
+  else console.log("skip  model: add --model NAME to try a tool call against your model server");
+}

@@ -1,0 +1,106 @@
+import { isDeepStrictEqual } from "node:util";
+import { formatSize, parseSize } from "../protocol/common.js";
+import type { Container, ContainerOptions } from "../protocol/containers.js";
+import { errors } from "../protocol/errors.js";
+import { unixSeconds } from "../protocol/ids.js";
+import type { Capacity, SandboxSpec } from "../sandbox/runtime.js";
+import type { Settings } from "../settings/schema.js";
+import type { ContainerRow } from "../store/tables.js";
+
+export interface MountedSkill {
+  name: string;
+  description: string;
+  /** The folder that holds its SKILL.md. */
+  path: string;
+}
+
+/** Stored with the container, as JSON. */
+export interface ContainerConfig {
+  spec: SandboxSpec;
+  shellMode: Container["shell_mode"];
+  env: Record<string, string>;
+  idleMinutes: number;
+  skills: MountedSkill[];
+}
+
+/** The supervisor and a shell need this much. */
+const LEAST_MEMORY_BYTES = 64 << 20;
+
+export const defaultSpec = (settings: Settings): SandboxSpec => ({
+  image: settings.image,
+  memoryBytes: settings.memory,
+  cpus: settings.cpus,
+  processes: settings.max_processes,
+  diskBytes: settings.max_disk,
+});
+
+/** Fills a request in with the operator's defaults, and holds it to the operator's limits. */
+export function resolveConfig(options: ContainerOptions, settings: Settings, engine: Capacity): ContainerConfig {
+  const image = options.image ?? settings.image;
+  if (image !== settings.image && !settings.allowed_images.includes(image)) {
+    const allowed = [...new Set([settings.image, ...settings.allowed_images])].join(", ");
+    throw errors.imageUnavailable(image, `the setting allowed_images permits only ${allowed}.`);
+  }
+
+  const memoryBytes = options.memory_limit ? parseSize(options.memory_limit) : settings.memory;
+  const mostMemory = Math.min(settings.max_memory ?? engine.memoryBytes, settings.memory_budget ?? Infinity);
+  if (memoryBytes < LEAST_MEMORY_BYTES) throw errors.invalid("memory_limit", "'memory_limit' must be at least 64m.");
+  if (memoryBytes > mostMemory) {
+    const setting = mostMemory === settings.memory_budget ? "memory_budget" : "max_memory";
+    throw errors.overLimit("memory_limit", formatSize(mostMemory), setting);
+  }
+
+  const cpus = options.cpus ?? settings.cpus;
+  const mostCpus = Math.min(settings.max_cpus ?? engine.cpus, engine.cpus);
+  if (cpus > mostCpus) throw errors.overLimit("cpus", mostCpus, "max_cpus");
+
+  const idleMinutes = options.expires_after?.minutes ?? settings.idle_minutes;
+  if (idleMinutes > settings.max_idle_minutes) {
+    throw errors.overLimit("expires_after.minutes", settings.max_idle_minutes, "max_idle_minutes");
+  }
+
+  return {
+    spec: { ...defaultSpec(settings), image, memoryBytes, cpus },
+    shellMode: options.shell_mode ?? settings.shell_mode,
+    env: options.env ?? {},
+    idleMinutes,
+    skills: [],
+  };
+}
+
+/** A later turn may repeat a container's options, but cannot change them. */
+export function assertSameOptions(options: ContainerOptions, id: string, config: ContainerConfig): void {
+  const pairs = {
+    image: [options.image, config.spec.image],
+    memory_limit: [options.memory_limit && parseSize(options.memory_limit), config.spec.memoryBytes],
+    cpus: [options.cpus, config.spec.cpus],
+    shell_mode: [options.shell_mode, config.shellMode],
+    env: [options.env, config.env],
+    expires_after: [options.expires_after?.minutes, config.idleMinutes],
+  };
+  for (const [name, [asked, actual]] of Object.entries(pairs)) {
+    if (!asked || isDeepStrictEqual(asked, actual)) continue;
+    throw errors.invalid(
+      "tools",
+      `This conversation continues in the container '${id}', whose '${name}' cannot change. Leave '${name}' as it was, or delete that container to get a new one.`,
+    );
+  }
+}
+
+export function toContainerObject(row: ContainerRow): Container {
+  const { spec, shellMode, idleMinutes }: ContainerConfig = JSON.parse(row.config);
+  return {
+    id: row.id,
+    object: "container",
+    name: row.name,
+    status: row.status === "running" ? "running" : "expired",
+    created_at: unixSeconds(row.created_at),
+    last_active_at: unixSeconds(row.last_active_at),
+    expires_after: { anchor: "last_active_at", minutes: idleMinutes },
+    memory_limit: formatSize(spec.memoryBytes),
+    network_policy: { type: "disabled" },
+    shell_mode: shellMode,
+    image: spec.image,
+    cpus: spec.cpus,
+  };
+}

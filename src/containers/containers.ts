@@ -1,0 +1,162 @@
+import { type Deletion, type Page, toPage } from "../protocol/common.js";
+import type { Container, CreateContainerRequest, ListContainersQuery } from "../protocol/containers.js";
+import { type ApiError, errors } from "../protocol/errors.js";
+import { newId } from "../protocol/ids.js";
+import type { Claim, Pool } from "../sandbox/pool.js";
+import type { Capacity, Runtime } from "../sandbox/runtime.js";
+import type { Settings } from "../settings/schema.js";
+import type { Store } from "../store/store.js";
+import type { ContainerRow } from "../store/tables.js";
+import { Admission } from "./admission.js";
+import { type ContainerConfig, resolveConfig, toContainerObject } from "./config.js";
+import { Session } from "./session.js";
+
+export interface ContainersOptions {
+  settings: Settings;
+  store: Store;
+  runtime: Runtime;
+  pool: Pool;
+}
+
+const DAY_MS = 86_400_000;
+
+/** The life of containers: each is a row in the store and, while it runs, a session that holds its sandbox. */
+export class Containers {
+  private readonly sessions = new Map<string, Session>();
+  private readonly admission: Admission;
+  private readonly store: Store["containers"];
+  private capacity: Capacity | undefined;
+
+  constructor(private readonly options: ContainersOptions) {
+    this.admission = new Admission(options.settings);
+    this.store = options.store.containers;
+  }
+
+  get running(): Session[] {
+    return [...this.sessions.values()];
+  }
+
+  /** Resolves once the container is stored. Its sandbox may still be starting, which `Session.use` waits for. */
+  async create(
+    tenant: string,
+    request: CreateContainerRequest,
+    signal: AbortSignal,
+    id = newId("container"),
+  ): Promise<Session> {
+    const { settings, runtime, pool, store } = this.options;
+    this.capacity ??= await runtime.describe();
+    const config = resolveConfig(request, settings, this.capacity);
+    const vacate = await this.admission.admit(config.spec.memoryBytes, signal);
+
+    const claim = pool.claim(config.spec);
+    const now = Date.now();
+    const row: ContainerRow = {
+      id,
+      tenant,
+      name: request.name,
+      status: "running",
+      config: JSON.stringify(config),
+      sandbox_id: claim.sandbox.id,
+      owner: store.serverId,
+      created_at: now,
+      last_active_at: now,
+      expires_at: now + Math.round(config.idleMinutes * 60_000),
+    };
+    const session = this.register(row, claim, vacate);
+    try {
+      await this.store.insert(row);
+    } catch (error) {
+      session.end();
+      throw error;
+    }
+    claim.started.catch((error) => this.remove(session, error)).catch(() => {});
+    session.touch();
+    return session;
+  }
+
+  /** Gives the running container, or throws the error that says why there is none. */
+  async open(tenant: string, id: string): Promise<Session> {
+    const session = await this.findRunning(tenant, id);
+    if (session) return session;
+    const { status } = await this.findRow(tenant, id);
+    throw status === "lost" ? errors.containerLost() : errors.containerExpired();
+  }
+
+  async findRunning(tenant: string, id: string): Promise<Session | undefined> {
+    const session = this.sessions.get(id);
+    if (session?.row.tenant !== tenant) return undefined;
+    await this.expireIfIdle(session);
+    session.touch();
+    return session.ended.aborted ? undefined : session;
+  }
+
+  async retrieve(tenant: string, id: string): Promise<Container> {
+    return toContainerObject((await this.findRunning(tenant, id))?.row ?? (await this.findRow(tenant, id)));
+  }
+
+  async list(tenant: string, query: ListContainersQuery): Promise<Page<Container>> {
+    const rows = await this.store.list(tenant, query);
+    return toPage(
+      rows.map((row) => toContainerObject(this.sessions.get(row.id)?.row ?? row)),
+      query.limit,
+    );
+  }
+
+  async delete(tenant: string, id: string): Promise<Deletion> {
+    await this.findRow(tenant, id);
+    await this.store.delete(id);
+    this.sessions.get(id)?.end(errors.notFound("Container", id));
+    return { id, object: "container.deleted", deleted: true };
+  }
+
+  /** Takes over what an earlier server left running. Channels are reopened on first use. */
+  async adopt(): Promise<void> {
+    for (const row of await this.store.adopt(this.options.store.serverId)) {
+      const { spec }: ContainerConfig = JSON.parse(row.config);
+      this.register(row, this.options.pool.adopt(row.sandbox_id), this.admission.occupy(spec.memoryBytes));
+    }
+  }
+
+  async expireIfIdle(session: Session): Promise<void> {
+    if (!session.isOverdue) return;
+    // Only the sandbox knows of a command that an earlier server started.
+    const status = await session.status().catch(() => undefined);
+    if (status?.runningCommands) session.touch();
+    if (session.isOverdue) await this.retire(session, "expired");
+  }
+
+  /** Ends a container and keeps its record. */
+  async retire(session: Session, status: "expired" | "lost"): Promise<void> {
+    if (session.ended.aborted) return;
+    session.end(status === "lost" ? errors.containerLost() : errors.containerExpired());
+    const expires_at = Math.round(Date.now() + this.options.settings.retention_days * DAY_MS);
+    await this.store.update(session.id, { status, expires_at, last_active_at: session.row.last_active_at });
+  }
+
+  /** Leaves the sandboxes running for the next server. */
+  disconnect(): void {
+    for (const session of this.sessions.values()) session.claim.sandbox.disconnect();
+  }
+
+  private async remove(session: Session, reason: ApiError): Promise<void> {
+    session.end(reason);
+    await this.store.delete(session.id);
+  }
+
+  private register(row: ContainerRow, claim: Claim, vacate: () => void): Session {
+    const session = new Session(row, claim, { store: this.store, onLost: (lost) => this.retire(lost, "lost") });
+    this.sessions.set(row.id, session);
+    session.ended.addEventListener("abort", () => {
+      this.sessions.delete(row.id);
+      this.options.pool.discard(claim);
+      vacate();
+    });
+    return session;
+  }
+
+  private async findRow(tenant: string, id: string): Promise<ContainerRow> {
+    const row = await this.store.find(tenant, id);
+    if (!row) throw errors.notFound("Container", id);
+    return row;
+  }
+}

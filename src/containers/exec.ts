@@ -1,0 +1,82 @@
+import type { StreamName } from "../protocol/channel.js";
+import { formatSize } from "../protocol/common.js";
+import { errors } from "../protocol/errors.js";
+import type { CommandResult, ExecRequest, ShellAction } from "../protocol/exec.js";
+import type { Sandbox } from "../sandbox/sandbox.js";
+import type { Settings } from "../settings/schema.js";
+import type { Session } from "./session.js";
+
+/** Time for the supervisor to kill a command and report, beyond the command's timeout. */
+const REPORTING_GRACE_MS = 120_000;
+
+/** A call's result is one JSON text. After this many full outputs, its other commands get the default cap. */
+const FULL_OUTPUTS_PER_CALL = 3;
+
+export interface ExecOptions {
+  /** Names the commands. A call that is repeated with the same id runs none of them twice. */
+  callId: string;
+  signal: AbortSignal;
+  onStart?: (() => void) | undefined;
+  onOutput?(index: number, stream: StreamName, text: string): void;
+  onResult?(index: number, result: CommandResult): Promise<void>;
+  /** Stores the results, which the sandbox keeps until this has resolved. */
+  commit?(results: CommandResult[]): Promise<void>;
+}
+
+export function checkAction(action: ShellAction, settings: Settings): void {
+  if (action.commands.length > settings.max_commands) {
+    throw errors.overLimit("commands", `${settings.max_commands} commands`, "max_commands");
+  }
+  const tooLong = action.commands.findIndex((command) => Buffer.byteLength(command) > settings.max_command_size);
+  if (tooLong >= 0)
+    throw errors.overLimit(`commands[${tooLong}]`, formatSize(settings.max_command_size), "max_command_size");
+  if ((action.timeout_ms ?? 0) > settings.max_command_timeout_ms) {
+    throw errors.overLimit("timeout_ms", settings.max_command_timeout_ms, "max_command_timeout_ms");
+  }
+  if ((action.max_output_length ?? 0) > settings.max_output_length) {
+    throw errors.overLimit("max_output_length", settings.max_output_length, "max_output_length");
+  }
+}
+
+/** Runs a call's commands in order. A cancelled call gives the results so far, and starts no more. */
+export function exec(
+  session: Session,
+  request: ExecRequest,
+  settings: Settings,
+  options: ExecOptions,
+): Promise<CommandResult[]> {
+  checkAction(request, settings);
+  const { callId, signal } = options;
+  const persistent = session.config.shellMode === "persistent";
+  const timeoutMs = request.timeout_ms ?? Math.min(settings.command_timeout_ms, settings.max_command_timeout_ms);
+  // In a persistent shell, a command of a server that died may still be ahead of this one.
+  const patienceMs = timeoutMs + REPORTING_GRACE_MS + (persistent ? settings.max_command_timeout_ms : 0);
+  const cap = request.max_output_length ?? Math.min(settings.output_length, settings.max_output_length);
+  const context = { persistent, timeoutMs, sessionEnv: session.config.env, cwd: request.cwd ?? undefined };
+
+  const runAll = async (sandbox: Sandbox): Promise<CommandResult[]> => {
+    const results: CommandResult[] = [];
+    let budget = FULL_OUTPUTS_PER_CALL * settings.max_output_length;
+    for (const [index, command] of request.commands.entries()) {
+      if (signal.aborted) break;
+      options.onStart?.();
+      const maxOutputLength = Math.min(cap, Math.max(budget, settings.output_length));
+      const stdin = request.stdin ?? undefined;
+      const result = await sandbox.run(
+        `${callId}-${index}`,
+        { ...context, command, maxOutputLength, stdin, env: request.env ?? undefined },
+        { signal, patienceMs, onOutput: (stream, text) => options.onOutput?.(index, stream, text) },
+      );
+      budget -= result.stdout.length + result.stderr.length;
+      results.push(result);
+      await options.onResult?.(index, result);
+    }
+    await options.commit?.(results);
+    sandbox.acknowledge(results.map((_, index) => `${callId}-${index}`));
+    return results;
+  };
+
+  return session.use(signal, (sandbox) =>
+    persistent ? session.inTurn(signal, () => runAll(sandbox)) : runAll(sandbox),
+  );
+}

@@ -1,0 +1,41 @@
+import type { Logger } from "pino";
+import { toApiError } from "../protocol/errors.js";
+
+/** Runs chores now and at an interval. A slow chore is not started twice, and holds up no other. */
+export class Sweeper {
+  private readonly busy = new Map<string, Promise<void>>();
+  private readonly timer: NodeJS.Timeout;
+
+  constructor(
+    private readonly chores: Record<string, () => unknown>,
+    intervalMs: number,
+    private readonly log: Logger,
+  ) {
+    this.timer = setInterval(() => this.sweep(), intervalMs);
+    this.sweep();
+  }
+
+  async stop(): Promise<void> {
+    clearInterval(this.timer);
+    await Promise.all(this.busy.values());
+  }
+
+  private sweep(): void {
+    for (const [name, chore] of Object.entries(this.chores)) {
+      if (this.busy.has(name)) continue;
+      const work = Promise.resolve()
+        .then(chore)
+        .then(
+          () => {},
+          (thrown) => {
+            const { cause, message, code } = toApiError(thrown);
+            this.log.warn({ chore: name, err: code === "internal_error" ? cause : undefined }, message);
+          },
+        );
+      this.busy.set(
+        name,
+        work.finally(() => this.busy.delete(name)),
+      );
+    }
+  }
+}

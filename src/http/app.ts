@@ -1,0 +1,104 @@
+import express, { type ErrorRequestHandler, type Express, type RequestHandler } from "express";
+import type { Logger } from "pino";
+import type { Authenticate, Caller } from "../access/api-key.js";
+import { ApiError, errors, messageOf, toApiError } from "../protocol/errors.js";
+import { newId } from "../protocol/ids.js";
+import { parse } from "../protocol/parse.js";
+import { jsonBody } from "./json-body.js";
+import { openApiDocument } from "./openapi.js";
+import type { Requests } from "./requests.js";
+import type { Route } from "./route.js";
+
+export interface AppOptions {
+  routes: Route[];
+  /** Routes whose answers are another server's. */
+  passThrough: RequestHandler;
+  authenticate: Authenticate;
+  requests: Requests;
+  maxBodySize: number;
+  /** Rejects with the reason while no command can run. */
+  checkReady(): Promise<void>;
+  log: Logger;
+}
+
+export function createApp({
+  routes,
+  passThrough,
+  authenticate,
+  requests,
+  maxBodySize,
+  checkReady,
+  log,
+}: AppOptions): Express {
+  const app = express().disable("x-powered-by").disable("etag");
+  app.use(identifyAndLog(log));
+
+  app.get("/healthz", (_, response) => void response.json({ status: "ok" }));
+  app.get("/readyz", async (_, response) => {
+    await checkReady();
+    response.json({ status: "ready" });
+  });
+  app.get("/openapi.json", (_, response) => void response.json(openApiDocument(routes)));
+
+  const api = express.Router();
+  api.use((request, response, next) => {
+    response.locals.caller = authenticate(request.get("authorization"));
+    next();
+  }, jsonBody(maxBodySize));
+  for (const route of routes) api[route.method](route.path.replace(/\{(\w+)\}/g, ":$1"), serve(route, requests));
+  app.use("/v1", api.use(passThrough));
+
+  app.use((request) => {
+    throw errors.unknownRoute(request.method, request.path);
+  });
+  return app.use(renderError(log));
+}
+
+function serve(route: Route, requests: Requests): RequestHandler {
+  return (request, response) =>
+    requests.handle(response, async (signal) => {
+      if (request.path.includes("%00")) throw errors.unknownRoute(request.method, request.baseUrl + request.path);
+      const { tenant }: Caller = response.locals.caller;
+      const isForm = route.form && request.is("multipart");
+      const body = route.body && !isForm ? parse(route.body, request.body) : undefined;
+      const query = route.query && parse(route.query, withoutBrackets(request.query));
+      const answer = await route.handle({ tenant, params: request.params, body, query, signal, request, response });
+      if (answer) response.json(answer);
+    });
+}
+
+/** Clients spell a list in a query as `include[]=a` or as `include=a`. */
+const withoutBrackets = (query: object): object =>
+  Object.fromEntries(Object.entries(query).map(([name, value]) => [name.replace(/\[\]$/, ""), value]));
+
+function identifyAndLog(log: Logger): RequestHandler {
+  return (request, response, next) => {
+    const id = newId("request");
+    const { method, path } = request;
+    const startedAt = performance.now();
+    response.setHeader("x-request-id", id);
+    response.on("close", () => {
+      const level = path.startsWith("/v1") ? "info" : "debug";
+      const status = response.writableFinished ? response.statusCode : "dropped";
+      log[level]({ request: id, status, ms: Math.round(performance.now() - startedAt) }, "%s %s", method, path);
+    });
+    next();
+  };
+}
+
+function renderError(log: Logger): ErrorRequestHandler {
+  return (thrown, _, response, _next) => {
+    // Express and its parser mark a bad request with a status of their own.
+    const isBadRequest = !(thrown instanceof ApiError) && thrown?.status >= 400 && thrown.status < 500;
+    const error = isBadRequest
+      ? new ApiError(thrown.status, null, `The request cannot be read: ${messageOf(thrown)}.`)
+      : toApiError(thrown);
+    if (error.status >= 500 && error.code !== "not_ready")
+      log.error({ err: error.cause, request: response.getHeader("x-request-id") }, error.message);
+
+    if (response.writableEnded) return;
+    if (response.headersSent) return void response.destroy();
+    if (error.retryAfterSeconds) response.setHeader("retry-after", error.retryAfterSeconds);
+    response.status(error.status).json({ error: error.body });
+  };
+}

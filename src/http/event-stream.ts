@@ -1,0 +1,54 @@
+import type { ServerResponse } from "node:http";
+import type { EventSink } from "../protocol/stream-events.js";
+
+const KEEP_ALIVE_MS = 15_000;
+
+/** A client that takes nothing for this long has gone, and must not hold its container for ever. */
+export const STALLED_CLIENT_MS = 300_000;
+
+/** Server-sent events. Nothing is sent until the first event, so an error before it is still an HTTP error. */
+export class EventStream<Event extends { type: string }> implements EventSink<Event> {
+  constructor(private readonly response: ServerResponse) {}
+
+  get isOpen(): boolean {
+    return this.response.headersSent;
+  }
+
+  open(): void {
+    if (this.isOpen) return;
+    const { response } = this;
+    response.writeHead(200, {
+      "content-type": "text/event-stream; charset=utf-8",
+      "cache-control": "no-store",
+      "x-accel-buffering": "no",
+    });
+    response.flushHeaders();
+    if (response.destroyed) return;
+    const keepAlive = setInterval(() => response.writableEnded || response.write(": keep-alive\n\n"), KEEP_ALIVE_MS);
+    response.on("close", () => clearInterval(keepAlive));
+  }
+
+  send(event: Event): void {
+    this.open();
+    this.response.write(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
+  }
+
+  async drained(): Promise<void> {
+    const { response } = this;
+    if (!response.writableNeedDrain || response.destroyed) return;
+    await new Promise<void>((resolve) => {
+      const stalled = setTimeout(() => response.destroy(), STALLED_CLIENT_MS);
+      const done = () => {
+        clearTimeout(stalled);
+        response.off("drain", done).off("close", done);
+        resolve();
+      };
+      response.on("drain", done).on("close", done);
+    });
+  }
+
+  end(): undefined {
+    this.open();
+    this.response.end();
+  }
+}

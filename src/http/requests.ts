@@ -1,0 +1,26 @@
+import type { ServerResponse } from "node:http";
+import { type ApiError, errors } from "../protocol/errors.js";
+
+/** The requests that are being handled, so that a stopping server can wait for them and then end them. */
+export class Requests {
+  private readonly handling = new Map<AbortController, Promise<unknown>>();
+
+  handle<Result>(response: ServerResponse, work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+    const controller = new AbortController();
+    const onClose = () => response.writableFinished || controller.abort(errors.cancelled());
+    if (response.destroyed) onClose();
+    else response.on("close", onClose);
+
+    const result = work(controller.signal).finally(() => this.handling.delete(controller));
+    this.handling.set(controller, result);
+    return result;
+  }
+
+  async settled(): Promise<void> {
+    await Promise.allSettled(this.handling.values());
+  }
+
+  abortAll(reason: ApiError): void {
+    for (const controller of this.handling.keys()) controller.abort(reason);
+  }
+}

@@ -1,0 +1,49 @@
+import type { Request, Response } from "express";
+import type { z } from "zod";
+import type { KeyedRequest } from "../access/idempotency.js";
+
+type ParamsOf<Path> = Path extends `${string}{${infer Name}}${infer Rest}`
+  ? Record<Name, string> & ParamsOf<Rest>
+  : unknown;
+
+export interface Context<Params = unknown, Body = unknown, Query = unknown> {
+  tenant: string;
+  params: Params;
+  body: Body;
+  query: Query;
+  /** Fires when the client goes away, or the server stops. */
+  signal: AbortSignal;
+  request: Request;
+  response: Response;
+}
+
+/** One route under `/v1`. The same table serves requests and makes the OpenAPI document. */
+export interface Route<Path extends string = string, Body = unknown, Query = unknown> {
+  method: "get" | "post" | "delete";
+  /** Parameters are written `{name}`. */
+  path: Path;
+  summary: string;
+  body?: z.ZodType<Body>;
+  /** Describes a multipart body, which the handler reads from the request itself. */
+  form?: z.ZodType;
+  query?: z.ZodType<Query>;
+  returns: z.ZodType | "bytes";
+  /** Resolves with the answer as JSON, or with nothing if it has written the answer itself. */
+  handle(context: Context<ParamsOf<Path>, Body, Query>): Promise<object | undefined>;
+}
+
+export const route = <Path extends string, Body = unknown, Query = unknown>(
+  definition: Route<Path, Body, Query>,
+): Route => definition as unknown as Route;
+
+export const keyed = ({ tenant, body, signal, request }: Context): KeyedRequest => ({
+  tenant,
+  key: request.get("idempotency-key"),
+  content: [request.path, body],
+  signal,
+});
+
+/** SDKs retry some errors by themselves, which after a command has run would run it again. */
+export function forbidRetry(response: Response): void {
+  if (!response.headersSent) response.setHeader("x-should-retry", "false");
+}

@@ -1,0 +1,81 @@
+import type { Idempotency } from "../../access/idempotency.js";
+import type { Containers } from "../../containers/containers.js";
+import { exec } from "../../containers/exec.js";
+import { toApiError } from "../../protocol/errors.js";
+import {
+  type CommandResult,
+  type ExecEvent,
+  type ExecRequest,
+  execRequest,
+  execResult,
+  unknownOutput,
+} from "../../protocol/exec.js";
+import { newId } from "../../protocol/ids.js";
+import type { Settings } from "../../settings/schema.js";
+import { EventStream } from "../event-stream.js";
+import { type Context, forbidRetry, keyed, type Route, route } from "../route.js";
+
+const NOT_RUN: CommandResult = {
+  ...unknownOutput("The command was not run: the call was cancelled before its turn."),
+  duration_ms: 0,
+};
+
+export function execRoute(containers: Containers, idempotency: Idempotency, settings: Settings): Route {
+  const run = (context: Context<{ container_id: string }, ExecRequest>, stream: EventStream<ExecEvent> | undefined) =>
+    idempotency.attempt<CommandResult[], CommandResult[]>(
+      keyed(context),
+      newId("call"),
+      async ({ id, answer, save, markEffects }) => {
+        const { tenant, params, body, signal, response } = context;
+        if (answer) return stream ? replay(answer, stream) : answer;
+
+        const results = await exec(await containers.open(tenant, params.container_id), body, settings, {
+          callId: id,
+          signal,
+          onStart() {
+            markEffects();
+            forbidRetry(response);
+            stream?.open();
+          },
+          onOutput: (command_index, name, text) =>
+            stream?.send({ type: "exec.output.delta", command_index, delta: { [name]: text } }),
+          async onResult(command_index, output) {
+            stream?.send({ type: "exec.output.done", command_index, output });
+            await stream?.drained();
+          },
+          commit: (finished) => save(body.commands.map((_, index) => finished[index] ?? NOT_RUN)),
+        });
+        signal.throwIfAborted();
+        return results;
+      },
+    );
+
+  return route({
+    method: "post",
+    path: "/containers/{container_id}/exec",
+    summary: "Run commands in a container",
+    body: execRequest,
+    returns: execResult,
+    async handle(context) {
+      if (!context.body.stream) return { output: await run(context, undefined) };
+      const stream = new EventStream<ExecEvent>(context.response);
+      try {
+        stream.send({ type: "exec.completed", output: await run(context, stream) });
+      } catch (error) {
+        if (stream.isOpen) stream.send({ type: "error", error: toApiError(error).body });
+        throw error;
+      } finally {
+        if (stream.isOpen) stream.end();
+      }
+      return undefined;
+    },
+  });
+}
+
+function replay(results: CommandResult[], stream: EventStream<ExecEvent>): CommandResult[] {
+  for (const [command_index, output] of results.entries()) {
+    stream.send({ type: "exec.output.delta", command_index, delta: { stdout: output.stdout, stderr: output.stderr } });
+    stream.send({ type: "exec.output.done", command_index, output });
+  }
+  return results;
+}

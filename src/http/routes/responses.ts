@@ -1,0 +1,139 @@
+import type { Attempt, Idempotency } from "../../access/idempotency.js";
+import { deletion, pageOf } from "../../protocol/common.js";
+import { ApiError, errors } from "../../protocol/errors.js";
+import { newId } from "../../protocol/ids.js";
+import { item } from "../../protocol/items.js";
+import {
+  type CreateResponseRequest,
+  createResponseRequest,
+  inputTokens,
+  listItemsQuery,
+  type ResponseObject,
+  response as responseSchema,
+  retrieveResponseQuery,
+} from "../../protocol/responses.js";
+import type { StreamEvent } from "../../protocol/stream-events.js";
+import { replayResponse } from "../../responses/response-events.js";
+import type { Responses } from "../../responses/responses.js";
+import { EventStream } from "../event-stream.js";
+import { type Context, forbidRetry, keyed, type Route, route } from "../route.js";
+
+type CreateContext = Context<unknown, CreateResponseRequest>;
+type Stream = EventStream<StreamEvent>;
+
+export const responseRoutes = (responses: Responses, idempotency: Idempotency): Route[] => [
+  route({
+    method: "post",
+    path: "/responses",
+    summary: "Create a response",
+    body: createResponseRequest,
+    returns: responseSchema,
+    async handle(context) {
+      const { tenant, body, signal } = context;
+      const stream: Stream | undefined = body.stream ? new EventStream(context.response) : undefined;
+      try {
+        const response = await idempotency.attempt<ResponseObject, ResponseObject>(
+          keyed(context),
+          newId("response"),
+          (attempt) => (attempt.isRepeat ? repeat : create)(responses, context, attempt, stream),
+        );
+        if (!stream) return response;
+        if (response.background) await responses.stream(tenant, response.id, -1, stream, signal);
+        return undefined;
+      } finally {
+        if (stream?.isOpen) stream.end();
+      }
+    },
+  }),
+  route({
+    method: "post",
+    path: "/responses/input_tokens",
+    summary: "Estimate a request's input tokens",
+    body: createResponseRequest.partial({ model: true }),
+    returns: inputTokens,
+    handle: async ({ tenant, body }) => ({
+      object: "response.input_tokens",
+      input_tokens: await responses.countInputTokens(tenant, { ...body, model: body.model ?? "" }),
+    }),
+  }),
+  route({
+    method: "get",
+    path: "/responses/{response_id}",
+    summary: "Retrieve a response, or its stream of events",
+    query: retrieveResponseQuery,
+    returns: responseSchema,
+    async handle({ tenant, params, query, signal, response }) {
+      if (!query.stream) return responses.retrieve(tenant, params.response_id, query.include);
+      const stream: Stream = new EventStream(response);
+      await responses.stream(tenant, params.response_id, query.starting_after, stream, signal);
+      return stream.end();
+    },
+  }),
+  route({
+    method: "delete",
+    path: "/responses/{response_id}",
+    summary: "Delete a response",
+    returns: deletion,
+    handle: ({ tenant, params }) => responses.delete(tenant, params.response_id),
+  }),
+  route({
+    method: "post",
+    path: "/responses/{response_id}/cancel",
+    summary: "Cancel a background response",
+    returns: responseSchema,
+    handle: ({ tenant, params }) => responses.cancel(tenant, params.response_id),
+  }),
+  route({
+    method: "get",
+    path: "/responses/{response_id}/input_items",
+    summary: "List the items that a response was given",
+    query: listItemsQuery,
+    returns: pageOf(item),
+    handle: ({ tenant, params, query }) => responses.listInput(tenant, params.response_id, query, query.include),
+  }),
+];
+
+async function create(
+  responses: Responses,
+  context: CreateContext,
+  attempt: Attempt<ResponseObject>,
+  sink: Stream | undefined,
+) {
+  const onCommand = () => {
+    attempt.markEffects();
+    forbidRetry(context.response);
+  };
+  const { response, error } = await responses.create(
+    context.tenant,
+    context.body,
+    { id: attempt.id, sink, onCommand },
+    context.signal,
+  );
+  if (error) throw error;
+  if (response.status === "cancelled") throw errors.cancelled();
+  if (!response.store && !response.background) await attempt.save(response);
+  return response;
+}
+
+/** Answers a repeated request with what became of the first. */
+async function repeat(
+  responses: Responses,
+  context: CreateContext,
+  attempt: Attempt<ResponseObject>,
+  sink: Stream | undefined,
+) {
+  forbidRetry(context.response);
+  const response =
+    attempt.answer ??
+    (await responses.retrieve(context.tenant, attempt.id, context.body.include ?? []).catch(() => {
+      throw errors.conflict(
+        "outcome_unknown",
+        "A request with this Idempotency-Key began, and its outcome was not stored. It is not run again: use a new key for that.",
+      );
+    }));
+  if (response.background) return response;
+  if (sink) for (const event of replayResponse(response)) sink.send(event);
+  else if (response.error)
+    throw new ApiError(409, response.error.code, `The response '${response.id}' failed. ${response.error.message}`);
+  return response;
+}

@@ -1,0 +1,44 @@
+import type { Server } from "node:http";
+import { WebSocketServer } from "ws";
+import type { Authenticate } from "../access/api-key.js";
+import { errors, toApiError } from "../protocol/errors.js";
+import type { Responses } from "../responses/responses.js";
+import { SocketConnection } from "./socket-connection.js";
+
+export interface WebSocketOptions {
+  responses: Responses;
+  authenticate: Authenticate;
+  maxBodySize: number;
+}
+
+const SERVICE_RESTART = 1012;
+
+/** Serves the Responses API's WebSocket mode. Returns the function that closes its connections. */
+export function serveWebSockets(
+  server: Server,
+  { responses, authenticate, maxBodySize }: WebSocketOptions,
+): () => void {
+  const sockets = new WebSocketServer({ noServer: true, maxPayload: maxBodySize });
+
+  server.on("upgrade", (request, socket, head) => {
+    socket.on("error", () => {});
+    try {
+      const path = request.url?.split("?")[0] ?? "";
+      if (path !== "/v1/responses") throw errors.unknownRoute("WebSocket", path);
+      const { tenant } = authenticate(request.headers.authorization);
+      sockets.handleUpgrade(request, socket, head, (webSocket) => new SocketConnection(webSocket, tenant, responses));
+    } catch (thrown) {
+      const { status, body } = toApiError(thrown);
+      socket.end(
+        `HTTP/1.1 ${status} Refused\r\ncontent-type: application/json\r\nconnection: close\r\n\r\n${JSON.stringify({ error: body })}`,
+      );
+    }
+  });
+
+  return () => {
+    for (const webSocket of sockets.clients) {
+      webSocket.close(SERVICE_RESTART);
+      webSocket.terminate();
+    }
+  };
+}

@@ -1,0 +1,15 @@
+/** Stops waiting when the signal fires. The work itself goes on. */
+export async function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
+  let unlink = () => {};
+  const aborted = new Promise<never>((_, reject) => {
+    unlink = onAbort(signal, () => reject(signal.reason));
+  });
+  return Promise.race([aborted, work]).finally(unlink);
+}
+
+/** Calls at once if the signal has fired. Returns the undoing: `AbortSignal.any` has none, and leaks on Node 20. */
+export function onAbort(signal: AbortSignal, listener: () => void): () => void {
+  if (signal.aborted) listener();
+  else signal.addEventListener("abort", listener, { once: true });
+  return () => signal.removeEventListener("abort", listener);
+}

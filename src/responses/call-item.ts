@@ -1,0 +1,37 @@
+import type { Action } from "../agent/events.js";
+import type { ToolCall } from "../models/model.js";
+import { newId } from "../protocol/ids.js";
+import type { Item } from "../protocol/items.js";
+
+/** The item that shows a tool call on the wire. */
+export function callItem(call: ToolCall, action: Action): Item {
+  switch (action.type) {
+    case "function":
+      return {
+        id: newId("function_call"),
+        type: "function_call",
+        call_id: call.id,
+        name: call.name,
+        arguments: call.arguments || "{}",
+      };
+    case "code":
+      return {
+        id: newId("code_interpreter_call"),
+        type: "code_interpreter_call",
+        status: "interpreting",
+        container_id: action.containerId,
+        code: action.code,
+        outputs: null,
+      };
+    default: {
+      const { commands, timeout_ms = null, max_output_length = null } = action.shell;
+      return {
+        id: newId("shell_call"),
+        type: "shell_call",
+        call_id: call.id,
+        action: { commands, timeout_ms, max_output_length },
+        environment: action.type === "shell" ? { type: "container_reference", container_id: action.containerId } : null,
+      };
+    }
+  }
+}

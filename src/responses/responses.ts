@@ -1,0 +1,117 @@
+import type { Deletion, Page, PageQuery } from "../protocol/common.js";
+import { type ApiError, errors } from "../protocol/errors.js";
+import type { Item } from "../protocol/items.js";
+import type { CreateResponseRequest, ResponseObject } from "../protocol/responses.js";
+import { onAbort } from "../protocol/signals.js";
+import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
+import type { StoredResponse } from "../store/response-store.js";
+import { follow } from "./follow.js";
+import { itemsThrough, loadHistory } from "./history.js";
+import { pageOfItems } from "./item-page.js";
+import { replayResponse } from "./response-events.js";
+import { presentResponse } from "./response-object.js";
+import { promptFor, Run, type RunOptions, type RunResult, type RunServices } from "./run.js";
+
+const BYTES_PER_TOKEN = 4;
+
+export type Created = Pick<RunResult, "response"> & Partial<RunResult>;
+
+/** The Responses API, apart from HTTP. */
+export class Responses {
+  private readonly active = new Map<string, { run: Run; ended: Promise<unknown> }>();
+
+  constructor(private readonly services: RunServices) {}
+
+  /** Resolves when the response has ended or, for a background one, as soon as it is stored. */
+  async create(
+    tenant: string,
+    request: CreateResponseRequest,
+    options: RunOptions,
+    signal: AbortSignal,
+  ): Promise<Created> {
+    const run = new Run(this.services, tenant, request, options);
+    const unlink = onAbort(signal, () => run.controller.abort(signal.reason));
+    try {
+      const { response, execute } = await run.prepare();
+      const ended = execute().finally(() => {
+        this.active.delete(response.id);
+        run.progress.emit("event");
+      });
+      this.active.set(response.id, { run, ended });
+      if (request.background) return { response };
+      const result = await ended;
+      return { ...result, response: presentResponse(result.response, request.include ?? []) };
+    } finally {
+      unlink();
+    }
+  }
+
+  async retrieve(tenant: string, id: string, include: string[] = []): Promise<ResponseObject> {
+    return presentResponse((await this.find(tenant, id)).response, include);
+  }
+
+  async stream(
+    tenant: string,
+    id: string,
+    after: number,
+    sink: EventSink<StreamEvent>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const response = await this.retrieve(tenant, id);
+    if (response.background)
+      return follow(this.services.store.responses, id, after, () => this.active.get(id)?.run, sink, signal);
+    if (this.active.has(id))
+      throw errors.invalid("stream", "Only a response created with 'background: true' can be joined while it runs.");
+    for (const event of replayResponse(response).slice(after + 1)) sink.send(event);
+  }
+
+  async cancel(tenant: string, id: string): Promise<ResponseObject> {
+    const { response } = await this.find(tenant, id);
+    if (!response.background)
+      throw errors.invalid(null, "Only a response created with 'background: true' can be cancelled.");
+    await this.stop(id, errors.cancelled());
+    return this.retrieve(tenant, id);
+  }
+
+  async delete(tenant: string, id: string): Promise<Deletion> {
+    await this.find(tenant, id);
+    await this.stop(id, errors.cancelled());
+    await this.services.store.responses.expire(id, 0);
+    await this.services.store.responses.purge(1);
+    return { id, object: "response.deleted", deleted: true };
+  }
+
+  async listInput(tenant: string, id: string, query: PageQuery, include: string[]): Promise<Page<Item>> {
+    const output = new Set((await this.find(tenant, id)).response.output.map((item) => item.id));
+    const items = await itemsThrough(this.services.store, id);
+    return pageOfItems(
+      items.filter((item) => !output.has(item.id)),
+      query,
+      include,
+    );
+  }
+
+  /** An estimate: only the upstream has the model's tokenizer, and few have a route for it. */
+  async countInputTokens(tenant: string, request: CreateResponseRequest): Promise<number> {
+    const history = await loadHistory(this.services.store, tenant, request);
+    const messages = await promptFor(this.services, tenant, request, history);
+    return Math.ceil(Buffer.byteLength(JSON.stringify([messages, request.tools])) / BYTES_PER_TOKEN);
+  }
+
+  /** Ends all that is running, as a server that stops must. */
+  async stopAll(): Promise<void> {
+    await Promise.all([...this.active.keys()].map((id) => this.stop(id, errors.cutOff())));
+  }
+
+  private async stop(id: string, reason: ApiError): Promise<void> {
+    const active = this.active.get(id);
+    active?.run.controller.abort(reason);
+    await active?.ended;
+  }
+
+  private async find(tenant: string, id: string): Promise<StoredResponse> {
+    const stored = await this.services.store.responses.find(tenant, id);
+    if (!stored) throw errors.notFound("Response", id);
+    return stored;
+  }
+}

@@ -1,0 +1,77 @@
+import { CODE_TOOL } from "../agent/code-result.js";
+import { functionTool } from "../agent/function-tool.js";
+import { hostedShellTool, localShellTool, SHELL_TOOL } from "../agent/shell-tool.js";
+import type { Tool } from "../agent/tool.js";
+import type { Session } from "../containers/session.js";
+import type { ToolChoice } from "../models/model.js";
+import { errors } from "../protocol/errors.js";
+import type { CreateResponseRequest } from "../protocol/responses.js";
+import type { NamedTool, RequestedTool } from "../protocol/tools.js";
+import type { Settings } from "../settings/schema.js";
+import { containerWish } from "./workspace.js";
+
+const nameOf = (tool: NamedTool): string =>
+  tool.type === "function" ? tool.name : tool.type === "shell" ? SHELL_TOOL : CODE_TOOL;
+
+/** The tools that the model is offered, and how it must choose among them. */
+export function selectTools(request: CreateResponseRequest): { offered: RequestedTool[]; toolChoice: ToolChoice } {
+  const tools = request.tools ?? [];
+  const names = tools.map(nameOf);
+  const twice = names.find((name, index) => names.indexOf(name) < index);
+  if (twice) {
+    throw errors.invalid(
+      "tools",
+      `Two tools have the name '${twice}'. Rename one: the shell tool is called '${SHELL_TOOL}', and code_interpreter '${CODE_TOOL}'.`,
+    );
+  }
+
+  const existing = (tool: NamedTool): string => {
+    // The AI SDK names a built-in tool as if it were a function.
+    const name =
+      tool.type === "function" && tool.name === "code_interpreter" && !names.includes(tool.name)
+        ? CODE_TOOL
+        : nameOf(tool);
+    if (!names.includes(name))
+      throw errors.invalid("tool_choice", `'tool_choice' names '${name}', which is not in 'tools'.`);
+    return name;
+  };
+
+  const choice = request.tool_choice ?? "auto";
+  if (choice === "required" && tools.length === 0)
+    throw errors.invalid("tool_choice", "'tool_choice' is 'required', but there are no 'tools'.");
+  if (typeof choice === "string") return { offered: tools, toolChoice: choice };
+  if (choice.type !== "allowed_tools") return { offered: tools, toolChoice: { name: existing(choice) } };
+  const allowed = choice.tools.map(existing);
+  return { offered: tools.filter((tool) => allowed.includes(nameOf(tool))), toolChoice: choice.mode };
+}
+
+export interface ToolContext {
+  settings: Settings;
+  session: Session | undefined;
+  onCommand: () => void;
+}
+
+export function buildTool(tool: RequestedTool, { settings, session, onCommand }: ToolContext): Tool {
+  if (tool.type === "function") {
+    const { name, description, parameters, strict } = tool;
+    return functionTool({
+      name,
+      description: description ?? undefined,
+      parameters: parameters ?? undefined,
+      strict: strict ?? undefined,
+    });
+  }
+  if (!session || !containerWish(tool)) return localShellTool();
+  if (tool.type === "shell") return hostedShellTool(session, settings, onCommand);
+  throw errors.unsupported("tools", "Shellyard does not support code_interpreter.");
+}
+
+/** As OpenAI does, the echo names the container in place of its options, which may hold secrets. */
+export function echoTool(tool: RequestedTool, containerId: string | undefined): RequestedTool {
+  if (!containerId || !containerWish(tool)) return tool;
+  if (tool.type === "shell")
+    return { type: "shell", environment: { type: "container_reference", container_id: containerId } };
+  return tool.type === "code_interpreter" && typeof tool.container !== "string"
+    ? { type: tool.type, container: { type: "auto" } }
+    : tool;
+}

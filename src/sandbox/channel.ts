@@ -1,0 +1,157 @@
+import { once } from "node:events";
+import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
+import { Duplex, Readable } from "node:stream";
+import {
+  CHANNEL_VERSION,
+  HTTP2_CONNECTION_WINDOW,
+  HTTP2_SETTINGS,
+  handshakeMarker,
+  NONCE_LENGTH,
+  VERSION_LENGTH,
+} from "../protocol/channel.js";
+import { errors } from "../protocol/errors.js";
+import { randomHex } from "../protocol/ids.js";
+import { MarkerScanner } from "../protocol/marker-scanner.js";
+import { readJson, supervisorFailure } from "./replies.js";
+
+const HANDSHAKE_TIMEOUT_MS = 20_000;
+const HEARTBEAT_MS = 1000;
+const MOST_SILENT_BEATS = 20;
+
+/** The connection failed, which says nothing about the work that was asked for. */
+export class ChannelLost extends Error {}
+
+export class SupervisorError extends Error {
+  constructor(
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export interface ChannelRequest {
+  method: "GET" | "PUT" | "POST" | "DELETE";
+  path: string;
+  query?: Record<string, string>;
+  body?: Readable | object;
+  signal?: AbortSignal | undefined;
+}
+
+/** One HTTP/2 connection to a supervisor. */
+export class Channel {
+  private readonly streams = new Set<ClientHttp2Stream>();
+  private heartbeat: NodeJS.Timeout | undefined;
+
+  static async open(stdio: Duplex, sandboxId: string): Promise<Channel> {
+    const connection = await shakeHands(stdio, sandboxId);
+    const session = connect("http://sandbox", {
+      createConnection: () => connection,
+      settings: { ...HTTP2_SETTINGS, enablePush: false },
+      maxSessionMemory: 128,
+    });
+    return new Channel(session, connection);
+  }
+
+  private constructor(
+    private readonly session: ClientHttp2Session,
+    private readonly connection: Duplex,
+  ) {
+    session.once("connect", () => session.destroyed || session.setLocalWindowSize(HTTP2_CONNECTION_WINDOW));
+    for (const event of ["error", "goaway", "close"]) session.on(event, () => this.close());
+    connection.on("close", () => this.close());
+  }
+
+  get isOpen(): boolean {
+    return !this.session.destroyed && !this.session.closed;
+  }
+
+  /** Resolves with the body of a successful answer. If the channel is lost meanwhile, that body fails. */
+  async request({ method, path, query, body, signal }: ChannelRequest): Promise<Readable> {
+    if (!this.isOpen) throw new ChannelLost("the channel is closed");
+    const stream = this.session.request(
+      { ":method": method, ":path": `${path}?${new URLSearchParams(query)}` },
+      { endStream: body === undefined, ...(signal && { signal }) },
+    );
+    this.track(stream);
+    let bodyError: Error | undefined;
+    if (body instanceof Readable) {
+      body.pipe(stream);
+      body.on("error", (error) => {
+        bodyError = error;
+        stream.destroy(error);
+      });
+    } else if (body) stream.end(JSON.stringify(body));
+
+    const status = await new Promise<number | undefined>((resolve) => {
+      stream.once("response", (headers) => resolve(headers[":status"])).once("close", () => resolve(undefined));
+    });
+    if (status === 200) return stream;
+    signal?.throwIfAborted();
+    if (status === undefined) throw bodyError ?? new ChannelLost("the channel closed before the sandbox answered");
+    const failure = await readJson(stream, supervisorFailure).finally(() => stream.destroy());
+    throw new SupervisorError(failure.code, failure.message);
+  }
+
+  close(): void {
+    clearInterval(this.heartbeat);
+    // Left to Node, the streams would end as if they were whole.
+    for (const stream of this.streams) stream.destroy(new ChannelLost("the channel closed"));
+    this.session.destroy();
+    this.connection.destroy();
+  }
+
+  private track(stream: ClientHttp2Stream): void {
+    this.streams.add(stream);
+    stream.on("error", () => {}).on("close", () => this.streams.delete(stream));
+    this.heartbeat ??= this.startHeartbeat();
+  }
+
+  /** Stdio stays open around a frozen supervisor, so it is pinged while any request waits on it. */
+  private startHeartbeat(): NodeJS.Timeout {
+    let silentBeats = 0;
+    return setInterval(() => {
+      if (this.streams.size === 0 || !this.isOpen) {
+        clearInterval(this.heartbeat);
+        this.heartbeat = undefined;
+      } else if (++silentBeats > MOST_SILENT_BEATS) this.close();
+      else if (silentBeats === 1) {
+        this.session.ping((error) => {
+          if (!error) silentBeats = 0;
+        });
+      }
+    }, HEARTBEAT_MS).unref();
+  }
+}
+
+/** Skips whatever an earlier connection left in the stream, and resolves with the stream from there on. */
+async function shakeHands(stdio: Duplex, sandboxId: string): Promise<Duplex> {
+  const greeting = Buffer.concat([handshakeMarker(sandboxId), Buffer.from(randomHex(NONCE_LENGTH))]);
+  const scanner = new MarkerScanner(greeting, VERSION_LENGTH);
+  const connection = new Duplex({
+    read: () => stdio.resume(),
+    writev: (writes, done) => stdio.write(Buffer.concat(writes.map(({ chunk }) => chunk)), done),
+    destroy(error, done) {
+      stdio.destroy();
+      done(error);
+    },
+  }).on("error", () => {});
+  const fail = (reason: string) => connection.destroy(new ChannelLost(reason));
+
+  let greeted = false;
+  stdio.on("data", (chunk: Buffer) => {
+    const answer = greeted ? undefined : scanner.scan(chunk);
+    greeted ||= answer !== undefined;
+    if (greeted && !connection.push(answer?.rest ?? chunk)) stdio.pause();
+    if (answer) connection.emit("version", Number(answer.field.toString()));
+  });
+  stdio.on("error", (error) => fail(error.message));
+  for (const event of ["end", "close"]) stdio.on(event, () => fail("its supervisor exited"));
+  stdio.write(greeting);
+
+  const timer = setTimeout(() => fail("its supervisor did not answer"), HANDSHAKE_TIMEOUT_MS);
+  const [version] = await once(connection, "version").finally(() => clearTimeout(timer));
+  if (version === CHANNEL_VERSION) return connection;
+  connection.destroy();
+  throw errors.sandboxFailed("it was started by an incompatible version of Shellyard. Create a new container.");
+}

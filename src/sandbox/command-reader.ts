@@ -1,0 +1,57 @@
+import type { Readable } from "node:stream";
+import { StringDecoder } from "node:string_decoder";
+import type { StreamName } from "../protocol/channel.js";
+import { type CommandResult, noteLine } from "../protocol/exec.js";
+import { FrameDecoder, FrameKind } from "../protocol/frames.js";
+import { ChannelLost } from "./channel.js";
+import { brokenReply, commandEnding, MOST_SMALL_REPLY_BYTES, parseReply } from "./replies.js";
+
+export type OutputListener = (stream: StreamName, text: string) => void;
+
+const ROOM_FOR_MARKERS = 200;
+
+/** Collects one command's result. After a lost channel the supervisor starts over, and what was seen is skipped. */
+export class CommandReader {
+  private readonly text = { stdout: "", stderr: "" };
+
+  constructor(
+    private readonly maxOutputLength: number,
+    private readonly onOutput: OutputListener,
+  ) {}
+
+  async read(reply: Readable): Promise<CommandResult> {
+    const frames = new FrameDecoder();
+    const decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
+    const toSkip = { stdout: this.text.stdout.length, stderr: this.text.stderr.length };
+    const ending: Buffer[] = [];
+    let endingBytes = 0;
+
+    for await (const chunk of reply as AsyncIterable<Buffer>) {
+      for (const [kind, piece] of frames.decode(chunk)) {
+        if (kind === FrameKind.ending) {
+          endingBytes += piece.length;
+          ending.push(piece);
+        } else {
+          const stream = kind === FrameKind.stdout ? "stdout" : "stderr";
+          const text = decoders[stream].write(piece);
+          this.add(stream, text.slice(toSkip[stream]));
+          toSkip[stream] = Math.max(0, toSkip[stream] - text.length);
+        }
+        // A character is up to two UTF-16 units.
+        const overCap = this.text.stdout.length + this.text.stderr.length > 2 * this.maxOutputLength + ROOM_FOR_MARKERS;
+        if (overCap || endingBytes > MOST_SMALL_REPLY_BYTES) throw brokenReply();
+      }
+    }
+    if (ending.length === 0) throw new ChannelLost("the reply was cut off");
+
+    const { outcome, durationMs, notes } = parseReply(ending, commandEnding);
+    this.add("stderr", noteLine(this.text.stderr, notes));
+    return { ...this.text, outcome, duration_ms: durationMs };
+  }
+
+  private add(stream: StreamName, text: string): void {
+    if (!text) return;
+    this.text[stream] += text;
+    this.onOutput(stream, text);
+  }
+}

@@ -1,0 +1,40 @@
+import { createHash } from "node:crypto";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { Readable } from "node:stream";
+import { pack } from "tar-stream";
+
+const PACKAGE_ROOT = new URL("../../../", import.meta.url);
+
+export interface BuildContext {
+  /** Named by content, so that a change makes a new image and never replaces one in use. */
+  tag: string;
+  /** The `shellyard/*` image that this one starts from. */
+  parent?: { image: string; tag: string };
+  archive(): Readable;
+}
+
+/** The recipe of a `shellyard/*` image, from `sandbox-images/`. */
+export function buildContext(image: string): BuildContext | undefined {
+  const name = /^shellyard\/([a-z]+)$/.exec(image)?.[1];
+  const dir = new URL(`sandbox-images/${name}/`, PACKAGE_ROOT);
+  if (!name || !existsSync(dir)) return undefined;
+
+  const files = new Map(readdirSync(dir).map((file) => [file, readFileSync(new URL(file, dir))]));
+  if (name === "tools") files.set("supervisor.cjs", readFileSync(new URL("dist/supervisor.cjs", PACKAGE_ROOT)));
+  const parentImage = /^ARG PARENT=(\S+)/m.exec(String(files.get("Dockerfile")))?.[1];
+  const parentTag = parentImage && buildContext(parentImage)?.tag;
+
+  const hash = createHash("sha256").update(parentTag ?? "");
+  for (const [file, content] of files) hash.update(`${file}\0${content.length}\0`).update(content);
+
+  return {
+    tag: `${image}:${hash.digest("hex").slice(0, 16)}`,
+    ...(parentImage && parentTag && { parent: { image: parentImage, tag: parentTag } }),
+    archive() {
+      const archive = pack();
+      for (const [file, content] of files) archive.entry({ name: file, mtime: new Date(0) }, content);
+      archive.finalize();
+      return Readable.from(archive, { objectMode: false });
+    },
+  };
+}

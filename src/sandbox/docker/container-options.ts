@@ -1,0 +1,77 @@
+import type { ContainerCreateOptions } from "dockerode";
+import { CONFIG_VARIABLE, type SupervisorConfig } from "../../protocol/channel.js";
+import { HOME_DIR, LINGER_MS, type SandboxSpec, WORK_DIR } from "../runtime.js";
+import type { Image } from "./images.js";
+import { TOOLS_DIR, TOOLS_MOUNT } from "./tools-volume.js";
+
+export const INSTALLATION_LABEL = "dev.shellyard.installation";
+export const SANDBOX_LABEL = "dev.shellyard.sandbox";
+
+const RUN_DIR = "/.shellyard/run";
+const DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/** A small young generation and few threads keep the supervisor's share of the sandbox's limits small. */
+const NODE_FLAGS = ["--max-semi-space-size=2", "--v8-pool-size=1", "--disable-proto=throw", "--no-warnings"];
+
+export interface Blueprint {
+  id: string;
+  installationId: string;
+  spec: SandboxSpec;
+  image: Image;
+  toolsVolume: string;
+}
+
+export const containerName = (sandboxId: string): string => `shellyard-${sandboxId}`;
+
+export function containerOptions({ id, installationId, spec, image, toolsVolume }: Blueprint): ContainerCreateOptions {
+  const config: SupervisorConfig = {
+    sandboxId: id,
+    uid: 1000,
+    gid: 1000,
+    home: HOME_DIR,
+    workDir: WORK_DIR,
+    runDir: RUN_DIR,
+    stateDir: "/.shellyard/state",
+    toolsDir: TOOLS_DIR,
+    env: { PATH: DEFAULT_PATH, LANG: "C.UTF-8", ...image.env, HOME: HOME_DIR, USER: "oai" },
+    diskLimitBytes: spec.diskBytes,
+    lingerMs: LINGER_MS,
+  };
+  return {
+    name: containerName(id),
+    Image: image.reference,
+    Labels: { [INSTALLATION_LABEL]: installationId, [SANDBOX_LABEL]: id },
+    Entrypoint: [`${TOOLS_DIR}/ld.so`, "--library-path", TOOLS_DIR, `${TOOLS_DIR}/node`, ...NODE_FLAGS],
+    Cmd: [`${TOOLS_DIR}/supervisor.cjs`],
+    User: "0:0",
+    WorkingDir: "/",
+    Hostname: "sandbox",
+    Healthcheck: { Test: ["NONE"] },
+    Env: [
+      // A bare name unsets the image's variable, so that its NODE_OPTIONS or LD_PRELOAD cannot reach the supervisor.
+      ...Object.keys(image.env).filter((name) => name !== "PATH"),
+      // With io_uring, file operations would not follow the supervisor's changes of user.
+      "UV_USE_IO_URING=0",
+      "UV_THREADPOOL_SIZE=1",
+      `${CONFIG_VARIABLE}=${JSON.stringify(config)}`,
+    ],
+    OpenStdin: true,
+    HostConfig: {
+      Init: true,
+      NetworkMode: "none",
+      ExtraHosts: ["sandbox:127.0.0.1"],
+      CapDrop: ["ALL"],
+      CapAdd: ["SETUID", "SETGID", "KILL"],
+      SecurityOpt: ["no-new-privileges"],
+      Memory: spec.memoryBytes,
+      MemorySwap: spec.memoryBytes,
+      NanoCpus: Math.round(spec.cpus * 1e9),
+      PidsLimit: spec.processes,
+      Ulimits: [{ Name: "core", Soft: 0, Hard: 0 }],
+      // Stdout is the channel, and must not be written to the engine's disk.
+      LogConfig: { Type: "none", Config: {} },
+      Mounts: [{ Type: "volume", Source: toolsVolume, Target: TOOLS_MOUNT, ReadOnly: true }],
+      Tmpfs: { [RUN_DIR]: "mode=711" },
+    },
+  };
+}

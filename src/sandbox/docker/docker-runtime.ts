@@ -1,0 +1,115 @@
+import type { Duplex } from "node:stream";
+import type { Container } from "dockerode";
+import type { Logger } from "pino";
+import { errors } from "../../protocol/errors.js";
+import { type Runtime, SandboxGone, type SandboxSpec } from "../runtime.js";
+import { unframe } from "./attachment.js";
+import { containerName, containerOptions, INSTALLATION_LABEL, SANDBOX_LABEL } from "./container-options.js";
+import { type Engine, ignoring, statusOf } from "./engine.js";
+import { type ImageOptions, Images } from "./images.js";
+import { ToolsVolume } from "./tools-volume.js";
+
+export interface DockerRuntimeOptions extends ImageOptions {
+  engine: Engine;
+  installationId: string;
+  log: Logger;
+}
+
+interface EngineInfo {
+  ServerVersion: string;
+  Architecture: string;
+  MemTotal: number;
+  NCPU: number;
+}
+
+const MOST_LOGGED_STDERR = 4000;
+
+export class DockerRuntime implements Runtime {
+  private readonly engine: Engine;
+  private readonly images: Images;
+  private readonly tools: ToolsVolume;
+
+  constructor(private readonly options: DockerRuntimeOptions) {
+    this.engine = options.engine;
+    this.images = new Images(this.engine, options);
+    this.tools = new ToolsVolume(this.engine, this.images);
+  }
+
+  async describe() {
+    const info: EngineInfo = await this.engine.call(this.engine.docker.info());
+    const description = `Docker ${info.ServerVersion} (${info.Architecture}) at ${this.engine.host}`;
+    return { description, memoryBytes: info.MemTotal, cpus: info.NCPU };
+  }
+
+  async prepare(image: string): Promise<void> {
+    await this.tools.ensure();
+    await this.images.get(image);
+  }
+
+  async create(id: string, spec: SandboxSpec): Promise<void> {
+    const attempt = async () => {
+      await this.prepare(spec.image);
+      const image = await this.images.get(spec.image);
+      const options = containerOptions({ ...this.options, id, spec, image, toolsVolume: this.tools.name });
+      return this.engine.call(this.engine.docker.createContainer(options).catch(ignoring(404)));
+    };
+    if (await attempt()) return;
+    this.images.forgetAll();
+    if (!(await attempt())) throw errors.imageUnavailable(spec.image, "it was removed while a sandbox was being made.");
+  }
+
+  connect(id: string): Promise<Duplex> {
+    return this.engine.call(
+      this.attachAndStart(id).catch((error) => {
+        throw statusOf(error) === 404 ? new SandboxGone() : error;
+      }),
+    );
+  }
+
+  async repair(id: string): Promise<void> {
+    await this.engine.call(this.container(id).kill().catch(ignoring(404, 409)));
+    await this.tools.fill();
+  }
+
+  async remove(id: string): Promise<void> {
+    await this.engine.call(this.container(id).remove({ force: true, v: true }).catch(ignoring(404, 409)));
+  }
+
+  async list(): Promise<string[]> {
+    const filters = { label: [`${INSTALLATION_LABEL}=${this.options.installationId}`] };
+    const containers = await this.engine.call(this.engine.docker.listContainers({ all: true, filters }));
+    return containers.flatMap(({ Labels }) => Labels[SANDBOX_LABEL] ?? []);
+  }
+
+  /** Attaching first means that no output of the start is missed. */
+  private async attachAndStart(id: string): Promise<Duplex> {
+    const container = this.container(id);
+    const attach = () => container.attach({ hijack: true, stream: true, stdin: true, stdout: true, stderr: true });
+    const socket = await attach().catch(async (error) => {
+      if (statusOf(error) !== 409) throw error;
+      await container.unpause();
+      return attach();
+    });
+    const stdio = unframe(socket as Duplex, this.stderrLogger(id));
+    try {
+      await container.start().catch(ignoring(304));
+      return stdio;
+    } catch (error) {
+      stdio.destroy();
+      // A container that is being removed cannot be started.
+      throw statusOf(error) === 409 ? new SandboxGone() : error;
+    }
+  }
+
+  private stderrLogger(sandbox: string): (text: string) => void {
+    let left = MOST_LOGGED_STDERR;
+    return (text) => {
+      if (left > 0) this.options.log.warn({ sandbox, stderr: text.slice(0, left) }, "a supervisor complained");
+      left -= text.length;
+    };
+  }
+
+  private container(id: string): Container {
+    return this.engine.docker.getContainer(containerName(id));
+  }
+}

@@ -1,0 +1,103 @@
+import { createInterface } from "node:readline";
+import type { ImageInspectInfo } from "dockerode";
+import { errors, messageOf } from "../../protocol/errors.js";
+import { type BuildContext, buildContext } from "./build-context.js";
+import { type Engine, ignoring, statusOf } from "./engine.js";
+
+export interface Image {
+  /** What the engine knows it by. */
+  reference: string;
+  env: Record<string, string>;
+}
+
+export interface ImageOptions {
+  buildNetwork?: string | undefined;
+  onProgress: (line: string) => void;
+}
+
+interface ProgressMessage {
+  stream?: string;
+  status?: string;
+  progress?: string;
+  id?: string;
+  error?: string;
+}
+
+const LINES_SHOWN_ON_FAILURE = 8;
+
+/** Makes images ready: `shellyard/*` are built and never pulled, others are pulled if the engine lacks them. */
+export class Images {
+  private readonly ready = new Map<string, Promise<Image>>();
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly options: ImageOptions,
+  ) {}
+
+  get(name: string): Promise<Image> {
+    let image = this.ready.get(name);
+    if (!image) {
+      image = this.obtain(name).catch((error) => {
+        this.ready.delete(name);
+        throw statusOf(error) ? errors.imageUnavailable(name, messageOf(error)) : this.engine.explain(error);
+      });
+      this.ready.set(name, image);
+    }
+    return image;
+  }
+
+  /** For when an image has been pruned since. */
+  forgetAll(): void {
+    this.ready.clear();
+  }
+
+  private async obtain(name: string): Promise<Image> {
+    const context = buildContext(name);
+    if (!context && name.startsWith("shellyard/")) {
+      throw errors.imageUnavailable(name, "Shellyard's own images are shellyard/base and shellyard/full, with no tag.");
+    }
+    const reference = context?.tag ?? name;
+    const inspect = (): Promise<ImageInspectInfo> => this.engine.docker.getImage(reference).inspect();
+    let info = await this.engine.call(inspect().catch(ignoring(404)));
+    if (!info) {
+      await (context ? this.build(name, context) : this.pull(name));
+      info = await inspect();
+    }
+    const pairs = (info.Config?.Env ?? []).map((entry) => entry.split(/=(.*)/s, 2));
+    return { reference, env: Object.fromEntries(pairs) };
+  }
+
+  private async build(name: string, context: BuildContext): Promise<void> {
+    if (context.parent) await this.get(context.parent.image);
+    this.options.onProgress(`Building ${name}. This happens once, and can take a few minutes.`);
+    const progress = await this.engine.docker.buildImage(context.archive(), {
+      t: context.tag,
+      forcerm: true,
+      networkmode: this.options.buildNetwork ?? (await this.defaultBuildNetwork()),
+      ...(context.parent && { buildargs: { PARENT: context.parent.tag } }),
+    });
+    await this.follow(name, progress, /^(Step |Fetched |Successfully tagged)/);
+  }
+
+  /** An engine that runs without its bridge has no other way to reach the packages. */
+  private async defaultBuildNetwork(): Promise<string> {
+    const networks = await this.engine.docker.listNetworks();
+    return networks.some(({ Driver }) => Driver === "bridge") ? "default" : "host";
+  }
+
+  private async pull(name: string): Promise<void> {
+    this.options.onProgress(`Pulling ${name}.`);
+    await this.follow(name, await this.engine.docker.pull(name), /Pull complete|^Status/);
+  }
+
+  private async follow(name: string, progress: NodeJS.ReadableStream, worthShowing: RegExp): Promise<void> {
+    let recent: string[] = [];
+    for await (const json of createInterface({ input: progress })) {
+      const { stream, status, id, error }: ProgressMessage = JSON.parse(json || "{}");
+      if (error) throw errors.imageUnavailable(name, [...recent, error].join("\n"));
+      const line = (stream ?? [id, status].filter(Boolean).join(": ")).trim();
+      if (line) recent = [...recent, line].slice(-LINES_SHOWN_ON_FAILURE);
+      if (worthShowing.test(line)) this.options.onProgress(`${name}: ${line.split("\n")[0]?.slice(0, 100)}`);
+    }
+  }
+}

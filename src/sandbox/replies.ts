@@ -1,0 +1,53 @@
+import type { Readable } from "node:stream";
+import { z } from "zod";
+import { errors } from "../protocol/errors.js";
+import { outcome } from "../protocol/exec.js";
+
+/** Nothing that comes out of a sandbox is trusted: each reply has a bound and a schema. */
+
+export const supervisorFailure = z.object({ code: z.string().max(50), message: z.string().max(10_000) });
+
+export const commandEnding = z.object({
+  outcome,
+  durationMs: z.number().nonnegative(),
+  notes: z.array(z.string().max(1000)).max(10),
+});
+
+const limit = z.number().nullable();
+export const supervisorStatus = z.object({
+  runningCommands: z.number(),
+  limits: z.object({ memoryBytes: limit, cpus: limit, processes: limit }),
+});
+
+export const fileEntry = z.object({
+  path: z.string().regex(/^\/[^\0]{1,4096}$/),
+  bytes: z.int().nonnegative(),
+  modifiedMs: z.number(),
+});
+
+export const MOST_SMALL_REPLY_BYTES = 1 << 16;
+
+export const brokenReply = () => errors.sandboxFailed("it sent a reply that makes no sense. Create a new container.");
+
+export function parseReply<Schema extends z.ZodType>(chunks: Buffer[], schema: Schema): z.output<Schema> {
+  try {
+    return schema.parse(JSON.parse(Buffer.concat(chunks).toString()));
+  } catch {
+    throw brokenReply();
+  }
+}
+
+export async function readJson<Schema extends z.ZodType>(
+  reply: Readable,
+  schema: Schema,
+  mostBytes = MOST_SMALL_REPLY_BYTES,
+): Promise<z.output<Schema>> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of reply as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size > mostBytes) throw brokenReply();
+    chunks.push(chunk);
+  }
+  return parseReply(chunks, schema);
+}

@@ -1,0 +1,38 @@
+import type { Duplex } from "node:stream";
+
+/** What is fixed when a sandbox starts. All else is bound when it is claimed. */
+export interface SandboxSpec {
+  image: string;
+  memoryBytes: number;
+  cpus: number;
+  processes: number;
+  diskBytes: number;
+}
+
+export interface Capacity {
+  memoryBytes: number;
+  cpus: number;
+}
+
+/** The seam between Shellyard and whatever runs its sandboxes. A runtime sees only its own installation's. */
+export interface Runtime {
+  /** Names the engine for people, and tells what it has. */
+  describe(): Promise<Capacity & { description: string }>;
+  /** Makes the image ready to start, which can take minutes the first time. */
+  prepare(image: string): Promise<void>;
+  create(id: string, spec: SandboxSpec): Promise<void>;
+  /** Opens the supervisor's stdio, starting the sandbox if it is stopped. Throws `SandboxGone` if it is no more. */
+  connect(id: string): Promise<Duplex>;
+  /** Mends what can keep a supervisor from answering. The sandbox keeps its files, and may lose its processes. */
+  repair(id: string): Promise<void>;
+  remove(id: string): Promise<void>;
+  list(): Promise<string[]>;
+}
+
+export class SandboxGone extends Error {}
+
+export const WORK_DIR = "/mnt/data";
+export const HOME_DIR = "/home/oai";
+
+/** How long a sandbox lives on without a word from its server, beyond any idle time that it was promised. */
+export const LINGER_MS = 60_000;

@@ -1,0 +1,142 @@
+import type { Readable } from "node:stream";
+import { z } from "zod";
+import type { CommandRequest, FileEntry, SupervisorStatus } from "../protocol/channel.js";
+import { errors } from "../protocol/errors.js";
+import type { CommandResult } from "../protocol/exec.js";
+import { type Channel, ChannelLost, type ChannelRequest } from "./channel.js";
+import { CommandReader, type OutputListener } from "./command-reader.js";
+import { Link } from "./link.js";
+import { fileEntry, readJson, supervisorStatus } from "./replies.js";
+import type { Runtime } from "./runtime.js";
+
+const MOST_ATTEMPTS = 5;
+const ACKNOWLEDGE_AFTER_MS = 100;
+const QUICK_REPLY_MS = 60_000;
+const MOST_ENTRY_BYTES = 4200;
+
+export interface RunOptions {
+  onOutput: OutputListener;
+  /** Asks the supervisor to kill the command. The result, which then says so, is still awaited. */
+  signal: AbortSignal;
+  /** After this long the supervisor, which keeps the command's own timeout, is taken to be broken. */
+  patienceMs: number;
+}
+
+/** The server's handle on one sandbox: the supervisor's routes, over a channel that mends itself. */
+export class Sandbox {
+  lastContactAt = 0;
+  private readonly link: Link;
+  private unacknowledged: string[] = [];
+
+  constructor(
+    private readonly runtime: Runtime,
+    readonly id: string,
+  ) {
+    this.link = new Link(runtime, id);
+  }
+
+  get isConnected(): boolean {
+    return this.link.isOpen;
+  }
+
+  async connect(): Promise<void> {
+    await this.link.open();
+    this.lastContactAt = Date.now();
+  }
+
+  /** Safe to repeat: the supervisor runs an id once, and answers again with what it has. */
+  async run(id: string, request: CommandRequest, { onOutput, signal, patienceMs }: RunOptions): Promise<CommandResult> {
+    const reader = new CommandReader(request.maxOutputLength, onOutput);
+    const command = { path: "/command", query: { id } };
+    const cancel = () => this.ask({ ...command, method: "DELETE" }, z.null()).catch(() => {});
+    const patience = new AbortController();
+    const timer = setTimeout(() => patience.abort(), patienceMs);
+    signal.addEventListener("abort", cancel);
+    try {
+      return await this.retrying(async (channel) => {
+        if (signal.aborted) await cancel();
+        return reader.read(
+          await channel.request({ ...command, method: "PUT", body: request, signal: patience.signal }),
+        );
+      });
+    } catch (error) {
+      throw patience.signal.aborted ? errors.sandboxFailed("it did not end a command on time.") : error;
+    } finally {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", cancel);
+    }
+  }
+
+  /** Lets the supervisor forget these results. It is sent a little later, with any others, off the caller's path. */
+  acknowledge(ids: string[]): void {
+    if (this.unacknowledged.push(...ids) > ids.length) return;
+    setTimeout(() => {
+      const body = this.unacknowledged.splice(0);
+      if (this.isConnected) this.ask({ method: "POST", path: "/acknowledge", body }, z.null()).catch(() => {});
+    }, ACKNOWLEDGE_AFTER_MS).unref();
+  }
+
+  /** Also tells the supervisor how long to live on if it hears no more. */
+  status(lingerMs: number): Promise<SupervisorStatus> {
+    return this.ask({ method: "POST", path: "/status", query: { lingerMs: String(lingerMs) } }, supervisorStatus);
+  }
+
+  listFiles(path: string, limit: number): Promise<FileEntry[]> {
+    const request = { method: "GET", path: "/files", query: { path, limit: String(limit) } } as const;
+    return this.ask(request, z.array(fileEntry).max(limit), limit * MOST_ENTRY_BYTES);
+  }
+
+  readFile(path: string): Promise<Readable> {
+    return this.retrying((channel) => channel.request({ method: "GET", path: "/file", query: { path } }));
+  }
+
+  writeFile(path: string, body: Readable): Promise<FileEntry> {
+    return this.upload({ method: "PUT", path: "/file", query: { path }, body }, fileEntry);
+  }
+
+  async deleteFile(path: string): Promise<void> {
+    await this.ask({ method: "DELETE", path: "/file", query: { path } }, z.null());
+  }
+
+  async unpackArchive(path: string, body: Readable): Promise<void> {
+    await this.upload({ method: "PUT", path: "/archive", query: { path }, body }, z.null());
+  }
+
+  /** Leaves the sandbox running, for the next server to adopt. */
+  disconnect(): void {
+    this.link.close();
+  }
+
+  async remove(): Promise<void> {
+    this.link.close();
+    await this.runtime.remove(this.id);
+  }
+
+  private ask<Reply>(request: ChannelRequest, schema: z.ZodType<Reply>, mostBytes?: number): Promise<Reply> {
+    return this.retrying(async (channel) => {
+      const signal = AbortSignal.timeout(QUICK_REPLY_MS);
+      return readJson(await channel.request({ ...request, signal }), schema, mostBytes);
+    });
+  }
+
+  /** A stream cannot be sent twice. */
+  private upload<Reply>(request: ChannelRequest, schema: z.ZodType<Reply>): Promise<Reply> {
+    return this.retrying(async (channel) => readJson(await channel.request(request), schema), 1);
+  }
+
+  private async retrying<Result>(
+    send: (channel: Channel) => Promise<Result>,
+    attempts = MOST_ATTEMPTS,
+  ): Promise<Result> {
+    for (let attempt = 1; ; attempt++) {
+      const channel = await this.link.open();
+      this.lastContactAt = Date.now();
+      try {
+        return await send(channel);
+      } catch (error) {
+        if (!(error instanceof ChannelLost) && channel.isOpen) throw error;
+        if (attempt === attempts) throw errors.sandboxFailed("the connection to it was lost. Try again.");
+      }
+    }
+  }
+}

@@ -1,0 +1,16 @@
+import { Migrator } from "kysely";
+import { messageOf } from "../protocol/errors.js";
+import * as initial from "./migrations/0001-initial.js";
+import type { Database } from "./tables.js";
+
+/** A released migration never changes: add another. */
+const MIGRATIONS = { "0001-initial": initial };
+
+export async function migrate(db: Database): Promise<void> {
+  const { error } = await new Migrator({ db, provider: { getMigrations: async () => MIGRATIONS } }).migrateToLatest();
+  if (!error) return;
+  if (!messageOf(error).includes("is missing")) throw error;
+  throw new Error(
+    "The database was written by a newer Shellyard. Upgrade this one, or use another SHELLYARD_DATA_DIR.",
+  );
+}

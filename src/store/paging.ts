@@ -1,0 +1,24 @@
+import type { SelectQueryBuilder } from "kysely";
+import { sql } from "kysely";
+import type { PageQuery } from "../protocol/common.js";
+
+/** One page in the order of the ids, and one row more to tell whether another follows. */
+export function paged<Db, Table extends keyof Db, Row>(
+  query: SelectQueryBuilder<Db, Table, Row>,
+  { limit, order, after }: PageQuery,
+): Promise<Row[]> {
+  const id = sql.ref("id");
+  const rest = after === undefined ? query : query.where(id, order === "asc" ? ">" : "<", after);
+  return rest
+    .orderBy(id, order)
+    .limit(limit + 1)
+    .execute();
+}
+
+const ROWS_PER_STATEMENT = 500;
+
+/** A statement takes a limited number of parameters. */
+export function* batches<Row>(rows: readonly Row[]): Generator<Row[]> {
+  for (let start = 0; start < rows.length; start += ROWS_PER_STATEMENT)
+    yield rows.slice(start, start + ROWS_PER_STATEMENT);
+}

@@ -1,0 +1,199 @@
+import type { Item } from "../protocol/items.js";
+import type { ResponseObject } from "../protocol/responses.js";
+import type { StreamEvent } from "../protocol/stream-events.js";
+import { appendToConversation } from "./conversation-store.js";
+import { putItems, toItem } from "./item-store.js";
+import { batches } from "./paging.js";
+import type { Database, ResponseRow } from "./tables.js";
+
+export interface StoredResponse {
+  tenant: string;
+  containerId: string | null;
+  response: ResponseObject;
+}
+
+/** Output is placed after any input, whose length a later write need not know. */
+const FIRST_OUTPUT_POSITION = 1_000_000_000;
+
+const PURGE_BATCH = 200;
+
+const bodyOf = (response: ResponseObject): string => JSON.stringify({ ...response, output: [] });
+
+export class ResponseStore {
+  constructor(private readonly db: Database) {}
+
+  async insert(
+    row: Omit<ResponseRow, "id" | "body" | "previous_id">,
+    response: ResponseObject,
+    input: Item[],
+  ): Promise<void> {
+    const { id, previous_response_id: previous_id } = response;
+    await this.db.transaction().execute(async (db) => {
+      await db
+        .insertInto("responses")
+        .values({ ...row, id, previous_id, body: bodyOf(response) })
+        .execute();
+      await putItems(db, { parent_id: id, tenant: row.tenant, side: "input", position: 0 }, input);
+    });
+  }
+
+  putOutput(tenant: string, responseId: string, firstIndex: number, items: Item[]): Promise<void> {
+    return putItems(
+      this.db,
+      { parent_id: responseId, tenant, side: "output", position: FIRST_OUTPUT_POSITION + firstIndex },
+      items,
+    );
+  }
+
+  async update(response: ResponseObject): Promise<void> {
+    await this.db
+      .updateTable("responses")
+      .set({ body: bodyOf(response) })
+      .where("id", "=", response.id)
+      .execute();
+  }
+
+  /** The ending, the last events and the conversation's new items are stored together or not at all. */
+  async finish(
+    tenant: string,
+    response: ResponseObject,
+    events: StreamEvent[],
+    forConversation: Item[],
+  ): Promise<void> {
+    await this.db.transaction().execute(async (db) => {
+      const store = new ResponseStore(db);
+      if (await db.selectFrom("responses").select("id").where("id", "=", response.id).executeTakeFirst()) {
+        await db
+          .updateTable("responses")
+          .set({ body: bodyOf(response), owner: null })
+          .where("id", "=", response.id)
+          .execute();
+        await store.addEvents(response.id, events);
+      }
+      if (response.conversation) await appendToConversation(db, tenant, response.conversation.id, forConversation);
+    });
+  }
+
+  async find(tenant: string, id: string): Promise<StoredResponse | undefined> {
+    const row = await this.db
+      .selectFrom("responses")
+      .selectAll()
+      .where((is) => is.and({ tenant, id }))
+      .where("expires_at", ">", Date.now())
+      .executeTakeFirst();
+    return row && this.load(row);
+  }
+
+  /** The responses that another server was running when it stopped. */
+  async abandoned(serverId: string): Promise<StoredResponse[]> {
+    const rows = await this.db
+      .selectFrom("responses")
+      .selectAll()
+      .where("owner", "is not", null)
+      .where("owner", "!=", serverId)
+      .execute();
+    return Promise.all(rows.map((row) => this.load(row)));
+  }
+
+  /** The input and output of a response and of all before it, oldest first, and the first of those responses. */
+  async chain(id: string): Promise<{ items: Item[]; first: ResponseObject }> {
+    const withChain = this.db.withRecursive("chain(id, previous_id)", (db) =>
+      db
+        .selectFrom("responses")
+        .select(["id", "previous_id"])
+        .where("id", "=", id)
+        .unionAll(
+          db
+            .selectFrom("responses")
+            .innerJoin("chain", "chain.previous_id", "responses.id")
+            .select(["responses.id", "responses.previous_id"]),
+        ),
+    );
+    const ids = withChain.selectFrom("chain").select("id");
+    const rows = await this.db
+      .selectFrom("items")
+      .select("body")
+      .where("parent_id", "in", ids)
+      .orderBy("parent_id")
+      .orderBy("position")
+      .execute();
+    const first = await this.db
+      .selectFrom("responses")
+      .select("body")
+      .where("id", "in", ids)
+      .orderBy("id")
+      .limit(1)
+      .executeTakeFirstOrThrow();
+    return { items: rows.map(toItem), first: JSON.parse(first.body) };
+  }
+
+  async addEvents(responseId: string, events: StreamEvent[]): Promise<void> {
+    const rows = events.map((event) => ({
+      response_id: responseId,
+      sequence_number: event.sequence_number,
+      body: JSON.stringify(event),
+    }));
+    for (const batch of batches(rows)) await this.db.insertInto("events").values(batch).execute();
+  }
+
+  async events(
+    responseId: string,
+    after: number,
+    limit: number,
+    order: "asc" | "desc" = "asc",
+  ): Promise<StreamEvent[]> {
+    const rows = await this.db
+      .selectFrom("events")
+      .select("body")
+      .where("response_id", "=", responseId)
+      .where("sequence_number", ">", after)
+      .orderBy("sequence_number", order)
+      .limit(limit)
+      .execute();
+    return rows.map(({ body }) => JSON.parse(body));
+  }
+
+  async expire(id: string, at: number): Promise<void> {
+    await this.db.updateTable("responses").set({ expires_at: at }).where("id", "=", id).execute();
+  }
+
+  /** An expired response is hidden at once. It is erased when no later response needs it as history. */
+  async purge(now: number): Promise<void> {
+    for (;;) {
+      const rows = await this.db
+        .selectFrom("responses")
+        .select("id")
+        .where("expires_at", "<", now)
+        .where("owner", "is", null)
+        .where(({ not, exists, selectFrom }) =>
+          not(
+            exists(selectFrom("responses as next").select("next.id").whereRef("next.previous_id", "=", "responses.id")),
+          ),
+        )
+        .limit(PURGE_BATCH)
+        .execute();
+      if (rows.length === 0) return;
+      const ids = rows.map(({ id }) => id);
+      await this.db.transaction().execute(async (db) => {
+        await db.deleteFrom("items").where("parent_id", "in", ids).execute();
+        await db.deleteFrom("responses").where("id", "in", ids).execute();
+      });
+      await new Promise(setImmediate);
+    }
+  }
+
+  private async load(row: ResponseRow): Promise<StoredResponse> {
+    const output = await this.db
+      .selectFrom("items")
+      .select("body")
+      .where("parent_id", "=", row.id)
+      .where("position", ">=", FIRST_OUTPUT_POSITION)
+      .orderBy("position")
+      .execute();
+    return {
+      tenant: row.tenant,
+      containerId: row.container_id,
+      response: { ...JSON.parse(row.body), output: output.map(toItem) },
+    };
+  }
+}

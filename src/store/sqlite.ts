@@ -1,0 +1,46 @@
+import { join } from "node:path";
+import { Kysely, SqliteAdapter, SqliteDialect, type SqliteStatement } from "kysely";
+import Libsql from "libsql";
+import { codeOf } from "../protocol/errors.js";
+import type { Database } from "./tables.js";
+
+const MOST_CACHED_STATEMENTS = 300;
+
+/** Kysely assumes that SQLite cannot undo a half-done migration. It can. */
+class TransactionalDialect extends SqliteDialect {
+  override createAdapter(): SqliteAdapter {
+    return Object.defineProperty(new SqliteAdapter(), "supportsTransactionalDdl", { value: true });
+  }
+}
+
+export function openSqlite(dataDir: string): Database {
+  const connection = new Libsql(join(dataDir, "shellyard.db"));
+  // With WAL, `normal` loses nothing when the process dies. A power cut can lose the last moments, and corrupts nothing.
+  connection.exec(
+    "pragma busy_timeout = 5000; pragma journal_mode = wal; pragma synchronous = normal; pragma foreign_keys = on",
+  );
+
+  const statements = new Map<string, SqliteStatement>();
+  const prepare = (sql: string): SqliteStatement => {
+    if (statements.size > MOST_CACHED_STATEMENTS) statements.clear();
+    const statement = statements.get(sql) ?? (connection.prepare(sql) as SqliteStatement);
+    statements.set(sql, statement);
+    return statement;
+  };
+  return new Kysely({ dialect: new TransactionalDialect({ database: { prepare, close: () => connection.close() } }) });
+}
+
+/** Holds the data folder for this server. The system frees the lock when the process dies, however it dies. */
+export function lockDataDir(dataDir: string): () => void {
+  const lock = new Libsql(join(dataDir, "server.lock"), { timeout: 0 });
+  try {
+    lock.exec("begin exclusive");
+  } catch (error) {
+    lock.close();
+    if (codeOf(error) !== "SQLITE_BUSY") throw error;
+    throw new Error(
+      `Another Shellyard server is using ${dataDir}. Stop it, or give this one its own SHELLYARD_DATA_DIR.`,
+    );
+  }
+  return () => lock.close();
+}

@@ -1,0 +1,129 @@
+import type { Kysely } from "kysely";
+
+/** Times are milliseconds since 1970. JSON is stored as text, which escapes the NUL that both databases mishandle. */
+
+export interface ContainerRow {
+  id: string;
+  tenant: string;
+  name: string;
+  /** `lost` is expired for another reason than time. */
+  status: "running" | "expired" | "lost";
+  config: string;
+  sandbox_id: string;
+  /** The server that holds the sandbox's channel. */
+  owner: string;
+  created_at: number;
+  last_active_at: number;
+  /** For a running container its idle deadline; otherwise when the row is deleted. */
+  expires_at: number;
+}
+
+export interface ContainerFileRow {
+  id: string;
+  container_id: string;
+  path: string;
+  source: "user" | "assistant";
+  created_at: number;
+}
+
+export interface ResponseRow {
+  id: string;
+  tenant: string;
+  /** The server that is running it; null once it has ended. */
+  owner: string | null;
+  previous_id: string | null;
+  container_id: string | null;
+  /** The response object, without its output. */
+  body: string;
+  expires_at: number;
+}
+
+export interface ItemRow {
+  /** A response or a conversation. */
+  parent_id: string;
+  position: number;
+  id: string;
+  tenant: string;
+  side: "input" | "output";
+  body: string;
+}
+
+export interface EventRow {
+  response_id: string;
+  sequence_number: number;
+  body: string;
+}
+
+/** What a replayed id leads back to. It holds no conversation text, so it is kept for `store: false` too. */
+export interface HandleRow {
+  /** A call id, or a message's id. */
+  id: string;
+  tenant: string;
+  step: string;
+  container_id: string | null;
+  carry: string | null;
+  expires_at: number;
+}
+
+export interface ConversationRow {
+  id: string;
+  tenant: string;
+  metadata: string;
+  created_at: number;
+}
+
+export interface FileRow {
+  id: string;
+  tenant: string;
+  filename: string;
+  purpose: string;
+  bytes: number;
+  created_at: number;
+  expires_at: number | null;
+}
+
+export interface SkillRow {
+  id: string;
+  tenant: string;
+  default_version: number;
+  /** Numbers are not reused after a deletion. */
+  last_issued_version: number;
+  created_at: number;
+}
+
+export interface SkillVersionRow {
+  id: string;
+  skill_id: string;
+  version: number;
+  name: string;
+  description: string;
+  created_at: number;
+}
+
+export interface IdempotencyRow {
+  tenant: string;
+  key_hash: string;
+  fingerprint: string;
+  /** The id of what the request makes, chosen before it starts. */
+  subject_id: string;
+  /** The sealed answer, once there is one. */
+  answer: string | null;
+  expires_at: number;
+}
+
+export interface Tables {
+  meta: { key: string; value: string };
+  containers: ContainerRow;
+  container_files: ContainerFileRow;
+  responses: ResponseRow;
+  items: ItemRow;
+  events: EventRow;
+  handles: HandleRow;
+  conversations: ConversationRow;
+  files: FileRow;
+  skills: SkillRow;
+  skill_versions: SkillVersionRow;
+  idempotency: IdempotencyRow;
+}
+
+export type Database = Kysely<Tables>;

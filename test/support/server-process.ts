@@ -1,0 +1,43 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { API_KEY, apiAt } from "./api.js";
+
+export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+
+/** The developer's own settings must not reach a test's server. */
+export const cleanEnv = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !name.startsWith("SHELLYARD_")),
+);
+
+/** `shellyard serve` as a process of its own, which a test can kill. */
+export async function spawnServer(dataDir, flags = [], env = { SHELLYARD_API_KEY: API_KEY }) {
+  const args = [CLI, "serve", "--port", "0", "--pool-size", "0", "--data-dir", dataDir, ...flags];
+  const child = spawn(process.execPath, args, { cwd: dataDir, env: { ...cleanEnv, ...env } });
+  const printed = { stdout: "", stderr: "" };
+  const exited = once(child, "close");
+
+  const baseUrl = await new Promise((resolve, reject) => {
+    child.stderr.on("data", (text) => {
+      printed.stderr = (printed.stderr + text).slice(-100_000);
+    });
+    child.stdout.on("data", (text) => {
+      printed.stdout += text;
+      if (printed.stdout.includes("curl")) resolve(/Base URL +(\S+)/.exec(printed.stdout)[1]);
+    });
+    exited.then(() => reject(new Error(printed.stderr)));
+  });
+
+  return {
+    ...apiAt(baseUrl),
+    printed,
+    peakMemoryMb: () => peakMemoryMb(readFileSync(`/proc/${child.pid}/status`, "utf8")),
+    async stop(signal = "SIGTERM") {
+      child.kill(signal);
+      return (await exited)[0];
+    },
+  };
+}
+
+export const peakMemoryMb = (procStatus) => Number(/VmHWM:\s+(\d+)/.exec(procStatus)[1]) / 1024;

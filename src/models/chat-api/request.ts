@@ -1,0 +1,45 @@
+import type { Carrier } from "../carry.js";
+import type { JsonObject } from "../json.js";
+import type { ModelRequest, TextFormat } from "../model.js";
+import type { Dialect } from "./dialect.js";
+import { chatMessages } from "./messages.js";
+
+/** What the client did not set stays undefined, and so is not sent. */
+export function chatRequest(model: string, request: ModelRequest, carrier: Carrier, dialect: Dialect): JsonObject {
+  return {
+    model,
+    messages: chatMessages(request.messages, carrier, dialect),
+    ...toolFields(request),
+    stream: true,
+    stream_options: dialect.asksForUsage ? { include_usage: true } : undefined,
+    [dialect.limitField]: request.maxOutputTokens,
+    temperature: request.temperature,
+    top_p: request.topP,
+    frequency_penalty: request.frequencyPenalty,
+    presence_penalty: request.presencePenalty,
+    response_format: responseFormat(request.format),
+    reasoning_effort: request.reasoningEffort,
+    verbosity: request.verbosity,
+  };
+}
+
+function toolFields({ tools, toolChoice, parallelToolCalls }: ModelRequest): JsonObject {
+  // Not every server reads a named choice, so it is put as "required" with only that tool on offer.
+  const isNamed = typeof toolChoice === "object";
+  const offered = isNamed ? tools.filter((tool) => tool.name === toolChoice.name) : tools;
+  if (offered.length === 0) return {};
+  return {
+    tools: offered.map(({ name, description, parameters = { type: "object", properties: {} }, strict }) => ({
+      type: "function",
+      function: { name, description, parameters, strict: strict || undefined },
+    })),
+    tool_choice: isNamed ? "required" : toolChoice === "auto" ? undefined : toolChoice,
+    parallel_tool_calls: parallelToolCalls,
+  };
+}
+
+function responseFormat(format: TextFormat | undefined): JsonObject | undefined {
+  if (format?.type !== "json_schema") return format?.type === "json_object" ? format : undefined;
+  const { type, name, schema, description, strict } = format;
+  return { type, json_schema: { name, schema, description: description ?? undefined, strict: strict ?? undefined } };
+}

@@ -1,0 +1,30 @@
+import { APIError, OpenAI } from "openai";
+import { patientFetch } from "./patient-fetch.js";
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** The `openai` client, cut off from the OPENAI_* variables, which usually describe Shellyard itself. */
+export class OpenAiClient extends OpenAI {
+  constructor(baseURL: string, headers: Record<string, string>, query: Record<string, string>, silenceMs: number) {
+    super({
+      baseURL,
+      apiKey: "replaced by the headers",
+      adminAPIKey: null,
+      organization: null,
+      project: null,
+      webhookSecret: null,
+      logLevel: "off",
+      defaultQuery: query,
+      maxRetries: 0,
+      timeout: LONGEST_TIMER_MS,
+      fetch: patientFetch(silenceMs),
+    });
+    // Set afterwards, because the constructor mixes OPENAI_CUSTOM_HEADERS into them.
+    this._options.defaultHeaders = { authorization: null, ...headers };
+  }
+
+  /** Keeps the whole body. The package keeps only its `error` field, which many servers do not have. */
+  protected override makeStatusError(status: number, body: object, text: string | undefined, headers: Headers) {
+    return new APIError(status, body ?? { message: text }, undefined, headers);
+  }
+}

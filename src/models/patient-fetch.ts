@@ -1,0 +1,61 @@
+import { request as httpRequest, type IncomingMessage } from "node:http";
+import { request as httpsRequest } from "node:https";
+
+export class SilenceError extends Error {
+  constructor(readonly limitMs: number) {
+    super(`nothing arrived for ${limitMs} ms`);
+  }
+}
+
+/**
+ * A `fetch` whose only time limit is on silence. Node's own gives up after five minutes, which a model on a CPU can
+ * spend reading its prompt. Redirects are not followed, since they would take the key to another address.
+ */
+export function patientFetch(silenceMs: number): typeof fetch {
+  return async (input, init = {}) => {
+    const url = new URL(String(input));
+    const request = (url.protocol === "https:" ? httpsRequest : httpRequest)(url, {
+      method: init.method,
+      headers: Object.fromEntries(new Headers(init.headers)),
+      signal: init.signal ?? undefined,
+    });
+
+    // The clock runs only during a wait, so a slow reader is not taken for a silent server.
+    function unlessSilent<Value>(waiting: Promise<Value>): Promise<Value> {
+      return new Promise((resolve, reject) => {
+        const timer = setTimeout(() => {
+          reject(new SilenceError(silenceMs));
+          request.destroy();
+        }, silenceMs);
+        waiting.then(resolve, reject).finally(() => clearTimeout(timer));
+      });
+    }
+
+    const reply = await unlessSilent(
+      new Promise<IncomingMessage>((resolve, reject) => {
+        request.on("response", resolve).on("error", reject).end(init.body);
+      }),
+    );
+    const chunks: AsyncIterator<Buffer> = reply[Symbol.asyncIterator]();
+    const body = new ReadableStream<Uint8Array>(
+      {
+        async pull(controller) {
+          const next = await unlessSilent(chunks.next());
+          if (next.done) controller.close();
+          else controller.enqueue(next.value);
+        },
+        // Reading off the rest of a finished reply frees its connection for the next step.
+        async cancel() {
+          if (!reply.complete) request.destroy();
+          else while (!(await chunks.next()).done);
+        },
+      },
+      { highWaterMark: 0 },
+    );
+    const headers = Object.entries(reply.headers).map(([name, value]): [string, string] => [name, String(value)]);
+    const status = reply.statusCode ?? 502;
+    if (![204, 205, 304].includes(status)) return new Response(body, { status, headers });
+    reply.resume();
+    return new Response(null, { status, headers });
+  };
+}

@@ -1,0 +1,57 @@
+import { randomHex } from "../protocol/ids.js";
+import type { Settings } from "../settings/schema.js";
+import { ChatModel } from "./chat-api/chat-model.js";
+import { LITERAL, literalModel } from "./literal.js";
+import type { Model } from "./model.js";
+import { type ListedModel, listModels } from "./model-list.js";
+import { withRetries } from "./retries.js";
+import { findRoute, type Route, upstreamsOf } from "./routes.js";
+import type { Upstream } from "./upstream.js";
+import { upstreamErrors } from "./upstream-errors.js";
+
+/** Clients choose the names, so what is kept for each name is bounded. */
+const MOST_KEPT = 256;
+
+interface Routed {
+  model: Model;
+}
+
+/** Finds what answers to a model's name. */
+export class ModelRouter {
+  /** Sent with every upstream request. A request that arrives with it has gone in a circle. */
+  readonly senderId = randomHex(24);
+  private readonly upstreams: Upstream[];
+  private readonly retries: number;
+  private readonly kept = new Map<string, Routed>();
+
+  /** Throws a `SettingsError` where an upstream cannot be used as configured. */
+  constructor(settings: Settings, env: NodeJS.ProcessEnv = process.env) {
+    this.upstreams = upstreamsOf(settings, this.senderId, env);
+    this.retries = settings.upstream_retries;
+  }
+
+  resolve(name: string): Model {
+    return name === LITERAL ? literalModel : this.routed(name).model;
+  }
+
+  route(name: string): Route {
+    const route = findRoute(this.upstreams, name);
+    if (!route) throw upstreamErrors.noUpstream(name);
+    return route;
+  }
+
+  list(): Promise<ListedModel[]> {
+    return listModels(this.upstreams);
+  }
+
+  private routed(name: string): Routed {
+    const known = this.kept.get(name);
+    if (known) return known;
+    const route = this.route(name);
+    const adapter = new ChatModel(route.upstream, route.model);
+    const routed = { model: withRetries(adapter, this.retries) };
+    if (this.kept.size >= MOST_KEPT) this.kept.clear();
+    this.kept.set(name, routed);
+    return routed;
+  }
+}

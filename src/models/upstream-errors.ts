@@ -1,0 +1,145 @@
+import { ApiError, errors } from "../protocol/errors.js";
+import type { Complaint } from "./complaint.js";
+
+/** How messages name an upstream and its settings. It holds no secret. */
+export interface UpstreamLabel {
+  /** Without credentials or query. */
+  url: string;
+  urlSetting: string;
+  keySetting: string;
+  apiSetting: string;
+}
+
+export class UpstreamError extends ApiError {
+  /** Whether the same request may succeed later. */
+  transient = false;
+  waitMs: number | undefined;
+  /** The upstream's own words, with secrets removed. */
+  said = "";
+}
+
+const transient = (error: UpstreamError) => Object.assign(error, { transient: true });
+const server = (label: UpstreamLabel) => `The model server at ${label.url}`;
+const urlFix = ({ url, urlSetting }: UpstreamLabel) =>
+  /\/v1$/.test(url)
+    ? `Check ${urlSetting}.`
+    : `Check ${urlSetting}, which usually ends in /v1: ${url.replace(/\/v1\/.*$/, "")}/v1.`;
+
+export const upstreamErrors = {
+  noUpstream: (model: string) =>
+    new ApiError(
+      400,
+      "model_not_found",
+      `No model server is set for the model '${model}'. Set SHELLYARD_UPSTREAM_URL (for Ollama, http://127.0.0.1:11434/v1), or route the name under 'upstreams' in shellyard.yaml. The built-in model 'literal' needs no server.`,
+      "model",
+    ),
+  loop: () =>
+    new ApiError(
+      508,
+      "upstream_is_shellyard",
+      "The upstream URL leads back to Shellyard itself. Set SHELLYARD_UPSTREAM_URL, or the url under 'upstreams', to your model server.",
+    ),
+  unreachable: (label: UpstreamLabel, reason: string) =>
+    transient(
+      new UpstreamError(
+        502,
+        "upstream_unreachable",
+        `${server(label)} does not answer (${reason}). Start it, or correct ${label.urlSetting}.`,
+      ),
+    ),
+  silent: (label: UpstreamLabel, limitMs: number) =>
+    transient(
+      new UpstreamError(
+        504,
+        "upstream_timeout",
+        `${server(label)} sent nothing for ${limitMs} ms. If it is only slow, raise the setting upstream_timeout_ms.`,
+      ),
+    ),
+  cutOff: (label: UpstreamLabel) =>
+    transient(
+      new UpstreamError(
+        502,
+        "upstream_cut_off",
+        `${server(label)} stopped in the middle of its answer. Its log may say why.`,
+      ),
+    ),
+  unreadable: (label: UpstreamLabel, what: string) =>
+    new UpstreamError(
+      502,
+      "upstream_unreadable",
+      `${server(label)} sent ${what}, where an answer of OpenAI's API was expected. ${urlFix(label)}`,
+    ),
+  redirected: (label: UpstreamLabel, target: string) =>
+    new UpstreamError(
+      502,
+      "upstream_not_found",
+      `${server(label)} redirects to ${target}, and Shellyard follows no redirect with a key. Correct ${label.urlSetting}.`,
+    ),
+};
+
+/** An aborted call throws the reason that its caller gave, where that is fit for a client. */
+export const abortError = (signal: AbortSignal): ApiError =>
+  signal.reason instanceof ApiError ? signal.reason : errors.cancelled();
+
+const RATE_LIMIT = /rate.?limit|too many requests|tokens per (min|day)|quota|throttl|resource.exhausted/i;
+const OVERFLOW =
+  /context_length_exceeded|exceed_context_size|exceeds? the (available )?context|maximum (context|model) length|prompt (is )?too long|input token count.*exceeds the maximum|context (length|size|window) (is only|(has been )?exceeded)/i;
+const UNKNOWN_MODEL =
+  /model_?not_?found|DeploymentNotFound|\bmodels?\b.*(not found|not exist)|(unknown|invalid|not a valid|no such) model/i;
+const TOOL_FIXES: [sign: RegExp, fix: string][] = [
+  [
+    /enable-auto-tool-choice|tool-call-parser/,
+    "Start vLLM with --enable-auto-tool-choice and the --tool-call-parser of this model.",
+  ],
+  [/--jinja/, "Start llama-server with --jinja."],
+  [
+    /not support (tool|function)|support tool use|(tools?|(tool|function) (use|calling)) (is|are) not (supported|enabled)/i,
+    "Choose a model that supports tool calls.",
+  ],
+];
+
+/** Servers share no error codes, so the cause is read from the words. */
+export function explain(label: UpstreamLabel, path: string, complaint: Complaint): UpstreamError {
+  const { status, code, message, param } = complaint;
+  const words = `${code ?? ""} ${message}`;
+  const quote = message ? ` It said: ${message}` : "";
+  const error = (ourStatus: number, ourCode: string, text: string, ourParam?: string) =>
+    Object.assign(new UpstreamError(ourStatus, ourCode, `${server(label)} ${text}${quote}`, ourParam), {
+      said: message,
+    });
+
+  if (code === "upstream_is_shellyard" || (status === 401 && message.includes("SHELLYARD_API_KEY"))) {
+    const text = `${server(label)} is Shellyard itself. Set ${label.urlSetting} to your model server.`;
+    return new UpstreamError(502, "upstream_is_shellyard", text);
+  }
+  // Not a 401, which the client would blame on its own key. Not quoted, since servers echo a part of the key.
+  if (status === 401 || /invalid_api_key|API key not valid|pass a valid API key/i.test(words)) {
+    const text = `${server(label)} refused Shellyard's key for it. Set ${label.keySetting}. The key that you sent to Shellyard is fine.`;
+    return new UpstreamError(502, "upstream_key_refused", text);
+  }
+  if (status === 402 || code === "insufficient_quota") {
+    return error(429, "insufficient_quota", "says that the account's quota or credit is used up.");
+  }
+  // Before overflow, since a limit on tokens per minute is worded much like one.
+  if (status === 429 || RATE_LIMIT.test(words)) {
+    return transient(error(429, "rate_limit_exceeded", "is limiting the rate of requests. Retry later."));
+  }
+  if (OVERFLOW.test(words)) {
+    const text = "cannot fit the input in the model's context window. Shorten it, or give the model a larger context.";
+    return error(400, "context_length_exceeded", text, "input");
+  }
+  const toolFix = TOOL_FIXES.find(([sign]) => sign.test(words))?.[1];
+  if (toolFix) return error(400, "tools_not_supported", `cannot call tools. ${toolFix}`, "model");
+  if (code === "content_filter") return error(400, code, "stopped the input with its content filter.", "input");
+  if ((status ?? 400) < 500 && UNKNOWN_MODEL.test(words)) {
+    return error(400, "model_not_found", "does not have this model. GET /v1/models lists those it has.", "model");
+  }
+  if (status === 403) return error(502, "upstream_key_refused", `denied access. Check ${label.keySetting}.`);
+  if (status === 404 || status === 405 || /unexpected endpoint/i.test(words)) {
+    const apiFix = path === "/responses" ? ` If it has only Chat Completions, set ${label.apiSetting} to chat.` : "";
+    return error(502, "upstream_not_found", `has no route ${path}. ${urlFix(label)}${apiFix}`);
+  }
+  const isRefusal = status ? status < 500 && status !== 408 && status !== 409 : /^invalid/.test(code ?? "");
+  if (isRefusal) return error(400, code ?? "upstream_refused", "refused the request.", param);
+  return transient(error(502, "upstream_error", status ? `failed with status ${status}.` : "failed."));
+}

@@ -1,0 +1,125 @@
+import { APIError } from "openai";
+import { _iterSSEMessages as sseMessages } from "openai/core/streaming";
+import { ApiError, codeOf, messageOf } from "../protocol/errors.js";
+import type { UpstreamSettings } from "../settings/upstream.js";
+import { readComplaint, retryAfterMs } from "./complaint.js";
+import { type Credentials, credentialsOf } from "./credentials.js";
+import { isObject, type JsonObject, parseJson } from "./json.js";
+import { OpenAiClient } from "./openai-client.js";
+import { SilenceError } from "./patient-fetch.js";
+import { abortError, explain, type UpstreamError, type UpstreamLabel, upstreamErrors } from "./upstream-errors.js";
+
+/** Names the Shellyard that sent a request, so that it knows one of its own when it comes back. */
+export const SENDER_HEADER = "x-shellyard-sender";
+
+/** The `[DONE]` line of a stream, or the end of a reply that was not streamed. */
+export const DONE = Symbol("done");
+
+const LOOKUP_MS = 2000;
+const LONGEST_QUOTE = 1000;
+
+export interface UpstreamOptions {
+  settingNames: Omit<UpstreamLabel, "url">;
+  silenceMs: number;
+  senderId: string;
+  env: NodeJS.ProcessEnv;
+}
+
+/** One model server. Whatever goes wrong on the way there leaves this class as an `ApiError` without secrets. */
+export class Upstream {
+  readonly label: UpstreamLabel;
+  private readonly credentials: Credentials;
+  private readonly client: OpenAiClient;
+
+  constructor(
+    readonly settings: UpstreamSettings,
+    { settingNames, silenceMs, senderId, env }: UpstreamOptions,
+  ) {
+    this.credentials = credentialsOf(settings, env);
+    const { url, headers, query } = this.credentials;
+    this.label = { url, ...settingNames };
+    this.client = new OpenAiClient(url, { ...headers, [SENDER_HEADER]: senderId }, query, silenceMs);
+  }
+
+  /** Resolves once a successful reply has begun. */
+  async post(path: string, body: object, signal: AbortSignal): Promise<Response> {
+    try {
+      return await this.client.post(path, { body, signal }).asResponse();
+    } catch (error) {
+      throw signal.aborted ? abortError(signal) : this.failure(path, error);
+    }
+  }
+
+  /** The objects of a streamed reply. A server that ignores `stream` gives one. */
+  async *events(path: string, body: object, signal: AbortSignal): AsyncGenerator<JsonObject | typeof DONE> {
+    // The client never removes its listener, and the caller's signal lasts for many steps.
+    const call = new AbortController();
+    const abort = () => call.abort(signal.reason);
+    signal.addEventListener("abort", abort);
+    if (signal.aborted) abort();
+    try {
+      const reply = await this.post(path, body, call.signal);
+      const type = reply.headers.get("content-type") ?? "";
+      if (/html|application\/json/.test(type)) {
+        yield this.parseEvent(path, await reply.text());
+        yield DONE;
+        return;
+      }
+      for await (const { data } of sseMessages(reply, call)) {
+        if (data.startsWith("[DONE]")) yield DONE;
+        else if (data.trim()) yield this.parseEvent(path, data);
+      }
+    } catch (error) {
+      if (signal.aborted) throw abortError(signal);
+      if (error instanceof ApiError) throw error;
+      throw error instanceof SilenceError
+        ? upstreamErrors.silent(this.label, error.limitMs)
+        : upstreamErrors.cutOff(this.label);
+    } finally {
+      signal.removeEventListener("abort", abort);
+    }
+  }
+
+  /** A quick question that the server need not be able to answer. `path` is relative to the base URL. */
+  async lookUp(path: string, body?: object): Promise<unknown> {
+    const url = new URL(path, `${this.label.url}/`).href;
+    const signal = AbortSignal.timeout(LOOKUP_MS);
+    const asking = body ? this.client.post(url, { body, signal }) : this.client.get(url, { signal });
+    return asking.catch(() => undefined);
+  }
+
+  /** The error that an upstream's error body stands for. */
+  complaint(path: string, body: unknown, status?: number): UpstreamError {
+    const { redact } = this.credentials;
+    const said = readComplaint(body, status);
+    const message = /^<(!doctype|html)/i.test(said.message) ? "" : redact(said.message).slice(0, LONGEST_QUOTE);
+    const [code, param] = [said.code, said.param].map((text) => text && redact(text));
+    return explain(this.label, path, { status: said.status, message, code, param });
+  }
+
+  private parseEvent(path: string, text: string): JsonObject {
+    const parsed = parseJson(text);
+    const event: unknown = Array.isArray(parsed) ? parsed[0] : parsed;
+    if (!isObject(event)) {
+      throw upstreamErrors.unreadable(this.label, /^\s*</.test(text) ? "a web page" : "something that is not JSON");
+    }
+    if (event.error || event.type === "error" || event.object === "error") throw this.complaint(path, event);
+    return event;
+  }
+
+  private failure(path: string, error: unknown): UpstreamError {
+    if (error instanceof APIError && error.status) {
+      const location = error.status < 400 && error.headers?.get("location")?.replace(/\?.*/, "");
+      if (location) return upstreamErrors.redirected(this.label, this.credentials.redact(location));
+      const failure = this.complaint(path, error.error, error.status);
+      failure.waitMs = retryAfterMs(error.headers);
+      if (failure.waitMs !== undefined) failure.retryAfterSeconds = Math.ceil(failure.waitMs / 1000);
+      return failure;
+    }
+    const cause = error instanceof Error ? (error.cause ?? error) : error;
+    if (cause instanceof SilenceError) return upstreamErrors.silent(this.label, cause.limitMs);
+    // Where a name has several addresses and all refuse, Node's error has a code and no message.
+    const reason = messageOf(cause).trim() || String(codeOf(cause));
+    return upstreamErrors.unreachable(this.label, this.credentials.redact(reason));
+  }
+}

@@ -1,10 +1,11 @@
 // Compiles the server, and bundles the supervisor into the one file that sandboxes run.
 import { execSync } from "node:child_process";
-import { chmodSync } from "node:fs";
+import { chmodSync, cpSync } from "node:fs";
 import { build } from "esbuild";
 
 execSync("npx tsc --noEmit false --noCheck --declaration", { stdio: "inherit" });
 chmodSync("dist/cli/main.js", 0o755);
+cpSync("src/containers/python", "dist/containers/python", { recursive: true, filter: (path) => !path.endsWith(".ts") });
 
 await build({
   entryPoints: ["src/supervisor/main.ts"],

@@ -8,17 +8,22 @@ import { Idempotency } from "./access/idempotency.js";
 import { expireIdle, reconcile } from "./containers/chores.js";
 import { defaultSpec } from "./containers/config.js";
 import { Containers } from "./containers/containers.js";
+import { ContainerFiles } from "./containers/files.js";
+import { Provisions } from "./containers/provisions.js";
 import { Sweeper } from "./containers/sweeper.js";
 import { createApp } from "./http/app.js";
 
 const passThroughRoutes = (_: unknown) => (_a: unknown, _b: unknown, next: () => void) => next();
 
 import { Requests } from "./http/requests.js";
+import { containerFileRoutes } from "./http/routes/container-files.js";
 import { containerRoutes } from "./http/routes/containers.js";
 import { conversationRoutes } from "./http/routes/conversations.js";
 import { execRoute } from "./http/routes/exec.js";
+import { fileRoutes, oneFile } from "./http/routes/files.js";
 import { modelRoutes } from "./http/routes/models.js";
 import { responseRoutes } from "./http/routes/responses.js";
+import { skillRoutes } from "./http/routes/skills.js";
 import { serveWebSockets } from "./http/websocket.js";
 import { ModelRouter } from "./models/router.js";
 import { codeOf, errors, messageOf } from "./protocol/errors.js";
@@ -32,6 +37,9 @@ import { Pool } from "./sandbox/pool.js";
 import type { Runtime } from "./sandbox/runtime.js";
 import type { Settings } from "./settings/schema.js";
 import { openStore, type Store } from "./store/store.js";
+import { Files } from "./uploads/files.js";
+import { uploadPurger } from "./uploads/purge.js";
+import { Skills } from "./uploads/skills.js";
 
 export { keyFile } from "./access/api-key.js";
 
@@ -85,8 +93,12 @@ async function serve(settings: Settings, store: Store, options: ServerOptions): 
   const pool = new Pool({ runtime, log, spec: defaultSpec(settings), size: settings.pool_size });
   const containers = new Containers({ settings, store, runtime, pool });
   const models = new ModelRouter(settings);
-  const attachments = new Attachments();
-  const responses = new Responses({ settings, store, containers, models, attachments, log });
+  const files = new Files(store);
+  const skills = new Skills(store);
+  const containerFiles = new ContainerFiles(store.containers);
+  const provisions = new Provisions(files, skills, containerFiles);
+  const attachments = new Attachments({ files, containerFiles, provisions, log });
+  const responses = new Responses({ settings, store, containers, provisions, models, attachments, log });
   const idempotency = new Idempotency(store.idempotency);
 
   await containers.adopt();
@@ -98,7 +110,10 @@ async function serve(settings: Settings, store: Store, options: ServerOptions): 
   const routes = [
     execRoute(containers, idempotency, settings),
     ...responseRoutes(responses, idempotency),
-    ...containerRoutes(containers, idempotency),
+    ...containerRoutes(containers, provisions, idempotency),
+    ...containerFileRoutes(containers, containerFiles, provisions, oneFile(store.blobs, settings)),
+    ...fileRoutes(files, oneFile(store.blobs, settings), idempotency),
+    ...skillRoutes(skills, store.blobs, idempotency),
     ...conversationRoutes(new Conversations(store), idempotency),
     ...modelRoutes(models),
   ];
@@ -120,6 +135,7 @@ async function serve(settings: Settings, store: Store, options: ServerOptions): 
       pool: () => pool.maintain(),
       expiry: () => expireIdle(containers),
       engine: () => reconcile(containers, pool, runtime),
+      uploads: uploadPurger(store),
       async retention() {
         for (const table of [store.containers, store.responses, store.items, store.idempotency])
           await table.purge(Date.now());

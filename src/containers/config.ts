@@ -21,6 +21,8 @@ export interface ContainerConfig {
   env: Record<string, string>;
   idleMinutes: number;
   skills: MountedSkill[];
+  /** The paths of the user's files that the model is told of. */
+  files: string[];
 }
 
 /** The supervisor and a shell need this much. */
@@ -65,6 +67,7 @@ export function resolveConfig(options: ContainerOptions, settings: Settings, eng
     env: options.env ?? {},
     idleMinutes,
     skills: [],
+    files: [],
   };
 }
 

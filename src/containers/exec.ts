@@ -16,6 +16,8 @@ export interface ExecOptions {
   /** Names the commands. A call that is repeated with the same id runs none of them twice. */
   callId: string;
   signal: AbortSignal;
+  /** Runs in a fresh shell even if the container has a persistent one. */
+  stateless?: boolean;
   onStart?: (() => void) | undefined;
   onOutput?(index: number, stream: StreamName, text: string): void;
   onResult?(index: number, result: CommandResult): Promise<void>;
@@ -47,7 +49,7 @@ export function exec(
 ): Promise<CommandResult[]> {
   checkAction(request, settings);
   const { callId, signal } = options;
-  const persistent = session.config.shellMode === "persistent";
+  const persistent = !options.stateless && session.config.shellMode === "persistent";
   const timeoutMs = request.timeout_ms ?? Math.min(settings.command_timeout_ms, settings.max_command_timeout_ms);
   // In a persistent shell, a command of a server that died may still be ahead of this one.
   const patienceMs = timeoutMs + REPORTING_GRACE_MS + (persistent ? settings.max_command_timeout_ms : 0);

@@ -1,17 +1,57 @@
+import type { Logger } from "pino";
+import type { ContainerFiles } from "../containers/files.js";
+import type { Provisions } from "../containers/provisions.js";
 import type { Session } from "../containers/session.js";
-import type { ContentPart } from "../models/model.js";
+import { type ContentPart, textContent } from "../models/model.js";
 import { errors } from "../protocol/errors.js";
 import type { FileCitation, InputFile, InputImage } from "../protocol/items.js";
+import { sha256 } from "../protocol/seal.js";
+import { inMemory } from "../uploads/content.js";
+import type { Files } from "../uploads/files.js";
+import { citeFiles } from "./citations.js";
+import { asImageUrl, asPromptParts, readFileData } from "./inline-content.js";
+
+export interface AttachmentServices {
+  files: Files;
+  containerFiles: ContainerFiles;
+  provisions: Provisions;
+  log: Logger;
+}
 
 /** Files on their way into a response, and out of it. */
 export class Attachments {
-  async describe(_tenant: string, part: InputFile | InputImage, _session: Session | undefined): Promise<ContentPart[]> {
-    if (part.type === "input_image" && part.image_url)
-      return [{ type: "image", url: part.image_url, detail: part.detail ?? undefined }];
-    throw errors.unsupported("input", "Shellyard does not support files in messages.");
+  constructor(private readonly services: AttachmentServices) {}
+
+  /** What the model is given for a part. With a container, a file goes there and the model gets its path. */
+  async describe(tenant: string, part: InputFile | InputImage, session: Session | undefined): Promise<ContentPart[]> {
+    const { files, provisions } = this.services;
+    if (part.type === "input_image") {
+      const url = part.image_url || (await asImageUrl(await files.content(tenant, part.file_id ?? "")));
+      return [{ type: "image", url, detail: part.detail ?? undefined }];
+    }
+    if (part.file_id) {
+      if (!session) return asPromptParts(await files.content(tenant, part.file_id));
+      return savedAt(await provisions.attachStored(session, part.file_id, session.ended));
+    }
+    if (!part.file_data) {
+      throw errors.unsupported(
+        "input",
+        "Shellyard does not fetch a 'file_url'. Send the file as file_id or file_data.",
+      );
+    }
+    const { name, data } = readFileData(part.file_data, part.filename);
+    if (!session) return asPromptParts(inMemory(name, data));
+    return savedAt(await provisions.attachInline(session, inMemory(name, data), sha256(data), session.ended));
   }
 
-  async cite(_session: Session, _text: string): Promise<FileCitation[]> {
-    return [];
+  /** Never rejects: an answer without its citations is better than none. */
+  cite(session: Session, text: string, figurePaths: string[]): Promise<FileCitation[]> {
+    return citeFiles(this.services.containerFiles, session, text, figurePaths).catch((error) => {
+      this.services.log.warn({ err: error, container: session.id }, "The files that an answer names were not cited.");
+      return [];
+    });
   }
 }
+
+/** The `#` makes it a comment to the model `literal`, which runs what the user wrote. */
+const savedAt = (path: string): ContentPart[] => textContent(`# Attached file, saved in the container: ${path}`);

@@ -12,7 +12,10 @@ export function brief(messages: Message[], tools: RequestedTool[], workspace: Wo
     (tool) => (tool.type === "shell" && tool.environment?.type === "local" && tool.environment.skills) || [],
   );
   const skills = [...localSkills, ...(workspace?.session.config.skills ?? [])];
+  const files = workspace?.session.config.files ?? [];
   const standing = [
+    files.length > 0 &&
+      `The user has put these files in the container:\n${files.map((path) => `- ${path}`).join("\n")}`,
     skills.length > 0 &&
       "These skills are available. Before you use one, read the SKILL.md in its folder with the shell.\n" +
         skills.map(({ name, description, path }) => `- ${name}: ${description} (folder: ${path})`).join("\n"),

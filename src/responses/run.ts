@@ -2,6 +2,7 @@ import { EventEmitter } from "node:events";
 import type { Logger } from "pino";
 import { runTurn } from "../agent/turn.js";
 import type { Containers } from "../containers/containers.js";
+import type { Provisions } from "../containers/provisions.js";
 import { type Message, type ModelOptions, textContent } from "../models/model.js";
 import type { ModelRouter } from "../models/router.js";
 import { type ApiError, toApiError } from "../protocol/errors.js";
@@ -23,6 +24,7 @@ export interface RunServices {
   settings: Settings;
   store: Store;
   containers: Containers;
+  provisions: Provisions;
   models: ModelRouter;
   attachments: Attachments;
   log: Logger;
@@ -62,7 +64,7 @@ export class Run {
    * Resolves with the rest of the work, which always brings the response to an ending.
    */
   async prepare(): Promise<{ response: ResponseObject; execute(): Promise<RunResult> }> {
-    const { settings, store, containers, models, attachments } = this.services;
+    const { settings, store, provisions, models, attachments } = this.services;
     const { tenant, request, options } = this;
     const { signal } = this.controller;
     try {
@@ -71,14 +73,17 @@ export class Run {
       const wish = combineWishes(request.tools ?? []);
       const history = await loadHistory(store, tenant, request, options.remembered);
 
-      this.workspace = wish && (await findWorkspace(containers, tenant, wish, history.containerId, signal));
+      this.workspace = wish && (await findWorkspace(this.services, tenant, wish, history.containerId, signal));
       const session = this.workspace?.session;
       if (session) this.cleanUps.push(session.hold(), session.abortOnEnd(this.controller));
+      if (session && wish) await provisions.supply(session, wish.options, signal);
+      const uncitedFigures: string[] = [];
+      const onFigure = (path: string) => uncitedFigures.push(path);
       const onCommand = () => {
         this.ranCommand = true;
         options.onCommand?.();
       };
-      const tools = offered.map((tool) => buildTool(tool, { settings, session, onCommand }));
+      const tools = offered.map((tool) => buildTool(tool, { settings, session, onCommand, onFigure }));
       const messages = await promptFor(this.services, tenant, request, history, this.workspace);
 
       const response = newResponse(options.id, request, session?.id);
@@ -100,7 +105,8 @@ export class Run {
           : options.sink,
         include: request.include ?? [],
         secret: store.secret,
-        cite: async (text) => (session && !signal.aborted ? attachments.cite(session, text) : []),
+        cite: async (text) =>
+          session && !signal.aborted ? attachments.cite(session, text, uncitedFigures.splice(0)) : [],
       });
       const limits = { maxSteps: settings.max_steps, maxToolCalls: request.max_tool_calls ?? Infinity };
       const turn = { model, messages, tools, toolChoice, options: modelOptions(request), ...limits, signal };

@@ -1,4 +1,5 @@
 import { CODE_TOOL } from "../agent/code-result.js";
+import { codeTool } from "../agent/code-tool.js";
 import { functionTool } from "../agent/function-tool.js";
 import { hostedShellTool, localShellTool, SHELL_TOOL } from "../agent/shell-tool.js";
 import type { Tool } from "../agent/tool.js";
@@ -49,9 +50,10 @@ export interface ToolContext {
   settings: Settings;
   session: Session | undefined;
   onCommand: () => void;
+  onFigure: (path: string) => void;
 }
 
-export function buildTool(tool: RequestedTool, { settings, session, onCommand }: ToolContext): Tool {
+export function buildTool(tool: RequestedTool, { settings, session, onCommand, onFigure }: ToolContext): Tool {
   if (tool.type === "function") {
     const { name, description, parameters, strict } = tool;
     return functionTool({
@@ -63,7 +65,7 @@ export function buildTool(tool: RequestedTool, { settings, session, onCommand }:
   }
   if (!session || !containerWish(tool)) return localShellTool();
   if (tool.type === "shell") return hostedShellTool(session, settings, onCommand);
-  throw errors.unsupported("tools", "Shellyard does not support code_interpreter.");
+  return codeTool(session, settings, { onStart: onCommand, onFigure });
 }
 
 /** As OpenAI does, the echo names the container in place of its options, which may hold secrets. */

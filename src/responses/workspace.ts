@@ -1,5 +1,6 @@
 import { assertSameOptions } from "../containers/config.js";
 import type { Containers } from "../containers/containers.js";
+import type { Provisions } from "../containers/provisions.js";
 import type { Session } from "../containers/session.js";
 import type { ContainerOptions } from "../protocol/containers.js";
 import { errors } from "../protocol/errors.js";
@@ -41,7 +42,7 @@ export function combineWishes(
 }
 
 export async function findWorkspace(
-  containers: Containers,
+  { containers, provisions }: { containers: Containers; provisions: Provisions },
   tenant: string,
   { id, options }: { id: string | undefined; options: ContainerOptions },
   lastContainerId: string | null,
@@ -54,6 +55,7 @@ export async function findWorkspace(
     assertSameOptions(options, session.id, session.config);
     return { session, isNew: false, isReplacement: false };
   }
+  await provisions.check(tenant, options);
   const created = await containers.create(tenant, { ...options, name: "auto" }, signal);
   return { session: created, isNew: true, isReplacement: lastContainerId !== null };
 }

@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import type { ListContainersQuery } from "../protocol/containers.js";
 import { batches, paged } from "./paging.js";
 import type { ContainerFileRow, ContainerRow, Database } from "./tables.js";
@@ -44,17 +45,34 @@ export class ContainerStore {
       .execute();
   }
 
-  files(containerId: string): Promise<ContainerFileRow[]> {
-    return this.db.selectFrom("container_files").selectAll().where("container_id", "=", containerId).execute();
+  findFile(containerId: string, id: string): Promise<ContainerFileRow | undefined> {
+    return this.filesOf(containerId).where("id", "=", id).executeTakeFirst();
   }
 
-  findFile(containerId: string, key: "id" | "path", value: string): Promise<ContainerFileRow | undefined> {
-    return this.db
-      .selectFrom("container_files")
-      .selectAll()
-      .where("container_id", "=", containerId)
-      .where(key, "=", value)
+  findUserFile(containerId: string, pathPrefixes: string[]): Promise<ContainerFileRow | undefined> {
+    const startsWith = (prefix: string) => sql<boolean>`substr(path, 1, ${prefix.length}) = ${prefix}`;
+    return this.filesOf(containerId)
+      .where("source", "=", "user")
+      .where((row) => row.or(pathPrefixes.map(startsWith)))
       .executeTakeFirst();
+  }
+
+  async filesAt(containerId: string, paths: string[]): Promise<Map<string, ContainerFileRow>> {
+    const rows = new Map<string, ContainerFileRow>();
+    for (const batch of batches(paths)) {
+      for (const row of await this.filesOf(containerId).where("path", "in", batch).execute()) rows.set(row.path, row);
+    }
+    return rows;
+  }
+
+  /** Resolves with the row as it is stored: a path that already has an id keeps it, and takes the new source. */
+  putFile(row: ContainerFileRow): Promise<ContainerFileRow> {
+    return this.db
+      .insertInto("container_files")
+      .values(row)
+      .onConflict((conflict) => conflict.columns(["container_id", "path"]).doUpdateSet({ source: row.source }))
+      .returningAll()
+      .executeTakeFirstOrThrow();
   }
 
   /** A path that already has an id keeps it. */
@@ -68,8 +86,12 @@ export class ContainerStore {
     }
   }
 
-  async deleteFiles(ids: string[]): Promise<void> {
-    for (const batch of batches(ids)) await this.db.deleteFrom("container_files").where("id", "in", batch).execute();
+  async deleteFile(id: string): Promise<void> {
+    await this.db.deleteFrom("container_files").where("id", "=", id).execute();
+  }
+
+  private filesOf(containerId: string) {
+    return this.db.selectFrom("container_files").selectAll().where("container_id", "=", containerId);
   }
 
   private ofTenant(tenant: string) {

@@ -1,11 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { mkdirSync } from "node:fs";
+import { Blobs } from "./blobs.js";
 import { ContainerStore } from "./container-store.js";
 import { ConversationStore } from "./conversation-store.js";
+import { FileStore } from "./file-store.js";
 import { IdempotencyStore } from "./idempotency-store.js";
 import { ItemStore } from "./item-store.js";
 import { migrate } from "./migrate.js";
 import { ResponseStore } from "./response-store.js";
+import { SkillStore } from "./skill-store.js";
 import { lockDataDir, openSqlite } from "./sqlite.js";
 import type { Database } from "./tables.js";
 
@@ -22,6 +25,9 @@ export interface Store {
   items: ItemStore;
   conversations: ConversationStore;
   idempotency: IdempotencyStore;
+  files: FileStore;
+  skills: SkillStore;
+  blobs: Blobs;
   close(): Promise<void>;
 }
 
@@ -41,6 +47,9 @@ export async function openStore(dataDir: string): Promise<Store> {
       items: new ItemStore(db),
       conversations: new ConversationStore(db),
       idempotency: new IdempotencyStore(db),
+      files: new FileStore(db),
+      skills: new SkillStore(db),
+      blobs: new Blobs(dataDir),
       close: () => db.destroy().finally(unlock),
     };
   } catch (error) {

@@ -11,6 +11,8 @@ import {
   realpathSync,
   renameSync,
   rmSync,
+  type Stats,
+  statSync,
   unlinkSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
@@ -36,23 +38,31 @@ function confine({ workDir }: SupervisorConfig, path: string): string {
   return real;
 }
 
-/** Regular files, nearest first. Links are not followed. */
+/**
+ * The regular files under `root`, nearest first, or `root` alone if it is one. A link counts if it leads to a file
+ * inside the working directory; links to folders are not followed.
+ */
 export function listFiles(config: SupervisorConfig, root: string, limit: number): FileEntry[] {
   return asUser(config, () => {
+    const rootStats = attempt(() => statSync(root)) && statSync(confine(config, root));
+    if (rootStats?.isFile()) return [toEntry(root, rootStats)];
     const files: FileEntry[] = [];
     const dirs = [root];
     for (const dir of dirs) {
       for (const name of attempt(() => readdirSync(dir)) ?? []) {
         const path = join(dir, name);
-        const stats = attempt(() => lstatSync(path));
-        if (stats?.isDirectory()) dirs.push(path);
+        const own = attempt(() => lstatSync(path));
+        if (own?.isDirectory()) dirs.push(path);
+        const stats = own?.isSymbolicLink() ? attempt(() => statSync(confine(config, path))) : own;
         if (!stats?.isFile() || name.startsWith(UPLOAD_PREFIX)) continue;
-        if (files.push({ path, bytes: stats.size, modifiedMs: stats.mtimeMs }) >= limit) return files;
+        if (files.push(toEntry(path, stats)) >= limit) return files;
       }
     }
     return files;
   });
 }
+
+const toEntry = (path: string, { size, mtimeMs }: Stats): FileEntry => ({ path, bytes: size, modifiedMs: mtimeMs });
 
 export function readFile(config: SupervisorConfig, path: string): Readable {
   // Non-blocking, or a FIFO in the file's place would hang the supervisor.
@@ -76,9 +86,9 @@ export async function writeFile(config: SupervisorConfig, path: string, content:
     await pipeline(content.iterator({ destroyOnReturn: false }), createWriteStream("", { fd }));
     if ("aborted" in content && content.aborted) throw errnoError("EPIPE", "The upload was cut off");
     return asUser(config, () => {
-      const { size, mtimeMs } = lstatSync(partial);
+      const stats = lstatSync(partial);
       renameSync(partial, join(dir, basename(path)));
-      return { path, bytes: size, modifiedMs: mtimeMs };
+      return toEntry(path, stats);
     });
   } finally {
     attempt(() => asUser(config, () => rmSync(partial, { force: true })));

@@ -7,4 +7,5 @@ export default async function setup() {
   const engine = new Engine(resolveEndpoint(process.env));
   const runtime = new DockerRuntime({ engine, installationId: "set-up", log: pino(), onProgress: console.log });
   await runtime.prepare("shellyard/base");
+  await runtime.prepare("shellyard/full");
 }

@@ -1,12 +1,13 @@
 import type { Idempotency } from "../../access/idempotency.js";
 import { toContainerObject } from "../../containers/config.js";
 import type { Containers } from "../../containers/containers.js";
+import type { Provisions } from "../../containers/provisions.js";
 import { deletion, pageOf } from "../../protocol/common.js";
 import { type Container, container, createContainerRequest, listContainersQuery } from "../../protocol/containers.js";
 import { newId } from "../../protocol/ids.js";
 import { keyed, type Route, route } from "../route.js";
 
-export const containerRoutes = (containers: Containers, idempotency: Idempotency): Route[] => [
+export const containerRoutes = (containers: Containers, provisions: Provisions, idempotency: Idempotency): Route[] => [
   route({
     method: "post",
     path: "/containers",
@@ -22,8 +23,10 @@ export const containerRoutes = (containers: Containers, idempotency: Idempotency
           const { tenant, body, signal } = context;
           const discard = () => containers.delete(tenant, id).catch(() => {});
           if (isRepeat) await discard();
+          await provisions.check(tenant, body);
           try {
             const session = await containers.create(tenant, body, signal, id);
+            await provisions.supply(session, body, signal);
             const created = await session.use(signal, async () => toContainerObject(session.row));
             await save(created);
             return created;

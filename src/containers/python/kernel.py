@@ -1,0 +1,154 @@
+"""The Python process that lasts between calls of the code interpreter. It runs one cell for each connection."""
+
+import array
+import ast
+import builtins
+import importlib
+import json
+import linecache
+import os
+import re
+import signal
+import site
+import socket
+import sys
+import threading
+import traceback
+import types
+
+import shellyard_figures as figures
+
+HOME = os.path.dirname(__file__)
+PID = os.getpid()
+
+# The cells' own `__main__`, where pickle and multiprocessing look for what they define.
+notebook = types.ModuleType("__main__")
+is_interruptible = False
+
+
+def on_interrupt(*_):
+    if is_interruptible:
+        raise KeyboardInterrupt
+
+
+def display(*values):
+    for value in values:
+        if not figures.show_value(value):
+            print(repr(value))
+
+
+def parse(code, name):
+    try:
+        return compile(code, name, "exec", ast.PyCF_ONLY_AST)
+    except SyntaxError:
+        # Models write these as they would in a notebook.
+        code = re.sub(r"(?m)^([ \t]*)%matplotlib\b.*", r"\1pass", code)
+        code = re.sub(r"(?m)^([ \t]*)(?:!|%(?=pip ))(.+)", lambda line: "%s_ = __import__('os').system(%r)" % line.groups(), code)
+    return compile(code, name, "exec", ast.PyCF_ONLY_AST)
+
+
+def execute(code, name):
+    linecache.cache[name] = (len(code), None, [line + "\n" for line in code.split("\n")], name)
+    tree = parse(code, name)
+    shows_last = tree.body and isinstance(tree.body[-1], ast.Expr) and not code.rstrip().endswith(";")
+    last = ast.Expression(tree.body.pop().value) if shows_last else None
+    exec(compile(tree, name, "exec"), vars(notebook))
+    value = eval(compile(last, name, "eval"), vars(notebook)) if last else None
+    if value is not None:
+        notebook._ = value
+        display(value)
+
+
+def print_error(error):
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(HOME)]
+    print("".join(report.format()), end="", file=sys.__stderr__)
+
+
+def guarded(action, *arguments):
+    global is_interruptible
+    try:
+        try:
+            is_interruptible = True
+            action(*arguments)
+        finally:
+            is_interruptible = False
+    except SystemExit as exit:
+        if exit.code:
+            print("SystemExit: %s" % exit.code, file=sys.__stderr__)
+    except BaseException as error:
+        print_error(error)
+    if os.getpid() != PID:
+        os._exit(0)  # The cell forked, and this is the child.
+
+
+def find_new_packages():
+    """A package may have been installed since the last cell, into a folder that did not exist at the start."""
+    if site.ENABLE_USER_SITE and os.path.isdir(site.getusersitepackages()):
+        site.addsitedir(site.getusersitepackages())
+    importlib.invalidate_caches()
+
+
+def stop_if_abandoned(connection, finished, grace):
+    """A cancelled call kills only the client. Its cell must not run on."""
+    try:
+        connection.recv(1)
+    except OSError:
+        pass
+    if not finished.is_set():
+        os.killpg(PID, signal.SIGINT)
+        if not finished.wait(grace):
+            os.killpg(PID, signal.SIGKILL)
+
+
+def send_output_to(descriptor):
+    """Both streams share one descriptor, which keeps their order, and subprocesses inherit it."""
+    os.dup2(descriptor, 1)
+    os.dup2(descriptor, 2)
+    os.close(descriptor)
+
+
+def serve(connection, name):
+    connection.sendall(b"?")
+    _, attached, _, _ = connection.recvmsg(1, socket.CMSG_SPACE(4))
+    with connection.makefile("rb") as lines:
+        cell = json.loads(lines.readline())
+    send_output_to(array.array("i", attached[0][2])[0])
+    finished = threading.Event()
+    threading.Thread(target=stop_if_abandoned, args=(connection, finished, cell["grace"]), daemon=True).start()
+
+    figures.begin(cell["figures"], cell["most_figures"])
+    find_new_packages()
+    signal.signal(signal.SIGINT, on_interrupt)
+    guarded(execute, cell["code"], name)
+    guarded(figures.show_open)
+
+    finished.set()
+    send_output_to(os.open(os.devnull, os.O_WRONLY))
+    connection.sendall(b".")
+
+
+def main():
+    listener = socket.socket(fileno=int(sys.argv[1]))
+    listener.set_inheritable(False)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.argv = [""]
+    sys.path[0] = ""
+    sys.modules["shellyard_kernel"] = sys.modules["__main__"]
+    sys.modules["__main__"] = notebook
+    builtins.display = display
+    figures.watch_for_pyplot()
+
+    calls = 0
+    while True:
+        with listener.accept()[0] as connection:
+            calls += 1
+            connection.settimeout(None)  # A cell may have set a default timeout for all sockets.
+            try:
+                serve(connection, "<cell %d>" % calls)
+            except (OSError, ValueError):
+                pass  # The client has gone.
+
+
+main()

@@ -1,0 +1,45 @@
+import { z } from "zod";
+import { objectId, pageQuery, plainText } from "./common.js";
+
+export const filePart = z.file().describe("Sent with a file name.");
+
+const purpose = z.enum(["assistants", "batch", "fine-tune", "vision", "user_data", "evals"]);
+
+export const fileFields = z.object({
+  purpose,
+  "expires_after[anchor]": z.literal("created_at").optional(),
+  "expires_after[seconds]": z.coerce.number().int().min(3600).max(2_592_000).optional(),
+});
+export type FileFields = z.infer<typeof fileFields>;
+
+export const listFilesQuery = pageQuery.extend({
+  limit: z.coerce.number().int().min(1).max(10_000).default(10_000),
+  purpose: plainText.optional(),
+});
+export type ListFilesQuery = z.infer<typeof listFilesQuery>;
+
+export const fileObject = z.object({
+  id: z.string(),
+  object: z.literal("file"),
+  bytes: z.int(),
+  created_at: z.int(),
+  expires_at: z.int().nullable(),
+  filename: z.string(),
+  purpose: z.string(),
+  status: z.literal("processed"),
+  status_details: z.null(),
+});
+export type FileObject = z.infer<typeof fileObject>;
+
+export const copyFileRequest = z.object({ file_id: objectId });
+
+export const containerFile = z.object({
+  id: z.string(),
+  object: z.literal("container.file"),
+  container_id: z.string(),
+  path: z.string(),
+  bytes: z.int(),
+  created_at: z.int(),
+  source: z.enum(["user", "assistant"]),
+});
+export type ContainerFile = z.infer<typeof containerFile>;

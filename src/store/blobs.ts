@@ -1,0 +1,84 @@
+import { createHash, randomUUID } from "node:crypto";
+import { createWriteStream, mkdirSync } from "node:fs";
+import { open, readdir, rename, rm } from "node:fs/promises";
+import { join } from "node:path";
+import type { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+
+/** Bytes on disk under a temporary name. Whoever made it discards it, which does nothing once it has been kept. */
+export interface Draft {
+  path: string;
+  bytes: number;
+  sha256: string;
+  discard(): Promise<void>;
+}
+
+/** The contents of files and skills, each named by the id of its row. */
+export class Blobs {
+  private readonly dir: string;
+  /** Names that no row knows yet, and that are not leftovers. */
+  private readonly pending = new Set<string>();
+
+  constructor(dataDir: string) {
+    this.dir = join(dataDir, "blobs");
+    mkdirSync(this.dir, { recursive: true, mode: 0o700 });
+  }
+
+  pathOf(id: string): string {
+    return join(this.dir, id);
+  }
+
+  async draft(content: Readable): Promise<Draft> {
+    const name = `draft-${randomUUID()}`;
+    const path = this.pathOf(name);
+    const discard = () => this.remove(name).finally(() => this.pending.delete(name));
+    const hash = createHash("sha256");
+    this.pending.add(name);
+    const file = createWriteStream(path, { flags: "wx", mode: 0o600 });
+    const closed = new Promise<void>((resolve) => file.once("close", resolve));
+    try {
+      const written = pipeline(content, file);
+      content.on("data", (chunk) => hash.update(chunk));
+      await written;
+      return { path, bytes: file.bytesWritten, sha256: hash.digest("hex"), discard };
+    } catch (error) {
+      // A failure can come before the file is even open, and it must not appear after its removal.
+      await closed;
+      await discard();
+      throw error;
+    }
+  }
+
+  /** The bytes are safely on disk before `record` writes the row that promises them. */
+  async keep<Result>(draft: Draft, id: string, record: () => Promise<Result>): Promise<Result> {
+    this.pending.add(id);
+    try {
+      await sync(draft.path);
+      await rename(draft.path, this.pathOf(id));
+      // Windows cannot sync a folder.
+      if (process.platform !== "win32") await sync(this.dir, "r");
+      return await record();
+    } catch (error) {
+      await this.remove(id);
+      throw error;
+    } finally {
+      this.pending.delete(id);
+    }
+  }
+
+  async remove(...ids: string[]): Promise<void> {
+    for (const id of ids) await rm(this.pathOf(id), { force: true });
+  }
+
+  /** Removes what a server that died left half done. The rows are read last, so that a new blob has its own. */
+  async removeAllBut(recordedIds: () => Promise<string[]>): Promise<void> {
+    const settled = (await readdir(this.dir)).filter((name) => !this.pending.has(name));
+    const recorded = new Set(await recordedIds());
+    for (const name of settled) if (!recorded.has(name)) await this.remove(name);
+  }
+}
+
+async function sync(path: string, flags = "r+"): Promise<void> {
+  const handle = await open(path, flags);
+  await handle.sync().finally(() => handle.close());
+}

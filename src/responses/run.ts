@@ -151,9 +151,12 @@ export async function promptFor(
   history: History,
   workspace?: Workspace,
 ): Promise<Message[]> {
+  // A count of tokens makes no container, and the files that would go there cost next to none.
+  const skipsFiles = !workspace && combineWishes(request.tools ?? []) !== undefined;
   const messages = await toMessages(history, {
     secret: store.secret,
-    describeAttachment: (part) => attachments.describe(tenant, part, workspace?.session),
+    describeAttachment: async (part) =>
+      skipsFiles && part.type === "input_file" ? [] : attachments.describe(tenant, part, workspace?.session),
   });
   const instructions: Message[] = request.instructions
     ? [{ role: "system", content: textContent(request.instructions) }]

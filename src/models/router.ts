@@ -1,9 +1,11 @@
 import { randomHex } from "../protocol/ids.js";
 import type { Settings } from "../settings/schema.js";
-import { ChatModel } from "./chat-api/chat-model.js";
+import { chatModel } from "./chat-api/chat-model.js";
+import { cachedContextWindow } from "./context-window.js";
 import { LITERAL, literalModel } from "./literal.js";
 import type { Model } from "./model.js";
 import { type ListedModel, listModels } from "./model-list.js";
+import { responsesModel } from "./responses-api/responses-model.js";
 import { withRetries } from "./retries.js";
 import { findRoute, type Route, upstreamsOf } from "./routes.js";
 import type { Upstream } from "./upstream.js";
@@ -14,6 +16,7 @@ const MOST_KEPT = 256;
 
 interface Routed {
   model: Model;
+  contextWindow(signal?: AbortSignal): Promise<number | undefined>;
 }
 
 /** Finds what answers to a model's name. */
@@ -34,7 +37,14 @@ export class ModelRouter {
     return name === LITERAL ? literalModel : this.routed(name).model;
   }
 
+  /** The tokens that the model can hold, where the settings or its server say. */
+  async contextWindow(name: string, signal?: AbortSignal): Promise<number | undefined> {
+    return name === LITERAL ? undefined : this.routed(name).contextWindow(signal);
+  }
+
+  /** Where requests for a name go. `literal` has no route. */
   route(name: string): Route {
+    if (name === LITERAL) throw upstreamErrors.literalHasNoServer();
     const route = findRoute(this.upstreams, name);
     if (!route) throw upstreamErrors.noUpstream(name);
     return route;
@@ -48,8 +58,8 @@ export class ModelRouter {
     const known = this.kept.get(name);
     if (known) return known;
     const route = this.route(name);
-    const adapter = new ChatModel(route.upstream, route.model);
-    const routed = { model: withRetries(adapter, this.retries) };
+    const adapter = route.upstream.settings.api === "chat" ? chatModel(route) : responsesModel(route);
+    const routed = { model: withRetries(adapter, this.retries), contextWindow: cachedContextWindow(route) };
     if (this.kept.size >= MOST_KEPT) this.kept.clear();
     this.kept.set(name, routed);
     return routed;

@@ -33,6 +33,8 @@ export const upstreamErrors = {
       `No model server is set for the model '${model}'. Set SHELLYARD_UPSTREAM_URL (for Ollama, http://127.0.0.1:11434/v1), or route the name under 'upstreams' in shellyard.yaml. The built-in model 'literal' needs no server.`,
       "model",
     ),
+  literalHasNoServer: () =>
+    new ApiError(400, "model_not_found", "The model 'literal' answers only on /v1/responses.", "model"),
   loop: () =>
     new ApiError(
       508,

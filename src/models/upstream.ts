@@ -70,14 +70,19 @@ export class Upstream {
         else if (data.trim()) yield this.parseEvent(path, data);
       }
     } catch (error) {
-      if (signal.aborted) throw abortError(signal);
-      if (error instanceof ApiError) throw error;
-      throw error instanceof SilenceError
-        ? upstreamErrors.silent(this.label, error.limitMs)
-        : upstreamErrors.cutOff(this.label);
+      throw this.interruption(error, signal);
     } finally {
       signal.removeEventListener("abort", abort);
     }
+  }
+
+  /** The error for a reply that broke off. */
+  interruption(error: unknown, signal: AbortSignal): ApiError {
+    if (signal.aborted) return abortError(signal);
+    if (error instanceof ApiError) return error;
+    return error instanceof SilenceError
+      ? upstreamErrors.silent(this.label, error.limitMs)
+      : upstreamErrors.cutOff(this.label);
   }
 
   /** A quick question that the server need not be able to answer. `path` is relative to the base URL. */

@@ -2,12 +2,11 @@ import { replayableArguments } from "../arguments.js";
 import { CallIds, type Carrier } from "../carry.js";
 import type { JsonObject } from "../json.js";
 import { type AssistantMessage, type ContentPart, type Message, textContent, textOf } from "../model.js";
-import type { Dialect } from "./dialect.js";
 import { callCarry, reasoningCarry } from "./wire.js";
 
-export function chatMessages(messages: Message[], carrier: Carrier, dialect: Dialect): JsonObject[] {
+export function chatMessages(messages: Message[], carrier: Carrier): JsonObject[] {
   const ids = new CallIds();
-  return inStrictOrder(messages, dialect).map((message) => {
+  return inStrictOrder(messages).map((message) => {
     if (message.role === "assistant") return assistantMessage(message, carrier, ids);
     const content = chatContent(message.content);
     return message.role === "tool"
@@ -20,7 +19,7 @@ export function chatMessages(messages: Message[], carrier: Carrier, dialect: Dia
  * The order that the strictest chat templates demand: one system message, which is first; no two user messages in a
  * row; and only text in tool results, whose images follow in a user message.
  */
-function inStrictOrder(messages: Message[], { showsToolImages }: Dialect): Message[] {
+function inStrictOrder(messages: Message[]): Message[] {
   const ordered: Message[] = [];
   const add = (role: "system" | "user", content: ContentPart[]) => {
     const last = ordered.at(-1);
@@ -32,10 +31,9 @@ function inStrictOrder(messages: Message[], { showsToolImages }: Dialect): Messa
     if (message.role === "assistant") ordered.push(message);
     else if (message.role === "tool") {
       const parts = message.content.filter((part) => part.type !== "text");
-      const note = showsToolImages ? "follow in the next message" : "cannot be shown to this model";
-      const notes = parts.length > 0 ? [`[Images or files of this result ${note}.]`] : [];
+      const notes = parts.length > 0 ? ["[Images or files of this result follow in the next message.]"] : [];
       ordered.push({ ...message, content: textContent([textOf(message.content), ...notes].join("\n")) });
-      if (showsToolImages) attachments.push(...parts);
+      attachments.push(...parts);
       if (attachments.length > 0 && messages[index + 1]?.role !== "tool") {
         add("user", [...textContent("[From the tool results above]"), ...attachments.splice(0)]);
       }

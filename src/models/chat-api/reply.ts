@@ -2,6 +2,7 @@ import { newId } from "../../protocol/ids.js";
 import type { Carrier } from "../carry.js";
 import { isObject, type JsonObject, parseJson } from "../json.js";
 import type { FinishReason, ModelEvent, ModelRequest, TokenUsage } from "../model.js";
+import { runnableCalls } from "../runnable-calls.js";
 import { estimateUsage } from "../usage.js";
 import { CallCollector, type CollectedCall } from "./call-collector.js";
 import type { ChatUsage, Delta, ReasoningCarry } from "./wire.js";
@@ -44,25 +45,17 @@ export class ChatReply {
   }
 
   /** Calls are known by their presence, since some servers finish them with `stop`. */
-  *finish(finishReason: string, usage: ChatUsage | undefined): Generator<ModelEvent> {
-    const reason = FINISH_REASONS.get(finishReason) ?? "stop";
+  *finish(finishReasons: string[], usage: ChatUsage | undefined): Generator<ModelEvent> {
+    const reason = gravest(finishReasons);
     const collected = this.calls.collected();
+    const whole = reason === "length" ? beforeTheCut(collected) : collected;
     yield* this.closeReasoning();
-    for (const { id, name, arguments: text, extraContent } of this.runnable(collected, reason)) {
+    for (const { id, name, arguments: text, extraContent } of runnableCalls(whole, reason, this.request)) {
       const carry = id || extraContent ? this.carrier.pack({ id, extra_content: extraContent }) : undefined;
       yield { type: "call", call: { id: newId("call"), name, arguments: text.trim() ? text : "{}", carry } };
     }
     const written = this.text + collected.map((call) => call.name + call.arguments).join("");
     yield { type: "finish", reason, usage: reported(usage) ?? estimateUsage(this.request, written, this.reasoning) };
-  }
-
-  private runnable(calls: CollectedCall[], reason: FinishReason): CollectedCall[] {
-    // Ollama reads neither `tool_choice` nor `parallel_tool_calls`, so both are also held here.
-    if (reason === "content_filter" || this.request.toolChoice === "none") return [];
-    // The last call is dropped even if it parses: a server may have closed its JSON around half a command.
-    const whole =
-      reason === "length" ? calls.slice(0, -1).filter((call) => isObject(parseJson(call.arguments))) : calls;
-    return this.request.parallelToolCalls === false ? whole.slice(0, 1) : whole;
   }
 
   private *closeReasoning(): Generator<ModelEvent> {
@@ -71,12 +64,15 @@ export class ChatReply {
   }
 }
 
-const FINISH_REASONS = new Map<string, FinishReason>([
-  ["length", "length"],
-  ["model_length", "length"],
-  ["max_tokens", "length"],
-  ["content_filter", "content_filter"],
-]);
+/** Some servers give several reasons, and a later `stop` must not make a cut-off call look whole. */
+function gravest(reasons: string[]): FinishReason {
+  if (reasons.includes("content_filter")) return "content_filter";
+  return reasons.some((reason) => ["length", "model_length", "max_tokens"].includes(reason)) ? "length" : "stop";
+}
+
+/** The last call is dropped even if it parses: a server may have closed its JSON around half a command. */
+const beforeTheCut = (calls: CollectedCall[]) =>
+  calls.slice(0, -1).filter((call) => isObject(parseJson(call.arguments)));
 
 const joinTexts = (parts: { text?: string | null | undefined }[]) => parts.map((part) => part.text ?? "").join("");
 

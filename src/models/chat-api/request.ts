@@ -1,6 +1,7 @@
 import type { Carrier } from "../carry.js";
 import type { JsonObject } from "../json.js";
 import type { ModelRequest, TextFormat } from "../model.js";
+import { withoutToolImages } from "../tool-images.js";
 import type { Dialect } from "./dialect.js";
 import { chatMessages } from "./messages.js";
 
@@ -8,7 +9,7 @@ import { chatMessages } from "./messages.js";
 export function chatRequest(model: string, request: ModelRequest, carrier: Carrier, dialect: Dialect): JsonObject {
   return {
     model,
-    messages: chatMessages(request.messages, carrier, dialect),
+    messages: chatMessages(dialect.showsToolImages ? request.messages : withoutToolImages(request.messages), carrier),
     ...toolFields(request),
     stream: true,
     stream_options: dialect.asksForUsage ? { include_usage: true } : undefined,

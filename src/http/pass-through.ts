@@ -1,0 +1,43 @@
+import { pipeline } from "node:stream/promises";
+import express, { type RequestHandler, type Router } from "express";
+import { z } from "zod";
+import type { ModelRouter } from "../models/router.js";
+import { SENDER_HEADER } from "../models/upstream.js";
+import { upstreamErrors } from "../models/upstream-errors.js";
+import { parse } from "../protocol/parse.js";
+
+const routedBody = z.looseObject({ model: z.string().min(1) });
+
+/**
+ * For programs that change their base URL for every call. Mounted before the other routes, it also keeps those from
+ * calling themselves for ever when the upstream URL is Shellyard's own.
+ */
+export function passThroughRoutes(models: ModelRouter): Router {
+  const router = express.Router();
+  router.use((request, _, next) =>
+    next(request.get(SENDER_HEADER) === models.senderId ? upstreamErrors.loop() : undefined),
+  );
+  for (const path of ["/chat/completions", "/embeddings"]) router.post(path, relay(models, path));
+  return router;
+}
+
+/** It does not retry, since the client's own SDK does. */
+function relay(models: ModelRouter, path: string): RequestHandler {
+  return async (request, response) => {
+    const body = parse(routedBody, request.body);
+    const { upstream, model } = models.route(body.model);
+    const call = new AbortController();
+    response.on("close", () => response.writableFinished || call.abort());
+    if (response.destroyed) return;
+
+    const reply = await upstream.post(path, { ...body, model }, call.signal);
+    response.status(reply.status).setHeader("content-type", reply.headers.get("content-type") ?? "application/json");
+    response.setHeader("cache-control", "no-cache").setHeader("x-accel-buffering", "no").flushHeaders();
+    try {
+      await pipeline(reply.body ?? [], response, { end: false, signal: call.signal });
+    } catch (error) {
+      throw upstream.interruption(error, call.signal);
+    }
+    response.end();
+  };
+}

@@ -1,0 +1,67 @@
+import { type CommandOutput, type ShellAction, shellAction } from "../../protocol/exec.js";
+import { replayableArguments } from "../arguments.js";
+import { CallIds, type Carrier } from "../carry.js";
+import { type JsonObject, parseJson } from "../json.js";
+import { type ContentPart, type Message, type Reasoning, type ToolMessage, textOf } from "../model.js";
+import { callCarry, reasoningCarry } from "./wire.js";
+
+/**
+ * Items go without their ids, which an upstream that stored nothing would try to look up.
+ * Calls of the function `nativeShell` are shown as `shell_call` items.
+ */
+export function responsesInput(messages: Message[], carrier: Carrier, nativeShell: string | undefined): JsonObject[] {
+  const ids = new CallIds();
+  const shellActions = new Map<string, ShellAction>();
+
+  return messages.flatMap((message): JsonObject[] => {
+    if (message.role === "tool") return [resultItem(message, ids.of(message.callId), shellActions.get(message.callId))];
+    if (message.role !== "assistant") {
+      return [{ type: "message", role: message.role, content: message.content.map(inputPart) }];
+    }
+
+    const calls = message.calls.map((call) => {
+      const call_id = ids.assign(call, carrier.unpack(call.carry, callCarry)?.id);
+      const action = call.name === nativeShell ? shellAction.safeParse(parseJson(call.arguments)).data : undefined;
+      if (!action)
+        return { type: "function_call", call_id, name: call.name, arguments: replayableArguments(call.arguments) };
+      shellActions.set(call.id, action);
+      return { type: "shell_call", call_id, action };
+    });
+    const content = [{ type: "output_text", text: message.text, annotations: [] }];
+    const said = [
+      ...(message.text ? [{ type: "message", role: "assistant", status: "completed", content }] : []),
+      ...calls,
+    ];
+    // Reasoning that led to nothing is refused.
+    return said.length === 0 ? [] : [...message.reasoning.flatMap((block) => reasoningItem(block, carrier)), ...said];
+  });
+}
+
+function inputPart(part: ContentPart): JsonObject {
+  if (part.type === "text") return { type: "input_text", text: part.text };
+  if (part.type === "image") return { type: "input_image", image_url: part.url, detail: part.detail ?? "auto" };
+  return { type: "input_file", filename: part.filename, file_data: part.url };
+}
+
+function reasoningItem({ text, carry }: Reasoning, carrier: Carrier): JsonObject[] {
+  const carried = carrier.unpack(carry, reasoningCarry);
+  if (!carried) return [];
+  if ("id" in carried)
+    return [{ type: "reasoning", ...carried, summary: [], content: [{ type: "reasoning_text", text }] }];
+  return [{ type: "reasoning", ...carried, summary: text ? [{ type: "summary_text", text }] : [] }];
+}
+
+function resultItem(
+  { content, shellOutput }: ToolMessage,
+  call_id: string,
+  action: ShellAction | undefined,
+): JsonObject {
+  if (action) {
+    // A call that never ran has only words for its result.
+    const failure: CommandOutput = { stdout: "", stderr: textOf(content), outcome: { type: "exit", exit_code: -1 } };
+    const output = shellOutput ?? [failure];
+    return { type: "shell_call_output", call_id, output, max_output_length: action.max_output_length ?? undefined };
+  }
+  const isText = content.every((part) => part.type === "text");
+  return { type: "function_call_output", call_id, output: isText ? textOf(content) : content.map(inputPart) };
+}

@@ -1,0 +1,47 @@
+import { Carrier } from "../carry.js";
+import type { JsonObject } from "../json.js";
+import type { Model, ModelEvent } from "../model.js";
+import type { Route } from "../routes.js";
+import { selfCorrecting } from "../self-correcting.js";
+import { DONE, type Upstream } from "../upstream.js";
+import { upstreamErrors } from "../upstream-errors.js";
+import { ResponsesReply } from "./reply.js";
+import { COMMON_DIALECT, correctDialect, responsesRequest } from "./request.js";
+import { streamEvent } from "./wire.js";
+
+const PATH = "/responses";
+
+/** A model behind a Responses server, which is asked to store nothing. */
+export function responsesModel({ upstream, model }: Route): Model {
+  const carrier = new Carrier(upstream.settings.name, model);
+  return selfCorrecting({
+    dialect: COMMON_DIALECT,
+    correct: correctDialect,
+    speak(request, dialect, signal) {
+      const nativeShell = upstream.settings.native_shell ? request.tools.find((tool) => tool.isShell) : undefined;
+      const body = responsesRequest(request, { model, carrier, dialect, nativeShell });
+      return respond(upstream, body, new ResponsesReply(request, carrier, nativeShell?.name), signal);
+    },
+  });
+}
+
+async function* respond(
+  upstream: Upstream,
+  body: JsonObject,
+  reply: ResponsesReply,
+  signal: AbortSignal,
+): AsyncGenerator<ModelEvent> {
+  for await (const raw of upstream.events(PATH, body, signal)) {
+    if (raw === DONE) break;
+    const event = streamEvent.safeParse(
+      raw.object === "response" ? { type: `response.${raw.status}`, response: raw } : raw,
+    ).data;
+    if (!event) throw upstreamErrors.unreadable(upstream.label, "an event of an unknown form");
+    const { type, response } = event;
+    if (type === "response.failed" || response?.error) throw upstream.complaint(PATH, response?.error ?? {});
+    if (type === "response.completed") return yield* reply.finish(response ?? {});
+    if (type === "response.incomplete") return yield* reply.finish({ ...response, status: "incomplete" });
+    yield* reply.read(event);
+  }
+  throw upstreamErrors.cutOff(upstream.label);
+}

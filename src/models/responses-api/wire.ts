@@ -1,0 +1,50 @@
+import { z } from "zod";
+
+const text = z.string().nullish();
+const count = z.number().nullish();
+const parts = z.array(z.object({ text, refusal: text })).nullish();
+
+/** One loose shape for every kind of item, so that a kind that is unknown here is passed over. */
+const outputItem = z.object({
+  type: z.string(),
+  id: text,
+  status: text,
+  content: parts.catch(undefined),
+  summary: parts,
+  encrypted_content: text,
+  call_id: text,
+  name: text,
+  arguments: z.unknown().optional(),
+  action: z.record(z.string(), z.unknown()).nullish(),
+});
+export type OutputItem = z.infer<typeof outputItem>;
+
+export const upstreamResponse = z.object({
+  status: text,
+  error: z.unknown().optional(),
+  incomplete_details: z.object({ reason: text }).nullish(),
+  output: z.array(outputItem).nullish(),
+  usage: z
+    .object({
+      input_tokens: count,
+      output_tokens: count,
+      input_tokens_details: z.object({ cached_tokens: count }).nullish(),
+      output_tokens_details: z.object({ reasoning_tokens: count }).nullish(),
+    })
+    .nullish(),
+});
+export type UpstreamResponse = z.infer<typeof upstreamResponse>;
+
+export const streamEvent = z.object({
+  type: z.string(),
+  delta: text.catch(undefined),
+  summary_index: count,
+  item: outputItem.nullish(),
+  response: upstreamResponse.nullish(),
+});
+export type StreamEvent = z.infer<typeof streamEvent>;
+
+export const callCarry = z.object({ id: z.string() });
+
+/** OpenAI seals its reasoning. Servers of open models give it as text, and want an id with it. */
+export const reasoningCarry = z.union([z.object({ encrypted_content: z.string() }), z.object({ id: z.string() })]);

@@ -1,0 +1,17 @@
+import { type Message, type ModelRequest, textContent, textOf } from "./model.js";
+
+const VISION = /image|multi-?modal|vision/i;
+const UNSUPPORTED = /not (a |be )?(support|allow|enabled|multi)|unsupported|only supported|missing data|that support/i;
+
+const hasImages = (message: Message) => message.role === "tool" && message.content.some(({ type }) => type !== "text");
+
+/** Whether a refusal is that of a model without vision, which a plot that a tool made must not fail. */
+export const refusesToolImages = (said: string, { messages }: ModelRequest): boolean =>
+  messages.some(hasImages) && VISION.test(said) && UNSUPPORTED.test(said);
+
+export const withoutToolImages = (messages: Message[]): Message[] =>
+  messages.map((message) => {
+    if (message.role !== "tool" || !hasImages(message)) return message;
+    const text = `${textOf(message.content)}\n[Images or files of this result cannot be shown to this model.]`;
+    return { ...message, content: textContent(text) };
+  });

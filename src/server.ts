@@ -13,7 +13,7 @@ import { Provisions } from "./containers/provisions.js";
 import { Sweeper } from "./containers/sweeper.js";
 import { createApp } from "./http/app.js";
 
-const passThroughRoutes = (_: unknown) => (_a: unknown, _b: unknown, next: () => void) => next();
+import { passThroughRoutes } from "./http/pass-through.js";
 
 import { Requests } from "./http/requests.js";
 import { containerFileRoutes } from "./http/routes/container-files.js";

@@ -6,7 +6,7 @@ export const plainText = z.string().refine((text) => !text.includes("\0"), "must
 
 export const objectId = plainText.min(1).max(200);
 
-const SIZE = /^(\d+(?:\.\d+)?)\s*([kmgt]?)(?:i?b)?$/i;
+const SIZE = /^(\d+(?:\.\d+)?)\s*([kmgt]?)i?b?$/i;
 
 export const sizeText = z.string().regex(SIZE, "expected a size such as 512m or 4g");
 

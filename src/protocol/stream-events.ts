@@ -43,6 +43,8 @@ export type StreamEvent = ResponseEvent & { sequence_number: number };
 
 /** Where a stream's events go. `send` never waits; a producer calls `drained` wherever it can afford to. */
 export interface EventSink<Event> {
+  /** Tells the reader that the stream has begun, where the first event may be a while. */
+  open?(): void;
   send(event: Event): void;
   drained(): Promise<void>;
 }

@@ -16,6 +16,7 @@ export async function follow(
   sink: EventSink<StreamEvent>,
   signal: AbortSignal,
 ): Promise<void> {
+  sink.open?.();
   for (let seen = after; !signal.aborted; ) {
     const run = running();
     const reading = new AbortController();

@@ -13,8 +13,8 @@ const fromText = <Schema extends z.ZodType>(schema: Schema) =>
   );
 const whole = (least: number, most = 2 ** 31 - 1) => fromText(z.int().min(least).max(most));
 const positive = fromText(z.number().positive());
-const text = z.preprocess((value) => (typeof value === "number" ? String(value) : value), z.string().trim().min(1));
-const size = text.pipe(sizeText).transform(parseSize);
+const text = z.string("expected text: put the value in quotes").trim().min(1);
+const size = z.coerce.string().trim().pipe(sizeText).transform(parseSize);
 const list = z.preprocess((value) => (typeof value === "string" ? value.split(",") : value), z.array(text));
 
 /** Each key is also a flag (`--pool-size`) and a variable (`SHELLYARD_POOL_SIZE`). */

@@ -22,6 +22,8 @@ export function openSqlite(dataDir: string): Database {
 
   const statements = new Map<string, SqliteStatement>();
   const prepare = (sql: string): SqliteStatement => {
+    // SQLite rolls back by itself when the disk is full, and a second rollback's error would hide that cause.
+    if (sql === "rollback" && !connection.inTransaction) return prepare("select 1");
     if (statements.size > MOST_CACHED_STATEMENTS) statements.clear();
     const statement = statements.get(sql) ?? (connection.prepare(sql) as SqliteStatement);
     statements.set(sql, statement);

@@ -72,8 +72,9 @@ export function jobScript({ builtin: b }: Dialect, job: Job): string {
 
 function inContext(builtin: string, { command, cwd, env }: Job): string {
   if (cwd === undefined && env === undefined) return command;
-  const enter = cwd === undefined ? "" : `${builtin} cd -- ${quote(cwd)} && `;
-  return `${enter}${assignments(env ?? {})} ${builtin} eval ${quote(` ${command}`)}`;
+  const moveIn = cwd === undefined ? "" : `${builtin} cd -- ${quote(cwd)} && `;
+  // Bash does not export variables that are set in front of `builtin`.
+  return `${moveIn}${assignments(env ?? {})} ${builtin === "builtin" ? "" : builtin} eval ${quote(` ${command}`)}`;
 }
 
 const assignments = (env: Record<string, string>): string =>

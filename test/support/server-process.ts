@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { execSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
@@ -32,7 +32,11 @@ export async function spawnServer(dataDir, flags = [], env = { SHELLYARD_API_KEY
   return {
     ...apiAt(baseUrl),
     printed,
-    peakMemoryMb: () => peakMemoryMb(readFileSync(`/proc/${child.pid}/status`, "utf8")),
+    // Only Linux keeps the peak. Elsewhere the present size stands in for it.
+    peakMemoryMb: () =>
+      process.platform === "linux"
+        ? peakMemoryMb(readFileSync(`/proc/${child.pid}/status`, "utf8"))
+        : Number(execSync(`ps -o rss= -p ${child.pid}`)) / 1024,
     async stop(signal = "SIGTERM") {
       child.kill(signal);
       return (await exited)[0];

@@ -12,14 +12,15 @@ import {
   response as responseSchema,
   retrieveResponseQuery,
 } from "../../protocol/responses.js";
-import type { StreamEvent } from "../../protocol/stream-events.js";
+import type { EventSink, StreamEvent } from "../../protocol/stream-events.js";
 import { replayResponse } from "../../responses/response-events.js";
 import type { Responses } from "../../responses/responses.js";
 import { EventStream } from "../event-stream.js";
+import { forClient, type WireEvent } from "../older-sdks.js";
 import { type Context, forbidRetry, keyed, type Route, route } from "../route.js";
 
 type CreateContext = Context<unknown, CreateResponseRequest>;
-type Stream = EventStream<StreamEvent>;
+type Stream = EventSink<StreamEvent>;
 
 export const responseRoutes = (responses: Responses, idempotency: Idempotency): Route[] => [
   route({
@@ -30,7 +31,8 @@ export const responseRoutes = (responses: Responses, idempotency: Idempotency): 
     returns: responseSchema,
     async handle(context) {
       const { tenant, body, signal } = context;
-      const stream: Stream | undefined = body.stream ? new EventStream(context.response) : undefined;
+      const wire = new EventStream<WireEvent>(context.response);
+      const stream = body.stream ? forClient(context.request.headers, wire) : undefined;
       try {
         const response = await idempotency.attempt<ResponseObject, ResponseObject>(
           keyed(context),
@@ -41,7 +43,7 @@ export const responseRoutes = (responses: Responses, idempotency: Idempotency): 
         if (response.background) await responses.stream(tenant, response.id, -1, stream, signal);
         return undefined;
       } finally {
-        if (stream?.isOpen) stream.end();
+        if (wire.isOpen) wire.end();
       }
     },
   }),
@@ -62,11 +64,17 @@ export const responseRoutes = (responses: Responses, idempotency: Idempotency): 
     summary: "Retrieve a response, or its stream of events",
     query: retrieveResponseQuery,
     returns: responseSchema,
-    async handle({ tenant, params, query, signal, response }) {
+    async handle({ tenant, params, query, signal, request, response }) {
       if (!query.stream) return responses.retrieve(tenant, params.response_id, query.include);
-      const stream: Stream = new EventStream(response);
-      await responses.stream(tenant, params.response_id, query.starting_after, stream, signal);
-      return stream.end();
+      const wire = new EventStream<WireEvent>(response);
+      await responses.stream(
+        tenant,
+        params.response_id,
+        query.starting_after,
+        forClient(request.headers, wire),
+        signal,
+      );
+      return wire.end();
     },
   }),
   route({

@@ -1,0 +1,59 @@
+// Many sessions run self-checking commands while the server, supervisors and containers are killed at random.
+import { rmSync } from "node:fs";
+import { parseArgs } from "node:util";
+import { removeSandboxes } from "../support/engine.js";
+import { Chaos } from "./chaos.js";
+import { Worker } from "./worker.js";
+
+const { values } = parseArgs({
+  options: {
+    sessions: { type: "string", default: "50" },
+    commands: { type: "string", default: "10000" },
+    kills: { type: "string", default: "20" },
+    seed: { type: "string", default: "1" },
+  },
+});
+const [sessions, commands, kills, seed] = [values.sessions, values.commands, values.kills, values.seed].map(Number);
+
+const tally = {
+  right: 0,
+  unknown: 0,
+  cutOffResponses: 0,
+  retries: 0,
+  wrong: 0,
+  hung: 0,
+  ranTwice: 0,
+  lost: 0,
+  leftOnEngine: 0,
+};
+const startedAt = Date.now();
+const chaos = await Chaos.start(seed);
+try {
+  const workers = Array.from({ length: sessions }, (_, index) => new Worker(index, chaos, tally));
+  await Promise.all(workers.map((worker) => worker.open()));
+
+  let issued = 0;
+  await Promise.all(
+    workers.map(async (worker) => {
+      while (issued < commands) {
+        const number = issued++;
+        const killIsDue =
+          Math.floor(((number + 1) * (kills + 1)) / commands) > Math.floor((number * (kills + 1)) / commands);
+        if (killIsDue && number + 1 < commands) chaos.strike(workers);
+        await worker.runCommand(number);
+      }
+    }),
+  );
+  await chaos.settled;
+  for (const worker of workers) await worker.auditAndClose();
+  tally.leftOnEngine = await chaos.stopAndCount();
+} finally {
+  await chaos.server.stop();
+  await removeSandboxes(chaos.dataDir);
+  rmSync(chaos.dataDir, { recursive: true });
+}
+
+console.table({ sessions, commands, ...chaos.kills, ...tally, seconds: Math.round((Date.now() - startedAt) / 1000) });
+const faults = tally.wrong + tally.hung + tally.ranTwice + tally.lost + tally.leftOnEngine;
+console.log(faults === 0 ? "The soak passed." : "The soak FAILED.");
+process.exit(faults === 0 ? 0 : 1);

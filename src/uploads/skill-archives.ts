@@ -12,11 +12,18 @@ export function toZip({ folder, files }: SkillBundle): Readable {
   const zip = new ZipFile();
   const output = zip.outputStream.pipe(new PassThrough());
   const fail = (error: Error) => output.destroy(error);
+  // An entry left half read would keep its source open.
+  let current: Readable | undefined;
+  output.on("close", () => current?.destroy());
   zip.on("error", fail);
   for (const file of files) {
     const options = { mode: constants.S_IFREG | modeOf(file), size: file.bytes };
     zip.addReadStreamLazy(`${folder}/${file.filename}`, options, (provide) => {
-      file.open().then((content) => provide(null, content.on("error", fail)), fail);
+      file.open().then((content) => {
+        current = content.on("error", fail);
+        if (output.destroyed) content.destroy();
+        else provide(null, content);
+      }, fail);
     });
   }
   zip.end();

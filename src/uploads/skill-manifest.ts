@@ -1,6 +1,5 @@
 import { parse as parseYaml } from "yaml";
 import { z } from "zod";
-import { plainText } from "../protocol/common.js";
 import { messageOf } from "../protocol/errors.js";
 import { badSkill } from "./skill-rules.js";
 
@@ -17,7 +16,12 @@ const frontMatter = z.object(
       .trim()
       .max(64, NAME_RULE)
       .regex(/^[\p{Ll}\p{Lo}\p{N}]+(-[\p{Ll}\p{Lo}\p{N}]+)*$/u, NAME_RULE),
-    description: z.string(DESCRIPTION_RULE).trim().min(1, DESCRIPTION_RULE).max(1024, DESCRIPTION_RULE).pipe(plainText),
+    description: z
+      .string(DESCRIPTION_RULE)
+      .trim()
+      .min(1, DESCRIPTION_RULE)
+      .max(1024, DESCRIPTION_RULE)
+      .regex(/^[^\0]*$/, "a 'description' with no NUL"),
   },
   "the lines 'name: ...' and 'description: ...'",
 );
@@ -31,20 +35,24 @@ export interface Manifest {
 
 export function readManifest(bytes: Buffer): Manifest {
   const text = decode(bytes).replace(/\r\n?/g, "\n");
+  if (text.includes("\0")) throw notText();
   const yaml = FRONT_MATTER.exec(text.slice(0, MOST_FRONT_MATTER_LENGTH))?.[1];
   if (yaml === undefined) {
     throw badSkill("SKILL.md must start with front matter: 'name' and 'description' between two lines of '---'.");
   }
-  const fields = frontMatter.safeParse(readYaml(yaml));
+  // Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
+  const fields = frontMatter.safeParse(readYaml(yaml.replaceAll("\u00a0", " ")));
   if (!fields.success) throw badSkill(`the front matter of SKILL.md needs ${fields.error.issues[0]?.message}.`);
   return { ...fields.data, text };
 }
+
+const notText = () => badSkill("SKILL.md is not plain UTF-8 text. Save it as UTF-8, with no NUL characters.");
 
 function decode(bytes: Buffer): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
-    throw badSkill("SKILL.md is not UTF-8 text. Save it as UTF-8.");
+    throw notText();
   }
 }
 

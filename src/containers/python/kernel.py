@@ -37,13 +37,17 @@ def display(*values):
             print(repr(value))
 
 
+def as_system_call(line):
+    return "%s_ = __import__('os').system(%r)" % line.groups()
+
+
 def parse(code, name):
     try:
         return compile(code, name, "exec", ast.PyCF_ONLY_AST)
     except SyntaxError:
         # Models write these as they would in a notebook.
         code = re.sub(r"(?m)^([ \t]*)%matplotlib\b.*", r"\1pass", code)
-        code = re.sub(r"(?m)^([ \t]*)(?:!|%(?=pip ))(.+)", lambda line: "%s_ = __import__('os').system(%r)" % line.groups(), code)
+        code = re.sub(r"(?m)^([ \t]*)(?:!|%(?=pip ))(.+)", as_system_call, code)
     return compile(code, name, "exec", ast.PyCF_ONLY_AST)
 
 

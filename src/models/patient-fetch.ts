@@ -1,5 +1,6 @@
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
+import { codeOf } from "../protocol/errors.js";
 
 export class SilenceError extends Error {
   constructor(readonly limitMs: number) {
@@ -12,7 +13,7 @@ export class SilenceError extends Error {
  * spend reading its prompt. Redirects are not followed, since they would take the key to another address.
  */
 export function patientFetch(silenceMs: number): typeof fetch {
-  return async (input, init = {}) => {
+  return async function send(input, init = {}): Promise<Response> {
     const url = new URL(String(input));
     const request = (url.protocol === "https:" ? httpsRequest : httpRequest)(url, {
       method: init.method,
@@ -35,7 +36,12 @@ export function patientFetch(silenceMs: number): typeof fetch {
       new Promise<IncomingMessage>((resolve, reject) => {
         request.on("response", resolve).on("error", reject).end(init.body);
       }),
-    );
+    ).catch((error) => {
+      if (request.reusedSocket && ["ECONNRESET", "EPIPE"].includes(String(codeOf(error)))) return undefined;
+      throw error;
+    });
+    // The server had closed that kept connection, as llama.cpp does after each stream.
+    if (!reply) return send(input, init);
     const chunks: AsyncIterator<Buffer> = reply[Symbol.asyncIterator]();
     const body = new ReadableStream<Uint8Array>(
       {

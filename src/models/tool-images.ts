@@ -2,12 +2,14 @@ import { type Message, type ModelRequest, textContent, textOf } from "./model.js
 
 const VISION = /image|multi-?modal|vision/i;
 const UNSUPPORTED = /not (a |be )?(support|allow|enabled|multi)|unsupported|only supported|missing data|that support/i;
+/** llama.cpp's Responses route takes only text as a result, whatever the model. */
+const TEXT_ONLY = /output of tool call should be/i;
 
 const hasImages = (message: Message) => message.role === "tool" && message.content.some(({ type }) => type !== "text");
 
 /** Whether a refusal is that of a model without vision, which a plot that a tool made must not fail. */
 export const refusesToolImages = (said: string, { messages }: ModelRequest): boolean =>
-  messages.some(hasImages) && VISION.test(said) && UNSUPPORTED.test(said);
+  messages.some(hasImages) && ((VISION.test(said) && UNSUPPORTED.test(said)) || TEXT_ONLY.test(said));
 
 export const withoutToolImages = (messages: Message[]): Message[] =>
   messages.map((message) => {

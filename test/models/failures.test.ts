@@ -82,6 +82,13 @@ test("names a server that is not running", async () => {
   });
 });
 
+test("a kept connection that the server has closed costs no retry", async () => {
+  const model = modelWith();
+  upstream.script({ error: { status: 400, body: "" } }, { drop: true }, { text: "ok" });
+  await failureOf(step(model));
+  expect((await step(model)).text).toBe("ok");
+});
+
 test("no secret is in an error, even when the server repeats it", async () => {
   const url = `${upstream.url.replace("//", "//me:s3cret-a@")}?api_key=s3cret-b`;
   const upstreams = [{ name: "u", url, key: "s3cret-c", headers: { "X-Token": "s3cret-d" } }];

@@ -107,6 +107,18 @@ test("a native call that never ran has its reason as stderr", async () => {
   ]);
 });
 
+test("a response that used up its limit was cut off, whatever its status says", async () => {
+  upstream.script({ ...shellStep("ls"), usage: { input: 10, output: 20 } });
+  expect(await step(plain, { maxOutputTokens: 20 })).toMatchObject({ reason: "length", calls: [] });
+});
+
+test("a tool's image is left out where results may hold only text", async () => {
+  const error = { status: 400, body: { error: { message: "Output of tool call should be 'Input text'" } } };
+  upstream.script(shellStep("plot"), { error }, {});
+  await step(modelWith(), { messages: answered(await step(plain), { content: [{ type: "image", url: "data:," }] }) });
+  expect(sent().input.at(-1).output).toContain("cannot be shown");
+});
+
 test("an image stays in its tool's result", async () => {
   upstream.script(shellStep("plot"), {});
   await step(plain, { messages: answered(await step(plain), { content: [{ type: "image", url: "data:," }] }) });

@@ -4,6 +4,7 @@ import type { Carrier } from "../carry.js";
 import type { FinishReason, ModelEvent, ModelRequest, TokenUsage, ToolCall } from "../model.js";
 import { runnableCalls } from "../runnable-calls.js";
 import { estimateUsage } from "../usage.js";
+import { outputLimit } from "./request.js";
 import type { OutputItem, StreamEvent, UpstreamResponse } from "./wire.js";
 
 /** Turns the events of one upstream response into the seam's. */
@@ -43,7 +44,7 @@ export class ResponsesReply {
     if (this.items.length === 0) for (const item of response.output ?? []) yield* this.complete(item);
     yield* this.closeReasoning();
 
-    const reason = finishReason(response);
+    const reason = finishReason(response, this.request);
     // The item at which the limit struck may still be marked as completed.
     const whole =
       reason === "length" && this.items.length >= (response.output?.length ?? 0) ? this.items.slice(0, -1) : this.items;
@@ -104,9 +105,11 @@ export class ResponsesReply {
   }
 }
 
-function finishReason({ status, incomplete_details }: UpstreamResponse): FinishReason {
+function finishReason({ status, incomplete_details, usage }: UpstreamResponse, request: ModelRequest): FinishReason {
   if (incomplete_details?.reason === "content_filter") return "content_filter";
-  return status === "incomplete" || incomplete_details?.reason ? "length" : "stop";
+  // llama.cpp says "completed" even when it stopped at the limit.
+  const isAtLimit = (usage?.output_tokens ?? 0) >= (outputLimit(request) ?? Number.POSITIVE_INFINITY);
+  return status === "incomplete" || incomplete_details?.reason || isAtLimit ? "length" : "stop";
 }
 
 function reported({ usage }: UpstreamResponse): TokenUsage | undefined {

@@ -23,6 +23,9 @@ export function correctDialect(dialect: Dialect, said: string, request: ModelReq
 /** OpenAI refuses less, which what remains of a response's budget can be. */
 const LEAST_OUTPUT_TOKENS = 16;
 
+export const outputLimit = ({ maxOutputTokens }: ModelRequest): number | undefined =>
+  maxOutputTokens && Math.max(maxOutputTokens, LEAST_OUTPUT_TOKENS);
+
 export interface RequestContext {
   model: string;
   carrier: Carrier;
@@ -35,7 +38,7 @@ export function responsesRequest(
   request: ModelRequest,
   { model, carrier, dialect, nativeShell }: RequestContext,
 ): JsonObject {
-  const { format, verbosity, reasoningEffort: effort, reasoningSummary: summary, maxOutputTokens } = request;
+  const { format, verbosity, reasoningEffort: effort, reasoningSummary: summary } = request;
   const messages = dialect.showsToolImages ? request.messages : withoutToolImages(request.messages);
   // The native tool has no description, and the model still needs to know where its commands run.
   const shellNote: Message[] = nativeShell?.description
@@ -48,7 +51,7 @@ export function responsesRequest(
     stream: true,
     store: false,
     include: dialect.asksForEncryptedReasoning ? ["reasoning.encrypted_content"] : undefined,
-    max_output_tokens: maxOutputTokens && Math.max(maxOutputTokens, LEAST_OUTPUT_TOKENS),
+    max_output_tokens: outputLimit(request),
     temperature: request.temperature,
     top_p: request.topP,
     // Not fields of OpenAI's, so their default of 0 is left out.

@@ -44,7 +44,7 @@ function show(command, { stdout, stderr, outcome }) {
 
 const data_dir = mkdtempSync(join(tmpdir(), "shellyard-demo-"));
 const settings = loadSettings({ flags: { data_dir, host: "127.0.0.1", port: 0, pool_size: 0, log_level: "silent" } });
-const server = await startServer(settings, { onProgress: console.log });
+const server = await startServer(settings, { ephemeral: true, onProgress: console.log });
 const client = new OpenAI({ baseURL: server.baseUrl, apiKey: server.apiKey.value });
 
 try {
@@ -60,7 +60,6 @@ try {
   console.error(error.message);
   process.exitCode = 1;
 } finally {
-  for await (const { id } of client.containers.list()) await client.containers.delete(id);
   await server.close();
   rmSync(data_dir, { recursive: true });
 }

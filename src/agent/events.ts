@@ -1,4 +1,12 @@
-import type { Carry, ContentPart, FinishReason, TokenUsage, ToolCall } from "../models/model.js";
+import type {
+  AssistantMessage,
+  Carry,
+  ContentPart,
+  FinishReason,
+  Message,
+  TokenUsage,
+  ToolCall,
+} from "../models/model.js";
 import type { StreamName } from "../protocol/channel.js";
 import type { CommandOutput, ShellAction } from "../protocol/exec.js";
 import type { CodeOutput } from "../protocol/items.js";
@@ -9,6 +17,13 @@ export type Action =
   | { type: "local_shell"; shell: ShellAction }
   | { type: "code"; code: string; containerId: string }
   | { type: "function" };
+
+/** What the server would run, as the operator's policy sees it. */
+export const commandsOf = (action: Action): string[] =>
+  action.type === "shell" ? action.shell.commands : action.type === "code" ? [action.code] : [];
+
+/** Whether a call may run. After `ask` the turn ends, for the client to decide. */
+export type Verdict = { type: "run" } | { type: "refuse"; message: string } | { type: "ask"; approvalId: string };
 
 export interface ToolResult {
   /** What the model reads. */
@@ -23,7 +38,12 @@ export type AgentEvent =
   | { type: "reasoning"; delta: string }
   | { type: "reasoning.end"; carry?: Carry | undefined }
   /** The model has finished a step. Its calls, if any, follow. */
-  | { type: "step.end"; reason: FinishReason; usage: TokenUsage; isLast: boolean }
+  | { type: "step.end"; reason: FinishReason; usage: TokenUsage; message: AssistantMessage }
+  /** Tokens spent on something other than a step. */
+  | { type: "usage"; usage: TokenUsage }
+  /** `conversation` is there if the client is to hold the result. */
+  | { type: "compacted"; tokensBefore: number; tokensAfter: number; conversation: Message[] | undefined }
+  | { type: "approval"; approvalId: string; call: ToolCall }
   | { type: "call"; call: ToolCall; action: Action }
   | { type: "command.output"; index: number; stream: StreamName; text: string }
   | { type: "command.end"; index: number; output: CommandOutput }

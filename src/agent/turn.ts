@@ -1,21 +1,25 @@
 import {
   type AssistantMessage,
   type FinishReason,
-  type Message,
   type Model,
   type ModelOptions,
   type ToolCall,
   type ToolChoice,
   textContent,
 } from "../models/model.js";
-import { ApiError, errors } from "../protocol/errors.js";
-import type { Emit } from "./events.js";
+import { ApiError, codeOf, errors } from "../protocol/errors.js";
+import type { Context } from "./compaction/context.js";
+import type { Action, Emit, Verdict } from "./events.js";
 import type { PreparedCall, Tool } from "./tool.js";
 
 export interface Turn {
   model: Model;
   /** The conversation so far. The turn adds to it. */
-  messages: Message[];
+  context: Context;
+  /** Calls of an earlier step, which were waiting for approval. */
+  firstCalls: ToolCall[];
+  /** Asked before each call that the server would run. */
+  review(call: ToolCall, action: Action): Promise<Verdict>;
   tools: Tool[];
   toolChoice: ToolChoice;
   /** `maxOutputTokens` is for all steps together. */
@@ -42,9 +46,13 @@ const MOST_WASTED_STEPS = 5;
 export async function runTurn(turn: Turn): Promise<FinishReason> {
   const progress: Progress = { outputTokens: 0, callsRun: 0, callsForClient: 0, wastedSteps: 0, lastRefusal: "" };
 
+  if (turn.firstCalls.length > 0)
+    turn.context.add({ role: "assistant", text: "", reasoning: [], calls: turn.firstCalls });
+  for (const call of turn.firstCalls) await handleCall(turn, progress, call);
+
   for (let step = 0; step < turn.maxSteps; step++) {
-    const { message, reason } = await askModel(turn, progress);
-    turn.messages.push(message);
+    const { message, reason } = await takeStep(turn, progress);
+    turn.context.add(message);
     if (message.calls.length === 0) return reason;
 
     progress.wastedSteps++;
@@ -57,12 +65,25 @@ export async function runTurn(turn: Turn): Promise<FinishReason> {
   throw tooManySteps(turn.maxSteps);
 }
 
-async function askModel(turn: Turn, progress: Progress): Promise<{ message: AssistantMessage; reason: FinishReason }> {
+type Step = { message: AssistantMessage; reason: FinishReason };
+
+/** Token counts are estimates, so a prompt that the upstream finds too long is cut further and tried once more. */
+async function takeStep(turn: Turn, progress: Progress): Promise<Step> {
+  try {
+    return await askModel(turn, progress);
+  } catch (error) {
+    if (codeOf(error) !== "context_length_exceeded" || !turn.context.tighten()) throw error;
+    return askModel(turn, progress);
+  }
+}
+
+async function askModel(turn: Turn, progress: Progress): Promise<Step> {
+  await turn.context.compact(turn.emit, turn.signal);
   const { maxOutputTokens } = turn.options;
   const request = {
     ...turn.options,
     maxOutputTokens: maxOutputTokens && maxOutputTokens - progress.outputTokens,
-    messages: turn.messages,
+    messages: turn.context.prompt,
     tools: turn.tools.map((tool) => tool.definition),
     toolChoice: chooseTools(turn, progress),
   };
@@ -72,7 +93,8 @@ async function askModel(turn: Turn, progress: Progress): Promise<{ message: Assi
   for await (const event of turn.model.step(request, turn.signal)) {
     if (event.type === "finish") {
       progress.outputTokens += event.usage.output;
-      await turn.emit({ ...event, type: "step.end", isLast: message.calls.length === 0 });
+      turn.context.calibrate(event.usage.input);
+      await turn.emit({ ...event, type: "step.end", message });
       return { message, reason: event.reason };
     }
     if (event.type === "call") message.calls.push(event.call);
@@ -95,32 +117,35 @@ function chooseTools({ toolChoice, tools, maxToolCalls }: Turn, { callsRun }: Pr
 }
 
 async function handleCall(turn: Turn, progress: Progress, call: ToolCall): Promise<void> {
-  const { emit, signal, messages } = turn;
+  const { emit, signal, context } = turn;
+  const answer = (text: string) => context.add({ role: "tool", callId: call.id, content: textContent(text) });
   signal.throwIfAborted();
 
   const prepared = prepareCall(turn, progress, call);
   if (prepared instanceof ApiError) {
     progress.lastRefusal = prepared.message;
-    messages.push({
-      role: "tool",
-      callId: call.id,
-      content: textContent(`Error: ${prepared.message} Nothing was run.`),
-    });
-    return;
+    return answer(`Error: ${prepared.message} Nothing was run.`);
   }
-
   progress.wastedSteps = 0;
-  await emit({ type: "call", call, action: prepared.action });
-  if (!prepared.run) {
-    progress.callsForClient++;
-    return;
-  }
 
+  const { action, run } = prepared;
+  const verdict: Verdict = run ? await turn.review(call, action) : { type: "run" };
+  if (verdict.type === "ask" || !run) {
+    progress.callsForClient++;
+    return emit(
+      verdict.type === "ask"
+        ? { type: "approval", approvalId: verdict.approvalId, call }
+        : { type: "call", call, action },
+    );
+  }
   progress.callsRun++;
-  const result = await prepared.run({ callId: call.id, emit, signal });
+  if (verdict.type === "refuse") return answer(verdict.message);
+
+  await emit({ type: "call", call, action });
+  const result = await run({ callId: call.id, emit, signal });
   signal.throwIfAborted();
   await emit({ type: "call.end", result });
-  messages.push({ role: "tool", callId: call.id, content: result.content, shellOutput: result.shellOutput });
+  context.add({ role: "tool", callId: call.id, content: result.content, shellOutput: result.shellOutput });
 }
 
 function prepareCall(

@@ -12,12 +12,12 @@ import { checkSandbox } from "./doctor-sandbox.js";
 export async function doctor(settings: Settings): Promise<void> {
   const data_dir = mkdtempSync(join(tmpdir(), "shellyard-doctor-"));
   const trial: Settings = { ...settings, data_dir, host: "127.0.0.1", port: 0, pool_size: 0, log_level: "silent" };
-  try {
-    const server = await startServer(trial, { onProgress: (line) => console.log(`      ${line}`) });
-    await examine(server, trial).finally(server.close);
-  } finally {
-    rmSync(data_dir, { recursive: true });
-  }
+  // Its sandboxes remove themselves when the process ends.
+  process.on("exit", () => rmSync(data_dir, { recursive: true }));
+  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
+
+  const server = await startServer(trial, { ephemeral: true, onProgress: (line) => console.log(`      ${line}`) });
+  await examine(server, trial).finally(server.close);
 }
 
 async function examine(server: Server, settings: Settings): Promise<void> {

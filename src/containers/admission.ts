@@ -3,39 +3,63 @@ import { type ApiError, errors } from "../protocol/errors.js";
 import { unlessAborted } from "../protocol/signals.js";
 import type { Settings } from "../settings/schema.js";
 
-/** Holds the number of containers, and the sum of their memory limits, to the operator's bounds. */
+interface Use {
+  containers: number;
+  memoryBytes: number;
+}
+
+type Quotas = Pick<Settings, "quota_containers" | "quota_memory">;
+
+/** Holds the number of containers, and the sum of their memory limits, to the operator's bounds: in all, and for each tenant. */
 export class Admission {
-  private containers = 0;
-  private memoryBytes = 0;
+  private readonly total: Use = { containers: 0, memoryBytes: 0 };
+  private readonly byTenant = new Map<string, Use>();
   private readonly waiting = new Set<() => void>();
 
   constructor(private readonly settings: Settings) {}
 
   /** Waits briefly for room, then refuses. Resolves with the function that gives the room back. */
-  async admit(memoryBytes: number, signal: AbortSignal): Promise<() => void> {
+  async admit(tenant: string, memoryBytes: number, quotas: Quotas, signal: AbortSignal): Promise<() => void> {
     const giveUpAt = Date.now() + this.settings.admission_wait_ms;
     for (let refusal = this.refusal(memoryBytes); refusal; refusal = this.refusal(memoryBytes)) {
       if (Date.now() >= giveUpAt) throw refusal;
       await unlessAborted(this.nextRelease(giveUpAt - Date.now()), signal);
     }
-    return this.occupy(memoryBytes);
+    const { quota_containers = Infinity, quota_memory = Infinity } = quotas;
+    const used = this.useOf(tenant);
+    if (used.containers >= quota_containers)
+      throw errors.overQuota(`${quota_containers} containers`, "quota_containers");
+    if (used.memoryBytes + memoryBytes > quota_memory)
+      throw errors.overQuota(`${formatSize(quota_memory)} of container memory`, "quota_memory");
+    return this.occupy(tenant, memoryBytes);
   }
 
   /** For a container that exists already. */
-  occupy(memoryBytes: number): () => void {
-    this.containers++;
-    this.memoryBytes += memoryBytes;
+  occupy(tenant: string, memoryBytes: number): () => void {
+    const add = (count: number) => {
+      for (const use of [this.total, this.useOf(tenant)]) {
+        use.containers += count;
+        use.memoryBytes += count * memoryBytes;
+      }
+    };
+    add(1);
     return () => {
-      this.containers--;
-      this.memoryBytes -= memoryBytes;
+      add(-1);
       for (const wake of this.waiting) wake();
     };
   }
 
+  private useOf(tenant: string): Use {
+    const use = this.byTenant.get(tenant) ?? { containers: 0, memoryBytes: 0 };
+    this.byTenant.set(tenant, use);
+    return use;
+  }
+
   private refusal(memoryBytes: number): ApiError | undefined {
     const { max_containers, memory_budget = Infinity } = this.settings;
-    if (this.containers >= max_containers) return errors.atCapacity(`${max_containers} containers`, "max_containers");
-    if (this.memoryBytes + memoryBytes <= memory_budget) return undefined;
+    if (this.total.containers >= max_containers)
+      return errors.atCapacity(`${max_containers} containers`, "max_containers");
+    if (this.total.memoryBytes + memoryBytes <= memory_budget) return undefined;
     return errors.atCapacity(`${formatSize(memory_budget)} of container memory`, "memory_budget");
   }
 

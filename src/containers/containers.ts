@@ -4,6 +4,7 @@ import { type ApiError, errors } from "../protocol/errors.js";
 import { newId } from "../protocol/ids.js";
 import type { Claim, Pool } from "../sandbox/pool.js";
 import type { Capacity, Runtime } from "../sandbox/runtime.js";
+import type { Caller } from "../settings/caller.js";
 import type { Settings } from "../settings/schema.js";
 import type { Store } from "../store/store.js";
 import type { ContainerRow } from "../store/tables.js";
@@ -38,15 +39,15 @@ export class Containers {
 
   /** Resolves once the container is stored. Its sandbox may still be starting, which `Session.use` waits for. */
   async create(
-    tenant: string,
+    { tenant, settings }: Caller,
     request: CreateContainerRequest,
     signal: AbortSignal,
     id = newId("container"),
   ): Promise<Session> {
-    const { settings, runtime, pool, store } = this.options;
+    const { runtime, pool, store } = this.options;
     this.capacity ??= await runtime.describe();
     const config = resolveConfig(request, settings, this.capacity);
-    const vacate = await this.admission.admit(config.spec.memoryBytes, signal);
+    const vacate = await this.admission.admit(tenant, config.spec.memoryBytes, settings, signal);
 
     const claim = pool.claim(config.spec);
     const now = Date.now();
@@ -113,7 +114,7 @@ export class Containers {
   async adopt(): Promise<void> {
     for (const row of await this.store.adopt(this.options.store.serverId)) {
       const { spec }: ContainerConfig = JSON.parse(row.config);
-      this.register(row, this.options.pool.adopt(row.sandbox_id), this.admission.occupy(spec.memoryBytes));
+      this.register(row, this.options.pool.adopt(row.sandbox_id), this.admission.occupy(row.tenant, spec.memoryBytes));
     }
   }
 

@@ -1,9 +1,10 @@
 import express, { type ErrorRequestHandler, type Express, type RequestHandler } from "express";
 import type { Logger } from "pino";
-import type { Authenticate, Caller } from "../access/api-key.js";
+import type { Authenticate } from "../access/authenticate.js";
 import { ApiError, errors, messageOf, toApiError } from "../protocol/errors.js";
 import { newId } from "../protocol/ids.js";
 import { parse } from "../protocol/parse.js";
+import type { Caller } from "../settings/caller.js";
 import { jsonBody } from "./json-body.js";
 import { openApiDocument } from "./openapi.js";
 import type { Requests } from "./requests.js";
@@ -41,12 +42,16 @@ export function createApp({
   app.get("/openapi.json", (_, response) => void response.json(openApiDocument(routes)));
 
   const api = express.Router();
-  api.use((request, response, next) => {
-    response.locals.caller = authenticate(request.get("authorization"));
-    next();
-  }, jsonBody(maxBodySize));
+  api.use(
+    async (request, response, next) => {
+      response.locals.caller = await authenticate(request.get("authorization"));
+      next();
+    },
+    jsonBody(maxBodySize),
+    passThrough,
+  );
   for (const route of routes) api[route.method](route.path.replace(/\{(\w+)\}/g, ":$1"), serve(route, requests));
-  app.use("/v1", api.use(passThrough));
+  app.use("/v1", api);
 
   app.use((request) => {
     throw errors.unknownRoute(request.method, request.path);
@@ -58,12 +63,22 @@ function serve(route: Route, requests: Requests): RequestHandler {
   return (request, response) =>
     requests.handle(response, async (signal) => {
       if (request.path.includes("%00")) throw errors.unknownRoute(request.method, request.baseUrl + request.path);
-      const { tenant }: Caller = response.locals.caller;
+      const caller: Caller = response.locals.caller;
       const isForm = route.form && request.is("multipart");
       const body = route.body && !isForm ? parse(route.body, request.body) : undefined;
       const query = route.query && parse(route.query, withoutBrackets(request.query));
-      const answer = await route.handle({ tenant, params: request.params, body, query, signal, request, response });
-      if (answer) response.json(answer);
+      const answer = await route.handle({
+        caller,
+        tenant: caller.tenant,
+        params: request.params,
+        body,
+        query,
+        signal,
+        request,
+        response,
+      });
+      // Keep-alives may have sent the headers.
+      if (answer) (response.headersSent ? response : response.type("json")).end(JSON.stringify(answer));
     });
 }
 

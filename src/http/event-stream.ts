@@ -1,7 +1,6 @@
 import type { ServerResponse } from "node:http";
 import type { EventSink } from "../protocol/stream-events.js";
-
-const KEEP_ALIVE_MS = 15_000;
+import { keepAlive } from "./keep-alive.js";
 
 /** A client that takes nothing for this long has gone, and must not hold its container for ever. */
 export const STALLED_CLIENT_MS = 300_000;
@@ -23,9 +22,7 @@ export class EventStream<Event extends { type: string }> implements EventSink<Ev
       "x-accel-buffering": "no",
     });
     response.flushHeaders();
-    if (response.destroyed) return;
-    const keepAlive = setInterval(() => response.writableEnded || response.write(": keep-alive\n\n"), KEEP_ALIVE_MS);
-    response.on("close", () => clearInterval(keepAlive));
+    keepAlive(response, ": keep-alive\n\n");
   }
 
   send(event: Event): void {

@@ -1,12 +1,15 @@
 import type { Request, Response } from "express";
 import type { z } from "zod";
 import type { KeyedRequest } from "../access/idempotency.js";
+import type { Caller } from "../settings/caller.js";
 
 type ParamsOf<Path> = Path extends `${string}{${infer Name}}${infer Rest}`
   ? Record<Name, string> & ParamsOf<Rest>
   : unknown;
 
 export interface Context<Params = unknown, Body = unknown, Query = unknown> {
+  caller: Caller;
+  /** The caller's. */
   tenant: string;
   params: Params;
   body: Body;

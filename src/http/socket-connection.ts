@@ -7,6 +7,7 @@ import { createResponseRequest } from "../protocol/responses.js";
 import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
 import type { Past } from "../responses/history.js";
 import type { Responses } from "../responses/responses.js";
+import type { Caller } from "../settings/caller.js";
 import { STALLED_CLIENT_MS } from "./event-stream.js";
 import { parseJson } from "./json-body.js";
 
@@ -41,7 +42,8 @@ export class SocketConnection {
 
   constructor(
     private readonly socket: WebSocket,
-    private readonly tenant: string,
+    /** Asked for each request, so that revocation and rate limits hold on an open connection. */
+    private readonly identify: () => Promise<Caller>,
     private readonly responses: Responses,
   ) {
     const ping = setInterval(() => socket.ping(), PING_EVERY_MS);
@@ -93,7 +95,12 @@ export class SocketConnection {
     try {
       if (this.socket.readyState !== this.socket.OPEN) return;
       const options = { id: newId("response"), sink, remembered: previous?.past, generate: request.generate ?? true };
-      const { response, past, error } = await this.responses.create(this.tenant, request, options, controller.signal);
+      const { response, past, error } = await this.responses.create(
+        await this.identify(),
+        request,
+        options,
+        controller.signal,
+      );
       lane.last = past && !error ? { id: response.id, past } : undefined;
     } catch (error) {
       if (lane.last === previous) lane.last = undefined;

@@ -1,6 +1,6 @@
 import type { Server } from "node:http";
 import { WebSocketServer } from "ws";
-import type { Authenticate } from "../access/api-key.js";
+import type { Authenticate } from "../access/authenticate.js";
 import { errors, toApiError } from "../protocol/errors.js";
 import type { Responses } from "../responses/responses.js";
 import { SocketConnection } from "./socket-connection.js";
@@ -20,13 +20,14 @@ export function serveWebSockets(
 ): () => void {
   const sockets = new WebSocketServer({ noServer: true, maxPayload: maxBodySize });
 
-  server.on("upgrade", (request, socket, head) => {
+  server.on("upgrade", async (request, socket, head) => {
     socket.on("error", () => {});
     try {
       const path = request.url?.split("?")[0] ?? "";
       if (path !== "/v1/responses") throw errors.unknownRoute("WebSocket", path);
-      const { tenant } = authenticate(request.headers.authorization);
-      sockets.handleUpgrade(request, socket, head, (webSocket) => new SocketConnection(webSocket, tenant, responses));
+      const identify = () => authenticate(request.headers.authorization);
+      await identify();
+      sockets.handleUpgrade(request, socket, head, (webSocket) => new SocketConnection(webSocket, identify, responses));
     } catch (thrown) {
       const { status, body } = toApiError(thrown);
       socket.end(

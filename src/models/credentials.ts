@@ -8,6 +8,7 @@ export interface Credentials {
   url: string;
   headers: Record<string, string>;
   query: Record<string, string>;
+  secrets: string[];
   redact(text: string): string;
 }
 
@@ -45,6 +46,7 @@ export function credentialsOf(settings: UpstreamSettings, env: NodeJS.ProcessEnv
     url: url.origin + url.pathname.replace(/\/+$/, ""),
     headers,
     query,
+    secrets,
     redact: (text) => secrets.reduce((rest, secret) => rest.replaceAll(secret, "[hidden]"), text),
   };
 }

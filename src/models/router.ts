@@ -33,6 +33,11 @@ export class ModelRouter {
     this.retries = settings.upstream_retries;
   }
 
+  /** The upstreams' credentials, for keeping them out of logs. */
+  get secrets(): string[] {
+    return this.upstreams.flatMap(({ credentials }) => credentials.secrets);
+  }
+
   resolve(name: string): Model {
     return name === LITERAL ? literalModel : this.routed(name).model;
   }

@@ -28,7 +28,7 @@ export interface UpstreamOptions {
 /** One model server. Whatever goes wrong on the way there leaves this class as an `ApiError` without secrets. */
 export class Upstream {
   readonly label: UpstreamLabel;
-  private readonly credentials: Credentials;
+  readonly credentials: Credentials;
   private readonly client: OpenAiClient;
 
   constructor(

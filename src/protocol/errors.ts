@@ -83,6 +83,22 @@ export const errors = {
       { retryAfterSeconds: 2 },
     ),
 
+  overQuota: (limit: string, setting: string) =>
+    new ApiError(
+      429,
+      "insufficient_quota",
+      `This key's tenant is at its quota of ${limit} (${setting}). Delete a container first.`,
+    ),
+  rateLimited: (perMinute: number, retryAfterSeconds: number) =>
+    Object.assign(
+      new ApiError(
+        429,
+        "rate_limit_exceeded",
+        `This key is over its limit of ${perMinute} requests a minute (rate_limit).`,
+      ),
+      { retryAfterSeconds },
+    ),
+
   engineUnavailable: (host: string, cause: unknown) =>
     new ApiError(
       503,
@@ -100,6 +116,12 @@ export const errors = {
       503,
       "server_restarted",
       "The server stopped while this was running. Its finished steps are kept, and no command was run again.",
+    ),
+  suspended: (id: string) =>
+    new ApiError(
+      503,
+      "server_restarting",
+      `The server is stopping. The response '${id}' will go on waiting for its approval when it is back: retrieve it then.`,
     ),
   cancelled: () => new ApiError(499, "cancelled", "The request was cancelled."),
   storageFull: (cause: unknown) =>

@@ -16,6 +16,10 @@ const SHAPES = {
   function_call: ["fc_", 50],
   function_call_output: ["fco_", 50],
   code_interpreter_call: ["ci_", 50],
+  compaction: ["cmp_", 50],
+  mcp_approval_request: ["mcpr_", 50],
+  mcp_approval_response: ["mcpa_", 50],
+  key: ["key_", 20],
   call: ["call_", 24],
   request: ["req_", 32],
 } as const;

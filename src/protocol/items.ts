@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { decision } from "./approvals.js";
 import { objectId } from "./common.js";
 import { commandOutput } from "./exec.js";
 
@@ -128,6 +129,22 @@ const codeInterpreterCall = z.object({
   outputs: z.array(codeOutput).nullish(),
 });
 
+const approvalRequest = z.object({
+  type: z.literal("mcp_approval_request"),
+  id: objectId,
+  server_label: z.string().nullish(),
+  name: z.string().nullish(),
+  arguments: z.unknown().optional(),
+});
+
+const approvalResponse = decision.extend({
+  type: z.literal("mcp_approval_response"),
+  id,
+  approval_request_id: objectId,
+});
+
+const compaction = z.object({ type: z.literal("compaction"), id, encrypted_content: z.string() });
+
 const kinds = [
   message,
   reasoning,
@@ -136,6 +153,9 @@ const kinds = [
   functionCall,
   functionCallOutput,
   codeInterpreterCall,
+  approvalRequest,
+  approvalResponse,
+  compaction,
 ] as const;
 
 export const item = z.discriminatedUnion("type", kinds);
@@ -153,3 +173,10 @@ export const inputItem = z.preprocess(
   z.discriminatedUnion("type", [...kinds, z.object({ type: z.literal("item_reference"), id: objectId })]),
 );
 export type InputItem = z.infer<typeof inputItem>;
+
+const WITHOUT_STATUS = ["reasoning", "compaction", "mcp_approval_request", "mcp_approval_response"] as const;
+
+export const hasStatus = <Some extends { type: string }>(
+  item: Some,
+): item is Exclude<Some, { type: (typeof WITHOUT_STATUS)[number] }> =>
+  !WITHOUT_STATUS.some((type) => type === item.type);

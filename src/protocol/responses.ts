@@ -50,7 +50,9 @@ export const createResponseRequest = z.object({
   prompt_cache_retention: z.string().nullish(),
   top_logprobs: z.literal(0, NO_LOGPROBS).nullish(),
   prompt: z.null("Shellyard has no stored prompts: send the text as 'instructions'").optional(),
-  context_management: z.array(z.unknown()).max(0, "Shellyard does not support compaction").nullish(),
+  context_management: z
+    .array(z.object({ type: z.literal("compaction"), compact_threshold: z.int().min(1000).nullish() }))
+    .nullish(),
 });
 export type CreateResponseRequest = z.infer<typeof createResponseRequest>;
 
@@ -112,5 +114,17 @@ export const retrieveResponseQuery = includeQuery.extend({
 });
 
 export const listItemsQuery = pageQuery.extend(includeQuery.shape);
+
+export const compactRequest = createResponseRequest.pick({
+  model: true,
+  input: true,
+  previous_response_id: true,
+  instructions: true,
+});
+
+export const compactedResponse = response
+  .pick({ id: true, created_at: true, output: true, usage: true })
+  .extend({ object: z.literal("response.compaction") });
+export type CompactedResponse = z.infer<typeof compactedResponse>;
 
 export const inputTokens = z.object({ object: z.literal("response.input_tokens"), input_tokens: z.int() });

@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
 /** Stops waiting when the signal fires. The work itself goes on. */
 export async function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
   let unlink = () => {};
@@ -13,3 +15,9 @@ export function onAbort(signal: AbortSignal, listener: () => void): () => void {
   else signal.addEventListener("abort", listener, { once: true });
   return () => signal.removeEventListener("abort", listener);
 }
+
+const SHUTDOWN_PATIENCE_MS = 3000;
+
+/** For a shutdown, which waits for each thing, and for none of them long. */
+export const briefly = (work: Promise<unknown>, ms = SHUTDOWN_PATIENCE_MS): Promise<unknown> =>
+  Promise.race([work, sleep(ms, undefined, { ref: false })]);

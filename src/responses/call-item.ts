@@ -3,6 +3,23 @@ import type { ToolCall } from "../models/model.js";
 import { newId } from "../protocol/ids.js";
 import type { Item } from "../protocol/items.js";
 
+const CALL_DIGITS = 24;
+
+/** A code interpreter item has no field for its call's id, so its own id ends in that. */
+export function callIdOf(item: Item): string | undefined {
+  if (item.type === "code_interpreter_call") return `call_${item.id.slice(-CALL_DIGITS)}`;
+  return "call_id" in item ? item.call_id : undefined;
+}
+
+/** Agent Framework shows an MCP approval request to its user, and so that is the form that ours take. */
+export const approvalItem = (id: string, { name, arguments: args }: ToolCall): Item => ({
+  id,
+  type: "mcp_approval_request",
+  server_label: "shell",
+  name,
+  arguments: args,
+});
+
 /** The item that shows a tool call on the wire. */
 export function callItem(call: ToolCall, action: Action): Item {
   switch (action.type) {
@@ -16,7 +33,7 @@ export function callItem(call: ToolCall, action: Action): Item {
       };
     case "code":
       return {
-        id: newId("code_interpreter_call"),
+        id: newId("code_interpreter_call").slice(0, -CALL_DIGITS) + call.id.slice(-CALL_DIGITS),
         type: "code_interpreter_call",
         status: "interpreting",
         container_id: action.containerId,

@@ -1,8 +1,10 @@
+import type { Message } from "../models/model.js";
 import { errors } from "../protocol/errors.js";
 import type { Item } from "../protocol/items.js";
 import type { CreateResponseRequest } from "../protocol/responses.js";
 import type { Store } from "../store/store.js";
 import type { HandleRow } from "../store/tables.js";
+import { openCompaction } from "./compaction-item.js";
 import { resolveInput, withoutKnown } from "./input.js";
 
 /** A conversation up to the end of some response. */
@@ -14,13 +16,17 @@ export interface Past {
 export interface History extends Past {
   /** The end of `items`: what this request brought. */
   input: Item[];
+  /** What the last compaction item holds. The model is given that, then `recent`, the items after it. */
+  compacted: Message[];
+  recent: Item[];
   handles: Map<string, HandleRow>;
 }
 
 export const conversationIdOf = ({ conversation }: CreateResponseRequest): string | undefined =>
   typeof conversation === "string" ? conversation : conversation?.id;
 
-export const handleIdOf = (item: Item): string => ("call_id" in item ? item.call_id : item.id);
+export const handleIdOf = (item: Item): string =>
+  "call_id" in item ? item.call_id : "approval_request_id" in item ? item.approval_request_id : item.id;
 
 /** Gathers all that a request continues, and finds the container that it last used. */
 export async function loadHistory(
@@ -39,7 +45,16 @@ export async function loadHistory(
     );
   }
 
-  const handles = await store.items.findHandles(tenant, [...new Set(items.map(handleIdOf))]);
+  const cut = items.findLastIndex(({ type }) => type === "compaction");
+  const sealed = items[cut]?.type === "compaction" ? openCompaction(store.secret, tenant, items[cut]) : undefined;
+  // Instructions that a client puts before a compaction item replace those that were sealed in it.
+  const instructions = items
+    .slice(0, Math.max(0, cut))
+    .filter((item) => item.type === "message" && ["system", "developer"].includes(item.role));
+  const compacted = sealed?.messages.filter(({ role }) => role !== "system" || instructions.length === 0) ?? [];
+  const recent = [...instructions, ...items.slice(cut + 1)];
+
+  const handles = await store.items.findHandles(tenant, [...new Set(recent.map(handleIdOf))]);
   const containerOf = (item: Item): string | null | undefined =>
     handles.get(handleIdOf(item))?.container_id ??
     (item.type === "shell_call"
@@ -47,8 +62,8 @@ export async function loadHistory(
       : item.type === "code_interpreter_call"
         ? item.container_id
         : null);
-  const containerId = past.containerId ?? items.map(containerOf).findLast(Boolean) ?? null;
-  return { items, input, handles, containerId };
+  const containerId = past.containerId ?? recent.map(containerOf).findLast(Boolean) ?? sealed?.containerId ?? null;
+  return { items, input, compacted, recent, handles, containerId };
 }
 
 async function loadPast(store: Store, tenant: string, request: CreateResponseRequest): Promise<Past> {

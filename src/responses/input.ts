@@ -1,6 +1,7 @@
 import { errors } from "../protocol/errors.js";
 import { newId } from "../protocol/ids.js";
 import type { InputItem, Item, ItemOf } from "../protocol/items.js";
+import { hasStatus } from "../protocol/items.js";
 import type { ItemStore } from "../store/item-store.js";
 
 /** Turns a request's input into whole items: references are looked up, and every item gets an id. */
@@ -16,7 +17,7 @@ export async function resolveInput(store: ItemStore, tenant: string, input: stri
     // A client that did not ask to see the outputs cannot send them back.
     if (item.type === "code_interpreter_call") return item.outputs ? item : (stored.get(item.id) ?? item);
     const id = item.id ?? newId(item.type);
-    if (item.type === "reasoning") return { ...item, id };
+    if (!hasStatus(item)) return { ...item, id };
     const whole = { ...item, id, status: item.status ?? "completed" };
     return whole.type === "message" ? withParts(whole) : whole;
   });

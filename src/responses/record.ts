@@ -26,7 +26,7 @@ export class ResponseRecord {
 
   constructor(
     readonly response: ResponseObject,
-    private readonly options: RecordOptions,
+    readonly options: RecordOptions,
   ) {
     this.isKept = response.store || response.background;
     this.expiresAt = Math.round(Date.now() + options.retentionDays * DAY_MS);
@@ -37,6 +37,12 @@ export class ResponseRecord {
     if (!this.isKept) return;
     const row = { tenant, owner: store.serverId, container_id: containerId, expires_at: this.expiresAt };
     await store.responses.insert(row, this.response, input);
+  }
+
+  /** In place of `begin`, for a response that an earlier server began. */
+  async takeOver(): Promise<void> {
+    const { store } = this.options;
+    this.options.input = await store.responses.takeOver(this.response.id, store.serverId);
   }
 
   addEvent(event: StreamEvent): void {

@@ -1,7 +1,7 @@
 import type { TokenUsage } from "../models/model.js";
 import { unknownOutput } from "../protocol/exec.js";
 import { unixSeconds } from "../protocol/ids.js";
-import type { Item } from "../protocol/items.js";
+import { hasStatus, type Item } from "../protocol/items.js";
 import type { CreateResponseRequest, ResponseObject, Usage } from "../protocol/responses.js";
 import { conversationIdOf } from "./history.js";
 import { present } from "./input.js";
@@ -78,8 +78,7 @@ const NOT_RUN = "The command was not run: the response ended before its turn.";
 /** The last item of a response that was cut off, made whole enough to be history. Nothing if it was finished. */
 export function cutShort(output: Item[]): Item | undefined {
   const [call, last] = [output.at(-2), output.at(-1)];
-  if (!last || last.type === "reasoning" || !["in_progress", "interpreting"].includes(last.status ?? ""))
-    return undefined;
+  if (!last || !hasStatus(last) || !["in_progress", "interpreting"].includes(last.status ?? "")) return undefined;
   if (last.type !== "shell_call_output" || call?.type !== "shell_call") return { ...last, status: "incomplete" };
   const padded = call.action.commands.map(
     (_, index) => last.output[index] ?? unknownOutput(index === last.output.length ? UNKNOWN : NOT_RUN),

@@ -1,18 +1,22 @@
+import { estimateInputTokens } from "../models/usage.js";
 import type { Deletion, Page, PageQuery } from "../protocol/common.js";
 import { type ApiError, errors } from "../protocol/errors.js";
 import type { Item } from "../protocol/items.js";
-import type { CreateResponseRequest, ResponseObject } from "../protocol/responses.js";
+import type { CompactedResponse, CreateResponseRequest, ResponseObject } from "../protocol/responses.js";
 import { onAbort } from "../protocol/signals.js";
 import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
+import type { Caller } from "../settings/caller.js";
 import type { StoredResponse } from "../store/response-store.js";
+import { compact } from "./compact.js";
 import { follow } from "./follow.js";
 import { itemsThrough, loadHistory } from "./history.js";
 import { pageOfItems } from "./item-page.js";
+import { conversationOf, systemMessages } from "./prompt.js";
 import { replayResponse } from "./response-events.js";
 import { presentResponse } from "./response-object.js";
-import { promptFor, Run, type RunOptions, type RunResult, type RunServices } from "./run.js";
-
-const BYTES_PER_TOKEN = 4;
+import { Run, type RunOptions, type RunResult } from "./run.js";
+import type { ResponseServices } from "./services.js";
+import { nameOf } from "./toolbox.js";
 
 export type Created = Pick<RunResult, "response"> & Partial<RunResult>;
 
@@ -20,30 +24,34 @@ export type Created = Pick<RunResult, "response"> & Partial<RunResult>;
 export class Responses {
   private readonly active = new Map<string, { run: Run; ended: Promise<unknown> }>();
 
-  constructor(private readonly services: RunServices) {}
+  constructor(private readonly services: ResponseServices) {}
 
   /** Resolves when the response has ended or, for a background one, as soon as it is stored. */
   async create(
-    tenant: string,
+    caller: Caller,
     request: CreateResponseRequest,
     options: RunOptions,
     signal: AbortSignal,
   ): Promise<Created> {
-    const run = new Run(this.services, tenant, request, options);
+    const run = new Run(this.services, caller, request, options);
     const unlink = onAbort(signal, () => run.controller.abort(signal.reason));
     try {
-      const { response, execute } = await run.prepare();
-      const ended = execute().finally(() => {
-        this.active.delete(response.id);
-        run.progress.emit("event");
-      });
-      this.active.set(response.id, { run, ended });
+      const { response, ended } = await this.launch(run);
       if (request.background) return { response };
       const result = await ended;
       return { ...result, response: presentResponse(result.response, request.include ?? []) };
     } finally {
       unlink();
     }
+  }
+
+  /** Starts a response for which no client waits. */
+  async start(caller: Caller, request: CreateResponseRequest, options: RunOptions): Promise<void> {
+    await this.launch(new Run(this.services, caller, request, options));
+  }
+
+  compact(caller: Caller, request: CreateResponseRequest, signal: AbortSignal): Promise<CompactedResponse> {
+    return compact(this.services, caller, request, signal);
   }
 
   async retrieve(tenant: string, id: string, include: string[] = []): Promise<ResponseObject> {
@@ -94,13 +102,27 @@ export class Responses {
   /** An estimate: only the upstream has the model's tokenizer, and few have a route for it. */
   async countInputTokens(tenant: string, request: CreateResponseRequest): Promise<number> {
     const history = await loadHistory(this.services.store, tenant, request);
-    const messages = await promptFor(this.services, tenant, request, history);
-    return Math.ceil(Buffer.byteLength(JSON.stringify([messages, request.tools])) / BYTES_PER_TOKEN);
+    const messages = [
+      ...systemMessages(request.instructions),
+      ...(await conversationOf(this.services, tenant, request, history)),
+    ];
+    const tools = (request.tools ?? []).map((tool) => ({ name: nameOf(tool), parameters: tool }));
+    return estimateInputTokens({ messages, tools });
   }
 
   /** Ends all that is running, as a server that stops must. */
   async stopAll(): Promise<void> {
     await Promise.all([...this.active.keys()].map((id) => this.stop(id, errors.cutOff())));
+  }
+
+  private async launch(run: Run): Promise<{ response: ResponseObject; ended: Promise<RunResult> }> {
+    const { response, execute } = await run.prepare();
+    const ended = execute().finally(() => {
+      this.active.delete(response.id);
+      run.progress.emit("event");
+    });
+    this.active.set(response.id, { run, ended });
+    return { response, ended };
   }
 
   private async stop(id: string, reason: ApiError): Promise<void> {

@@ -11,7 +11,7 @@ import type { NamedTool, RequestedTool } from "../protocol/tools.js";
 import type { Settings } from "../settings/schema.js";
 import { containerWish } from "./workspace.js";
 
-const nameOf = (tool: NamedTool): string =>
+export const nameOf = (tool: NamedTool): string =>
   tool.type === "function" ? tool.name : tool.type === "shell" ? SHELL_TOOL : CODE_TOOL;
 
 /** The tools that the model is offered, and how it must choose among them. */

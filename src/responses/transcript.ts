@@ -13,6 +13,7 @@ import { errors } from "../protocol/errors.js";
 import { unknownOutput } from "../protocol/exec.js";
 import type { InputFile, InputImage, Item, ItemOf, Part } from "../protocol/items.js";
 import { unseal } from "../protocol/seal.js";
+import { callIdOf } from "./call-item.js";
 import { type History, handleIdOf } from "./history.js";
 
 export interface TranscriptOptions {
@@ -27,9 +28,12 @@ type CallItem = ItemOf<"shell_call" | "function_call" | "code_interpreter_call">
  * Turns items into what the model is given. On the wire each call is followed by its result; for the model, the calls
  * that it made in one step belong to one message, and their results follow that.
  */
-export async function toMessages({ items, handles }: History, options: TranscriptOptions): Promise<Message[]> {
+export async function toMessages(
+  { compacted, recent: items, handles }: History,
+  options: TranscriptOptions,
+): Promise<Message[]> {
   const results = await collectResults(items, options);
-  const messages: Message[] = [];
+  const messages = [...compacted];
   let open: { message: AssistantMessage; step: string | undefined; answered: boolean } | undefined;
 
   const assistant = (continues: boolean): AssistantMessage => {
@@ -70,7 +74,8 @@ export async function toMessages({ items, handles }: History, options: Transcrip
         messages.push({ role: "tool", callId: call.id, content, shellOutput });
         break;
       }
-      default:
+      case "shell_call_output":
+      case "function_call_output":
         if (open) open.answered = true;
     }
   }
@@ -119,7 +124,7 @@ function toCall(item: CallItem): { id: string; name: string; arguments: string }
       };
     case "code_interpreter_call":
       return {
-        id: `call_${item.id.slice(-24)}`,
+        id: callIdOf(item) ?? item.id,
         name: CODE_TOOL,
         arguments: JSON.stringify({ code: item.code ?? "" }),
       };

@@ -5,6 +5,7 @@ import type { Session } from "../containers/session.js";
 import type { ContainerOptions } from "../protocol/containers.js";
 import { errors } from "../protocol/errors.js";
 import type { RequestedTool } from "../protocol/tools.js";
+import type { Caller } from "../settings/caller.js";
 
 /** The container in which a response's tools run. */
 export interface Workspace {
@@ -43,11 +44,12 @@ export function combineWishes(
 
 export async function findWorkspace(
   { containers, provisions }: { containers: Containers; provisions: Provisions },
-  tenant: string,
+  caller: Caller,
   { id, options }: { id: string | undefined; options: ContainerOptions },
   lastContainerId: string | null,
   signal: AbortSignal,
 ): Promise<Workspace> {
+  const { tenant } = caller;
   const session = id
     ? await containers.open(tenant, id)
     : lastContainerId && (await containers.findRunning(tenant, lastContainerId));
@@ -56,6 +58,6 @@ export async function findWorkspace(
     return { session, isNew: false, isReplacement: false };
   }
   await provisions.check(tenant, options);
-  const created = await containers.create(tenant, { ...options, name: "auto" }, signal);
+  const created = await containers.create(caller, { ...options, name: "auto" }, signal);
   return { session: created, isNew: true, isReplacement: lastContainerId !== null };
 }

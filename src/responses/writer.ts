@@ -1,13 +1,14 @@
 import type { Action, AgentEvent, ToolResult } from "../agent/events.js";
 import type { Carry, FinishReason, ToolCall } from "../models/model.js";
-import { ApiError, toApiError } from "../protocol/errors.js";
+import { ApiError, errors, toApiError } from "../protocol/errors.js";
 import type { CommandOutput } from "../protocol/exec.js";
 import { newId, randomHex, unixSeconds } from "../protocol/ids.js";
-import type { FileCitation, Item, ItemOf } from "../protocol/items.js";
+import { type FileCitation, hasStatus, type Item, type ItemOf } from "../protocol/items.js";
 import type { ResponseObject } from "../protocol/responses.js";
 import { seal } from "../protocol/seal.js";
 import type { EventSink, ResponseEvent, StreamEvent } from "../protocol/stream-events.js";
-import { callItem } from "./call-item.js";
+import { approvalItem, callItem } from "./call-item.js";
+import { compactionItem } from "./compaction-item.js";
 import { present } from "./input.js";
 import { closing, opening, outputDelta, outputDone, partOf, textDelta, textPart } from "./item-events.js";
 import type { ResponseRecord } from "./record.js";
@@ -31,7 +32,7 @@ export class ResponseWriter {
   private open: Item | undefined;
   /** White space that has not earned a message yet: many models print some before a call. */
   private blank = "";
-  private step = "";
+  private step = randomHex(16);
 
   constructor(private readonly options: WriterOptions) {
     this.record = options.record;
@@ -42,8 +43,10 @@ export class ResponseWriter {
     return this.response.output.length - 1;
   }
 
-  async begin(): Promise<void> {
-    this.send(beginning(this.response));
+  /** `resumeAt` is the next sequence number of a response that has begun already. */
+  async begin(resumeAt?: number): Promise<void> {
+    if (resumeAt) this.sequence = resumeAt;
+    else this.send(beginning(this.response));
     this.response.status = "in_progress";
     if (this.response.background) await this.record.saveProgress();
   }
@@ -61,7 +64,24 @@ export class ResponseWriter {
         break;
       case "step.end":
         this.response.usage = addUsage(this.response.usage, event.usage);
-        await this.endStep(event.reason, event.isLast);
+        await this.endStep(event.reason, event.message.calls.length === 0);
+        break;
+      case "usage":
+        this.response.usage = addUsage(this.response.usage, event.usage);
+        break;
+      case "compacted":
+        if (event.conversation)
+          await this.addWhole(
+            compactionItem(this.options.secret, {
+              tenant: this.record.options.tenant,
+              containerId: this.record.options.containerId,
+              messages: event.conversation,
+            }),
+          );
+        break;
+      case "approval":
+        await this.record.saveHandle(event.approvalId, this.step, event.call.carry);
+        await this.addWhole(approvalItem(event.approvalId, event.call));
         break;
       case "call":
         await this.startCall(event.call, event.action);
@@ -89,6 +109,13 @@ export class ResponseWriter {
     }
     for (const event of this.conclude(outcome)) this.options.sink?.send(event);
     return outcome instanceof ApiError && this.response.error ? outcome : undefined;
+  }
+
+  /** Tells the client that the response is left, unfinished, for the next server. */
+  suspend(): ApiError {
+    const error = errors.suspended(this.response.id);
+    if (!this.response.background) this.send([{ type: "error", error: error.body }]);
+    return error;
   }
 
   private conclude(outcome: FinishReason | ApiError): StreamEvent[] {
@@ -198,6 +225,11 @@ export class ResponseWriter {
     await this.close("incomplete");
   }
 
+  private async addWhole(item: Item): Promise<void> {
+    await this.start(item);
+    await this.close();
+  }
+
   private async start<New extends Item>(item: New): Promise<New> {
     await this.close();
     this.open = item;
@@ -210,7 +242,7 @@ export class ResponseWriter {
     const item = this.open;
     if (!item) return;
     this.open = undefined;
-    if (item.type !== "reasoning") item.status = status;
+    if (hasStatus(item)) item.status = status;
     if (item.type === "message") {
       partOf(item).annotations = await this.options.cite(partOf(item).text);
       await this.record.saveHandle(item.id, this.step);

@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { errors, messageOf } from "../protocol/errors.js";
 import { randomHex } from "../protocol/ids.js";
+import { briefly } from "../protocol/signals.js";
 import { LINGER_MS, type Runtime, type SandboxSpec } from "./runtime.js";
 import { Sandbox } from "./sandbox.js";
 
@@ -90,7 +90,7 @@ export class Pool {
     if (filling) this.discard(filling);
     for (const sandbox of this.warm.splice(0)) this.track(this.remove(sandbox));
     // One that still waits for its image is not on the engine yet.
-    await Promise.race([Promise.allSettled(this.pending), sleep(CLOSE_PATIENCE_MS, undefined, { ref: false })]);
+    await briefly(Promise.allSettled(this.pending), CLOSE_PATIENCE_MS);
   }
 
   /** One at a time, so that filling does not starve running commands. */

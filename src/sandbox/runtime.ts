@@ -18,8 +18,8 @@ export interface Capacity {
 export interface Runtime {
   /** Names the engine for people, and tells what it has. */
   describe(): Promise<Capacity & { description: string }>;
-  /** Makes the image ready to start, which can take minutes the first time. */
-  prepare(image: string): Promise<void>;
+  /** Makes the image ready to start, which can take minutes the first time. Resolves with an id of its content. */
+  prepare(image: string): Promise<string>;
   create(id: string, spec: SandboxSpec): Promise<void>;
   /** Opens the supervisor's stdio, starting the sandbox if it is stopped. Throws `SandboxGone` if it is no more. */
   connect(id: string): Promise<Duplex>;

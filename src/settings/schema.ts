@@ -1,21 +1,11 @@
 import { resolve } from "node:path";
 import envPaths from "env-paths";
 import { z } from "zod";
-import { parseSize, sizeText } from "../protocol/common.js";
 import { shellMode } from "../protocol/containers.js";
+import { compactionSettings } from "./compaction.js";
+import { policySettings } from "./policy.js";
 import { upstreamApi, upstreamSettings, upstreamUrl } from "./upstream.js";
-
-// Flags and variables arrive as text and the file's values typed, so each kind accepts both.
-const fromText = <Schema extends z.ZodType>(schema: Schema) =>
-  z.preprocess(
-    (value) => (typeof value === "string" && /^[\d_.]+$/.test(value) ? Number(value.replaceAll("_", "")) : value),
-    schema,
-  );
-const whole = (least: number, most = 2 ** 31 - 1) => fromText(z.int().min(least).max(most));
-const positive = fromText(z.number().positive());
-const text = z.string("expected text: put the value in quotes").trim().min(1);
-const size = z.coerce.string().trim().pipe(sizeText).transform(parseSize);
-const list = z.preprocess((value) => (typeof value === "string" ? value.split(",") : value), z.array(text));
+import { listOf, positive, size, text, whole, yesOrNo } from "./values.js";
 
 /** Each key is also a flag (`--pool-size`) and a variable (`SHELLYARD_POOL_SIZE`). */
 export const settingsSchema = z.strictObject({
@@ -30,7 +20,10 @@ export const settingsSchema = z.strictObject({
     .enum(["debug", "info", "warn", "error", "silent"])
     .default("info")
     .describe("least level that is logged"),
-  retention_days: positive.default(30).describe("how long responses and expired containers' records are kept"),
+  retention_days: positive
+    .default(30)
+    .describe("how long responses, approvals, the turn log and expired containers' records are kept"),
+  turn_log_size: size.prefault("64m").describe("size at which the turn log starts a new file"),
 
   upstream_url: text.pipe(upstreamUrl).optional().describe("base URL of the model server, ending in /v1"),
   upstream_key: text.optional().describe("the model server's key"),
@@ -40,10 +33,27 @@ export const settingsSchema = z.strictObject({
   upstreams: z.array(upstreamSettings).default([]),
   model: text.optional().describe("the model that the demo, the snippet and doctor use"),
 
+  context_window: whole(1000).optional().describe("tokens that every model can hold; asked of the upstream if absent"),
+  compaction: compactionSettings,
+  describe_environment: yesOrNo.default(true).describe("tell the model of the sandbox's system, tools and limits"),
+  probe_tools: listOf(text.regex(/^\w[\w.+-]*$/, "expected the name of a program"))
+    .default(["git", "curl", "jq", "python", "pip", "node", "npm", "java", "php", "ruby", "go", "gcc", "make"])
+    .describe("programs whose versions the model is told"),
+
+  approval: z.enum(["never", "client", "operator"]).default("never").describe("who approves commands"),
+  approval_timeout_ms: whole(1).default(540_000).describe("how long a call waits for an operator"),
+  policy: policySettings.prefault({}),
+  redact_output: yesOrNo.default(false).describe("mask secrets in output on its way to the model"),
+  rate_limit: whole(1).optional().describe("requests a minute for each key; unlimited if absent"),
+  quota_containers: whole(0).optional().describe("running containers for each tenant; unlimited if absent"),
+  quota_memory: size.optional().describe("sum of each tenant's containers' memory limits; unlimited if absent"),
+
   runtime: z.enum(["docker"]).default("docker").describe("what runs the sandboxes"),
   build_network: text.optional().describe("Docker network for building shellyard/* images"),
   image: text.default("shellyard/base").describe("default image"),
-  allowed_images: list.default(["shellyard/base", "shellyard/full"]).describe("other images that a request may name"),
+  allowed_images: listOf(text)
+    .default(["shellyard/base", "shellyard/full"])
+    .describe("other images that a request may name"),
   pool_size: whole(0, 1000).default(2).describe("sandboxes kept started and unused"),
   sweep_interval_ms: whole(10).default(5000).describe("how often deadlines and leftovers are checked"),
 

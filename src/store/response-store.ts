@@ -45,6 +45,18 @@ export class ResponseStore {
     );
   }
 
+  /** Makes this server the owner of a response that another left unfinished. Resolves with its input. */
+  async takeOver(id: string, owner: string): Promise<Item[]> {
+    await this.db.updateTable("responses").set({ owner }).where("id", "=", id).execute();
+    const rows = await this.db
+      .selectFrom("items")
+      .select("body")
+      .where((is) => is.and({ parent_id: id, side: "input" }))
+      .orderBy("position")
+      .execute();
+    return rows.map(toItem);
+  }
+
   async update(response: ResponseObject): Promise<void> {
     await this.db
       .updateTable("responses")

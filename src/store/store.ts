@@ -1,11 +1,14 @@
-import { randomBytes } from "node:crypto";
 import { mkdirSync } from "node:fs";
+import { randomHex } from "../protocol/ids.js";
+import { ApprovalStore } from "./approval-store.js";
 import { Blobs } from "./blobs.js";
 import { ContainerStore } from "./container-store.js";
 import { ConversationStore } from "./conversation-store.js";
 import { FileStore } from "./file-store.js";
 import { IdempotencyStore } from "./idempotency-store.js";
 import { ItemStore } from "./item-store.js";
+import { KeyStore } from "./key-store.js";
+import { MetaStore } from "./meta-store.js";
 import { migrate } from "./migrate.js";
 import { ResponseStore } from "./response-store.js";
 import { SkillStore } from "./skill-store.js";
@@ -20,6 +23,9 @@ export interface Store {
   serverId: string;
   /** Seals what clients hold for us. */
   secret: string;
+  meta: MetaStore;
+  keys: KeyStore;
+  approvals: ApprovalStore;
   containers: ContainerStore;
   responses: ResponseStore;
   items: ItemStore;
@@ -31,17 +37,22 @@ export interface Store {
   close(): Promise<void>;
 }
 
-export async function openStore(dataDir: string): Promise<Store> {
+/** `shared` opens it beside a server, for work that owns no sandbox or response. */
+export async function openStore(dataDir: string, { shared = false } = {}): Promise<Store> {
   mkdirSync(dataDir, { recursive: true, mode: 0o700 });
-  const unlock = lockDataDir(dataDir);
+  const unlock = shared ? () => {} : lockDataDir(dataDir);
   try {
     const db = openSqlite(dataDir);
     await migrate(db);
+    const meta = new MetaStore(db);
     return {
       db,
-      installationId: await lastingRandom(db, "installation_id", 8),
-      serverId: randomBytes(8).toString("hex"),
-      secret: await lastingRandom(db, "secret", 32),
+      installationId: await meta.remember("installation_id", () => randomHex(16)),
+      serverId: randomHex(16),
+      secret: await meta.remember("secret", () => randomHex(64)),
+      meta,
+      keys: new KeyStore(db),
+      approvals: new ApprovalStore(db),
       containers: new ContainerStore(db),
       responses: new ResponseStore(db),
       items: new ItemStore(db),
@@ -56,13 +67,4 @@ export async function openStore(dataDir: string): Promise<Store> {
     unlock();
     throw error;
   }
-}
-
-async function lastingRandom(db: Database, key: string, bytes: number): Promise<string> {
-  await db
-    .insertInto("meta")
-    .values({ key, value: randomBytes(bytes).toString("hex") })
-    .onConflict((conflict) => conflict.doNothing())
-    .execute();
-  return (await db.selectFrom("meta").select("value").where("key", "=", key).executeTakeFirstOrThrow()).value;
 }

@@ -1,4 +1,5 @@
 import type { Kysely } from "kysely";
+import type { Approval } from "../protocol/approvals.js";
 
 /** Times are milliseconds since 1970. JSON is stored as text, which escapes the NUL that both databases mishandle. */
 
@@ -111,7 +112,40 @@ export interface IdempotencyRow {
   expires_at: number;
 }
 
+export interface KeyRow {
+  id: string;
+  hash: string;
+  name: string;
+  tenant: string;
+  role: "user" | "approver";
+  settings: string;
+  created_at: number;
+  revoked_at: number | null;
+}
+
+export interface ApprovalRow {
+  id: string;
+  tenant: string;
+  mode: Approval["mode"];
+  status: Approval["status"];
+  /** 1 once the decision has been acted on. */
+  taken: number;
+  call_id: string;
+  call: string;
+  container_id: string | null;
+  response_id: string | null;
+  resumption: string | null;
+  requested_by: string;
+  decided_by: string | null;
+  reason: string | null;
+  created_at: number;
+  decided_at: number | null;
+  expires_at: number;
+}
+
 export interface Tables {
+  keys: KeyRow;
+  approvals: ApprovalRow;
   meta: { key: string; value: string };
   containers: ContainerRow;
   container_files: ContainerFileRow;

@@ -150,7 +150,7 @@ describe.for(["stateless", "persistent"])("exec in a %s container", async (shell
       if (event.delta?.stdout === "first\n") await asRoot(sandboxOf(server.dataDir, id), "touch /tmp/go");
     }
     expect(last).toMatchObject({ type: "exec.completed", output: [{ ...text, outcome: exited(0) }] });
-    expect(text.stdout).toMatch(/^first\n1\n[^]*characters omitted[^]*9000\n$/);
+    expect(text.stdout).toMatch(/^first\n1\n[\s\S]*characters omitted[\s\S]*9000\n$/);
   });
 });
 

@@ -46,7 +46,7 @@ describe("a response with the hosted shell", () => {
     ]);
     expect(upstream.requests[0].body.tools.map((tool) => tool.function.name)).toEqual(["shell"]);
     expect(lastMessages()[0]).toMatchObject({ role: "system", content: expect.stringContaining("Be brief.") });
-    expect(lastMessages().at(-1).content).toMatch(/exit_code: 3\nstdout:\nout\n\nstderr:\nerr\n[^]*\/mnt\/data/);
+    expect(lastMessages().at(-1).content).toMatch(/exit_code: 3\nstdout:\nout\n\nstderr:\nerr\n[\s\S]*\/mnt\/data/);
     expect((await client.containers.retrieve(containerOf(response))).name).toBe("auto");
   });
 

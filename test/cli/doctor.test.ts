@@ -48,6 +48,6 @@ test("on macOS with no engine, scripts/engine says how to get one", async () => 
   ).toMatchObject({
     code: 1,
     stdout: "",
-    stderr: expect.stringMatching(/Docker Desktop[^]*To install/),
+    stderr: expect.stringMatching(/Docker Desktop[\s\S]*To install/),
   });
 });

@@ -58,6 +58,6 @@ test("the demo shows commands, both streams and exit codes, and names its model"
   const { code, stdout } = await runProgram(process.execPath, ["examples/demo.js"]);
   expect(code).toBe(0);
   expect(stdout).toMatch(
-    /Model: literal[^]*stdout \| 42\n {2}exit code 0[^]*\$ cat missing.txt\n {2}stderr \| .*No such file.*\n {2}exit code 1/,
+    /Model: literal[\s\S]*stdout \| 42\n {2}exit code 0[\s\S]*\$ cat missing.txt\n {2}stderr \| .*No such file.*\n {2}exit code 1/,
   );
 });

@@ -1,13 +1,22 @@
 import type { Idempotency } from "../../access/idempotency.js";
 import { toContainerObject } from "../../containers/config.js";
 import type { Containers } from "../../containers/containers.js";
+import type { Environments } from "../../containers/environment.js";
 import type { Provisions } from "../../containers/provisions.js";
 import { deletion, pageOf } from "../../protocol/common.js";
 import { type Container, container, createContainerRequest, listContainersQuery } from "../../protocol/containers.js";
+import { environmentSnapshot } from "../../protocol/environment.js";
 import { newId } from "../../protocol/ids.js";
 import { keyed, type Route, route } from "../route.js";
 
-export const containerRoutes = (containers: Containers, provisions: Provisions, idempotency: Idempotency): Route[] => [
+interface Services {
+  containers: Containers;
+  provisions: Provisions;
+  environments: Environments;
+  idempotency: Idempotency;
+}
+
+export const containerRoutes = ({ containers, provisions, environments, idempotency }: Services): Route[] => [
   route({
     method: "post",
     path: "/containers",
@@ -25,7 +34,7 @@ export const containerRoutes = (containers: Containers, provisions: Provisions, 
           if (isRepeat) await discard();
           await provisions.check(tenant, body);
           try {
-            const session = await containers.create(tenant, body, signal, id);
+            const session = await containers.create(context.caller, body, signal, id);
             await provisions.supply(session, body, signal);
             const created = await session.use(signal, async () => toContainerObject(session.row));
             await save(created);
@@ -51,6 +60,14 @@ export const containerRoutes = (containers: Containers, provisions: Provisions, 
     summary: "Retrieve a container, which counts as activity",
     returns: container,
     handle: ({ tenant, params }) => containers.retrieve(tenant, params.container_id),
+  }),
+  route({
+    method: "get",
+    path: "/containers/{container_id}/environment",
+    summary: "Describe a container's system, tools and limits, as its model is told them",
+    returns: environmentSnapshot,
+    handle: async ({ caller, params, signal }) =>
+      environments.snapshot(await containers.open(caller.tenant, params.container_id), caller.settings, signal),
   }),
   route({
     method: "delete",

@@ -1,6 +1,5 @@
 import type { Idempotency } from "../../access/idempotency.js";
-import type { Containers } from "../../containers/containers.js";
-import { exec } from "../../containers/exec.js";
+import type { DirectCommands } from "../../oversight/direct-commands.js";
 import { toApiError } from "../../protocol/errors.js";
 import {
   type CommandResult,
@@ -11,7 +10,6 @@ import {
   unknownOutput,
 } from "../../protocol/exec.js";
 import { newId } from "../../protocol/ids.js";
-import type { Settings } from "../../settings/schema.js";
 import { EventStream } from "../event-stream.js";
 import { type Context, forbidRetry, keyed, type Route, route } from "../route.js";
 
@@ -20,23 +18,26 @@ const NOT_RUN: CommandResult = {
   duration_ms: 0,
 };
 
-export function execRoute(containers: Containers, idempotency: Idempotency, settings: Settings): Route {
+export function execRoute(commands: DirectCommands, idempotency: Idempotency): Route {
   const run = (context: Context<{ container_id: string }, ExecRequest>, stream: EventStream<ExecEvent> | undefined) =>
     idempotency.attempt<CommandResult[], CommandResult[]>(
       keyed(context),
       newId("call"),
       async ({ id, answer, save, markEffects }) => {
-        const { tenant, params, body, signal, response } = context;
+        const { caller, params, body, signal, response } = context;
         if (answer) return stream ? replay(answer, stream) : answer;
 
-        const results = await exec(await containers.open(tenant, params.container_id), body, settings, {
+        const begin = () => {
+          markEffects();
+          forbidRetry(response);
+          stream?.open();
+        };
+        const results = await commands.run(caller, params.container_id, body, {
           callId: id,
           signal,
-          onStart() {
-            markEffects();
-            forbidRetry(response);
-            stream?.open();
-          },
+          isRepeatable: keyed(context).key !== undefined,
+          onWait: begin,
+          onStart: begin,
           onOutput: (command_index, name, text) =>
             stream?.send({ type: "exec.output.delta", command_index, delta: { [name]: text } }),
           async onResult(command_index, output) {

@@ -5,6 +5,8 @@ import { newId } from "../../protocol/ids.js";
 import { item } from "../../protocol/items.js";
 import {
   type CreateResponseRequest,
+  compactedResponse,
+  compactRequest,
   createResponseRequest,
   inputTokens,
   listItemsQuery,
@@ -16,6 +18,7 @@ import type { EventSink, StreamEvent } from "../../protocol/stream-events.js";
 import { replayResponse } from "../../responses/response-events.js";
 import type { Responses } from "../../responses/responses.js";
 import { EventStream } from "../event-stream.js";
+import { keepAlive } from "../keep-alive.js";
 import { forClient, type WireEvent } from "../older-sdks.js";
 import { type Context, forbidRetry, keyed, type Route, route } from "../route.js";
 
@@ -46,6 +49,14 @@ export const responseRoutes = (responses: Responses, idempotency: Idempotency): 
         if (wire.isOpen) wire.end();
       }
     },
+  }),
+  route({
+    method: "post",
+    path: "/responses/compact",
+    summary: "Summarize a conversation into a compaction item",
+    body: compactRequest,
+    returns: compactedResponse,
+    handle: ({ caller, body, signal }) => responses.compact(caller, body, signal),
   }),
   route({
     method: "post",
@@ -107,17 +118,24 @@ async function create(
   attempt: Attempt<ResponseObject>,
   sink: Stream | undefined,
 ) {
-  const onCommand = () => {
+  const onEffect = () => {
     attempt.markEffects();
     forbidRetry(context.response);
   };
+  let isPadded = false;
+  const onWait = () => {
+    // JSON may begin with white space.
+    if (!sink && !isPadded && !context.response.headersSent) keepAlive(context.response.type("json"), " ");
+    isPadded = true;
+  };
   const { response, error } = await responses.create(
-    context.tenant,
+    context.caller,
     context.body,
-    { id: attempt.id, sink, onCommand },
+    { id: attempt.id, sink, onEffect, onWait },
     context.signal,
   );
-  if (error) throw error;
+  // Once a keep-alive has sent the status, only the response itself can tell of a failure.
+  if (error && (sink || !context.response.headersSent)) throw error;
   if (response.status === "cancelled") throw errors.cancelled();
   if (!response.store && !response.background) await attempt.save(response);
   return response;
@@ -139,7 +157,9 @@ async function repeat(
         "A request with this Idempotency-Key began, and its outcome was not stored. It is not run again: use a new key for that.",
       );
     }));
-  if (response.background) return response;
+  if (response.background || (response.status === "in_progress" && !sink)) return response;
+  if (response.status === "in_progress")
+    throw errors.conflict("in_progress", `The response '${response.id}' is still running. Retrieve it.`);
   if (sink) for (const event of replayResponse(response)) sink.send(event);
   else if (response.error)
     throw new ApiError(409, response.error.code, `The response '${response.id}' failed. ${response.error.message}`);

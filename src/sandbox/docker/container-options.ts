@@ -19,11 +19,13 @@ export interface Blueprint {
   spec: SandboxSpec;
   image: Image;
   toolsVolume: string;
+  ephemeral?: boolean;
 }
 
 export const containerName = (sandboxId: string): string => `shellyard-${sandboxId}`;
 
-export function containerOptions({ id, installationId, spec, image, toolsVolume }: Blueprint): ContainerCreateOptions {
+export function containerOptions(blueprint: Blueprint): ContainerCreateOptions {
+  const { id, installationId, spec, image, toolsVolume, ephemeral = false } = blueprint;
   const config: SupervisorConfig = {
     sandboxId: id,
     uid: 1000,
@@ -56,7 +58,9 @@ export function containerOptions({ id, installationId, spec, image, toolsVolume 
       `${CONFIG_VARIABLE}=${JSON.stringify(config)}`,
     ],
     OpenStdin: true,
+    StdinOnce: ephemeral,
     HostConfig: {
+      AutoRemove: ephemeral,
       Init: true,
       NetworkMode: "none",
       ExtraHosts: ["sandbox:127.0.0.1"],

@@ -12,6 +12,8 @@ import { ToolsVolume } from "./tools-volume.js";
 export interface DockerRuntimeOptions extends ImageOptions {
   engine: Engine;
   installationId: string;
+  /** Ties each sandbox to its first channel: when that closes, the sandbox removes itself. */
+  ephemeral?: boolean;
   log: Logger;
 }
 
@@ -41,9 +43,9 @@ export class DockerRuntime implements Runtime {
     return { description, memoryBytes: info.MemTotal, cpus: info.NCPU };
   }
 
-  async prepare(image: string): Promise<void> {
+  async prepare(image: string): Promise<string> {
     await this.tools.ensure();
-    await this.images.get(image);
+    return (await this.images.get(image)).id;
   }
 
   async create(id: string, spec: SandboxSpec): Promise<void> {

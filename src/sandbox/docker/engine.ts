@@ -2,6 +2,8 @@ import { createHash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import type { Readable } from "node:stream";
+import { json } from "node:stream/consumers";
 import Docker from "dockerode";
 import { ApiError, errors, messageOf } from "../../protocol/errors.js";
 
@@ -81,6 +83,21 @@ export class Engine {
     } finally {
       clearTimeout(timer);
     }
+  }
+
+  /** Resolves once the engine is listening for the container's end, with the function that waits for it. */
+  async waitForRemoval(id: string): Promise<() => Promise<{ StatusCode: number }>> {
+    const request = {
+      path: `/containers/${id}/wait?`,
+      options: { _query: { condition: "removed" } },
+      method: "POST",
+      isStream: true,
+      statusCodes: { 200: true },
+    };
+    const body = await new Promise<Readable>((resolve, reject) =>
+      this.docker.modem.dial(request, (error, stream) => (error ? reject(error) : resolve(stream as Readable))),
+    );
+    return () => json(body) as Promise<{ StatusCode: number }>;
   }
 
   explain(error: unknown): unknown {

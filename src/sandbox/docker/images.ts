@@ -5,6 +5,7 @@ import { type BuildContext, buildContext } from "./build-context.js";
 import { type Engine, ignoring, statusOf } from "./engine.js";
 
 export interface Image {
+  id: string;
   /** What the engine knows it by. */
   reference: string;
   env: Record<string, string>;
@@ -64,7 +65,7 @@ export class Images {
       info = await inspect();
     }
     const pairs = (info.Config?.Env ?? []).map((entry) => entry.split(/=(.*)/s, 2));
-    return { reference, env: Object.fromEntries(pairs) };
+    return { id: info.Id, reference, env: Object.fromEntries(pairs) };
   }
 
   private async build(name: string, context: BuildContext): Promise<void> {

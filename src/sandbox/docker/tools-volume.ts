@@ -47,13 +47,16 @@ export class ToolsVolume {
       Entrypoint: ["sh", "-c", FILL_SCRIPT],
       Labels: { "dev.shellyard.role": "tools" },
       HostConfig: {
+        AutoRemove: true,
         NetworkMode: "none",
         Mounts: [{ Type: "volume", Source: this.name, Target: "/volume" }],
       },
     });
     try {
+      // The wait is registered before the start, as the container removes itself when it ends.
+      const ended = await this.engine.waitForRemoval(container.id);
       await container.start();
-      const { StatusCode } = await container.wait();
+      const { StatusCode } = await ended();
       if (StatusCode !== 0)
         throw errors.sandboxFailed(`the volume ${this.name} could not be filled. Is Docker's disk full?`);
     } finally {

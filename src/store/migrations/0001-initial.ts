@@ -63,6 +63,21 @@ const STATEMENTS = `
     name text not null, description text not null, created_at bigint not null, unique (skill_id, version)
   );
 
+  create table keys (
+    id text primary key, hash text not null unique, name text not null, tenant text not null, role text not null,
+    settings text not null, created_at bigint not null, revoked_at bigint
+  );
+
+  create table approvals (
+    id text primary key, tenant text not null, mode text not null, status text not null, taken integer not null,
+    call_id text not null unique, call text not null, container_id text, response_id text, resumption text,
+    requested_by text not null, decided_by text, reason text, created_at bigint not null, decided_at bigint,
+    expires_at bigint not null
+  );
+  create index approvals_by_tenant on approvals (tenant, id);
+  create index approvals_by_deadline on approvals (status, expires_at);
+  create index approvals_by_decision on approvals (decided_at);
+
   create table idempotency (
     tenant text not null, key_hash text not null, fingerprint text not null, subject_id text not null, answer text,
     expires_at bigint not null, primary key (tenant, key_hash)

@@ -1,0 +1,153 @@
+import { type Message, type Model, type ToolDefinition, textContent } from "../../models/model.js";
+import type { CompactionStage } from "../../settings/compaction.js";
+import type { Emit } from "../events.js";
+import { addMessage, type Group, toGroups, tokensOf } from "./groups.js";
+import { fitGroup } from "./shrink.js";
+import { runStage, type Surroundings } from "./strategies.js";
+import { summarizeWith } from "./summarizer.js";
+import { sum, tokensOfMessage, tokensOfText } from "./tokens.js";
+
+export interface ContextOptions {
+  model: Model;
+  /** What comes before the conversation in every prompt, and is no part of it. */
+  preamble: Message[];
+  tools: ToolDefinition[];
+  /** Empty for no compaction at all. */
+  pipeline: CompactionStage[];
+  window: number;
+  maxOutputTokens?: number | undefined;
+  /** The client's own threshold. Past it the conversation is summarized, and the client is given the result. */
+  threshold?: number | undefined;
+  /** Applied to each result on its way to the model. */
+  filter?: ((text: string) => string) | undefined;
+}
+
+/** No single step may take more of the budget, or one long output would push out all that came before it. */
+const STEP_SHARE = 0.45;
+const MOST_RESERVED_FOR_OUTPUT = 16_384;
+const AFTER_OVERFLOW = 0.5;
+
+const DROPPED_NOTE: Message = {
+  role: "system",
+  content: textContent("Some earlier steps are not shown, to fit the context. What they did is still in effect."),
+};
+
+/**
+ * What the model is shown of a conversation. It holds only that, so a step costs the same however long the turn has
+ * been. The whole conversation is in the store.
+ */
+export class Context {
+  private groups: Group[];
+  private readonly fixedTokens: number;
+  /** For the whole prompt, in our own estimate. */
+  private room: number;
+  private hasDropped = false;
+
+  constructor(
+    messages: Message[],
+    private readonly options: ContextOptions,
+  ) {
+    const { preamble, tools, window, maxOutputTokens = MOST_RESERVED_FOR_OUTPUT } = options;
+    this.groups = toGroups(messages.map((message) => this.filtered(message)));
+    this.fixedTokens = sum([...preamble, DROPPED_NOTE].map(tokensOfMessage)) + tokensOfText(JSON.stringify(tools));
+    this.room = window - Math.min(maxOutputTokens, MOST_RESERVED_FOR_OUTPUT, window / 4);
+  }
+
+  get prompt(): Message[] {
+    return [...(this.hasDropped ? [DROPPED_NOTE] : []), ...this.options.preamble, ...this.conversation];
+  }
+
+  private get conversation(): Message[] {
+    return this.groups.flatMap(({ messages }) => messages);
+  }
+
+  private get tokens(): number {
+    return this.fixedTokens + tokensOf(this.groups);
+  }
+
+  add(message: Message): void {
+    // Approved calls belong to the step that asked for them, whose words are the last thing said.
+    const [said] = this.groups.at(-1)?.kind === "answer" ? (this.groups.at(-1)?.messages ?? []) : [];
+    if (said?.role === "assistant" && message.role === "assistant" && message.calls.length > 0 && !message.text) {
+      this.groups.pop();
+      addMessage(this.groups, { ...said, calls: message.calls });
+    } else addMessage(this.groups, this.filtered(message));
+  }
+
+  /** Learns from the upstream's own count of the last prompt, if that was above our estimate. */
+  calibrate(inputTokens: number): void {
+    const { window } = this.options;
+    // In a short prompt the chat template's own tokens outweigh the text.
+    if (inputTokens > window / 4) this.room = Math.min(this.room, (0.8 * window * this.tokens) / inputTokens);
+  }
+
+  /** After the upstream has refused a prompt as too long. Returns whether a shorter one can be tried. */
+  tighten(): boolean {
+    this.room = Math.min(this.room, this.fixedTokens + tokensOf(this.groups) * AFTER_OVERFLOW);
+    return this.options.pipeline.length > 0 && this.groups.some(({ pinned }) => !pinned);
+  }
+
+  /** Call before each model call. */
+  async compact(emit: Emit, signal: AbortSignal): Promise<void> {
+    const { model, pipeline, threshold } = this.options;
+    const tokensBefore = this.tokens;
+    const budget = Math.max(0, this.room - this.fixedTokens);
+    const surroundings: Surroundings = {
+      budget,
+      async summarize(groups) {
+        // A summary that fails must not fail the turn: the stages after it still make room.
+        const summary = await summarizeWith(model, groups, budget, signal).catch(() => signal.throwIfAborted());
+        if (summary) await emit({ type: "usage", usage: summary.usage });
+        return summary?.text;
+      },
+    };
+
+    if (pipeline.length > 0) {
+      this.groups = this.groups.map((group) => (group.kind === "calls" ? fitGroup(group, budget * STEP_SHARE) : group));
+    }
+    const unsummarized = this.groups;
+    if (threshold) {
+      const when = { tokens: Math.max(0, threshold - this.fixedTokens) };
+      this.groups = await runStage(this.groups, { strategy: "summarize", when, keep: 1 }, surroundings);
+    }
+    const forClient = this.groups !== unsummarized;
+    if (pipeline.length > 0) await this.runPipeline(surroundings);
+
+    if (this.tokens === tokensBefore) return;
+    await emit({
+      type: "compacted",
+      tokensBefore,
+      tokensAfter: this.tokens,
+      conversation: forClient ? this.conversation : undefined,
+    });
+  }
+
+  /** Whatever the pipeline is, the last two steps make the prompt fit, if what is pinned does. */
+  private async runPipeline(surroundings: Surroundings): Promise<void> {
+    for (const stage of [
+      ...this.options.pipeline,
+      { strategy: "truncate", when: { tokens: "100%" }, keep: 1 } as const,
+    ]) {
+      const count = this.groups.length;
+      this.groups = await runStage(this.groups, stage, surroundings);
+      this.hasDropped ||= stage.strategy !== "summarize" && this.groups.length < count;
+    }
+    const newest = this.groups.at(-1);
+    const over = tokensOf(this.groups) - surroundings.budget;
+    if (newest && !newest.pinned && over > 0) this.groups.splice(-1, 1, fitGroup(newest, newest.tokens - over));
+  }
+
+  private filtered(message: Message): Message {
+    const { filter } = this.options;
+    if (!filter || message.role !== "tool") return message;
+    return {
+      ...message,
+      content: message.content.map((part) => (part.type === "text" ? { ...part, text: filter(part.text) } : part)),
+      shellOutput: message.shellOutput?.map((output) => ({
+        ...output,
+        stdout: filter(output.stdout),
+        stderr: filter(output.stderr),
+      })),
+    };
+  }
+}

@@ -1,0 +1,52 @@
+import type { Message } from "../../models/model.js";
+import { sum, tokensOfMessage } from "./tokens.js";
+
+/** What compaction keeps or drops as a whole: one message, or one step's calls with all their results. */
+export interface Group {
+  kind: "system" | "user" | "answer" | "calls" | "summary";
+  messages: Message[];
+  tokens: number;
+  /** The instructions and the current request, which are never dropped or changed. */
+  pinned: boolean;
+  digested?: boolean;
+}
+
+export const groupOf = (kind: Group["kind"], messages: Message[]): Group => ({
+  kind,
+  messages,
+  tokens: sum(messages.map(tokensOfMessage)),
+  pinned: kind === "system",
+});
+
+export const tokensOf = (groups: Group[]): number => sum(groups.map(({ tokens }) => tokens));
+
+export const SUMMARY_HEADING = "[Summary of the earlier conversation]\n";
+
+export function addMessage(groups: Group[], message: Message): void {
+  const last = groups.at(-1);
+  if (message.role === "tool" && last) {
+    groups.splice(-1, 1, {
+      ...last,
+      messages: [...last.messages, message],
+      tokens: last.tokens + tokensOfMessage(message),
+    });
+  } else groups.push(groupOf(kindOf(message), [message]));
+}
+
+function kindOf(message: Message): Group["kind"] {
+  if (message.role === "assistant") return message.calls.length > 0 ? "calls" : "answer";
+  if (message.role === "system") return "system";
+  const [first] = message.content;
+  return first?.type === "text" && first.text.startsWith(SUMMARY_HEADING) ? "summary" : "user";
+}
+
+/** Where each turn begins. A run of user messages is one request. */
+export const turnStarts = (groups: Group[]): number[] =>
+  groups.flatMap(({ kind }, index) => (kind === "user" && groups[index - 1]?.kind !== "user" ? index : []));
+
+export function toGroups(messages: Message[]): Group[] {
+  const groups: Group[] = [];
+  for (const message of messages) addMessage(groups, message);
+  for (const group of groups.slice(turnStarts(groups).at(-1) ?? groups.length)) group.pinned ||= group.kind === "user";
+  return groups;
+}

@@ -1,0 +1,69 @@
+import type { ContentPart, Message } from "../../models/model.js";
+import { type Group, groupOf } from "./groups.js";
+
+const SHORTEST_CUT = 16;
+
+/** Keeps both ends, where a command's purpose and its verdict usually are. */
+export function cutText(text: string, length: number): string {
+  const head = text.slice(0, Math.ceil(length / 2)).replace(/[\ud800-\udbff]$/, "");
+  const tail = text.slice(text.length - Math.floor(length / 2)).replace(/^[\udc00-\udfff]/, "");
+  const cut = `${head}\n[... cut to fit the context ...]\n${tail}`;
+  return cut.length < text.length ? cut : text;
+}
+
+/** Arguments must stay JSON, so it is their strings that are cut. */
+function cutArguments(json: string, length: number): string {
+  if (json.length <= length) return json;
+  try {
+    const cut = JSON.stringify(JSON.parse(json), (_, value) =>
+      typeof value === "string" ? cutText(value, length) : value,
+    );
+    return cut.length < json.length ? cut : json;
+  } catch {
+    return "{}";
+  }
+}
+
+function cutMessage(message: Message, length: number, keepsAttachments: boolean): Message {
+  if (message.role === "assistant") {
+    return {
+      ...message,
+      text: cutText(message.text, length),
+      // An upstream that signs its reasoning wants it back unchanged, which it gets from `carry`.
+      reasoning: message.reasoning.map((thought) => ({ ...thought, text: cutText(thought.text, length) })),
+      calls: message.calls.map((call) => ({ ...call, arguments: cutArguments(call.arguments, length) })),
+    };
+  }
+  const content = message.content.map((part): ContentPart => {
+    if (part.type === "text") return { ...part, text: cutText(part.text, length) };
+    return keepsAttachments ? part : { type: "text", text: `[${part.type} removed to fit the context]` };
+  });
+  if (message.role !== "tool" || !message.shellOutput) return { ...message, content };
+  const share = length / 2 / message.shellOutput.length;
+  const shellOutput = message.shellOutput.map((output) => ({
+    ...output,
+    stdout: cutText(output.stdout, share),
+    stderr: cutText(output.stderr, share),
+  }));
+  return { ...message, content, shellOutput };
+}
+
+/** The group with each of its texts cut to `length` characters. */
+export const cutGroup = (group: Group, length: number, keepsAttachments = false): Group =>
+  groupOf(
+    group.kind,
+    group.messages.map((message) => cutMessage(message, length, keepsAttachments)),
+  );
+
+/** The group cut as little as it must be to fit, or as much as it can be. */
+export function fitGroup(group: Group, tokens: number): Group {
+  let fitted = group;
+  for (
+    let length = Math.max(SHORTEST_CUT, tokens * 4);
+    fitted.tokens > tokens && length >= SHORTEST_CUT;
+    length *= 0.8
+  ) {
+    fitted = cutGroup(group, Math.floor(length), length > tokens / 4);
+  }
+  return fitted.tokens < group.tokens ? fitted : group;
+}

@@ -1,0 +1,24 @@
+import type { EnvironmentSnapshot } from "../protocol/environment.js";
+
+/** What the model would otherwise spend its first commands finding out. */
+export function environmentInstructions(environment: EnvironmentSnapshot): string {
+  const { os, architecture, shell, user, working_directory, shell_mode, limits } = environment;
+  const tools = Object.entries(environment.tools);
+  const installed = tools.flatMap(([name, version]) => (version ? `${name} (${version.replace(/ \(.*/, "")})` : []));
+  const missing = tools.flatMap(([name, version]) => (version ? [] : name));
+  return [
+    "## Shell environment",
+    `- ${os}, ${architecture}. The shell is ${shell}, and is ${shell_mode}. You are ${user}, in ${working_directory}.`,
+    installed.length > 0 && `- Installed: ${installed.join(", ")}.`,
+    missing.length > 0 && `- Not installed: ${missing.join(", ")}.`,
+    `- ${describeNetwork(environment)}`,
+    `- Limits: ${limits.memory} of memory, ${limits.cpus} CPU, ${limits.processes} processes, ${limits.disk} of disk.`,
+    `- A command gets ${limits.command_timeout_ms} ms (timeout_ms, up to ${limits.max_command_timeout_ms}) and ${limits.output_length} characters of output.`,
+  ]
+    .filter(Boolean)
+    .join("\n");
+}
+
+function describeNetwork(_: EnvironmentSnapshot): string {
+  return "There is no network, so nothing can be downloaded or installed.";
+}

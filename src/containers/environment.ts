@@ -1,0 +1,99 @@
+import { formatSize } from "../protocol/common.js";
+import type { EnvironmentSnapshot } from "../protocol/environment.js";
+import { errors } from "../protocol/errors.js";
+import { sha256 } from "../protocol/seal.js";
+import { unlessAborted } from "../protocol/signals.js";
+import type { Pool } from "../sandbox/pool.js";
+import type { Runtime, SandboxSpec } from "../sandbox/runtime.js";
+import type { Settings } from "../settings/schema.js";
+import type { MetaStore } from "../store/meta-store.js";
+import { defaultSpec, toContainerObject } from "./config.js";
+import type { Session } from "./session.js";
+
+const PROBE_TIMEOUT_MS = 30_000;
+const MOST_LINE_LENGTH = 80;
+
+/** Prints `name=value` lines. A tool is reported before it is run, so one that hangs is not taken for missing. */
+const probeScript = (tools: string[]): string => `
+  [ -r /etc/os-release ] && . /etc/os-release
+  echo "os=\${PRETTY_NAME:-$(uname -s)}"; echo "architecture=$(uname -m)"; echo "user=$(id -un)"; echo "directory=$PWD"
+  echo "shell=\${BASH_VERSION:+bash }\${BASH_VERSION:-POSIX sh}"
+  for tool in ${tools.join(" ")}; do
+    command -v "$tool" >/dev/null || continue
+    echo "tool.$tool=installed"
+    flag=--version; [ "$tool" = go ] && flag=version
+    { said=$("$tool" "$flag" 2>&1) && echo "$said" | while read -r line; do [ "$line" ] && echo "tool.$tool=$line" && break; done; } &
+  done
+  wait`;
+
+/** Tells what a container is like, from a probe of its image that is made once and stored. */
+export class Environments {
+  private readonly probes = new Map<string, Promise<Record<string, string>>>();
+
+  constructor(private readonly services: { settings: Settings; runtime: Runtime; pool: Pool; meta: MetaStore }) {}
+
+  async snapshot(session: Session, settings: Settings, signal: AbortSignal): Promise<EnvironmentSnapshot> {
+    const { spec } = session.config;
+    const found = await unlessAborted(this.probeOnce(spec.image), signal);
+    const { image, shell_mode, network_policy } = toContainerObject(session.row);
+    const { command_timeout_ms, max_command_timeout_ms, output_length } = settings;
+    return {
+      object: "container.environment",
+      image,
+      shell_mode,
+      network_policy,
+      os: found.os ?? "",
+      architecture: found.architecture ?? "",
+      shell: found.shell ?? "",
+      user: found.user ?? "",
+      working_directory: found.directory ?? "",
+      tools: Object.fromEntries(settings.probe_tools.map((tool) => [tool, found[`tool.${tool}`] ?? null])),
+      limits: {
+        ...{
+          memory: formatSize(spec.memoryBytes),
+          cpus: spec.cpus,
+          processes: spec.processes,
+          disk: formatSize(spec.diskBytes),
+        },
+        ...{ command_timeout_ms, max_command_timeout_ms, output_length },
+      },
+    };
+  }
+
+  private async probeOnce(image: string): Promise<Record<string, string>> {
+    const { settings, runtime, meta } = this.services;
+    const script = probeScript(settings.probe_tools);
+    const key = `environment:${sha256((await runtime.prepare(image)) + script)}`;
+    let probe = this.probes.get(key);
+    if (!probe) {
+      probe = meta.remember(key, () => this.probe({ ...defaultSpec(settings), image }, script)).then(parseLines);
+      probe.catch(() => this.probes.delete(key));
+      this.probes.set(key, probe);
+    }
+    return probe;
+  }
+
+  /** In a sandbox of its own: every tenant's model is told the result, so no tenant's files may shape it. */
+  private async probe(spec: SandboxSpec, command: string): Promise<string> {
+    const { pool } = this.services;
+    const claim = pool.claim(spec);
+    try {
+      await claim.started;
+      const { stdout, stderr } = await claim.sandbox.run(
+        "probe",
+        { command, timeoutMs: PROBE_TIMEOUT_MS, maxOutputLength: 20_000, persistent: false, sessionEnv: {} },
+        { onOutput() {}, signal: new AbortController().signal, patienceMs: 2 * PROBE_TIMEOUT_MS },
+      );
+      if (!stdout.includes("shell="))
+        throw errors.sandboxFailed(`its environment could not be probed. ${stderr.trim()}`);
+      return stdout.replaceAll("\0", "");
+    } finally {
+      pool.discard(claim);
+    }
+  }
+}
+
+const parseLines = (text: string): Record<string, string> =>
+  Object.fromEntries(
+    [...text.matchAll(/^([^=\n]+)=(.*)$/gm)].map(([, name, value]) => [name, value?.slice(0, MOST_LINE_LENGTH)]),
+  );

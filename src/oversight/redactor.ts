@@ -1,0 +1,43 @@
+const MASK = "[redacted]";
+
+/** Anything shorter would match ordinary text. */
+const SHORTEST_SECRET = 8;
+
+const TOKEN_SHAPES = [
+  /(?:sk|rk)[-_][\w-]{20,}/, // OpenAI, Anthropic, Stripe, Shellyard
+  /(?:gh[pousr]|github_pat|npm|hf)_\w{20,}/,
+  /(?:glpat|pypi|xox[abeprs])-[\w-]{16,}/,
+  /(?:AKIA|ASIA)[A-Z0-9]{16}/,
+  /AIza[\w-]{35}/,
+  /eyJ[\w-]{8,4096}\.eyJ[\w-]{8,16384}\.[\w-]+/, // JSON web token
+];
+
+const SECRET_SHAPES = new RegExp(
+  [
+    `\\b(?:${TOKEN_SHAPES.map(({ source }) => source).join("|")})`,
+    /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[A-Za-z0-9+/=\s]*/.source,
+    /\b([Bb]earer |[Aa]uthorization: (?:[Bb]asic|token) )[\w.~+/=-]{16,}/.source,
+    /(:\/\/[^\s/:@"\\]{0,100}:)[^\s/@"\\$]{1,200}(?=@)/.source,
+  ].join("|"),
+  "g",
+);
+
+/** Masks the secrets that the server knows, and text that is shaped like a credential. */
+export class Redactor {
+  private readonly known = new Set<{ value: string }>();
+
+  /** Returns the function that forgets them again. */
+  learn(secrets: (string | undefined)[]): () => void {
+    const entries = secrets.flatMap((value) => (value && value.length >= SHORTEST_SECRET ? { value } : []));
+    for (const entry of entries) this.known.add(entry);
+    return () => {
+      for (const entry of entries) this.known.delete(entry);
+    };
+  }
+
+  readonly redact = (text: string): string => {
+    let masked = text;
+    for (const { value } of this.known) masked = masked.replaceAll(value, MASK);
+    return masked.replace(SECRET_SHAPES, (_, scheme?: string, user?: string) => (scheme ?? user ?? "") + MASK);
+  };
+}

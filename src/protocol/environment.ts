@@ -1,0 +1,23 @@
+import { z } from "zod";
+import { container } from "./containers.js";
+
+export const environmentSnapshot = container.pick({ image: true, shell_mode: true, network_policy: true }).extend({
+  object: z.literal("container.environment"),
+  os: z.string(),
+  architecture: z.string(),
+  shell: z.string(),
+  user: z.string(),
+  working_directory: z.string(),
+  /** Each tool's own version line. Null for one that is not installed. */
+  tools: z.record(z.string(), z.string().nullable()),
+  limits: z.object({
+    memory: z.string(),
+    cpus: z.number(),
+    processes: z.int(),
+    disk: z.string(),
+    command_timeout_ms: z.int(),
+    max_command_timeout_ms: z.int(),
+    output_length: z.int(),
+  }),
+});
+export type EnvironmentSnapshot = z.infer<typeof environmentSnapshot>;

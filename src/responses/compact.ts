@@ -1,0 +1,48 @@
+import { toGroups, tokensOf } from "../agent/compaction/groups.js";
+import { summaryGroup } from "../agent/compaction/strategies.js";
+import { summarizeWith } from "../agent/compaction/summarizer.js";
+import { newId, unixSeconds } from "../protocol/ids.js";
+import type { CompactedResponse, CreateResponseRequest } from "../protocol/responses.js";
+import type { Caller } from "../settings/caller.js";
+import { applyApprovals } from "./approval-history.js";
+import { compactionItem } from "./compaction-item.js";
+import { loadHistory } from "./history.js";
+import { conversationOf } from "./prompt.js";
+import { addUsage } from "./response-object.js";
+import type { ResponseServices } from "./services.js";
+
+/** The rest of the window is for the summary and its instructions. */
+const TRANSCRIPT_SHARE = 0.7;
+
+/** Replaces a conversation with its user messages, and a sealed item that holds its summary and its last request. */
+export async function compact(
+  services: ResponseServices,
+  caller: Caller,
+  request: CreateResponseRequest,
+  signal: AbortSignal,
+): Promise<CompactedResponse> {
+  const { store, models, windows, turnLog } = services;
+  const { tenant } = caller;
+  const model = models.resolve(request.model);
+  const { history } = await applyApprovals(services, caller, await loadHistory(store, tenant, request), []);
+  const groups = toGroups(await conversationOf(services, tenant, request, history));
+
+  const budget = (await windows.of(request.model, signal)) * TRANSCRIPT_SHARE;
+  const { text, usage } = await summarizeWith(model, groups, budget, signal);
+  const kept = [...groups.filter(({ pinned }) => pinned), summaryGroup(text)];
+
+  const id = newId("response");
+  const { containerId } = history;
+  const log = turnLog.for({ tenant, key: caller.keyName, session: containerId ?? id, response: id });
+  log({ type: "compaction", tokens_before: tokensOf(groups), tokens_after: tokensOf(kept) });
+  return {
+    id,
+    object: "response.compaction",
+    created_at: unixSeconds(),
+    output: [
+      ...history.items.filter((item) => item.type === "message" && item.role === "user"),
+      compactionItem(store.secret, { tenant, containerId, messages: kept.flatMap(({ messages }) => messages) }),
+    ],
+    usage: addUsage(null, usage),
+  };
+}

@@ -1,0 +1,87 @@
+import { type Action, commandsOf, type Verdict } from "../agent/events.js";
+import type { ToolCall } from "../models/model.js";
+import { type Approvals, refusalOf } from "../oversight/approvals.js";
+import { rule } from "../oversight/policy.js";
+import type { ApiError } from "../protocol/errors.js";
+import type { CreateResponseRequest, ResponseObject } from "../protocol/responses.js";
+import type { Caller } from "../settings/caller.js";
+import type { ApprovalRow } from "../store/tables.js";
+import type { LogTurn } from "../turn-log/record.js";
+import { ALREADY_RUN } from "./approval-history.js";
+
+/** What a restarted server needs to take up a response that was waiting for an operator. */
+export interface Resumption {
+  keyId: string;
+  request: CreateResponseRequest;
+}
+
+export interface GateOptions {
+  approvals: Approvals;
+  caller: Caller;
+  request: CreateResponseRequest;
+  response: ResponseObject;
+  containerId: string | null;
+  /** Approvals that the client has given, and whose calls have not run. */
+  granted: ApprovalRow[];
+  log: LogTurn;
+  onWait(): void;
+  signal: AbortSignal;
+}
+
+/** Stands between one response's calls and its container: the operator's policy, and approvals. */
+export class Gate {
+  /** Once one call waits for the client, so do the step's later ones, or they would run out of order. */
+  private hasAskedClient = false;
+  private isWaitingResumably = false;
+
+  constructor(private readonly options: GateOptions) {}
+
+  async review(call: ToolCall, action: Action): Promise<Verdict> {
+    const { approvals, caller, granted, log } = this.options;
+    const commands = commandsOf(action);
+    const ruling = rule(caller.settings, commands);
+    const grant = granted.find(({ call_id }) => call_id === call.id);
+    if (grant && !(await approvals.take(grant))) return { type: "refuse", message: ALREADY_RUN };
+    if (ruling.action === "deny") {
+      log({ type: "denial", commands, reason: ruling.reason });
+      return { type: "refuse", message: `${ruling.reason} Nothing was run.` };
+    }
+    if (grant || (ruling.action === "allow" && !this.hasAskedClient)) return { type: "run" };
+
+    const approval = await this.ask(call, commands);
+    if (approval.mode === "operator") return this.awaitOperator(approval);
+    this.hasAskedClient = true;
+    return { type: "ask", approvalId: approval.id };
+  }
+
+  /** Whether this error is a stop of the server, from which the next one will resume the response. */
+  isSuspendedBy(error: ApiError): boolean {
+    return this.isWaitingResumably && error.code === "server_restarted";
+  }
+
+  private ask(call: ToolCall, commands: string[]): Promise<ApprovalRow> {
+    const { approvals, caller, request, response, containerId } = this.options;
+    const mode = caller.settings.approval === "client" ? "client" : "operator";
+    // The response's echo of the tools holds no secrets.
+    const resumption: Resumption = { keyId: caller.keyId, request: { ...request, input: [], tools: response.tools } };
+    const canResume = mode === "operator" && (response.store || response.background);
+    return approvals.request({
+      caller,
+      mode,
+      call: { ...call, commands },
+      containerId,
+      responseId: response.id,
+      resumption: canResume ? resumption : undefined,
+    });
+  }
+
+  private async awaitOperator(asked: ApprovalRow): Promise<Verdict> {
+    const { approvals, onWait, signal } = this.options;
+    onWait();
+    this.isWaitingResumably = asked.resumption !== null;
+    const approval = await approvals.wait(asked, signal);
+    this.isWaitingResumably = false;
+    if (!(await approvals.take(approval))) return { type: "refuse", message: ALREADY_RUN };
+    return approval.status === "approved" ? { type: "run" } : { type: "refuse", message: refusalOf(approval) };
+  }
+}

@@ -1,0 +1,26 @@
+import type { Logger } from "pino";
+import type { Containers } from "../containers/containers.js";
+import type { Environments } from "../containers/environment.js";
+import type { Provisions } from "../containers/provisions.js";
+import type { ModelRouter } from "../models/router.js";
+import type { Approvals } from "../oversight/approvals.js";
+import type { Redactor } from "../oversight/redactor.js";
+import type { Store } from "../store/store.js";
+import type { TurnLog } from "../turn-log/writer.js";
+import type { Attachments } from "./attachments.js";
+import type { ContextWindows } from "./context-windows.js";
+
+/** What responses are made with. */
+export interface ResponseServices {
+  store: Store;
+  containers: Containers;
+  provisions: Provisions;
+  environments: Environments;
+  models: ModelRouter;
+  windows: ContextWindows;
+  attachments: Attachments;
+  approvals: Approvals;
+  turnLog: TurnLog;
+  redactor: Redactor;
+  log: Logger;
+}

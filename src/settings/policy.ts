@@ -1,0 +1,26 @@
+import { z } from "zod";
+import { messageOf } from "../protocol/errors.js";
+
+const patterns = (wrap: (source: string) => RegExp) =>
+  z
+    .array(
+      z.string().transform((source, context) => {
+        try {
+          new RegExp(source);
+          return { source, regExp: wrap(source) };
+        } catch (error) {
+          context.addIssue(messageOf(error));
+          return z.NEVER;
+        }
+      }),
+    )
+    .default([]);
+
+/** A pattern that holds a command back matches anywhere. One that lets it through must match whole words from its start. */
+export const policySettings = z.strictObject({
+  deny: patterns((source) => new RegExp(source, "im")),
+  ask: patterns((source) => new RegExp(source, "im")),
+  allow: patterns((source) => new RegExp(`^(?:${source})(?=\\s|$)`)),
+  otherwise: z.enum(["allow", "ask", "deny"]).optional(),
+});
+export type PolicySettings = z.infer<typeof policySettings>;

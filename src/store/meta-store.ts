@@ -1,0 +1,19 @@
+import type { Database } from "./tables.js";
+
+/** Values that are worked out once for an installation, and then kept. */
+export class MetaStore {
+  constructor(private readonly db: Database) {}
+
+  async remember(key: string, make: () => string | Promise<string>): Promise<string> {
+    const find = () => this.db.selectFrom("meta").select("value").where("key", "=", key).executeTakeFirst();
+    const known = await find();
+    if (known) return known.value;
+    const value = await make();
+    await this.db
+      .insertInto("meta")
+      .values({ key, value })
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+    return (await find())?.value ?? value;
+  }
+}

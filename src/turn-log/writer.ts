@@ -1,0 +1,61 @@
+import { appendFileSync, closeSync, mkdirSync, openSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { turnLogDir, turnLogFiles } from "./files.js";
+import { type LogTurn, TURN_LOG_VERSION, type TurnScope } from "./record.js";
+
+export interface TurnLogOptions {
+  dataDir: string;
+  rotateAtBytes: number;
+  redact(text: string): string;
+}
+
+const DAY_MS = 86_400_000;
+
+/** Appends JSON lines. Each start and each failed write begins a new file, so a torn line is always a file's last. */
+export class TurnLog {
+  private file: { fd: number; bytes: number; openedAt: number } | undefined;
+  private lastOpenedAt = 0;
+
+  constructor(private readonly options: TurnLogOptions) {}
+
+  for(scope: TurnScope): LogTurn {
+    const redact = (_: string, value: unknown) => (typeof value === "string" ? this.options.redact(value) : value);
+    return (event) => {
+      const record = { v: TURN_LOG_VERSION, time: new Date().toISOString(), ...scope, ...event };
+      this.append(Buffer.from(`${JSON.stringify(record, redact)}\n`));
+    };
+  }
+
+  /** Deletes the files that have not been written since. */
+  purge(before: number): void {
+    if (this.file && Date.now() - this.file.openedAt > DAY_MS) this.close();
+    const files = turnLogFiles(this.options.dataDir);
+    for (const path of this.file ? files.slice(0, -1) : files) if (statSync(path).mtimeMs < before) rmSync(path);
+  }
+
+  close(): void {
+    if (this.file) closeSync(this.file.fd);
+    this.file = undefined;
+  }
+
+  private append(line: Buffer): void {
+    if (this.file && this.file.bytes + line.length > this.options.rotateAtBytes) this.close();
+    this.file ??= this.open();
+    try {
+      appendFileSync(this.file.fd, line);
+      this.file.bytes += line.length;
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  private open() {
+    const dir = turnLogDir(this.options.dataDir);
+    mkdirSync(dir, { recursive: true, mode: 0o700 });
+    const openedAt = Math.max(Date.now(), this.lastOpenedAt + 1);
+    this.lastOpenedAt = openedAt;
+    const name = `${new Date(openedAt).toISOString().replaceAll(":", "")}-${process.pid}.jsonl`;
+    return { fd: openSync(join(dir, name), "a", 0o600), bytes: 0, openedAt };
+  }
+}

@@ -4,6 +4,7 @@ import { type AddressInfo, isIPv6 } from "node:net";
 import { authenticator } from "./access/authenticate.js";
 import { findOwnerKey, makeOwnerKey, type OwnerKey } from "./access/owner-key.js";
 import { createApp } from "./http/app.js";
+import { mcpEndpoint } from "./http/mcp-endpoint.js";
 import { passThroughRoutes } from "./http/pass-through.js";
 import { Requests } from "./http/requests.js";
 import type { Route } from "./http/route.js";
@@ -66,6 +67,7 @@ async function serve(services: Services): Promise<Server> {
       ...access,
       routes: routesOf(services),
       passThrough: passThroughRoutes(models),
+      mcp: mcpEndpoint(services, requests),
       requests,
       log,
       checkReady,

@@ -102,6 +102,7 @@ function wire(settings: Settings, store: Store, options: ServiceOptions) {
     windows: new ContextWindows(models, settings.context_window, log),
     attachments: new Attachments({ files, containerFiles, provisions, log }),
     commands: new DirectCommands(containers, approvals, turnLog),
+    outboundFetch: fetch,
     conversations: new Conversations(store),
     idempotency: new Idempotency(store.idempotency),
     keys: new Keys(store.keys, settings),

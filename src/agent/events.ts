@@ -10,12 +10,23 @@ import type {
 import type { StreamName } from "../protocol/channel.js";
 import type { CommandOutput, ShellAction } from "../protocol/exec.js";
 import type { CodeOutput } from "../protocol/items.js";
+import type { McpOutcome } from "../protocol/mcp.js";
+
+export interface McpAction {
+  type: "mcp";
+  serverLabel: string;
+  serverUrl: string;
+  /** The server's own name for the tool. */
+  name: string;
+  needsApproval: boolean;
+}
 
 /** What a tool call asks for, once its arguments have been checked. */
 export type Action =
   | { type: "shell"; shell: ShellAction; containerId: string }
   | { type: "local_shell"; shell: ShellAction }
   | { type: "code"; code: string; containerId: string }
+  | McpAction
   | { type: "function" };
 
 /** What the server would run, as the operator's policy sees it. */
@@ -23,13 +34,17 @@ export const commandsOf = (action: Action): string[] =>
   action.type === "shell" ? action.shell.commands : action.type === "code" ? [action.code] : [];
 
 /** Whether a call may run. After `ask` the turn ends, for the client to decide. */
-export type Verdict = { type: "run" } | { type: "refuse"; message: string } | { type: "ask"; approvalId: string };
+export type Verdict =
+  | { type: "run"; approvalId?: string | undefined }
+  | { type: "refuse"; message: string }
+  | { type: "ask"; approvalId: string };
 
 export interface ToolResult {
   /** What the model reads. */
   content: ContentPart[];
   shellOutput?: CommandOutput[];
   codeOutput?: CodeOutput[];
+  mcpOutcome?: McpOutcome;
 }
 
 /** All that happens in a turn, in order. */
@@ -43,8 +58,9 @@ export type AgentEvent =
   | { type: "usage"; usage: TokenUsage }
   /** `conversation` is there if the client is to hold the result. */
   | { type: "compacted"; tokensBefore: number; tokensAfter: number; conversation: Message[] | undefined }
-  | { type: "approval"; approvalId: string; call: ToolCall }
-  | { type: "call"; call: ToolCall; action: Action }
+  | { type: "approval"; approvalId: string; call: ToolCall; action: Action }
+  /** `approvalId` is there if the client approved the call. */
+  | { type: "call"; call: ToolCall; action: Action; approvalId?: string | undefined }
   | { type: "command.output"; index: number; stream: StreamName; text: string }
   | { type: "command.end"; index: number; output: CommandOutput }
   /** Only for a call that the server runs. */

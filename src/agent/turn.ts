@@ -134,14 +134,14 @@ async function handleCall(turn: Turn, progress: Progress, call: ToolCall): Promi
     progress.callsForClient++;
     return emit(
       verdict.type === "ask"
-        ? { type: "approval", approvalId: verdict.approvalId, call }
+        ? { type: "approval", approvalId: verdict.approvalId, call, action }
         : { type: "call", call, action },
     );
   }
   progress.callsRun++;
   if (verdict.type === "refuse") return answer(verdict.message);
 
-  await emit({ type: "call", call, action });
+  await emit({ type: "call", call, action, approvalId: verdict.approvalId });
   const result = await run({ callId: call.id, emit, signal });
   signal.throwIfAborted();
   await emit({ type: "call.end", result });

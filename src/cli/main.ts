@@ -3,6 +3,7 @@ import { Command } from "commander";
 import { messageOf } from "../protocol/errors.js";
 import { VERSION } from "../protocol/version.js";
 import { doctor } from "./doctor.js";
+import { mcp } from "./mcp.js";
 import { serve } from "./serve.js";
 import { settingsOf, withSettingFlags } from "./setting-flags.js";
 
@@ -17,6 +18,10 @@ withSettingFlags(program.command("serve"))
 withSettingFlags(program.command("doctor"))
   .description("check the engine, the image and the limits; with --model, a tool call too")
   .action((flags) => doctor(settingsOf(flags)));
+
+withSettingFlags(program.command("mcp"))
+  .description("give an MCP client containers and a shell, over stdin and stdout")
+  .action((flags) => mcp(settingsOf(flags)));
 
 try {
   await program.parseAsync();

@@ -14,6 +14,7 @@ export interface AppOptions {
   routes: Route[];
   /** Routes whose answers are another server's. */
   passThrough: RequestHandler;
+  mcp: RequestHandler;
   authenticate: Authenticate;
   requests: Requests;
   maxBodySize: number;
@@ -25,6 +26,7 @@ export interface AppOptions {
 export function createApp({
   routes,
   passThrough,
+  mcp,
   authenticate,
   requests,
   maxBodySize,
@@ -41,15 +43,14 @@ export function createApp({
   });
   app.get("/openapi.json", (_, response) => void response.json(openApiDocument(routes)));
 
+  const findCaller: RequestHandler = async (request, response, next) => {
+    response.locals.caller = await authenticate(request.get("authorization"));
+    next();
+  };
+  app.all("/mcp", findCaller, jsonBody(maxBodySize), mcp);
+
   const api = express.Router();
-  api.use(
-    async (request, response, next) => {
-      response.locals.caller = await authenticate(request.get("authorization"));
-      next();
-    },
-    jsonBody(maxBodySize),
-    passThrough,
-  );
+  api.use(findCaller, jsonBody(maxBodySize), passThrough);
   for (const route of routes) api[route.method](route.path.replace(/\{(\w+)\}/g, ":$1"), serve(route, requests));
   app.use("/v1", api);
 
@@ -93,7 +94,7 @@ function identifyAndLog(log: Logger): RequestHandler {
     const startedAt = performance.now();
     response.setHeader("x-request-id", id);
     response.on("close", () => {
-      const level = path.startsWith("/v1") ? "info" : "debug";
+      const level = path.startsWith("/v1") || path === "/mcp" ? "info" : "debug";
       const status = response.writableFinished ? response.statusCode : "dropped";
       log[level]({ request: id, status, ms: Math.round(performance.now() - startedAt) }, "%s %s", method, path);
     });

@@ -16,6 +16,8 @@ export interface RecordedCall {
   arguments: string;
   commands: string[];
   carry?: unknown;
+  /** For a tool of an MCP server. */
+  server?: { label: string; url: string } | undefined;
 }
 
 export interface ApprovalRequest {

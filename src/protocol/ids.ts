@@ -17,6 +17,8 @@ const SHAPES = {
   function_call_output: ["fco_", 50],
   code_interpreter_call: ["ci_", 50],
   compaction: ["cmp_", 50],
+  mcp_list_tools: ["mcpl_", 50],
+  mcp_call: ["mcp_", 50],
   mcp_approval_request: ["mcpr_", 50],
   mcp_approval_response: ["mcpa_", 50],
   key: ["key_", 20],

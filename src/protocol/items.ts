@@ -2,6 +2,7 @@ import { z } from "zod";
 import { decision } from "./approvals.js";
 import { objectId } from "./common.js";
 import { commandOutput } from "./exec.js";
+import { mcpCall, mcpListTools } from "./mcp.js";
 
 /** The items of the Responses API. Clients replay them with fields left out, so little is required. */
 
@@ -153,6 +154,8 @@ const kinds = [
   functionCall,
   functionCallOutput,
   codeInterpreterCall,
+  mcpListTools,
+  mcpCall,
   approvalRequest,
   approvalResponse,
   compaction,
@@ -174,7 +177,13 @@ export const inputItem = z.preprocess(
 );
 export type InputItem = z.infer<typeof inputItem>;
 
-const WITHOUT_STATUS = ["reasoning", "compaction", "mcp_approval_request", "mcp_approval_response"] as const;
+const WITHOUT_STATUS = [
+  "reasoning",
+  "compaction",
+  "mcp_list_tools",
+  "mcp_approval_request",
+  "mcp_approval_response",
+] as const;
 
 export const hasStatus = <Some extends { type: string }>(
   item: Some,

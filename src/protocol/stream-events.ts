@@ -32,10 +32,13 @@ export type ResponseEvent =
       InCommand & { type: "response.shell_call_output_content.delta"; delta: Partial<Record<StreamName, string>> })
   | (InItem & InCommand & { type: "response.shell_call_output_content.done"; output: [CommandOutput] })
   | (InItem & {
-      type: "response.function_call_arguments.delta" | "response.code_interpreter_call_code.delta";
+      type: `response.${"function_call_arguments" | "code_interpreter_call_code" | "mcp_call_arguments"}.delta`;
       delta: string;
     })
   | (InItem & { type: "response.function_call_arguments.done"; name: string; arguments: string })
+  | (InItem & { type: "response.mcp_call_arguments.done"; arguments: string })
+  | (InItem & { type: `response.mcp_call.${"in_progress" | "completed" | "failed"}` })
+  | (InItem & { type: `response.mcp_list_tools.${"in_progress" | "completed"}` })
   | (InItem & { type: "response.code_interpreter_call_code.done"; code: string })
   | (InItem & { type: `response.code_interpreter_call.${"in_progress" | "interpreting" | "completed"}` });
 

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { objectId } from "./common.js";
 import { containerOptions } from "./containers.js";
+import { mcpTool, serverLabel } from "./mcp.js";
 
 const allowedCallers = z
   .array(z.string())
@@ -31,12 +32,14 @@ export const tool = z.discriminatedUnion("type", [
     strict: z.boolean().nullable().default(null),
     allowed_callers: allowedCallers,
   }),
+  mcpTool.extend({ allowed_callers: allowedCallers }),
 ]);
 export type RequestedTool = z.infer<typeof tool>;
 
 const namedTool = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["shell", "code_interpreter"]) }),
   z.object({ type: z.literal("function"), name: z.string() }),
+  z.object({ type: z.literal("mcp"), server_label: serverLabel, name: z.string().nullish() }),
 ]);
 export type NamedTool = z.infer<typeof namedTool>;
 

@@ -82,13 +82,17 @@ export async function applyApprovals(
   };
 }
 
-/** An approval is for one tool in one container. */
+/** An approval is for one tool, in one container or on one MCP server. */
 function assertCanRun(row: ApprovalRow, tools: RequestedTool[]): void {
-  const { name } = recordedCall(row);
+  const { name, server } = recordedCall(row);
   const wish = tools.filter((tool) => nameOf(tool) === name).map(containerWish)[0];
-  if (wish && (typeof wish !== "string" || wish === row.container_id)) return;
+  const canRun = server
+    ? tools.some((tool) => tool.type === "mcp" && tool.server_label === server.label && tool.server_url === server.url)
+    : wish && (typeof wish !== "string" || wish === row.container_id);
+  if (canRun) return;
+  const place = server ? `on the MCP server '${server.label}'` : `in the container '${row.container_id}'`;
   throw errors.invalid(
     "tools",
-    `The approval '${row.id}' is for the tool '${name}' in the container '${row.container_id}'. Send the same 'tools' as in the request that asked for it.`,
+    `The approval '${row.id}' is for the tool '${name}' ${place}. Send the same 'tools' as in the request that asked for it.`,
   );
 }

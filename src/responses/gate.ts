@@ -8,6 +8,10 @@ import type { Caller } from "../settings/caller.js";
 import type { ApprovalRow } from "../store/tables.js";
 import type { LogTurn } from "../turn-log/record.js";
 import { ALREADY_RUN } from "./approval-history.js";
+import { linesOf } from "./call-item.js";
+import { hasCredentials } from "./mcp-credentials.js";
+
+const OUT_OF_TURN = "An earlier call is waiting for the user's approval, so this one was not run. Make it again later.";
 
 /** What a restarted server needs to take up a response that was waiting for an operator. */
 export interface Resumption {
@@ -46,9 +50,13 @@ export class Gate {
       log({ type: "denial", commands, reason: ruling.reason });
       return { type: "refuse", message: `${ruling.reason} Nothing was run.` };
     }
-    if (grant || (ruling.action === "allow" && !this.hasAskedClient)) return { type: "run" };
+    const needsApproval = action.type === "mcp" ? action.needsApproval : ruling.action === "ask";
+    if (grant || (!needsApproval && !this.hasAskedClient)) return { type: "run", approvalId: grant?.id };
 
-    const approval = await this.ask(call, commands);
+    // An MCP call is the client's to approve, whoever approves commands. What is the operator's never goes to the client.
+    const mode = ruling.action === "ask" && caller.settings.approval === "operator" ? "operator" : "client";
+    if (mode === "operator" && this.hasAskedClient) return { type: "refuse", message: OUT_OF_TURN };
+    const approval = await this.ask(call, action, mode);
     if (approval.mode === "operator") return this.awaitOperator(approval);
     this.hasAskedClient = true;
     return { type: "ask", approvalId: approval.id };
@@ -59,16 +67,17 @@ export class Gate {
     return this.isWaitingResumably && error.code === "server_restarted";
   }
 
-  private ask(call: ToolCall, commands: string[]): Promise<ApprovalRow> {
+  private ask(call: ToolCall, action: Action, mode: ApprovalRow["mode"]): Promise<ApprovalRow> {
     const { approvals, caller, request, response, containerId } = this.options;
-    const mode = caller.settings.approval === "client" ? "client" : "operator";
-    // The response's echo of the tools holds no secrets.
+    // The response's echo of the tools holds no secrets, so a request that needs its secrets cannot be resumed.
     const resumption: Resumption = { keyId: caller.keyId, request: { ...request, input: [], tools: response.tools } };
-    const canResume = mode === "operator" && (response.store || response.background);
+    const needsSecrets = request.tools?.some((tool) => tool.type === "mcp" && hasCredentials(tool));
+    const canResume = mode === "operator" && (response.store || response.background) && !needsSecrets;
+    const server = action.type === "mcp" ? { label: action.serverLabel, url: action.serverUrl } : undefined;
     return approvals.request({
       caller,
       mode,
-      call: { ...call, commands },
+      call: { ...call, commands: linesOf(call, action), server },
       containerId,
       responseId: response.id,
       resumption: canResume ? resumption : undefined,

@@ -26,7 +26,7 @@ export const conversationIdOf = ({ conversation }: CreateResponseRequest): strin
   typeof conversation === "string" ? conversation : conversation?.id;
 
 export const handleIdOf = (item: Item): string =>
-  "call_id" in item ? item.call_id : "approval_request_id" in item ? item.approval_request_id : item.id;
+  "call_id" in item ? item.call_id : item.type === "mcp_approval_response" ? item.approval_request_id : item.id;
 
 /** Gathers all that a request continues, and finds the container that it last used. */
 export async function loadHistory(

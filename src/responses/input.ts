@@ -16,6 +16,7 @@ export async function resolveInput(store: ItemStore, tenant: string, input: stri
     if (item.type === "item_reference") return stored.get(item.id) ?? missing(item.id);
     // A client that did not ask to see the outputs cannot send them back.
     if (item.type === "code_interpreter_call") return item.outputs ? item : (stored.get(item.id) ?? item);
+    if (item.type === "mcp_call") return item;
     const id = item.id ?? newId(item.type);
     if (!hasStatus(item)) return { ...item, id };
     const whole = { ...item, id, status: item.status ?? "completed" };

@@ -56,6 +56,17 @@ export function* opening(item: Item, output_index: number): Generator<ResponseEv
       yield { type: "response.code_interpreter_call_code.done", ...where, code: item.code ?? "" };
       yield { type: "response.code_interpreter_call.interpreting", ...where };
       break;
+    case "mcp_list_tools":
+      yield added({ ...item, tools: [] });
+      yield { type: "response.mcp_list_tools.in_progress", ...where };
+      yield { type: "response.mcp_list_tools.completed", ...where };
+      break;
+    case "mcp_call":
+      yield added({ ...item, status: "in_progress", arguments: "", output: null, error: null });
+      yield { type: "response.mcp_call.in_progress", ...where };
+      yield { type: "response.mcp_call_arguments.delta", ...where, delta: item.arguments };
+      yield { type: "response.mcp_call_arguments.done", ...where, arguments: item.arguments };
+      break;
     default:
       yield added(item);
   }
@@ -109,6 +120,9 @@ export function* closing(item: Item, output_index: number): Generator<ResponseEv
   }
   if (item.type === "code_interpreter_call" && item.status === "completed") {
     yield { type: "response.code_interpreter_call.completed", ...where };
+  }
+  if (item.type === "mcp_call") {
+    yield { type: `response.mcp_call.${item.status === "completed" ? "completed" : "failed"}`, ...where };
   }
   yield { type: "response.output_item.done", output_index, item };
 }

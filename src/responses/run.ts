@@ -10,11 +10,12 @@ import type { ApprovalRow } from "../store/tables.js";
 import { applyApprovals, approvedCall } from "./approval-history.js";
 import { Gate } from "./gate.js";
 import { loadHistory, type Past } from "./history.js";
+import { McpServers } from "./mcp-servers.js";
 import { contextFor, modelOptions } from "./prompt.js";
 import { ResponseRecord } from "./record.js";
 import { newResponse } from "./response-object.js";
 import type { ResponseServices } from "./services.js";
-import { buildTool, selectTools } from "./toolbox.js";
+import { buildTool, checkTools, selectTools } from "./toolbox.js";
 import { TurnLogger } from "./turn-logger.js";
 import { combineWishes, findWorkspace, type Workspace } from "./workspace.js";
 import { ResponseWriter } from "./writer.js";
@@ -82,6 +83,8 @@ export class Run {
 
     const model = services.models.resolve(request.model);
     const { offered, toolChoice } = selectTools(request);
+    const mcpServers = new McpServers(offered, settings, services.outboundFetch);
+    this.cleanUps.push(mcpServers.close);
     const loaded = await loadHistory(store, tenant, request, options.remembered);
     const { history, granted } = await applyApprovals(services, caller, loaded, offered);
     const session = (await this.enterWorkspace(history.containerId))?.session;
@@ -94,7 +97,12 @@ export class Run {
       onCommand: this.noteEffect,
       onFigure: (path: string) => uncitedFigures.push(path),
     };
-    const tools = offered.map((tool) => buildTool(tool, toolContext));
+    const remote = await mcpServers.open(history.recent, this.noteEffect, signal);
+    const tools = [
+      ...offered.flatMap((tool) => (tool.type === "mcp" ? [] : buildTool(tool, toolContext))),
+      ...remote.tools,
+    ];
+    checkTools(tools, toolChoice);
     const context = await contextFor(services, caller, request, { history, workspace: this.workspace, tools }, signal);
 
     const response = options.resume?.response ?? newResponse(options.id, request, session?.id);
@@ -149,6 +157,7 @@ export class Run {
     const converse = async (): Promise<FinishReason> => {
       await writer.begin(options.resume?.sequence);
       if (options.generate === false) return "stop";
+      for (const list of remote.lists) await writer.addWhole(list);
       return runTurn({
         ...{ model, context, tools, toolChoice, emit, signal, options: modelOptions(request) },
         firstCalls: (options.resume ? [options.resume.approval] : granted).map(approvedCall),

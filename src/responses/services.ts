@@ -1,3 +1,4 @@
+import type { FetchLike } from "@modelcontextprotocol/client";
 import type { Logger } from "pino";
 import type { Containers } from "../containers/containers.js";
 import type { Environments } from "../containers/environment.js";
@@ -22,5 +23,7 @@ export interface ResponseServices {
   approvals: Approvals;
   turnLog: TurnLog;
   redactor: Redactor;
+  /** For addresses that a request names. */
+  outboundFetch: FetchLike;
   log: Logger;
 }

@@ -1,5 +1,6 @@
 import { CODE_TOOL, codeResult } from "../agent/code-result.js";
 import type { ToolResult } from "../agent/events.js";
+import { mcpFunctionName, mcpResult } from "../agent/mcp-tool.js";
 import { SHELL_TOOL, shellResult } from "../agent/shell-tool.js";
 import {
   type AssistantMessage,
@@ -22,7 +23,7 @@ export interface TranscriptOptions {
   describeAttachment(part: InputFile | InputImage): Promise<ContentPart[]>;
 }
 
-type CallItem = ItemOf<"shell_call" | "function_call" | "code_interpreter_call">;
+type CallItem = ItemOf<"shell_call" | "function_call" | "code_interpreter_call" | "mcp_call">;
 
 /**
  * Turns items into what the model is given. On the wire each call is followed by its result; for the model, the calls
@@ -64,12 +65,13 @@ export async function toMessages(
       }
       case "shell_call":
       case "function_call":
+      case "mcp_call":
       case "code_interpreter_call": {
         const handle = handles.get(handleIdOf(item));
         const sameStep = handle ? handle.step === open?.step : open?.answered === false;
         const call = { ...toCall(item), carry: handle?.carry ? JSON.parse(handle.carry) : undefined };
         assistant(beforeAnyCall || sameStep).calls.push(call);
-        if (open) Object.assign(open, { step: handle?.step, answered: item.type === "code_interpreter_call" });
+        if (open) Object.assign(open, { step: handle?.step, answered: !("call_id" in item) });
         const { content, shellOutput } = results.get(item) ?? missingResult(item, Boolean(handle?.container_id));
         messages.push({ role: "tool", callId: call.id, content, shellOutput });
         break;
@@ -88,6 +90,7 @@ async function collectResults(items: Item[], options: TranscriptOptions): Promis
   for (const item of items) {
     if (item.type === "shell_call" || item.type === "function_call") calls.set(item.call_id, item);
     if (item.type === "code_interpreter_call") results.set(item, codeResult(item.outputs));
+    if (item.type === "mcp_call") results.set(item, mcpResult(item));
     if (item.type !== "shell_call_output" && item.type !== "function_call_output") continue;
 
     const call = calls.get(item.call_id);
@@ -121,6 +124,12 @@ function toCall(item: CallItem): { id: string; name: string; arguments: string }
         id: item.call_id,
         name: SHELL_TOOL,
         arguments: JSON.stringify(item.action, (_, value) => value ?? undefined),
+      };
+    case "mcp_call":
+      return {
+        id: callIdOf(item) ?? item.id,
+        name: mcpFunctionName(item.server_label, item.name),
+        arguments: item.arguments,
       };
     case "code_interpreter_call":
       return {

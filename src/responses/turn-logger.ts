@@ -1,8 +1,9 @@
-import { type AgentEvent, commandsOf } from "../agent/events.js";
+import type { AgentEvent } from "../agent/events.js";
 import { textOf } from "../models/model.js";
 import type { Item } from "../protocol/items.js";
 import type { CreateResponseRequest, ResponseObject } from "../protocol/responses.js";
 import type { LogTurn } from "../turn-log/record.js";
+import { linesOf } from "./call-item.js";
 
 /** Writes one response to the turn log. Without `keepsText`, only its commands and their outcomes are there. */
 export class TurnLogger {
@@ -33,7 +34,7 @@ export class TurnLogger {
       log({ type: "model_step", finish: event.reason, usage: event.usage, ...this.text(said) });
     } else if (event.type === "call") {
       this.call = event.call.id;
-      const commands = commandsOf(event.action);
+      const commands = linesOf(event.call, event.action);
       if (commands.length > 0) log({ type: "command", call: this.call, tool: event.call.name, commands });
     } else if (event.type === "command.end") {
       const { outcome, ...printed } = event.output;

@@ -81,10 +81,10 @@ export class ResponseWriter {
         break;
       case "approval":
         await this.record.saveHandle(event.approvalId, this.step, event.call.carry);
-        await this.addWhole(approvalItem(event.approvalId, event.call));
+        await this.addWhole(approvalItem(event.approvalId, event.call, event.action));
         break;
       case "call":
-        await this.startCall(event.call, event.action);
+        await this.startCall(event.call, event.action, event.approvalId);
         break;
       case "command.output":
         if (this.open) this.send([outputDelta(this.open, this.index, event.index, event.stream, event.text)]);
@@ -184,11 +184,11 @@ export class ResponseWriter {
     if (!isLast) await this.record.saveProgress();
   }
 
-  private async startCall(call: ToolCall, action: Action): Promise<void> {
-    const item = callItem(call, action);
+  private async startCall(call: ToolCall, action: Action, approvalId: string | undefined): Promise<void> {
+    const item = callItem(call, action, approvalId);
     await this.record.saveHandle("call_id" in item ? item.call_id : item.id, this.step, call.carry);
     await this.start(item);
-    if (action.type === "code") return this.record.saveItems(1);
+    if (action.type === "code" || action.type === "mcp") return this.record.saveItems(1);
     await this.close();
     if (action.type !== "shell") return;
     const max_output_length = action.shell.max_output_length ?? null;
@@ -210,8 +210,9 @@ export class ResponseWriter {
     this.send([outputDone(this.open, this.index, command, output)]);
   }
 
-  private async endCall({ codeOutput }: ToolResult): Promise<void> {
+  private async endCall({ codeOutput, mcpOutcome }: ToolResult): Promise<void> {
     if (this.open?.type === "code_interpreter_call") this.open.outputs = codeOutput ?? [];
+    if (this.open?.type === "mcp_call") Object.assign(this.open, mcpOutcome);
     await this.close();
   }
 
@@ -225,7 +226,7 @@ export class ResponseWriter {
     await this.close("incomplete");
   }
 
-  private async addWhole(item: Item): Promise<void> {
+  async addWhole(item: Item): Promise<void> {
     await this.start(item);
     await this.close();
   }
@@ -243,6 +244,7 @@ export class ResponseWriter {
     if (!item) return;
     this.open = undefined;
     if (hasStatus(item)) item.status = status;
+    if (item.type === "mcp_call" && item.error) item.status = "failed";
     if (item.type === "message") {
       partOf(item).annotations = await this.options.cite(partOf(item).text);
       await this.record.saveHandle(item.id, this.step);

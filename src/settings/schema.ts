@@ -7,6 +7,14 @@ import { policySettings } from "./policy.js";
 import { upstreamApi, upstreamSettings, upstreamUrl } from "./upstream.js";
 import { listOf, positive, size, text, whole, yesOrNo } from "./values.js";
 
+const mcpServerUrl = z
+  .url({ protocol: /^https?$/, error: "expected an http or https URL", abort: true })
+  .refine(
+    (url) => !new URL(url).username && !new URL(url).password,
+    "put credentials in the tool's headers, not the URL",
+  )
+  .transform((url) => new URL(url).href);
+
 /** Each key is also a flag (`--pool-size`) and a variable (`SHELLYARD_POOL_SIZE`). */
 export const settingsSchema = z.strictObject({
   host: text.default("127.0.0.1").describe("address to listen on"),
@@ -47,6 +55,9 @@ export const settingsSchema = z.strictObject({
   rate_limit: whole(1).optional().describe("requests a minute for each key; unlimited if absent"),
   quota_containers: whole(0).optional().describe("running containers for each tenant; unlimited if absent"),
   quota_memory: size.optional().describe("sum of each tenant's containers' memory limits; unlimited if absent"),
+
+  mcp_servers: listOf(mcpServerUrl).default([]).describe("URLs of the MCP servers that a request's mcp tool may name"),
+  mcp_timeout_ms: whole(1).default(120_000).describe("time for one call of an MCP server's tool"),
 
   runtime: z.enum(["docker"]).default("docker").describe("what runs the sandboxes"),
   build_network: text.optional().describe("Docker network for building shellyard/* images"),

@@ -1,0 +1,49 @@
+import { z } from "zod";
+import { textContent } from "../models/model.js";
+import type { ListedTool, McpOutcome } from "../protocol/mcp.js";
+import { sha256 } from "../protocol/seal.js";
+import type { McpAction, ToolResult } from "./events.js";
+import { parseArguments, type Tool } from "./tool.js";
+
+const MOST_NAME_LENGTH = 64;
+const DIGEST_LENGTH = 8;
+
+/** What the model calls a server's tool. Upstreams allow fewer names than MCP does, so a digest keeps others apart. */
+export function mcpFunctionName(serverLabel: string, name: string): string {
+  const whole = `mcp_${serverLabel}__${name}`;
+  const fitted = whole.replace(/[^\w-]/g, "_");
+  if (fitted === whole && whole.length <= MOST_NAME_LENGTH) return whole;
+  return `${fitted.slice(0, MOST_NAME_LENGTH - DIGEST_LENGTH - 1)}_${sha256(whole).slice(0, DIGEST_LENGTH)}`;
+}
+
+/** One tool of an MCP server, which checks the arguments against its own schema. */
+export const remoteTool = (
+  { description, input_schema }: ListedTool,
+  action: McpAction,
+  call: (args: Record<string, unknown>, signal: AbortSignal) => Promise<McpOutcome>,
+): Tool => ({
+  hosted: true,
+  definition: {
+    name: mcpFunctionName(action.serverLabel, action.name),
+    description: description ?? undefined,
+    parameters: { properties: {}, ...input_schema },
+  },
+  prepare(argumentsJson) {
+    const args = parseArguments(z.record(z.string(), z.unknown()), argumentsJson);
+    return { action, run: async ({ signal }) => mcpResult(await call(args, signal)) };
+  },
+});
+
+export const mcpResult = ({ output, error }: McpOutcome): ToolResult => ({
+  content: textContent(error ? `Error: ${describeError(error)}` : (output ?? UNKNOWN) || "[The tool gave no output.]"),
+  mcpOutcome: { output, error },
+});
+
+const UNKNOWN = "[The result of this call is unknown. It may have taken effect.]";
+
+function describeError(error: NonNullable<McpOutcome["error"]>): string {
+  if (typeof error === "string") return error;
+  if (error.type !== "mcp_tool_execution_error") return error.message;
+  const parts = z.array(z.object({ text: z.string() })).safeParse(error.content).data;
+  return parts?.map(({ text }) => text).join("\n") ?? JSON.stringify(error.content ?? null);
+}

@@ -1,0 +1,30 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { serveOverStdio } from "../mcp/stdio.js";
+import { openServices } from "../services.js";
+import { owner } from "../settings/caller.js";
+import type { Settings } from "../settings/schema.js";
+
+/** A throwaway installation for one MCP client. Stdout is the protocol's; logs go to stderr. */
+export async function mcp(given: Settings): Promise<void> {
+  if (given.approval === "operator") {
+    throw new Error(
+      "Over stdio there is no API for an operator to approve through. Pass '--approval client', or run 'shellyard serve' and connect to its /mcp.",
+    );
+  }
+  const stopAsked = new Promise((resolve) => process.on("SIGINT", resolve).on("SIGTERM", resolve));
+  // A data folder has one owner at a time, and clients start as many of these as they like.
+  const settings = { ...given, data_dir: await mkdtemp(join(tmpdir(), "shellyard-mcp-")) };
+  try {
+    const services = await openServices(settings, { ephemeral: true });
+    try {
+      await serveOverStdio(services, owner(settings), stopAsked);
+    } finally {
+      for (const session of services.containers.running) session.end();
+      await services.close();
+    }
+  } finally {
+    await rm(settings.data_dir, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,112 @@
+import {
+  CLIENT_CAPABILITIES_META_KEY,
+  type ClientCapabilities,
+  type InputRequiredResult,
+  inputRequired,
+  inputResponse,
+  type McpServer,
+  type ServerContext,
+} from "@modelcontextprotocol/server";
+import { z } from "zod";
+import { checkAction } from "../containers/exec.js";
+import { refusalOf } from "../oversight/approvals.js";
+import { decision } from "../protocol/approvals.js";
+import { ApiError, errors } from "../protocol/errors.js";
+import type { ExecRequest } from "../protocol/exec.js";
+import { newId } from "../protocol/ids.js";
+import { seal, sha256, unseal } from "../protocol/seal.js";
+import type { Connection } from "./connection.js";
+
+/** Approval by the client's user, in two rounds of one call: the first is answered with a question, the second runs. */
+
+export interface ShellCall {
+  containerId: string;
+  request: ExecRequest;
+}
+
+interface State {
+  callId: string;
+  expiresAt: number;
+}
+
+const QUESTION = "approval";
+
+const form = z.object({
+  approve: z.boolean().describe("Run it"),
+  reason: z.string().optional().describe("If not, why"),
+});
+
+/** A state opens only for the key and the exact call that it was made for. */
+const secretFor = ({ services, caller }: Connection, call: ShellCall): string =>
+  `${services.store.secret} mcp ${sha256(JSON.stringify([caller.tenant, caller.keyId, call]))}`;
+
+/** Older revisions declare capabilities once, in a handshake, which over HTTP is another request than this. */
+export function canAskUser({ server }: McpServer, { mcpReq }: ServerContext): boolean {
+  const envelope: Record<string, unknown> = mcpReq.envelope ?? {};
+  const declared = envelope[CLIENT_CAPABILITIES_META_KEY] as ClientCapabilities | undefined;
+  const elicitation = (declared ?? server.getClientCapabilities())?.elicitation;
+  return elicitation !== undefined && (elicitation.form !== undefined || elicitation.url === undefined);
+}
+
+export async function askUser(connection: Connection, call: ShellCall, canAsk: boolean): Promise<InputRequiredResult> {
+  const { caller, services } = connection;
+  const { containerId, request } = call;
+  // Nobody should be asked about a call that cannot run.
+  checkAction(request, await services.containers.open(caller.tenant, containerId), caller.settings);
+  if (!canAsk) throw cannotAsk();
+
+  const state: State = { callId: newId("call"), expiresAt: Date.now() + caller.settings.approval_timeout_ms };
+  await recordOf(connection, call, state);
+  const place = request.cwd ? `${containerId}, in ${JSON.stringify(request.cwd)}` : containerId;
+  const message = `Run this in the container ${place}?\n\n${request.commands.map(visible).join("\n")}`;
+  return inputRequired({
+    inputRequests: { [QUESTION]: inputRequired.elicit({ message, requestedSchema: form }) },
+    requestState: seal(secretFor(connection, call), state),
+  });
+}
+
+/** Records the user's answer. Resolves with the call's id if it is to run, which happens once for each question. */
+export async function takeApproval(
+  connection: Connection,
+  call: ShellCall,
+  sealed: string,
+  responses: Record<string, unknown> | undefined,
+): Promise<string> {
+  const { approvals } = connection.services;
+  const state = unseal<State>(secretFor(connection, call), sealed);
+  if (!state) throw askAgain("This requestState was not made for this key and these arguments.");
+  if (state.expiresAt < Date.now()) throw askAgain("The answer came too late (approval_timeout_ms).");
+  const reply = inputResponse(responses, QUESTION);
+  if (reply.kind !== "elicit") throw askAgain(`inputResponses has no answer to '${QUESTION}'.`);
+
+  const given = reply.action === "accept" ? decision.safeParse(reply.content).data : undefined;
+  const asked = await recordOf(connection, call, state);
+  const approval = await approvals.answer(connection.caller, asked, given ?? { approve: false });
+  if (approval.status !== "approved") throw new ApiError(403, "command_rejected", refusalOf(approval));
+  if (!(await approvals.take(approval))) throw askAgain("This approval has had its one run.");
+  return state.callId;
+}
+
+const recordOf = ({ services, caller }: Connection, { containerId, request }: ShellCall, { callId }: State) =>
+  services.approvals.request({
+    caller,
+    mode: "client",
+    call: { id: callId, name: "shell", arguments: JSON.stringify(request), commands: request.commands },
+    containerId,
+    responseId: null,
+  });
+
+/** Control characters could hide part of a command from whoever approves it. */
+const visible = (command: string): string =>
+  command.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
+
+const askAgain = (cause: string) =>
+  errors.invalid("requestState", `${cause} Nothing was run now. Call the tool without requestState to ask again.`);
+
+const cannotAsk = () =>
+  new ApiError(
+    403,
+    "approval_required",
+    "The command needs the user's approval, and this client cannot be asked, so it was not run. Use a client that " +
+      "declares form elicitation (over HTTP, with MCP revision 2026-07-28), or set approval to 'operator'.",
+  );

@@ -1,0 +1,23 @@
+import type { Logger } from "pino";
+import type { Containers } from "../containers/containers.js";
+import type { Approvals } from "../oversight/approvals.js";
+import type { DirectCommands } from "../oversight/direct-commands.js";
+import type { Caller } from "../settings/caller.js";
+
+/** What the MCP tools are made with. */
+export interface McpServices {
+  containers: Containers;
+  commands: DirectCommands;
+  approvals: Approvals;
+  /** Its secret seals the state that a client holds while its user is asked. */
+  store: { secret: string };
+  log: Logger;
+}
+
+/** One client: over HTTP for a single request, over stdio for the life of the process. */
+export interface Connection {
+  services: McpServices;
+  caller: Caller;
+  /** Fires when the client goes away, or the server stops. */
+  signal: AbortSignal;
+}

@@ -1,0 +1,104 @@
+import { isUtf8 } from "node:buffer";
+import { posix } from "node:path";
+import type { McpServer } from "@modelcontextprotocol/server";
+import { z } from "zod";
+import { WORK_DIR } from "../containers/paths.js";
+import { contentOf, findEntry, listUnder, writeContent } from "../containers/sandbox-files.js";
+import { formatSize, plainText } from "../protocol/common.js";
+import { ApiError, errors } from "../protocol/errors.js";
+import { inMemory, readWhole } from "../uploads/content.js";
+import { answer, structured } from "./answer.js";
+import type { Connection } from "./connection.js";
+import { containerId } from "./container-tools.js";
+
+/** A result is one JSON message, and is meant for a model. */
+const MOST_READ_BYTES = 512 * 1024;
+const MOST_LISTED = 1000;
+
+const filePath = plainText.min(1).max(4096).describe(`A path under ${WORK_DIR}, or relative to it.`);
+const encoding = z.enum(["utf8", "base64"]);
+const entry = z.object({ path: z.string(), bytes: z.int() });
+
+export function addFileTools(server: McpServer, connection: Connection): void {
+  const { tenant, settings } = connection.caller;
+  const open = (id: string) => connection.services.containers.open(tenant, id);
+
+  server.registerTool(
+    "read_file",
+    {
+      description: `Reads a file of up to ${formatSize(MOST_READ_BYTES)}: as text if it is UTF-8, otherwise as base64.`,
+      inputSchema: z.strictObject({ container_id: containerId, path: filePath }),
+      outputSchema: entry.extend({ encoding, content: z.string() }),
+      annotations: { readOnlyHint: true, openWorldHint: false },
+    },
+    (request, context) =>
+      answer(connection, context, async (signal) => {
+        const path = inWorkDir(request.path);
+        const session = await open(request.container_id);
+        const found = await findEntry(session, path, signal);
+        if (!found)
+          throw new ApiError(404, "file_not_found", `'${path}' is not a file. list_files shows those that exist.`);
+        if (found.bytes > MOST_READ_BYTES) throw tooLargeToRead(path);
+        const data = await readWhole(contentOf(session, found, signal));
+        const as: z.infer<typeof encoding> = isUtf8(data) && !data.includes(0) ? "utf8" : "base64";
+        return structured({ path, bytes: data.length, encoding: as, content: data.toString(as) });
+      }),
+  );
+
+  server.registerTool(
+    "write_file",
+    {
+      description: "Writes a file, and makes its folders. It replaces a file that is there.",
+      inputSchema: z.strictObject({
+        container_id: containerId,
+        path: filePath,
+        content: z.string(),
+        encoding: encoding.default("utf8"),
+      }),
+      outputSchema: entry,
+      annotations: { idempotentHint: true, openWorldHint: false },
+    },
+    (request, context) =>
+      answer(connection, context, async (signal) => {
+        const path = inWorkDir(request.path);
+        if (request.encoding === "base64" && /[^\w+/=\s-]/.test(request.content))
+          throw errors.invalid("content", "'content' is not base64. For text, leave 'encoding' out.");
+        const file = inMemory(posix.basename(path), Buffer.from(request.content, request.encoding));
+        if (file.bytes > settings.max_file_size)
+          throw errors.tooLarge("The file", formatSize(settings.max_file_size), "max_file_size");
+        await writeContent(await open(request.container_id), path, file, signal);
+        return structured({ path, bytes: file.bytes });
+      }),
+  );
+
+  server.registerTool(
+    "list_files",
+    {
+      description: `Lists up to ${MOST_LISTED} of the files in a folder and below it.`,
+      inputSchema: z.strictObject({ container_id: containerId, path: filePath.default(WORK_DIR) }),
+      outputSchema: z.object({ files: z.array(entry), has_more: z.boolean() }),
+      annotations: { readOnlyHint: true, openWorldHint: false },
+    },
+    (request, context) =>
+      answer(connection, context, async (signal) => {
+        const session = await open(request.container_id);
+        const entries = await listUnder(session, inWorkDir(request.path), MOST_LISTED + 1, signal);
+        const files = entries.slice(0, MOST_LISTED).map(({ path, bytes }) => ({ path, bytes }));
+        return structured({ files, has_more: entries.length > MOST_LISTED });
+      }),
+  );
+}
+
+/** Gives an early, plain error. The sandbox makes the check that counts, with links followed. */
+function inWorkDir(given: string): string {
+  const path = posix.resolve(WORK_DIR, given);
+  if (`${path}/`.startsWith(`${WORK_DIR}/`)) return path;
+  throw errors.invalid("path", `'${path}' is outside ${WORK_DIR}. Use the shell tool for other folders.`);
+}
+
+const tooLargeToRead = (path: string) =>
+  new ApiError(
+    413,
+    "too_large",
+    `'${path}' is over read_file's limit of ${formatSize(MOST_READ_BYTES)}. Read a part of it with the shell tool.`,
+  );

@@ -1,0 +1,26 @@
+import type { McpTool } from "../protocol/mcp.js";
+
+/** An `mcp` tool's `headers` and `authorization` go to its server, and nowhere else. */
+
+const CREDENTIAL_HEADER = /auth|key|token|secret|password|cookie/i;
+
+/** Anything shorter would match ordinary text. */
+const SHORTEST_CREDENTIAL = 8;
+
+export function requestHeaders({ headers, authorization }: McpTool): Headers {
+  const all = new Headers(headers ?? {});
+  if (authorization) all.set("authorization", `Bearer ${authorization.replace(/^Bearer +/i, "")}`);
+  return all;
+}
+
+export const hasCredentials = (tool: McpTool): boolean => [...requestHeaders(tool)].length > 0;
+
+export const withoutCredentials = ({ authorization: _, ...tool }: McpTool): McpTool => ({ ...tool, headers: null });
+
+/** For what the server says, which is stored, and may repeat what it was sent. */
+export function credentialMask(tool: McpTool): (text: string) => string {
+  const credentials = [...requestHeaders(tool)]
+    .flatMap(([name, value]) => (CREDENTIAL_HEADER.test(name) ? value.replace(/^(Bearer|Basic) +/i, "") : []))
+    .filter(({ length }) => length >= SHORTEST_CREDENTIAL);
+  return (text) => credentials.reduce((masked, value) => masked.replaceAll(value, "[redacted]"), text);
+}

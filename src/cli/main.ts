@@ -2,7 +2,10 @@
 import { Command } from "commander";
 import { messageOf } from "../protocol/errors.js";
 import { VERSION } from "../protocol/version.js";
+import { approvalsCommand } from "./approvals.js";
 import { doctor } from "./doctor.js";
+import { keysCommand } from "./keys.js";
+import { logCommand } from "./log.js";
 import { mcp } from "./mcp.js";
 import { serve } from "./serve.js";
 import { settingsOf, withSettingFlags } from "./setting-flags.js";
@@ -18,6 +21,8 @@ withSettingFlags(program.command("serve"))
 withSettingFlags(program.command("doctor"))
   .description("check the engine, the image and the limits; with --model, a tool call too")
   .action((flags) => doctor(settingsOf(flags)));
+
+for (const command of [approvalsCommand(), keysCommand(), logCommand()]) program.addCommand(command);
 
 withSettingFlags(program.command("mcp"))
   .description("give an MCP client containers and a shell, over stdin and stdout")

@@ -7,15 +7,18 @@ const OPTIONS = Object.entries(settingsSchema.shape).flatMap(([key, { descriptio
   description ? [{ key, option: new Option(`${flagFor(key)} <value>`, description) }] : [],
 );
 
-export function withSettingFlags(command: Command): Command {
+/** Adds a flag for every setting, or for `only` these. The file and the variables always reach them all. */
+export function withSettingFlags(command: Command, only?: (keyof Settings)[]): Command {
   command.option("-c, --config <file>", "settings file (default: shellyard.yaml, if there is one)");
-  for (const { option } of OPTIONS) command.addOption(option);
+  for (const { key, option } of OPTIONS) if (!only || only.some((name) => name === key)) command.addOption(option);
   return command;
 }
 
-export const settingsOf = (given: Record<string, string | undefined>): Settings =>
-  loadSettings({
+export function settingsOf(flags: object): Settings {
+  const given = flags as Record<string, string | undefined>;
+  return loadSettings({
     file: given.config,
     flags: Object.fromEntries(OPTIONS.map(({ key, option }) => [key, given[option.attributeName()]])),
     warn: (message) => console.error(`shellyard: ${message}`),
   });
+}

@@ -183,9 +183,9 @@ export class Approvals {
 
 function toApproval(row: ApprovalRow): Approval {
   const { id, mode, status, container_id, response_id, requested_by, decided_by, reason } = row;
-  const { name, arguments: args } = recordedCall(row);
+  const { name, arguments: args, commands } = recordedCall(row);
   return {
-    ...{ id, object: "approval", mode, status, name, arguments: args, container_id, response_id },
+    ...{ id, object: "approval", mode, status, name, arguments: args, commands, container_id, response_id },
     ...{ requested_by, decided_by, reason, created_at: unixSeconds(row.created_at) },
     decided_at: row.decided_at && unixSeconds(row.decided_at),
     expires_at: unixSeconds(row.expires_at),

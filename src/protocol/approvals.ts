@@ -11,6 +11,8 @@ export const approval = z.object({
   /** The tool, and its arguments as JSON text. */
   name: z.string(),
   arguments: z.string(),
+  /** What would run, as the server has read it from the arguments. */
+  commands: z.array(z.string()),
   container_id: z.string().nullable(),
   response_id: z.string().nullable(),
   requested_by: z.string(),

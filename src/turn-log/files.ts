@@ -12,3 +12,11 @@ export function turnLogFiles(dataDir: string): string[] {
     .sort()
     .map((name) => join(dir, name));
 }
+
+/** Each session of `shellyard agent` has a data folder of its own in here, as only one process can hold a folder. */
+export const agentsDir = (dataDir: string): string => join(dataDir, "agents");
+
+export function agentDataDirs(dataDir: string): string[] {
+  const dir = agentsDir(dataDir);
+  return (existsSync(dir) ? readdirSync(dir) : []).sort().map((name) => join(dir, name));
+}

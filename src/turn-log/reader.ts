@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
 import { codeOf } from "../protocol/errors.js";
-import { turnLogFiles } from "./files.js";
+import { agentDataDirs, turnLogFiles } from "./files.js";
 import type { TurnRecord } from "./record.js";
 
 export interface TurnLine {
@@ -69,16 +69,26 @@ class FileReader {
   }
 }
 
-/** Every line of an installation's log, oldest first. With `follow`, it then waits for more until that signal fires. */
-export async function* readTurnLog(dataDir: string, follow?: AbortSignal): AsyncGenerator<TurnLine> {
+/**
+ * Every line of an installation's log, oldest first, and then of its agents' logs. With `follow`, it waits for more
+ * until that signal fires.
+ */
+export async function* readTurnLog(
+  dataDir: string,
+  follow?: AbortSignal,
+  { onlyNew = false } = {},
+): AsyncGenerator<TurnLine> {
   const readers = new Map<string, FileReader>();
+  let skips = onlyNew;
   do {
-    const files = turnLogFiles(dataDir);
-    for (const file of files) {
-      const reader = readers.get(file) ?? new FileReader(file);
-      readers.set(file, reader);
-      yield* reader.read(!follow || file !== files.at(-1));
+    for (const files of [dataDir, ...agentDataDirs(dataDir)].map(turnLogFiles)) {
+      for (const file of files) {
+        const reader = readers.get(file) ?? new FileReader(file);
+        readers.set(file, reader);
+        for await (const line of reader.read(!follow || file !== files.at(-1))) if (!skips) yield line;
+      }
     }
+    skips = false;
     if (follow) await sleep(POLL_MS);
   } while (follow && !follow.aborted);
 }

@@ -1,0 +1,17 @@
+import { parseJson } from "../models/json.js";
+import type { Approval } from "../protocol/approvals.js";
+import { oneLine, showCommand } from "./visible.js";
+
+/** All that an approval would let happen. A `cwd`, `env` or `stdin` can change a command's meaning, so they are there too. */
+export function describeCall({ name, commands, arguments: json }: Approval): string {
+  const parsed = parseJson(json);
+  const all = typeof parsed === "object" && parsed !== null ? parsed : { arguments: json };
+  const others = Object.entries(all).filter(
+    ([key, value]) => value !== null && !(commands.length > 0 && ["commands", "code"].includes(key)),
+  );
+  return [
+    ...(name === "shell" ? [] : [`tool: ${oneLine(name)}`]),
+    ...commands.map(showCommand),
+    ...others.map(([key, value]) => oneLine(`with ${key}: ${JSON.stringify(value)}`)),
+  ].join("\n");
+}

@@ -1,0 +1,51 @@
+import { readTurnLog, type TurnLine } from "../turn-log/reader.js";
+import type { TurnRecord } from "../turn-log/record.js";
+
+export interface SessionSummary {
+  session: string;
+  tenant: string;
+  first: string;
+  last: string;
+  model: string | null;
+  commands: number;
+  /** The beginning of its first request or command. */
+  opening: string | null;
+}
+
+const OPENING_LENGTH = 50;
+
+/** The sessions, the one last active at the end. */
+export async function summarizeSessions(dataDir: string) {
+  const byId = new Map<string, SessionSummary>();
+  let flaws = 0;
+  let firstFlaw: TurnLine | undefined;
+  for await (const line of readTurnLog(dataDir)) {
+    if (line.flaw && flaws++ === 0) firstFlaw = line;
+    if (!line.record) continue;
+    const { session, tenant, time } = line.record;
+    const blank = { session, tenant: String(tenant ?? "-"), first: time, last: time };
+    const summary = byId.get(session) ?? { ...blank, model: null, commands: 0, opening: null };
+    byId.set(session, summary);
+    add(summary, line.record);
+  }
+  return { sessions: [...byId.values()].sort((a, b) => (a.last < b.last ? -1 : 1)), flaws, firstFlaw };
+}
+
+/** The reader vouches only for a record's type, session and time. */
+function add(summary: SessionSummary, record: TurnRecord): void {
+  summary.last = record.time;
+  if (record.type === "input") {
+    if (typeof record.model === "string") summary.model = record.model;
+    if (Array.isArray(record.items))
+      summary.opening ??= excerpt(record.items.findLast((item) => item?.kind === "user")?.text);
+  } else if (record.type === "command" && Array.isArray(record.commands)) {
+    summary.commands += record.commands.length;
+    summary.opening ??= excerpt(`$ ${record.commands[0]}`);
+  }
+}
+
+function excerpt(text: unknown): string | null {
+  if (typeof text !== "string") return null;
+  const characters = [...text.slice(0, 1000).trim().replace(/\s+/g, " ")];
+  return characters.slice(0, OPENING_LENGTH).join("") + (characters.length > OPENING_LENGTH ? "…" : "");
+}

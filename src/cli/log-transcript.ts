@@ -1,0 +1,72 @@
+import type { TurnLine } from "../turn-log/reader.js";
+import type { TurnRecord } from "../turn-log/record.js";
+import { describeFailure, localTime } from "./print.js";
+import { marked, oneLine, showCommand, visible } from "./visible.js";
+
+type Entry = string | false | null | undefined;
+
+const MOST_FLAW_LENGTH = 200;
+
+export const describeFlaw = ({ flaw, file, number, raw }: TurnLine): string =>
+  oneLine(`[${flaw === "torn" ? "torn line" : "noise"} at ${file}:${number}] ${raw.slice(0, MOST_FLAW_LENGTH)}`);
+
+/** A record of a type or a shape that this version does not know is shown as its JSON. */
+export function describeRecord(record: TurnRecord): string {
+  try {
+    return entriesOf(record).filter(Boolean).join("\n");
+  } catch {
+    return oneLine(`[${record.type}] ${JSON.stringify(record)}`);
+  }
+}
+
+const said = (speaker: string, text: string | undefined): Entry =>
+  text?.trim() && marked(visible(text.trim()), `${oneLine(speaker)}: `, "    ");
+
+const printed = (gutter: string, text: string | undefined): Entry =>
+  text && marked(visible(text).replace(/\n$/, ""), gutter);
+
+const note = (...parts: Entry[]): string => oneLine(`[${parts.filter(Boolean).join("")}]`);
+
+const notRun = (commands: string[]): string[] => commands.map((command) => marked(showCommand(command), "    "));
+
+function entriesOf(record: TurnRecord): Entry[] {
+  switch (record.type) {
+    case "input": {
+      // The approval's own record tells of the answer.
+      const items = record.items?.filter(({ kind }) => kind !== "mcp_approval_response");
+      if (items?.length === 0 && record.items?.length) return [];
+      return [
+        `\n${oneLine(`── ${localTime(record.time)}, ${record.model}, key ${record.key} ──`)}`,
+        said("instructions", record.instructions),
+        ...(items?.map(({ kind, text }) => said(kind, text)) ?? [note("store: false, so no text was kept")]),
+      ];
+    }
+    case "model_step":
+      return [
+        said("thinking", record.reasoning),
+        said("model", record.text),
+        ...(record.calls ?? []).map((call) => call.name !== "shell" && said(`calls ${call.name}`, call.arguments)),
+      ];
+    case "approval":
+      if (record.status === "pending") return [note("approval asked"), ...notRun(record.commands)];
+      return [note(record.status, record.by && ` by ${record.by}`, record.reason && `: ${record.reason}`)];
+    case "denial":
+      return [note(`denied: ${record.reason}`), ...notRun(record.commands)];
+    case "command":
+      return [
+        !record.response && note(`${localTime(record.time)}, ${record.tool}, key ${record.key}`),
+        record.cwd && note(`in ${record.cwd}`),
+        ...record.commands.map(showCommand),
+      ];
+    case "result": {
+      const failure = record.outcome && describeFailure(record.outcome);
+      return [printed("  | ", record.stdout), printed("  ! ", record.stderr), failure && `  ${note(failure)}`];
+    }
+    case "compaction":
+      return [note(`history compacted from ${record.tokens_before} to ${record.tokens_after} tokens`)];
+    case "ending":
+      return [record.status !== "completed" && note(record.status, record.error && `: ${record.error}`)];
+    default:
+      throw new TypeError("unknown record");
+  }
+}

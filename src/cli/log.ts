@@ -1,0 +1,73 @@
+import { Command } from "commander";
+import { readTurnLog, type TurnLine } from "../turn-log/reader.js";
+import { summarizeSessions } from "./log-sessions.js";
+import { describeFlaw, describeRecord } from "./log-transcript.js";
+import { counted, localTime, printJson, printTable } from "./print.js";
+import { settingsOf, withSettingFlags } from "./setting-flags.js";
+import { findId, shortId } from "./short-ids.js";
+import { marked, oneLine, visibleJson } from "./visible.js";
+
+interface Flags {
+  follow?: boolean;
+  json?: boolean;
+}
+
+const FOREVER = new AbortController().signal;
+
+export function logCommand(): Command {
+  const command = new Command("log")
+    .description("list the sessions in the turn log, or show one")
+    .argument("[session]", "a session's id, or a unique beginning or end of it")
+    .option("-f, --follow", "keep showing what is written; with no session, that of all")
+    .option("--json", "print the list as JSON, or a session's raw lines");
+  return withSettingFlags(command, ["data_dir"]).action((session: string | undefined, flags: Flags) => {
+    // The reader, such as `head`, has had enough.
+    process.stdout.on("error", () => process.exit());
+    const { data_dir } = settingsOf(flags);
+    if (session !== undefined) return showSession(data_dir, session, flags);
+    return flags.follow ? followAll(data_dir, flags) : list(data_dir, flags);
+  });
+}
+
+async function list(dataDir: string, { json }: Flags): Promise<void> {
+  const { sessions, flaws, firstFlaw } = await summarizeSessions(dataDir);
+  if (json) printJson(sessions);
+  else if (sessions.length === 0) console.log(`The turn log in ${dataDir} has no sessions.`);
+  else {
+    printTable(
+      ["SESSION", "LAST ACTIVE", "TENANT", "MODEL", "COMMANDS", "BEGAN WITH"],
+      sessions.map(({ session, last, tenant, model, commands, opening }) => [
+        ...[shortId(session), localTime(last), tenant, model ?? "-", String(commands), opening ?? "-"],
+      ]),
+    );
+  }
+  if (firstFlaw) console.error(`${counted(flaws, "flawed line")} in the log. The first:\n${describeFlaw(firstFlaw)}`);
+}
+
+async function showSession(dataDir: string, given: string, flags: Flags): Promise<void> {
+  const ids = (await summarizeSessions(dataDir)).sessions.map(({ session }) => session);
+  const id = findId(ids, given, "session", "'shellyard log' lists them.");
+  if (!flags.json) console.log(`Session ${oneLine(id)}`);
+
+  const lastSessionIn = new Map<string, string | undefined>();
+  for await (const line of readTurnLog(dataDir, flags.follow ? FOREVER : undefined)) {
+    // A flawed line that does not name its session is shown with the one before it.
+    const session = line.record?.session ?? /"session":"([^"]+)"/.exec(line.raw)?.[1] ?? lastSessionIn.get(line.file);
+    lastSessionIn.set(line.file, session);
+    if (session === id) show(line, flags);
+  }
+}
+
+async function followAll(dataDir: string, flags: Flags): Promise<void> {
+  console.error(`Following the turn log in ${dataDir}. Ctrl-C stops.`);
+  for await (const line of readTurnLog(dataDir, FOREVER, { onlyNew: true }))
+    show(line, flags, line.record && `${oneLine(shortId(line.record.session))}  `);
+}
+
+function show(line: TurnLine, { json }: Flags, label = ""): void {
+  const { record, flaw, raw } = line;
+  if (flaw) (json ? console.error : console.log)(describeFlaw(line));
+  if (!record) return;
+  const text = json ? visibleJson(flaw ? JSON.stringify(record) : raw.trim()) : describeRecord(record);
+  if (text) console.log(json ? text : marked(text, label));
+}

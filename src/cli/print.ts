@@ -1,0 +1,24 @@
+import type { Outcome } from "../protocol/channel.js";
+import { oneLine, visibleJson } from "./visible.js";
+
+export const printJson = (value: unknown): void => console.log(visibleJson(JSON.stringify(value, null, 2)));
+
+export function printTable(header: string[], rows: string[][]): void {
+  const lines = [header, ...rows].map((cells) => cells.map(oneLine));
+  const widths = header.map((_, column) =>
+    lines.reduce((most, cells) => Math.max(most, cells[column]?.length ?? 0), 0),
+  );
+  for (const cells of lines) {
+    const padded = cells.map((cell, column) => cell.padEnd(widths[column] ?? 0));
+    console.log(padded.join("  ").trimEnd());
+  }
+}
+
+/** Swedish dates are ISO 8601's, in local time. */
+export const localTime = (time: string | number): string => new Date(time).toLocaleString("sv");
+
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Success goes without saying. */
+export const describeFailure = (outcome: Outcome): string | undefined =>
+  outcome.type === "timeout" ? "timed out" : outcome.exit_code === 0 ? undefined : `exit code ${outcome.exit_code}`;

@@ -1,0 +1,19 @@
+import { oneLine } from "./visible.js";
+
+const MOST_NAMED = 5;
+
+/** Ids begin with their time, so it is their ends that differ. */
+export const shortId = (id: string): string => id.slice(-8);
+
+/** The one id that `given` is, begins or ends. `hint` tells where to find the ids. */
+export function findId(ids: string[], given: string, kind: string, hint: string): string {
+  if (ids.includes(given)) return given;
+  const matches = ids.filter(
+    (id) => given && (id.startsWith(given) || id.replace(/^[a-z]+_/, "").startsWith(given) || id.endsWith(given)),
+  );
+  const [only] = matches;
+  if (!only) throw new Error(`No ${kind} has an id that begins or ends with '${given}'. ${hint}`);
+  if (matches.length === 1) return only;
+  const named = matches.slice(0, MOST_NAMED).map(oneLine).join("\n  ");
+  throw new Error(`'${given}' fits ${matches.length} ${kind}s. Give more of the id:\n  ${named}`);
+}

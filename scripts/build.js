@@ -1,4 +1,4 @@
-// Compiles the server, and bundles the supervisor into the one file that sandboxes run.
+// Compiles the server, and bundles what runs inside sandboxes.
 import { execSync } from "node:child_process";
 import { chmodSync, cpSync } from "node:fs";
 import { build } from "esbuild";
@@ -8,8 +8,9 @@ chmodSync("dist/cli/main.js", 0o755);
 cpSync("src/containers/python", "dist/containers/python", { recursive: true, filter: (path) => !path.endsWith(".ts") });
 
 await build({
-  entryPoints: ["src/supervisor/main.ts"],
-  outfile: "dist/supervisor.cjs",
+  entryPoints: { supervisor: "src/supervisor/main.ts", "node-proxy": "src/supervisor/node-proxy.ts" },
+  outdir: "dist",
+  outExtension: { ".js": ".cjs" },
   bundle: true,
   platform: "node",
   target: "node20",

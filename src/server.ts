@@ -4,6 +4,7 @@ import { type AddressInfo, isIPv6 } from "node:net";
 import { authenticator } from "./access/authenticate.js";
 import { findOwnerKey, makeOwnerKey, type OwnerKey } from "./access/owner-key.js";
 import { createApp } from "./http/app.js";
+import { hostChecker } from "./http/hosts.js";
 import { mcpEndpoint } from "./http/mcp-endpoint.js";
 import { passThroughRoutes } from "./http/pass-through.js";
 import { Requests } from "./http/requests.js";
@@ -57,6 +58,7 @@ async function serve(services: Services): Promise<Server> {
 
   const access = {
     authenticate: authenticator(apiKey.value, owner(settings), services.keys),
+    checkHost: hostChecker(settings),
     maxBodySize: settings.max_body_size,
   };
   const requests = new Requests();

@@ -6,8 +6,12 @@ import { defaultSpec } from "./containers/config.js";
 import { Containers } from "./containers/containers.js";
 import { Environments } from "./containers/environment.js";
 import { ContainerFiles } from "./containers/files.js";
+import { Networks } from "./containers/networks.js";
 import { Provisions } from "./containers/provisions.js";
 import { Sweeper } from "./containers/sweeper.js";
+import { Authority } from "./egress/authority.js";
+import { checkedFetch } from "./egress/checked-fetch.js";
+import { Dialer } from "./egress/dialer.js";
 import { ModelRouter } from "./models/router.js";
 import { Approvals } from "./oversight/approvals.js";
 import { DirectCommands } from "./oversight/direct-commands.js";
@@ -70,7 +74,7 @@ export async function openServices(settings: Settings, options: ServiceOptions =
 function wire(settings: Settings, store: Store, options: ServiceOptions) {
   const models = new ModelRouter(settings);
   const redactor = new Redactor();
-  redactor.learn([settings.api_key, ...models.secrets]);
+  redactor.learn([settings.api_key, settings.outbound_proxy, ...models.secrets]);
   const log: Logger = pino(
     { level: settings.log_level, base: null, hooks: { streamWrite: redactor.redact } },
     options.logTo ?? destination(2).on("error", () => {}),
@@ -85,24 +89,28 @@ function wire(settings: Settings, store: Store, options: ServiceOptions) {
     engine: new Engine(resolveEndpoint(process.env)),
     installationId: store.installationId,
     ephemeral: options.ephemeral ?? false,
+    ociRuntime: settings.gvisor ? "runsc" : undefined,
     buildNetwork: settings.build_network,
     onProgress: options.onProgress ?? ((line) => log.info(line)),
     log,
   });
   const pool = new Pool({ runtime, log, spec: defaultSpec(settings), size: settings.pool_size });
-  const containers = new Containers({ settings, store, runtime, pool });
+  const dialer = new Dialer(settings);
+  const authority = new Authority((make) => store.meta.remember("certificate_authority", make));
+  const networks = new Networks({ dialer, authority, turnLog, learnSecrets: (values) => redactor.learn(values) });
+  const outboundFetch = checkedFetch(dialer);
+  const containers = new Containers({ settings, store, runtime, pool, networks });
   const [files, skills, containerFiles] = [new Files(store), new Skills(store), new ContainerFiles(store.containers)];
   const provisions = new Provisions(files, skills, containerFiles);
   const approvals = new Approvals(store.approvals, turnLog);
 
   const parts = {
     ...{ settings, store, log, turnLog, redactor, models, runtime, pool, containers },
-    ...{ files, skills, containerFiles, provisions, approvals },
+    ...{ files, skills, containerFiles, provisions, approvals, networks, outboundFetch },
     environments: new Environments({ settings, runtime, pool, meta: store.meta }),
     windows: new ContextWindows(models, settings.context_window, log),
-    attachments: new Attachments({ files, containerFiles, provisions, log }),
+    attachments: new Attachments({ files, containerFiles, provisions, outboundFetch, log }),
     commands: new DirectCommands(containers, approvals, turnLog),
-    outboundFetch: fetch,
     conversations: new Conversations(store),
     idempotency: new Idempotency(store.idempotency),
     keys: new Keys(store.keys, settings),

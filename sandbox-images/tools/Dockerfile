@@ -10,4 +10,4 @@ RUN mkdir /tools \
     done \
  && cp -L "$(ldd /bin/sh | awk '$1 ~ /\/ld-/ { print $1 }')" /tools/ld.so
 
-COPY supervisor.cjs /tools/
+COPY supervisor.cjs node-proxy.cjs /tools/

@@ -19,6 +19,12 @@ export function environmentInstructions(environment: EnvironmentSnapshot): strin
     .join("\n");
 }
 
-function describeNetwork(_: EnvironmentSnapshot): string {
-  return "There is no network, so nothing can be downloaded or installed.";
+function describeNetwork({ network_policy, secrets }: EnvironmentSnapshot): string {
+  if (network_policy.type === "disabled") return "There is no network, so nothing can be downloaded or installed.";
+  return [
+    `The network reaches only ${network_policy.allowed_domains.join(", ")}, through an HTTP proxy that is set up already.`,
+    ...secrets.map(
+      ({ name, domain }) => `$${name} stands for a secret in the headers and URL of HTTPS requests to ${domain}.`,
+    ),
+  ].join(" ");
 }

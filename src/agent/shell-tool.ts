@@ -50,7 +50,7 @@ export function hostedShellTool(session: Session, settings: Settings, onStart?: 
     ),
     prepare(argumentsJson) {
       const shell = parseArguments(modelAction, argumentsJson);
-      checkAction(shell, settings);
+      checkAction(shell, session, settings);
       return {
         action: { type: "shell", shell, containerId: session.id },
         async run({ callId, emit, signal }) {

@@ -6,6 +6,7 @@ import { unixSeconds } from "../protocol/ids.js";
 import type { Capacity, SandboxSpec } from "../sandbox/runtime.js";
 import type { Settings } from "../settings/schema.js";
 import type { ContainerRow } from "../store/tables.js";
+import { type NetworkConfig, resolveNetwork, showNetwork } from "./network-config.js";
 
 export interface MountedSkill {
   name: string;
@@ -20,6 +21,7 @@ export interface ContainerConfig {
   shellMode: Container["shell_mode"];
   env: Record<string, string>;
   idleMinutes: number;
+  network: NetworkConfig;
   skills: MountedSkill[];
   /** The paths of the user's files that the model is told of. */
   files: string[];
@@ -34,6 +36,7 @@ export const defaultSpec = (settings: Settings): SandboxSpec => ({
   cpus: settings.cpus,
   processes: settings.max_processes,
   diskBytes: settings.max_disk,
+  root: settings.root === "always",
 });
 
 /** Fills a request in with the operator's defaults, and holds it to the operator's limits. */
@@ -56,13 +59,18 @@ export function resolveConfig(options: ContainerOptions, settings: Settings, eng
   const mostCpus = Math.min(settings.max_cpus ?? engine.cpus, engine.cpus);
   if (cpus > mostCpus) throw errors.overLimit("cpus", mostCpus, "max_cpus");
 
+  const root = options.user ? options.user === "root" : settings.root === "always";
+  if (root && settings.root === "never")
+    throw errors.invalid("user", "Commands may not run as root. The operator can allow it with the setting root.");
+
   const idleMinutes = options.expires_after?.minutes ?? settings.idle_minutes;
   if (idleMinutes > settings.max_idle_minutes) {
     throw errors.overLimit("expires_after.minutes", settings.max_idle_minutes, "max_idle_minutes");
   }
 
   return {
-    spec: { ...defaultSpec(settings), image, memoryBytes, cpus },
+    spec: { ...defaultSpec(settings), image, memoryBytes, cpus, root },
+    network: resolveNetwork(options.network_policy, settings),
     shellMode: options.shell_mode ?? settings.shell_mode,
     env: options.env ?? {},
     idleMinutes,
@@ -76,6 +84,7 @@ export function assertSameOptions(options: ContainerOptions, id: string, config:
   const pairs = {
     image: [options.image, config.spec.image],
     memory_limit: [options.memory_limit && parseSize(options.memory_limit), config.spec.memoryBytes],
+    user: [options.user, config.spec.root ? "root" : "oai"],
     cpus: [options.cpus, config.spec.cpus],
     shell_mode: [options.shell_mode, config.shellMode],
     env: [options.env, config.env],
@@ -91,7 +100,7 @@ export function assertSameOptions(options: ContainerOptions, id: string, config:
 }
 
 export function toContainerObject(row: ContainerRow): Container {
-  const { spec, shellMode, idleMinutes }: ContainerConfig = JSON.parse(row.config);
+  const { spec, shellMode, idleMinutes, network }: ContainerConfig = JSON.parse(row.config);
   return {
     id: row.id,
     object: "container",
@@ -101,7 +110,8 @@ export function toContainerObject(row: ContainerRow): Container {
     last_active_at: unixSeconds(row.last_active_at),
     expires_after: { anchor: "last_active_at", minutes: idleMinutes },
     memory_limit: formatSize(spec.memoryBytes),
-    network_policy: { type: "disabled" },
+    network_policy: showNetwork(network),
+    user: spec.root ? "root" : "oai",
     shell_mode: shellMode,
     image: spec.image,
     cpus: spec.cpus,

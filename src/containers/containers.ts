@@ -10,6 +10,8 @@ import type { Store } from "../store/store.js";
 import type { ContainerRow } from "../store/tables.js";
 import { Admission } from "./admission.js";
 import { type ContainerConfig, resolveConfig, toContainerObject } from "./config.js";
+import { eventually } from "./eventually.js";
+import type { Networks } from "./networks.js";
 import { Session } from "./session.js";
 
 export interface ContainersOptions {
@@ -17,6 +19,7 @@ export interface ContainersOptions {
   store: Store;
   runtime: Runtime;
   pool: Pool;
+  networks: Networks;
 }
 
 const DAY_MS = 86_400_000;
@@ -71,6 +74,7 @@ export class Containers {
       throw error;
     }
     claim.started.catch((error) => this.remove(session, error)).catch(() => {});
+    this.options.networks.attach(session, request.network_policy);
     session.touch();
     return session;
   }
@@ -105,16 +109,18 @@ export class Containers {
 
   async delete(tenant: string, id: string): Promise<Deletion> {
     await this.findRow(tenant, id);
-    await this.store.delete(id);
+    // The sandbox goes first: it may be what has filled the disk.
     this.sessions.get(id)?.end(errors.notFound("Container", id));
+    await eventually(() => this.store.delete(id));
     return { id, object: "container.deleted", deleted: true };
   }
 
-  /** Takes over what an earlier server left running. Channels are reopened on first use. */
+  /** Takes over what an earlier server left running. Channels are reopened on first use, or at once for a network. */
   async adopt(): Promise<void> {
     for (const row of await this.store.adopt(this.options.store.serverId)) {
       const { spec }: ContainerConfig = JSON.parse(row.config);
-      this.register(row, this.options.pool.adopt(row.sandbox_id), this.admission.occupy(row.tenant, spec.memoryBytes));
+      const vacate = this.admission.occupy(row.tenant, spec.memoryBytes);
+      this.options.networks.attach(this.register(row, this.options.pool.adopt(row.sandbox_id), vacate));
     }
   }
 
@@ -131,7 +137,9 @@ export class Containers {
     if (session.ended.aborted) return;
     session.end(status === "lost" ? errors.containerLost() : errors.containerExpired());
     const expires_at = Math.round(Date.now() + this.options.settings.retention_days * DAY_MS);
-    await this.store.update(session.id, { status, expires_at, last_active_at: session.row.last_active_at });
+    await eventually(() =>
+      this.store.update(session.id, { status, expires_at, last_active_at: session.row.last_active_at }),
+    );
   }
 
   /** Leaves the sandboxes running for the next server. */
@@ -141,7 +149,7 @@ export class Containers {
 
   private async remove(session: Session, reason: ApiError): Promise<void> {
     session.end(reason);
-    await this.store.delete(session.id);
+    await eventually(() => this.store.delete(session.id));
   }
 
   private register(row: ContainerRow, claim: Claim, vacate: () => void): Session {

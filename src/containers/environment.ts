@@ -33,7 +33,7 @@ export class Environments {
   constructor(private readonly services: { settings: Settings; runtime: Runtime; pool: Pool; meta: MetaStore }) {}
 
   async snapshot(session: Session, settings: Settings, signal: AbortSignal): Promise<EnvironmentSnapshot> {
-    const { spec } = session.config;
+    const { spec, network } = session.config;
     const found = await unlessAborted(this.probeOnce(spec.image), signal);
     const { image, shell_mode, network_policy } = toContainerObject(session.row);
     const { command_timeout_ms, max_command_timeout_ms, output_length } = settings;
@@ -42,10 +42,11 @@ export class Environments {
       image,
       shell_mode,
       network_policy,
+      secrets: network.type === "allowlist" ? network.secrets.map(({ name, domain }) => ({ name, domain })) : [],
       os: found.os ?? "",
       architecture: found.architecture ?? "",
       shell: found.shell ?? "",
-      user: found.user ?? "",
+      user: spec.root ? "root" : (found.user ?? ""),
       working_directory: found.directory ?? "",
       tools: Object.fromEntries(settings.probe_tools.map((tool) => [tool, found[`tool.${tool}`] ?? null])),
       limits: {
@@ -66,7 +67,9 @@ export class Environments {
     const key = `environment:${sha256((await runtime.prepare(image)) + script)}`;
     let probe = this.probes.get(key);
     if (!probe) {
-      probe = meta.remember(key, () => this.probe({ ...defaultSpec(settings), image }, script)).then(parseLines);
+      probe = meta
+        .remember(key, () => this.probe({ ...defaultSpec(settings), image, root: false }, script))
+        .then(parseLines);
       probe.catch(() => this.probes.delete(key));
       this.probes.set(key, probe);
     }

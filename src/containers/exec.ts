@@ -1,9 +1,10 @@
 import type { StreamName } from "../protocol/channel.js";
 import { formatSize } from "../protocol/common.js";
 import { errors } from "../protocol/errors.js";
-import type { CommandResult, ExecRequest, ShellAction } from "../protocol/exec.js";
+import type { CommandResult, ExecRequest } from "../protocol/exec.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
 import type { Settings } from "../settings/schema.js";
+import { networkVariables } from "./network-config.js";
 import type { Session } from "./session.js";
 
 /** Time for the supervisor to kill a command and report, beyond the command's timeout. */
@@ -25,7 +26,23 @@ export interface ExecOptions {
   commit?(results: CommandResult[]): Promise<void>;
 }
 
-export function checkAction(action: ShellAction, settings: Settings): void {
+/** The supervisor holds a command's input and output in the container's own memory, several times over. */
+const MEMORY_PER_OUTPUT_CHARACTER = 32;
+const MEMORY_PER_STDIN_CHARACTER = 16;
+
+export function checkAction(action: ExecRequest, session: Session, settings: Settings): void {
+  const { memoryBytes } = session.config.spec;
+  const sizes = [
+    ["max_output_length", action.max_output_length ?? 0, memoryBytes / MEMORY_PER_OUTPUT_CHARACTER],
+    ["stdin", action.stdin?.length ?? 0, memoryBytes / MEMORY_PER_STDIN_CHARACTER],
+  ] as const;
+  for (const [param, size, most] of sizes) {
+    if (size > most)
+      throw errors.invalid(
+        param,
+        `'${param}' is over the limit of ${Math.floor(most)} characters that this container's memory_limit allows.`,
+      );
+  }
   if (action.commands.length > settings.max_commands) {
     throw errors.overLimit("commands", `${settings.max_commands} commands`, "max_commands");
   }
@@ -47,14 +64,21 @@ export function exec(
   settings: Settings,
   options: ExecOptions,
 ): Promise<CommandResult[]> {
-  checkAction(request, settings);
+  checkAction(request, session, settings);
   const { callId, signal } = options;
   const persistent = !options.stateless && session.config.shellMode === "persistent";
   const timeoutMs = request.timeout_ms ?? Math.min(settings.command_timeout_ms, settings.max_command_timeout_ms);
-  // In a persistent shell, a command of a server that died may still be ahead of this one.
-  const patienceMs = timeoutMs + REPORTING_GRACE_MS + (persistent ? settings.max_command_timeout_ms : 0);
+  const patienceMs = timeoutMs + REPORTING_GRACE_MS;
   const cap = request.max_output_length ?? Math.min(settings.output_length, settings.max_output_length);
-  const context = { persistent, timeoutMs, sessionEnv: session.config.env, cwd: request.cwd ?? undefined };
+  const { env, network } = session.config;
+  const sessionEnv = { ...env, ...networkVariables(network) };
+  const context = {
+    persistent,
+    timeoutMs,
+    sessionEnv,
+    usesProxy: network.type === "allowlist",
+    cwd: request.cwd ?? undefined,
+  };
 
   const runAll = async (sandbox: Sandbox): Promise<CommandResult[]> => {
     const results: CommandResult[] = [];

@@ -64,7 +64,7 @@ export class Provisions {
   }
 
   /** Every turn replays its history's files, and must not undo what commands have done to them. */
-  private attachOnce(session: Session, tag: string, load: () => Promise<Content>, signal: AbortSignal) {
+  attachOnce(session: Session, tag: string, load: () => Promise<Content>, signal: AbortSignal) {
     return this.alone(session, signal, async () => {
       const path = await this.containerFiles.pathOfTag(session, tag);
       return path ?? (await this.containerFiles.put(session, tag, await load(), signal)).path;
@@ -87,7 +87,7 @@ export class Provisions {
   }
 }
 
-const tagOf = (filename: string, contentSha256: string): string => digestTag(sha256(contentSha256 + filename));
+export const tagOf = (filename: string, contentSha256: string): string => digestTag(sha256(contentSha256 + filename));
 
 async function announce(session: Session, path: string): Promise<void> {
   if (session.config.files.includes(path)) return;

@@ -22,6 +22,7 @@ export class Session {
   /** Fires when the container is deleted, expires or is lost, with the error that says which. */
   readonly ended: AbortSignal;
   private readonly ending = new AbortController();
+  private preparation: { work(): Promise<void>; done?: Promise<void> | undefined } | undefined;
   private holders = 0;
   private storedActivityAt: number;
   private lingerSentAt = 0;
@@ -68,7 +69,7 @@ export class Session {
   async use<Result>(signal: AbortSignal, work: (sandbox: Sandbox) => Promise<Result>): Promise<Result> {
     const release = this.hold();
     try {
-      await unlessAborted(unlessAborted(this.claim.started, this.ended), signal);
+      await unlessAborted(unlessAborted(this.ready(), this.ended), signal);
       return await work(this.claim.sandbox);
     } catch (error) {
       if (error instanceof SandboxGone && !this.ended.aborted) await this.hooks.onLost(this);
@@ -76,6 +77,22 @@ export class Session {
     } finally {
       release();
     }
+  }
+
+  /** Sets work that must succeed, once, before the sandbox is next used. */
+  prepareWith(work: () => Promise<void>): void {
+    this.preparation = { work };
+  }
+
+  private async ready(): Promise<void> {
+    await this.claim.started;
+    const { preparation } = this;
+    if (!preparation) return;
+    preparation.done ??= preparation.work().catch((error) => {
+      preparation.done = undefined;
+      throw error;
+    });
+    await preparation.done;
   }
 
   /** Runs `work` after all earlier work of this kind, unless the signal fires while it waits. */

@@ -5,6 +5,7 @@ import { ApiError, errors, messageOf, toApiError } from "../protocol/errors.js";
 import { newId } from "../protocol/ids.js";
 import { parse } from "../protocol/parse.js";
 import type { Caller } from "../settings/caller.js";
+import type { CheckHost } from "./hosts.js";
 import { jsonBody } from "./json-body.js";
 import { openApiDocument } from "./openapi.js";
 import type { Requests } from "./requests.js";
@@ -16,6 +17,7 @@ export interface AppOptions {
   passThrough: RequestHandler;
   mcp: RequestHandler;
   authenticate: Authenticate;
+  checkHost: CheckHost;
   requests: Requests;
   maxBodySize: number;
   /** Rejects with the reason while no command can run. */
@@ -28,6 +30,7 @@ export function createApp({
   passThrough,
   mcp,
   authenticate,
+  checkHost,
   requests,
   maxBodySize,
   checkReady,
@@ -40,6 +43,10 @@ export function createApp({
   app.get("/readyz", async (_, response) => {
     await checkReady();
     response.json({ status: "ready" });
+  });
+  app.use((request, _, next) => {
+    checkHost(request.headers);
+    next();
   });
   app.get("/openapi.json", (_, response) => void response.json(openApiDocument(routes)));
 

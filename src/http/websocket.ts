@@ -3,11 +3,13 @@ import { WebSocketServer } from "ws";
 import type { Authenticate } from "../access/authenticate.js";
 import { errors, toApiError } from "../protocol/errors.js";
 import type { Responses } from "../responses/responses.js";
+import type { CheckHost } from "./hosts.js";
 import { SocketConnection } from "./socket-connection.js";
 
 export interface WebSocketOptions {
   responses: Responses;
   authenticate: Authenticate;
+  checkHost: CheckHost;
   maxBodySize: number;
 }
 
@@ -16,13 +18,14 @@ const SERVICE_RESTART = 1012;
 /** Serves the Responses API's WebSocket mode. Returns the function that closes its connections. */
 export function serveWebSockets(
   server: Server,
-  { responses, authenticate, maxBodySize }: WebSocketOptions,
+  { responses, authenticate, checkHost, maxBodySize }: WebSocketOptions,
 ): () => void {
   const sockets = new WebSocketServer({ noServer: true, maxPayload: maxBodySize });
 
   server.on("upgrade", async (request, socket, head) => {
     socket.on("error", () => {});
     try {
+      checkHost(request.headers);
       const path = request.url?.split("?")[0] ?? "";
       if (path !== "/v1/responses") throw errors.unknownRoute("WebSocket", path);
       const identify = () => authenticate(request.headers.authorization);

@@ -34,7 +34,7 @@ export class DirectCommands {
     const { tenant, keyName, settings } = caller;
     const { commands, cwd } = request;
     const session = await this.containers.open(tenant, containerId);
-    checkAction(request, settings);
+    checkAction(request, session, settings);
     const log = this.turnLog.for({ tenant, key: keyName, session: containerId });
 
     const ruling = rule(settings, commands);

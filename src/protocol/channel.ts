@@ -18,6 +18,9 @@ export const handshakeMarker = (sandboxId: string): Buffer => Buffer.from(`\0she
 export const HTTP2_SETTINGS = { maxFrameSize: 1 << 20, initialWindowSize: 1 << 21 };
 export const HTTP2_CONNECTION_WINDOW = 1 << 26;
 
+/** On the sandbox's loopback. */
+export const PROXY_PORT = 18_080;
+
 export const CONFIG_VARIABLE = "SHELLYARD_SUPERVISOR";
 
 export interface SupervisorConfig {
@@ -44,8 +47,10 @@ export interface CommandRequest {
   timeoutMs: number;
   maxOutputLength: number;
   persistent: boolean;
-  /** The container's variables, set once in a persistent shell. */
+  /** The container's variables, which a persistent shell is given when they change. */
   sessionEnv: Record<string, string>;
+  /** Whether to point programs at the proxy port. */
+  usesProxy?: boolean;
   /** Variables for this command alone. */
   env?: Record<string, string>;
   cwd?: string;

@@ -1,14 +1,42 @@
 import { z } from "zod";
 import { objectId, pageQuery, plainText, sizeText } from "./common.js";
+import { domainRule } from "./domains.js";
+
+const containerUser = z.enum(["oai", "root"]);
 
 export const shellMode = z.enum(["stateless", "persistent"]);
 
+const variableName = z
+  .string()
+  .regex(/^[A-Za-z_]\w*$/, "a variable's name is letters, digits and _, and does not start with a digit");
+
 export const environmentVariables = z.record(
-  z.string().regex(/^[A-Za-z_]\w*$/, "a variable's name is letters, digits and _, and does not start with a digit"),
+  variableName,
   plainText.refine((value) => Buffer.byteLength(value) <= 100_000, "a variable holds at most 100,000 bytes"),
 );
 
-const networkPolicy = z.discriminatedUnion("type", [z.object({ type: z.literal("disabled") })]);
+const domainSecret = z.object({
+  domain: domainRule,
+  name: variableName,
+  value: z
+    .string()
+    .max(8192)
+    .regex(/^[\x20-\x7e]+$/, "a secret is one line of ASCII, as it goes in a header"),
+});
+
+const disabled = z.object({ type: z.literal("disabled") });
+const allowlist = z.object({ type: z.literal("allowlist"), allowed_domains: z.array(domainRule).min(1).max(1000) });
+
+const networkPolicy = z.discriminatedUnion("type", [
+  disabled,
+  allowlist.extend({ domain_secrets: z.array(domainSecret).max(100).nullish() }),
+]);
+export type NetworkPolicy = z.infer<typeof networkPolicy>;
+
+const shownNetworkPolicy = z.discriminatedUnion("type", [disabled, allowlist]);
+export type ShownNetworkPolicy = z.infer<typeof shownNetworkPolicy>;
+
+export const updateContainerRequest = z.strictObject({ network_policy: networkPolicy });
 
 const skillAttachment = z.discriminatedUnion("type", [
   z.object({
@@ -38,6 +66,7 @@ export const containerOptions = z.object({
   expires_after: z.object({ anchor: z.literal("last_active_at").optional(), minutes: z.number().positive() }).nullish(),
   shell_mode: shellMode.nullish(),
   image: plainText.min(1).max(512).nullish(),
+  user: containerUser.nullish(),
   cpus: z.number().min(0.01).nullish(),
   env: environmentVariables.nullish(),
   snapshot_id: z.null("snapshots are not supported").optional(),
@@ -59,7 +88,8 @@ export const container = z.object({
   last_active_at: z.int(),
   expires_after: z.object({ anchor: z.literal("last_active_at"), minutes: z.number() }),
   memory_limit: z.string(),
-  network_policy: networkPolicy,
+  network_policy: shownNetworkPolicy,
+  user: containerUser,
   shell_mode: shellMode,
   image: z.string(),
   cpus: z.number(),

@@ -3,6 +3,8 @@ import { container } from "./containers.js";
 
 export const environmentSnapshot = container.pick({ image: true, shell_mode: true, network_policy: true }).extend({
   object: z.literal("container.environment"),
+  /** The variables that hold placeholders, and where each stands for its secret. */
+  secrets: z.array(z.object({ name: z.string(), domain: z.string() })),
   os: z.string(),
   architecture: z.string(),
   shell: z.string(),

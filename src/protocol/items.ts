@@ -46,7 +46,10 @@ const inputFile = z
     file_url: z.string().nullish(),
     filename: z.string().nullish(),
   })
-  .refine((part) => part.file_id || part.file_data || part.file_url, "an input_file needs file_id or file_data");
+  .refine(
+    (part) => part.file_id || part.file_data || part.file_url,
+    "an input_file needs file_id, file_data or file_url",
+  );
 export type InputFile = z.infer<typeof inputFile>;
 export type InputImage = z.infer<typeof inputImage>;
 

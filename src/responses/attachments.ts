@@ -1,7 +1,9 @@
+import { unescape as percentDecode } from "node:querystring";
 import type { Logger } from "pino";
 import type { ContainerFiles } from "../containers/files.js";
-import type { Provisions } from "../containers/provisions.js";
+import { type Provisions, tagOf } from "../containers/provisions.js";
 import type { Session } from "../containers/session.js";
+import { download } from "../egress/download.js";
 import { type ContentPart, textContent } from "../models/model.js";
 import { errors } from "../protocol/errors.js";
 import type { FileCitation, InputFile, InputImage } from "../protocol/items.js";
@@ -15,6 +17,7 @@ export interface AttachmentServices {
   files: Files;
   containerFiles: ContainerFiles;
   provisions: Provisions;
+  outboundFetch: typeof fetch;
   log: Logger;
 }
 
@@ -33,15 +36,23 @@ export class Attachments {
       if (!session) return asPromptParts(await files.content(tenant, part.file_id));
       return savedAt(await provisions.attachStored(session, part.file_id, session.ended));
     }
-    if (!part.file_data) {
-      throw errors.unsupported(
-        "input",
-        "Shellyard does not fetch a 'file_url'. Send the file as file_id or file_data.",
-      );
-    }
+    if (!part.file_data) return this.describeUrl(part.file_url ?? "", part.filename, session);
     const { name, data } = readFileData(part.file_data, part.filename);
     if (!session) return asPromptParts(inMemory(name, data));
     return savedAt(await provisions.attachInline(session, inMemory(name, data), sha256(data), session.ended));
+  }
+
+  /** A container gets the file once, so a later turn does not depend on the URL. */
+  private async describeUrl(
+    url: string,
+    filename: string | null | undefined,
+    session: Session | undefined,
+  ): Promise<ContentPart[]> {
+    const { provisions, outboundFetch } = this.services;
+    const name = filename || percentDecode(url.split(/[?#]/)[0]?.split("/").pop() ?? "") || "download";
+    const fetchFile = async () => inMemory(name, await download(outboundFetch, url));
+    if (!session) return asPromptParts(await fetchFile());
+    return savedAt(await provisions.attachOnce(session, tagOf(name, sha256(url)), fetchFile, session.ended));
   }
 
   /** Never rejects: an answer without its citations is better than none. */

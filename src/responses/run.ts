@@ -131,6 +131,7 @@ export class Run {
         : options.sink,
       include: request.include ?? [],
       secret: store.secret,
+      signal,
       cite: async (text) =>
         session && !signal.aborted ? attachments.cite(session, text, uncitedFigures.splice(0)) : [],
     });

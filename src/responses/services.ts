@@ -2,6 +2,7 @@ import type { FetchLike } from "@modelcontextprotocol/client";
 import type { Logger } from "pino";
 import type { Containers } from "../containers/containers.js";
 import type { Environments } from "../containers/environment.js";
+import type { Networks } from "../containers/networks.js";
 import type { Provisions } from "../containers/provisions.js";
 import type { ModelRouter } from "../models/router.js";
 import type { Approvals } from "../oversight/approvals.js";
@@ -16,6 +17,7 @@ export interface ResponseServices {
   store: Store;
   containers: Containers;
   provisions: Provisions;
+  networks: Networks;
   environments: Environments;
   models: ModelRouter;
   windows: ContextWindows;

@@ -1,11 +1,10 @@
 import { assertSameOptions } from "../containers/config.js";
-import type { Containers } from "../containers/containers.js";
-import type { Provisions } from "../containers/provisions.js";
 import type { Session } from "../containers/session.js";
 import type { ContainerOptions } from "../protocol/containers.js";
 import { errors } from "../protocol/errors.js";
 import type { RequestedTool } from "../protocol/tools.js";
 import type { Caller } from "../settings/caller.js";
+import type { ResponseServices } from "./services.js";
 
 /** The container in which a response's tools run. */
 export interface Workspace {
@@ -43,7 +42,7 @@ export function combineWishes(
 }
 
 export async function findWorkspace(
-  { containers, provisions }: { containers: Containers; provisions: Provisions },
+  { containers, provisions, networks }: ResponseServices,
   caller: Caller,
   { id, options }: { id: string | undefined; options: ContainerOptions },
   lastContainerId: string | null,
@@ -55,6 +54,7 @@ export async function findWorkspace(
     : lastContainerId && (await containers.findRunning(tenant, lastContainerId));
   if (session) {
     assertSameOptions(options, session.id, session.config);
+    if (options.network_policy) await networks.change(session, options.network_policy, caller.settings);
     return { session, isNew: false, isReplacement: false };
   }
   await provisions.check(tenant, options);

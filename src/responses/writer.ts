@@ -1,4 +1,5 @@
 import type { Action, AgentEvent, ToolResult } from "../agent/events.js";
+import { eventually } from "../containers/eventually.js";
 import type { Carry, FinishReason, ToolCall } from "../models/model.js";
 import { ApiError, errors, toApiError } from "../protocol/errors.js";
 import type { CommandOutput } from "../protocol/exec.js";
@@ -6,6 +7,7 @@ import { newId, randomHex, unixSeconds } from "../protocol/ids.js";
 import { type FileCitation, hasStatus, type Item, type ItemOf } from "../protocol/items.js";
 import type { ResponseObject } from "../protocol/responses.js";
 import { seal } from "../protocol/seal.js";
+import { unlessAborted } from "../protocol/signals.js";
 import type { EventSink, ResponseEvent, StreamEvent } from "../protocol/stream-events.js";
 import { approvalItem, callItem } from "./call-item.js";
 import { compactionItem } from "./compaction-item.js";
@@ -20,6 +22,7 @@ export interface WriterOptions {
   sink: EventSink<StreamEvent> | undefined;
   include: readonly string[];
   secret: string;
+  signal: AbortSignal;
   cite(text: string): Promise<FileCitation[]>;
 }
 
@@ -90,13 +93,13 @@ export class ResponseWriter {
         if (this.open) this.send([outputDelta(this.open, this.index, event.index, event.stream, event.text)]);
         return;
       case "command.end":
-        await this.endCommand(event.index, event.output);
-        break;
+        // A slow reader is waited for after the call, which others may be queued behind.
+        return this.endCommand(event.index, event.output);
       case "call.end":
         await this.endCall(event.result);
         break;
     }
-    await this.options.sink?.drained();
+    if (this.options.sink) await unlessAborted(this.options.sink.drained(), this.options.signal);
   }
 
   /** Resolves with the error that the response failed with, if any: storing its ending can itself be the failure. */
@@ -106,6 +109,8 @@ export class ResponseWriter {
       await this.record.finish(this.conclude(outcome));
     } catch (error) {
       outcome = toApiError(error);
+      const failure = this.conclude(outcome);
+      eventually(() => this.record.finish(failure)).catch(() => {});
     }
     for (const event of this.conclude(outcome)) this.options.sink?.send(event);
     return outcome instanceof ApiError && this.response.error ? outcome : undefined;

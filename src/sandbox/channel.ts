@@ -36,11 +36,14 @@ export interface ChannelRequest {
   query?: Record<string, string>;
   body?: Readable | object;
   signal?: AbortSignal | undefined;
+  /** For a request that stays open with nobody waiting on it, which is no reason to keep pinging. */
+  isStanding?: boolean;
 }
 
 /** One HTTP/2 connection to a supervisor. */
 export class Channel {
   private readonly streams = new Set<ClientHttp2Stream>();
+  private awaited = 0;
   private heartbeat: NodeJS.Timeout | undefined;
 
   static async open(stdio: Duplex, sandboxId: string): Promise<Channel> {
@@ -67,13 +70,13 @@ export class Channel {
   }
 
   /** Resolves with the body of a successful answer. If the channel is lost meanwhile, that body fails. */
-  async request({ method, path, query, body, signal }: ChannelRequest): Promise<Readable> {
+  async request({ method, path, query, body, signal, isStanding }: ChannelRequest): Promise<Readable> {
     if (!this.isOpen) throw new ChannelLost("the channel is closed");
     const stream = this.session.request(
       { ":method": method, ":path": `${path}?${new URLSearchParams(query)}` },
       { endStream: body === undefined, ...(signal && { signal }) },
     );
-    this.track(stream);
+    this.track(stream, isStanding);
     let bodyError: Error | undefined;
     if (body instanceof Readable) {
       body.pipe(stream);
@@ -83,14 +86,22 @@ export class Channel {
       });
     } else if (body) stream.end(JSON.stringify(body));
 
-    const status = await new Promise<number | undefined>((resolve) => {
-      stream.once("response", (headers) => resolve(headers[":status"])).once("close", () => resolve(undefined));
-    });
+    const status = await statusOf(stream);
     if (status === 200) return stream;
     signal?.throwIfAborted();
     if (status === undefined) throw bodyError ?? new ChannelLost("the channel closed before the sandbox answered");
     const failure = await readJson(stream, supervisorFailure).finally(() => stream.destroy());
     throw new SupervisorError(failure.code, failure.message);
+  }
+
+  /** Opens a stream that carries bytes both ways. Resolves with nothing if the supervisor declines. */
+  async tunnel(path: string): Promise<Duplex | undefined> {
+    if (!this.isOpen) throw new ChannelLost("the channel is closed");
+    const stream = this.session.request({ ":method": "POST", ":path": path });
+    this.track(stream, true);
+    if ((await statusOf(stream)) === 200) return stream;
+    stream.destroy();
+    return undefined;
   }
 
   close(): void {
@@ -101,9 +112,12 @@ export class Channel {
     this.connection.destroy();
   }
 
-  private track(stream: ClientHttp2Stream): void {
+  private track(stream: ClientHttp2Stream, isStanding = false): void {
     this.streams.add(stream);
     stream.on("error", () => {}).on("close", () => this.streams.delete(stream));
+    if (isStanding) return;
+    this.awaited++;
+    stream.on("close", () => this.awaited--);
     this.heartbeat ??= this.startHeartbeat();
   }
 
@@ -111,7 +125,7 @@ export class Channel {
   private startHeartbeat(): NodeJS.Timeout {
     let silentBeats = 0;
     return setInterval(() => {
-      if (this.streams.size === 0 || !this.isOpen) {
+      if (this.awaited === 0 || !this.isOpen) {
         clearInterval(this.heartbeat);
         this.heartbeat = undefined;
       } else if (++silentBeats > MOST_SILENT_BEATS) this.close();
@@ -123,6 +137,11 @@ export class Channel {
     }, HEARTBEAT_MS).unref();
   }
 }
+
+const statusOf = (stream: ClientHttp2Stream): Promise<number | undefined> =>
+  new Promise((resolve) => {
+    stream.once("response", (headers) => resolve(headers[":status"])).once("close", () => resolve(undefined));
+  });
 
 /** Skips whatever an earlier connection left in the stream, and resolves with the stream from there on. */
 async function shakeHands(stdio: Duplex, sandboxId: string): Promise<Duplex> {

@@ -90,7 +90,7 @@ export class Pool {
     if (filling) this.discard(filling);
     for (const sandbox of this.warm.splice(0)) this.track(this.remove(sandbox));
     // One that still waits for its image is not on the engine yet.
-    await briefly(Promise.allSettled(this.pending), CLOSE_PATIENCE_MS);
+    await briefly(this.settled(), CLOSE_PATIENCE_MS);
   }
 
   /** One at a time, so that filling does not starve running commands. */
@@ -155,6 +155,10 @@ export class Pool {
   private async remove(sandbox: Sandbox): Promise<void> {
     await sandbox.remove().catch((err) => this.options.log.debug({ err }, "a sandbox is left for the sweeper"));
     this.known.delete(sandbox.id);
+  }
+
+  private async settled(): Promise<void> {
+    while (this.pending.size > 0) await Promise.allSettled(this.pending);
   }
 
   private track(work: Promise<unknown>): void {

@@ -7,6 +7,8 @@ export interface SandboxSpec {
   cpus: number;
   processes: number;
   diskBytes: number;
+  /** Whether commands run as root, which gives up the supervisor's safety from them. */
+  root: boolean;
 }
 
 export interface Capacity {

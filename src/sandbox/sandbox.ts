@@ -1,10 +1,11 @@
-import type { Readable } from "node:stream";
+import type { Duplex, Readable } from "node:stream";
 import { z } from "zod";
 import type { CommandRequest, FileEntry, SupervisorStatus } from "../protocol/channel.js";
 import { errors } from "../protocol/errors.js";
 import type { CommandResult } from "../protocol/exec.js";
 import { type Channel, ChannelLost, type ChannelRequest } from "./channel.js";
 import { CommandReader, type OutputListener } from "./command-reader.js";
+import { acceptConnections } from "./connections.js";
 import { Link } from "./link.js";
 import { fileEntry, readJson, supervisorStatus } from "./replies.js";
 import type { Runtime } from "./runtime.js";
@@ -100,6 +101,15 @@ export class Sandbox {
 
   async unpackArchive(path: string, body: Readable): Promise<void> {
     await this.upload({ method: "PUT", path: "/archive", query: { path }, body }, z.null());
+  }
+
+  /** Has the sandbox's programs trust these certificates, beside the image's. */
+  async trust(certificates: string): Promise<void> {
+    await this.ask({ method: "PUT", path: "/trust", body: { certificates } }, z.null());
+  }
+
+  async acceptConnections(onConnection: (socket: Duplex) => void, signal: AbortSignal): Promise<void> {
+    await acceptConnections(await this.link.open(), onConnection, signal);
   }
 
   /** Leaves the sandbox running, for the next server to adopt. */

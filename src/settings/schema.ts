@@ -2,7 +2,9 @@ import { resolve } from "node:path";
 import envPaths from "env-paths";
 import { z } from "zod";
 import { shellMode } from "../protocol/containers.js";
+import { domainRule } from "../protocol/domains.js";
 import { compactionSettings } from "./compaction.js";
+import { internalHost, proxyUrl } from "./network.js";
 import { policySettings } from "./policy.js";
 import { upstreamApi, upstreamSettings, upstreamUrl } from "./upstream.js";
 import { listOf, positive, size, text, whole, yesOrNo } from "./values.js";
@@ -58,6 +60,22 @@ export const settingsSchema = z.strictObject({
 
   mcp_servers: listOf(mcpServerUrl).default([]).describe("URLs of the MCP servers that a request's mcp tool may name"),
   mcp_timeout_ms: whole(1).default(120_000).describe("time for one call of an MCP server's tool"),
+
+  allowed_hosts: listOf(domainRule)
+    .default([])
+    .describe("names by which clients may reach this server, beside localhost and addresses"),
+  allowed_domains: listOf(domainRule).optional().describe("domains that a network_policy may name; any if absent"),
+  default_domains: listOf(domainRule).default([]).describe("allowlist of a container that asks for no network_policy"),
+  internal_hosts: listOf(internalHost)
+    .default([])
+    .describe("hosts that may be reached although their addresses are private"),
+  outbound_proxy: proxyUrl.optional().describe("HTTP proxy for traffic of sandboxes, file_url and MCP"),
+  outbound_proxy_resolves: yesOrNo
+    .default(false)
+    .describe("leave names to the outbound proxy, and with them the check of addresses"),
+  outbound_ca: text.optional().describe("PEM file of certificates that the server and sandboxes also trust"),
+  root: z.enum(["never", "allowed", "always"]).default("never").describe("whether commands run as root"),
+  gvisor: yesOrNo.default(false).describe("run sandboxes under gVisor, the engine's runtime runsc"),
 
   runtime: z.enum(["docker"]).default("docker").describe("what runs the sandboxes"),
   build_network: text.optional().describe("Docker network for building shellyard/* images"),

@@ -8,7 +8,8 @@ import {
   UNKNOWN_OUTCOME,
 } from "../protocol/channel.js";
 import { cgroup, effectiveLimits } from "./cgroup.js";
-import { DiskWatch } from "./disk-watch.js";
+import { DiskWatch, isRestart } from "./disk-watch.js";
+import { attempt } from "./errors.js";
 import { Fifos } from "./fifos.js";
 import { OutputPipe } from "./output-pipe.js";
 import { makeRoom } from "./process-limit.js";
@@ -33,18 +34,25 @@ export class CommandRunner {
   private readonly disk: DiskWatch;
   private readonly runningTags = new Set<number>();
   private reportedBreaches = 0;
+  private readonly pendingNotes: string[];
   // Random, so that tags differ from those of another supervisor on the same machine.
   private nextTag = 2 ** 30 + Math.floor(Math.random() * 2 ** 29);
 
   constructor(private readonly config: SupervisorConfig) {
+    this.pendingNotes = isRestart(config)
+      ? ["The sandbox had restarted: its processes are gone, and its files are kept."]
+      : [];
     this.fifos = new Fifos(config);
     this.shells = new Shells(config);
     this.disk = new DiskWatch(config, () => this.runningTags.size > 0);
   }
 
+  /** Rejects only if the command has not been started. */
   async run(request: CommandRequest, onOutput: OutputHandler, cancelled: Promise<void>): Promise<CommandEnding> {
+    if (this.disk.isExhausted)
+      throw new Error("the container kept writing past its disk limit (max_disk). Create a new one");
     const tag = this.nextTag++;
-    const notes = await makeRoom(this.config, this.runningTags);
+    const notes = [...this.pendingNotes.splice(0), ...(await makeRoom(this.config, this.runningTags))];
     const limitNotes = this.watchLimits();
     const startedAt = performance.now();
     let timer: NodeJS.Timeout | undefined;
@@ -73,7 +81,6 @@ export class CommandRunner {
     interrupted: Promise<Interruption>,
     notes: string[],
   ): Promise<Outcome> {
-    let started = false;
     const stdinPath = request.stdin ? `${this.config.stateDir}/stdin-${tag}` : "/dev/null";
     const pipes: OutputPipe[] = [];
     const openPipe = async (onData: (bytes: Buffer) => void): Promise<string> => {
@@ -84,12 +91,9 @@ export class CommandRunner {
 
     try {
       if (request.stdin) writeFileSync(stdinPath, request.stdin);
-      const stdoutPath = await openPipe((bytes) => {
-        onOutput("stdout", started ? bytes : bytes.subarray(1));
-        started = true;
-      });
+      const stdoutPath = await openPipe((bytes) => onOutput("stdout", bytes));
       const stderrPath = await openPipe((bytes) => onOutput("stderr", bytes));
-      const job: Job = { ...request, tag, stdinPath, stdoutPath, stderrPath };
+      const job: Job = { ...request, tag, fileBlocks: this.disk.fileBlocks, stdinPath, stdoutPath, stderrPath };
 
       for (let tried = 0; tried < MOST_SHELLS_TRIED; tried++) {
         const { shell, setup, note } = await this.shells.take(request);
@@ -102,14 +106,12 @@ export class CommandRunner {
           notes.push("The command was cancelled before it finished.");
           return UNKNOWN_OUTCOME;
         }
-        pipes[0]?.flush();
-        if (started) return { type: "exit", exit_code: result };
-        shell.kill();
+        if (shell.hasStarted) return { type: "exit", exit_code: result };
       }
       throw new Error("each shell that was started for it died first");
     } finally {
       await Promise.all(pipes.map((pipe) => pipe.finish()));
-      if (request.stdin) rmSync(stdinPath, { force: true });
+      if (request.stdin) attempt(() => rmSync(stdinPath));
     }
   }
 

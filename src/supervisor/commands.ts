@@ -6,12 +6,16 @@ import {
   UNKNOWN_OUTCOME,
 } from "../protocol/channel.js";
 import { CappedOutput } from "./capped-output.js";
+import { effectiveLimits } from "./cgroup.js";
 import { CommandRecord } from "./command-record.js";
 import type { CommandRunner } from "./command-runner.js";
 import { Journal } from "./journal.js";
 
 /** Results wait in the sandbox's own memory, so the oldest are given up past this size. */
-const MOST_KEPT_BYTES = 48 << 20;
+const mostKeptBytes = (): number => Math.min(48 << 20, (effectiveLimits().memoryBytes ?? Infinity) / 16);
+
+/** A server queues its own calls, so a persistent shell is busy only with a command of one that died. */
+const PATIENCE_WITH_ORPHAN_MS = 10_000;
 
 const withoutResult = (note: string): CommandEnding => ({ outcome: UNKNOWN_OUTCOME, durationMs: 0, notes: [note] });
 
@@ -27,6 +31,7 @@ export class Commands {
   private readonly records = new Map<string, CommandRecord>();
   private readonly journal: Journal;
   private persistentQueue = Promise.resolve();
+  private lastPersistent: CommandRecord | undefined;
 
   constructor(
     config: SupervisorConfig,
@@ -44,7 +49,7 @@ export class Commands {
     const record = new CommandRecord();
     this.records.set(id, record);
     this.running++;
-    if (request.persistent) this.persistentQueue = this.persistentQueue.then(() => this.execute(record, request));
+    if (request.persistent) this.enqueue(record, request);
     else void this.execute(record, request);
     return record.read();
   }
@@ -61,6 +66,13 @@ export class Commands {
       this.records.delete(id);
       this.journal.remove(id);
     }
+  }
+
+  private enqueue(record: CommandRecord, request: CommandRequest): void {
+    const ahead = this.lastPersistent;
+    if (ahead && !ahead.ended) setTimeout(() => ahead.cancel(), PATIENCE_WITH_ORPHAN_MS);
+    this.lastPersistent = record;
+    this.persistentQueue = this.persistentQueue.then(() => this.execute(record, request));
   }
 
   private settle(id: string, ending: CommandEnding): CommandRecord {
@@ -87,7 +99,7 @@ export class Commands {
     let kept = 0;
     for (const [id, record] of [...this.records].reverse()) {
       kept += record.bytes;
-      if (record.ended && kept > MOST_KEPT_BYTES) this.records.delete(id);
+      if (record.ended && kept > mostKeptBytes()) this.records.delete(id);
     }
   }
 }

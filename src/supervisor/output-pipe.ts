@@ -31,7 +31,7 @@ export class OutputPipe {
   }
 
   /** Delivers what has been written so far, now. */
-  flush(): void {
+  private flush(): void {
     for (let reads = 0; reads < MOST_READS_PER_FLUSH && !this.socket.destroyed; reads++) {
       const length = attempt(() => readSync(this.reader, scratch));
       if (length === undefined) return;

@@ -10,17 +10,19 @@ import { errorCode } from "./errors.js";
 import { deleteFile, listFiles, readFile, writeFile } from "./files.js";
 import type { IdleStop } from "./idle-stop.js";
 import type { StreamHandler } from "./listener.js";
+import { type ProxyPort, trust } from "./proxy-port.js";
 
 interface Services {
   config: SupervisorConfig;
   commands: Commands;
   idleStop: IdleStop;
+  proxyPort: ProxyPort;
 }
 
 /** A route answers with a stream of bytes, or with anything else as JSON. */
 type Route = (body: ServerHttp2Stream, param: (name: string) => string) => unknown;
 
-const defineRoutes = ({ config, commands, idleStop }: Services): Record<string, Route> => ({
+const defineRoutes = ({ config, commands, idleStop, proxyPort }: Services): Record<string, Route> => ({
   "PUT /command": async (body, param) => commands.run(param("id"), (await json(body)) as CommandRequest),
   "DELETE /command": (_, param) => commands.cancel(param("id")),
   "POST /acknowledge": async (body) => commands.acknowledge((await json(body)) as string[]),
@@ -28,6 +30,9 @@ const defineRoutes = ({ config, commands, idleStop }: Services): Record<string, 
     idleStop.setLinger(Number(param("lingerMs")));
     return { runningCommands: commands.running, limits: effectiveLimits() };
   },
+  "PUT /trust": async (body) => trust(config, ((await json(body)) as { certificates: string }).certificates),
+  "GET /connections": () => proxyPort.announce(),
+  "POST /connection": (body) => proxyPort.handOver(body),
   "GET /files": (_, param) => listFiles(config, param("path"), Number(param("limit"))),
   "GET /file": (_, param) => readFile(config, param("path")),
   "PUT /file": (body, param) => writeFile(config, param("path"), body),

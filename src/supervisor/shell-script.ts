@@ -3,7 +3,8 @@ import { quote } from "../protocol/shell-quote.js";
 /**
  * The text that shells are given. A shell runs a one-line driver, so that errors count lines from the command's first.
  * The driver moves the supervisor's socket to descriptor 0, where each command's redirection hides it. From there it
- * reads the name of a job file, and it prints a NUL on the command's stdout just before it starts the command.
+ * reads the paths of each job, and there it reports. Each of its variables is read anew before it is used, so a command
+ * that changes one does no harm, and one that locks it only ends the shell.
  */
 
 export const TAG_VARIABLE = "SHELLYARD_COMMAND";
@@ -11,39 +12,44 @@ export const TAG_VARIABLE = "SHELLYARD_COMMAND";
 export interface Dialect {
   /** Calls a builtin even if the user has defined a function of its name. */
   builtin: "builtin" | "command";
+  persistent: boolean;
+  /** Begins each report. A command can write to the socket too, and what it writes lacks this. */
+  mark: string;
 }
 
-export function driver(dialect: Dialect, persistent: boolean, workDir: string): string {
+export function driver(dialect: Dialect, workDir: string): string {
   const begin = ["exec <&1 >/dev/null", "echo 1000 >/proc/self/oom_score_adj"];
-  return `${[...begin, ...(persistent ? loop(dialect) : once(dialect, workDir))].join("; ")}\n`;
+  return `${[...begin, ...(dialect.persistent ? loop(dialect) : once(dialect, workDir))].join("; ")}\n`;
 }
 
-// The space before the command keeps `eval` from reading it as an option.
+const VARIABLES = "__sy_job __sy_in __sy_out __sy_err";
+const REDIRECT = '<"$__sy_in" >"$__sy_out" 2>"$__sy_err"';
+
+const nextJob = (b: string): string => `IFS='\t' ${b} read -r ${VARIABLES} && ${b} . "$__sy_job"`;
+
+export const jobLine = (jobFile: string, job: Job): string =>
+  `${[jobFile, job.stdinPath, job.stdoutPath, job.stderrPath].join("\t")}\n`;
+
 const once = ({ builtin: b }: Dialect, workDir: string): string[] => [
-  "IFS= read -r __sy_job || exit",
-  '. "$__sy_job"',
-  'exec <"$__sy_in" >"$__sy_out" 2>"$__sy_err"',
-  "printf '\\0'",
+  `${nextJob(b)} || exit`,
+  `exec ${REDIRECT}`,
   enter(workDir),
-  `${b} eval " $__sy_command"`,
+  `${b} eval "$__sy_job"`,
   `{ __sy_status=$?; ${b} set +x; } 2>/dev/null`,
   `${b} exit "$__sy_status"`,
 ];
 
-const loop = ({ builtin: b }: Dialect): string[] => [
+const loop = ({ builtin: b, mark }: Dialect): string[] => [
   // The report is part of the condition, so that a stray `continue` cannot skip it.
-  `while ${b} printf '%s\\0%s\\0%s\\0' "\${__sy_tag-}" "$?" "\${PWD-}" >&0`,
+  `while ${b} printf '${mark}:ended\\0%s\\0%s\\0' "$?" "\${PWD-}" >&0`,
   // `set -e` ends with its command, or any later failure would cost the whole shell.
   `${b} set +e`,
   `${b} unset ${TAG_VARIABLE}`,
   `${b} export -p >&0`,
   `${b} printf '\\0' >&0`,
-  `IFS= ${b} read -r __sy_job`,
-  `do ${b} . "$__sy_job"`,
+  nextJob(b),
   // The inner loop catches a stray `break`.
-  `for __sy_once in 1; do { ${b} printf '\\0' >"$__sy_out"`,
-  `${b} eval " $__sy_command" >"$__sy_out" 2>"$__sy_err"`,
-  '} <"$__sy_in"; done',
+  `do for __sy_job in "$__sy_job"; do ${b} eval "$__sy_job" ${REDIRECT}; done`,
   `done; ${b} exit`,
 ];
 
@@ -53,28 +59,37 @@ export interface Job {
   env?: Record<string, string> | undefined;
   /** Inherited by every process of the command. See `processes.ts`. */
   tag: number;
+  /** The largest file that the command may write, where the disk limit has a say. */
+  fileBlocks?: number | "unlimited" | undefined;
   stdinPath: string;
   stdoutPath: string;
   stderrPath: string;
 }
 
-export function jobScript({ builtin: b }: Dialect, job: Job): string {
+/** Sourced by the driver. It leaves the command in `__sy_job`. */
+export function jobScript(dialect: Dialect, job: Job): string {
+  const { builtin: b, mark } = dialect;
   return [
     // The limit on file locks, which Linux no longer uses. Shells differ on its letter.
     `${b} ulimit -S -x ${job.tag} || ${b} ulimit -S -w ${job.tag}`,
+    job.fileBlocks === undefined ? "" : `${b} ulimit -S -f ${job.fileBlocks}`,
     `${b} export ${TAG_VARIABLE}=${job.tag}`,
-    `__sy_tag=${job.tag} __sy_in=${quote(job.stdinPath)} __sy_out=${quote(job.stdoutPath)} __sy_err=${quote(job.stderrPath)}`,
-    `__sy_command=${quote(inContext(b, job))}`,
+    `__sy_job=${forEval(inContext(dialect, job))}`,
     // After `set -a` a long command would be exported, and too big for any program to start.
-    b === "builtin" ? "builtin export -n __sy_command __sy_job __sy_in __sy_out __sy_err __sy_once __sy_tag" : "",
+    b === "builtin" ? `builtin export -n ${VARIABLES}` : "",
+    `${b} printf '${mark}:started\\0' >&0`,
   ].join("\n");
 }
 
-function inContext(builtin: string, { command, cwd, env }: Job): string {
+/** The space keeps `eval` from reading the text as an option. */
+const forEval = (text: string): string => quote(` ${text}`);
+
+function inContext(dialect: Dialect, { command, cwd, env }: Job): string {
   if (cwd === undefined && env === undefined) return command;
-  const moveIn = cwd === undefined ? "" : `${builtin} cd -- ${quote(cwd)} && `;
+  const { builtin } = dialect;
+  const moveIn = cwd === undefined ? "" : `${builtin} ${enter(cwd)} && `;
   // Bash does not export variables that are set in front of `builtin`.
-  return `${moveIn}${assignments(env ?? {})} ${builtin === "builtin" ? "" : builtin} eval ${quote(` ${command}`)}`;
+  return `${moveIn}${assignments(env ?? {})} ${builtin === "builtin" ? "" : builtin} eval ${forEval(command)}`;
 }
 
 const assignments = (env: Record<string, string>): string =>
@@ -84,5 +99,14 @@ const assignments = (env: Record<string, string>): string =>
 
 export const enter = (dir: string): string => `cd -- ${quote(dir)}`;
 
-export const exportAll = (env: Record<string, string>): string =>
-  Object.keys(env).length > 0 ? `export ${assignments(env)}\n` : "";
+/** Takes a shell from one set of the container's variables to another. */
+export function exportChanges(env: Record<string, string>, before: Record<string, string> = {}): string {
+  const changed = Object.fromEntries(Object.entries(env).filter(([name, value]) => before[name] !== value));
+  const removed = Object.keys(before).filter((name) => !(name in env));
+  return [
+    Object.keys(changed).length > 0 && `export ${assignments(changed)}\n`,
+    removed.length > 0 && `unset ${removed.join(" ")}\n`,
+  ]
+    .filter(Boolean)
+    .join("");
+}

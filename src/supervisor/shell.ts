@@ -4,9 +4,10 @@ import { existsSync, rmSync, writeFileSync } from "node:fs";
 import type { Socket } from "node:net";
 import { constants, setPriority } from "node:os";
 import { basename } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { SupervisorConfig } from "../protocol/channel.js";
 import { attempt, errnoError } from "./errors.js";
-import { type Dialect, driver, type Job, jobScript } from "./shell-script.js";
+import { type Dialect, driver, type Job, jobLine, jobScript } from "./shell-script.js";
 import { asUser, userIds } from "./user.js";
 
 /** What a persistent shell hands to its successor. Both are bytes, held as latin1. */
@@ -24,13 +25,14 @@ const COMMAND_NICENESS = 19;
 export class Shell {
   state: ShellState | undefined;
   alive = true;
+  /** Whether the last job was begun. One that was not can be given to another shell. */
+  hasStarted = false;
   readonly exited: Promise<void>;
   private readonly control: Socket;
   private readonly jobFile: string;
   private onStatus = (_status: number) => {};
   private exitStatus = 0;
   private report = "";
-  private tag: number | undefined;
 
   static async start(config: SupervisorConfig, env: Record<string, string>, persistent: boolean): Promise<Shell> {
     const program = findShell(config);
@@ -44,14 +46,17 @@ export class Shell {
       stdio: ["pipe", "pipe", "ignore"],
     });
     if (child.pid === undefined) await once(child, "spawn");
-    return new Shell(config, child, { builtin: name === "bash" ? "builtin" : "command" }, persistent);
+    return new Shell(config, child, {
+      builtin: name === "bash" ? "builtin" : "command",
+      persistent,
+      mark: Math.random().toString(36).slice(2),
+    });
   }
 
   private constructor(
     config: SupervisorConfig,
     private readonly child: ChildProcess,
     private readonly dialect: Dialect,
-    persistent: boolean,
   ) {
     this.jobFile = `${config.runDir}/job-${this.pid}`;
     if (config.toolsDir) attempt(() => asUser(config, () => setPriority(this.pid, COMMAND_NICENESS)));
@@ -60,7 +65,7 @@ export class Shell {
     this.control = child.stdout as Socket;
     this.control.setEncoding("latin1").on("error", () => {});
     this.control.on("data", (text: string) => this.onControl(text));
-    child.stdin?.on("error", () => {}).end(driver(dialect, persistent, config.workDir));
+    child.stdin?.on("error", () => {}).end(driver(dialect, config.workDir));
   }
 
   get pid(): number {
@@ -71,10 +76,10 @@ export class Shell {
   async run(setup: Buffer, job: Job): Promise<number> {
     // An earlier command may have stopped every process of its user.
     this.child.kill("SIGCONT");
+    this.hasStarted = false;
     if (!this.alive) return this.exitStatus;
-    this.tag = job.tag;
     writeFileSync(this.jobFile, Buffer.concat([setup, Buffer.from(jobScript(this.dialect, job))]));
-    this.control.write(`${this.jobFile}\n`);
+    this.control.write(jobLine(this.jobFile, job));
     return new Promise((resolve) => {
       this.onStatus = resolve;
     });
@@ -87,18 +92,27 @@ export class Shell {
   private onControl(text: string): void {
     this.report += text;
     if (this.report.length > MOST_REPORT_BYTES) this.kill();
-    // A command can write here too, so only what follows its tag is the report.
-    const start = this.report.indexOf(`${this.tag}\0`);
-    const [, status, directory = "", exports = "", end] = this.report.slice(start).split("\0");
-    if (start < 0 || end === undefined) return;
+    this.hasStarted ||= this.take("started") !== undefined;
+    const [status, directory = "", exports = "", end] =
+      (this.hasStarted && this.take("ended", false)?.split("\0")) || [];
+    if (end === undefined) return;
     this.report = "";
     this.state = { directory, exports };
     this.onStatus(Number(status));
   }
 
-  private onExit(status: number): void {
+  /** What follows a mark. With `consume`, the mark and all before it are dropped. */
+  private take(event: string, consume = true): string | undefined {
+    const rest = this.report.split(`${this.dialect.mark}:${event}\0`)[1];
+    if (consume && rest !== undefined) this.report = rest;
+    return rest;
+  }
+
+  private async onExit(status: number): Promise<void> {
     this.alive = false;
     this.exitStatus = status;
+    // Its word that it had started may still be in the socket, which one whole turn of the event loop reads.
+    if (!this.hasStarted) await nextTurn().then(() => nextTurn());
     this.control.destroy();
     rmSync(this.jobFile, { force: true });
     this.onStatus(status);

@@ -1,8 +1,9 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import type { CommandRequest, SupervisorConfig } from "../protocol/channel.js";
 import { attempt } from "./errors.js";
+import { withProxy } from "./proxy-port.js";
 import { Shell, type ShellState } from "./shell.js";
-import { enter, exportAll } from "./shell-script.js";
+import { enter, exportChanges } from "./shell-script.js";
 import { asUser } from "./user.js";
 
 export interface PreparedShell {
@@ -13,11 +14,15 @@ export interface PreparedShell {
   note?: string;
 }
 
+type SavedState = ShellState & { given: Record<string, string> };
+
 /** Provides the shell for each command: the persistent one, or a fresh one that was started ahead of need. */
 export class Shells {
   private spare: Shell | undefined;
   private persistent: Shell | undefined;
-  private saved: ShellState | undefined;
+  private saved: SavedState | undefined;
+  /** The container's variables, as the persistent shell was last given them. */
+  private given: Record<string, string> = {};
   private readonly stateFile: string;
 
   constructor(private readonly config: SupervisorConfig) {
@@ -26,9 +31,15 @@ export class Shells {
     this.startSpare();
   }
 
-  async take({ persistent, sessionEnv }: CommandRequest): Promise<PreparedShell> {
-    if (persistent) return this.takePersistent(Buffer.from(`${enter(this.config.workDir)}\n${exportAll(sessionEnv)}`));
-    const setup = Buffer.from(exportAll(sessionEnv));
+  async take({ persistent, sessionEnv, usesProxy }: CommandRequest): Promise<PreparedShell> {
+    const env = usesProxy ? withProxy(this.config, sessionEnv) : sessionEnv;
+    if (persistent) {
+      const prepared = await this.takePersistent();
+      const setup = Buffer.concat([prepared.setup, Buffer.from(exportChanges(env, this.given))]);
+      this.given = env;
+      return { ...prepared, setup };
+    }
+    const setup = Buffer.from(exportChanges(env));
     const spare = this.spare;
     this.spare = undefined;
     return { shell: spare?.alive ? spare : await Shell.start(this.config, this.config.env, false), setup };
@@ -40,13 +51,19 @@ export class Shells {
     else setTimeout(() => this.startSpare(), 0);
   }
 
-  private async takePersistent(firstSetup: Buffer): Promise<PreparedShell> {
+  private async takePersistent(): Promise<PreparedShell> {
     if (this.persistent?.alive) return { shell: this.persistent, setup: Buffer.alloc(0) };
     const { saved, persistent: previous } = this;
     this.spare?.kill();
     this.persistent = await Shell.start(this.config, saved ? {} : this.config.env, true);
+    this.given = saved?.given ?? {};
     const shell = this.persistent;
-    if (!saved) return { shell, setup: firstSetup, ...(previous && { note: replacedNote(true) }) };
+    if (!saved)
+      return {
+        shell,
+        setup: Buffer.from(`${enter(this.config.workDir)}\n`),
+        ...(previous && { note: replacedNote(true) }),
+      };
 
     const directory = Buffer.from(saved.directory, "latin1");
     const stillThere = attempt(() => asUser(this.config, () => statSync(directory).isDirectory())) ?? false;
@@ -56,8 +73,8 @@ export class Shells {
 
   private save(state: ShellState | undefined): void {
     if (!state || (state.directory === this.saved?.directory && state.exports === this.saved.exports)) return;
-    this.saved = state;
-    attempt(() => writeFileSync(this.stateFile, JSON.stringify(state), { mode: 0o600 }));
+    this.saved = { ...state, given: this.given };
+    attempt(() => writeFileSync(this.stateFile, JSON.stringify(this.saved), { mode: 0o600 }));
   }
 
   private startSpare(): void {
@@ -75,4 +92,4 @@ export class Shells {
 const replacedNote = (keptDirectory: boolean): string =>
   "The previous shell ended, so this command ran in a new one. " +
   `${keptDirectory ? "The working directory and exported" : "The working directory no longer exists. Exported"} ` +
-  "variables are as the last finished command left them; other variables, functions, options and job numbers are lost.";
+  "variables are as they were before the command that ended it; other variables, functions, options and job numbers are lost.";

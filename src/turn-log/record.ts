@@ -17,6 +17,7 @@ export type TurnEvent =
   | { type: "denial"; commands: string[]; reason: string }
   | { type: "command"; call: string; tool: string; commands: string[]; cwd?: string | null | undefined }
   | { type: "result"; call: string; index: number; outcome?: Outcome; stdout?: string; stderr?: string }
+  | { type: "network_refusal"; domain: string; reason: string }
   | { type: "compaction"; tokens_before: number; tokens_after: number }
   | { type: "ending"; status: string; error?: string | undefined };
 

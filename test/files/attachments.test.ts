@@ -72,7 +72,7 @@ test("what cannot be given to the model is refused by name", async () => {
   const text = await upload(client, "words.txt");
   for (const [part, expected] of [
     [inlineFile("book.xlsx", Buffer.from([0x50, 0x4b, 0, 0xff])), refusal(400, "'book.xlsx' is neither")],
-    [{ type: "input_file", file_url: "https://files.invalid/a.pdf" }, refusal(400, "'file_url'")],
+    [{ type: "input_file", file_url: "ftp://127.0.0.1/a.pdf" }, refusal(400, "'file_url'")],
     [{ type: "input_file", filename: "a.csv", file_data: "a,b\n1,2" }, refusal(400, "not base64")],
     [{ type: "input_file", file_id: "file-none" }, refusal(404, "No such File object")],
     [{ type: "input_image", file_id: text.id }, refusal(400, "'words.txt' is not a PNG")],

@@ -8,7 +8,7 @@ import { everythingIn, startNotesServer } from "./support.js";
 const notes = await startNotesServer();
 afterAll(notes.close);
 const { seen } = notes;
-const allowing = { mcp_servers: notes.paths.map(notes.urlOf) };
+const allowing = { internal_hosts: [notes.host], mcp_servers: notes.paths.map(notes.urlOf) };
 const logged = [];
 const server = await serverForFile(
   { ...allowing, log_level: "debug", output_length: 1000 },

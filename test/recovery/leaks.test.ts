@@ -83,6 +83,7 @@ test("a sandbox whose server never comes back stops by itself", async () => {
     cpus: 0.5,
     processes: 99,
     diskBytes: 1 << 30,
+    root: false,
   });
 
   expect((await sandbox.status(500)).limits).toEqual({ memoryBytes: 256 << 20, cpus: 0.5, processes: 99 });

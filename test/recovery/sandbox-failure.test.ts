@@ -65,6 +65,17 @@ test.for(["KILL", "STOP"])(
   },
 );
 
+test("a restart between commands is told once, and the sandbox keeps its idle time", async () => {
+  const id = await create();
+  await run(id, "true");
+  await sandboxOf(dataDir, id).kill();
+  expect(await run(id, "cat /.shellyard/state/linger")).toMatchObject({
+    stdout: String(21 * 60_000),
+    stderr: expect.stringContaining("sandbox had restarted"),
+  });
+  expect((await run(id, "true")).stderr).toBe("");
+});
+
 test("garbage on the channel is survived", async () => {
   const id = await create();
   await asRoot(sandboxOf(dataDir, id), `head -c 3M /dev/urandom > /proc/${SUPERVISOR_PID}/fd/1`);

@@ -116,6 +116,22 @@ test("a container does not expire under a command that the dead server started",
   await expect.poll(() => sandboxesOf(dataDir)).toEqual([]);
 });
 
+test("a dead server's command does not hold a persistent shell for long", async () => {
+  const { start } = installation();
+  const first = await start();
+  const id = await first.create({ shell_mode: "persistent" });
+  await (
+    await first
+      .send("POST", `/containers/${id}/exec`, { commands: ["echo a; sleep 999"], timeout_ms: 1e6, stream: true })
+      .then(eventsOf)
+  ).next();
+  await first.stop("SIGKILL");
+  expect(await (await start()).run(id, "pgrep -cx sleep")).toMatchObject({
+    stdout: "0\n",
+    stderr: expect.stringContaining("previous shell ended"),
+  });
+});
+
 test("the warm sandboxes of a killed server are removed by the next, and a clean stop leaves none", async () => {
   const { start, dataDir } = installation();
   const first = await start(["--pool-size", "2"]);

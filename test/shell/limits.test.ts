@@ -28,10 +28,19 @@ test("many small processes that run out of memory do not take the supervisor wit
   expect(outcome).not.toEqual(exited(-1));
 });
 
+test("input and output that a small container could not hold are refused", async () => {
+  const id = await create({ memory_limit: "128m" });
+  await expect(run(id, "true", { max_output_length: 10_485_760 })).rejects.toThrow("memory_limit");
+  await expect(run(id, "cat", { stdin: "x".repeat(9 << 20) })).rejects.toThrow("memory_limit");
+  const most = { max_output_length: 4 << 20, stdin: "x".repeat(8 << 20) };
+  expect((await run(id, "cat; head -c 30M /dev/urandom", most)).outcome).toEqual(exited(0));
+});
+
 describe("the disk limit", () => {
   test.for([
     ["a file that never ends", "cat /dev/zero > big"],
     ["a locked folder", "mkdir /tmp/d; cd /tmp/d; chmod 300 .; cat /dev/zero > big"],
+    ["a very long path", "for i in $(seq 20); do d=$(printf %0250d $i); mkdir $d; cd $d; done; cat /dev/zero > big"],
     ["a deleted file", "exec 3> big; rm big; cat /dev/zero >&3"],
   ])("stops %s", async ([, command], { onTestFinished }) => {
     const id = await create();
@@ -51,6 +60,17 @@ describe("the disk limit", () => {
       outcome: exited(0),
     });
     expect((await run(id, "fallocate -l 80M c")).stderr).toMatch(DISK_NOTE);
+  });
+
+  test("does not rise with each try, and gives up on a container that forces it", async () => {
+    const id = await create();
+    await run(id, "fallocate -l 70M first");
+    expect((await run(id, "head -c 50M /dev/zero > second; du -m second")).stdout).toBe("1\tsecond\n");
+    for (const name of ["a", "b", "c"]) await run(id, `ulimit -f unlimited; fallocate -l 20M ${name}`);
+    expect(await run(id, "true")).toMatchObject({
+      stderr: expect.stringMatching(/not run.*max_disk/),
+      outcome: exited(-1),
+    });
   });
 
   test("stops a background job, and tells the next command", async () => {

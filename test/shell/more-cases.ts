@@ -179,6 +179,26 @@ export const moreCases = [
     step("chmod 0 /mnt/data"),
     step("true", { stderr_matches: "/mnt/data: Permission denied" }),
   ),
+  persistent(
+    "saving, restoring, clearing and locking variables does no harm",
+    step("declare -p > v", { exit: 0 }),
+    step("source v 2>/dev/null; echo a", { stdout: "a\n" }),
+    step("unset $(compgen -v) 2>/dev/null; echo b", { stdout: "b\n" }),
+    step("echo x >> /mnt/data/r; readonly __sy_job __sy_once"),
+    prints("cat /mnt/data/r", "x\n"),
+  ),
+  both(
+    "a job that reads an old command's pipes cannot make a later one run twice",
+    step(
+      "(exec 3</dev/stdout 4</dev/stderr >/dev/null 2>&1; while :; do read -u3 -d '' x; read -u4 -d '' x; done) & sleep 0.1",
+    ),
+    ...Array(3).fill(step("echo x >> m", { exit: 0 })),
+    step("exit $(wc -l < m)", { exit: 3 }),
+  ),
+  both(
+    "backslashes and control characters reach the shell as written",
+    prints("printf %s 'a\\\\b\\n\u0001\u007f\r'", "a\\\\b\\n\u0001\u007f\r"),
+  ),
   persistent("a descriptor stays open between calls", step("exec 3> f"), prints("echo a >&3; cat f", "a\n")),
   persistent(
     "set -e lasts for its own command only",

@@ -38,7 +38,7 @@ export class Worker {
 
     const { stdout, stderr, outcome } = result;
     const hits = this.chaos.hits.get(this.containerId) ?? 0;
-    const ownStderr = hits > 0 ? stderr.replace(/\[shellyard\] The previous shell ended.*\n$/, "") : stderr;
+    const ownStderr = hits > 0 ? stderr.replace(/\[shellyard\] The sandbox had restarted.*\n$/, "") : stderr;
     if (isDeepStrictEqual({ stdout, stderr: ownStderr, outcome }, expected)) {
       this.tally.right++;
       this.acknowledged.push(number);

@@ -7,12 +7,12 @@ export const AUTO_SHELL = { type: "shell", environment: { type: "container_auto"
 export const exited = (exit_code) => ({ type: "exit", exit_code });
 
 /** A client of one server: the official SDK, and short ways to reach what the SDK does not know. */
-export function apiAt(baseUrl) {
-  const client = new OpenAI({ baseURL: baseUrl, apiKey: API_KEY, maxRetries: 0 });
+export function apiAt(baseUrl, apiKey = API_KEY) {
+  const client = new OpenAI({ baseURL: baseUrl, apiKey, maxRetries: 0 });
   const send = (method, path, body?, { headers = {}, ...init } = {} as RequestInit) =>
     fetch(baseUrl + path, {
       method,
-      headers: { authorization: `Bearer ${API_KEY}`, "content-type": "application/json", ...headers },
+      headers: { authorization: `Bearer ${apiKey}`, "content-type": "application/json", ...headers },
       body: typeof body === "string" ? body : JSON.stringify(body),
       ...init,
     });

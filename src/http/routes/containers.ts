@@ -2,9 +2,16 @@ import type { Idempotency } from "../../access/idempotency.js";
 import { toContainerObject } from "../../containers/config.js";
 import type { Containers } from "../../containers/containers.js";
 import type { Environments } from "../../containers/environment.js";
+import type { Networks } from "../../containers/networks.js";
 import type { Provisions } from "../../containers/provisions.js";
 import { deletion, pageOf } from "../../protocol/common.js";
-import { type Container, container, createContainerRequest, listContainersQuery } from "../../protocol/containers.js";
+import {
+  type Container,
+  container,
+  createContainerRequest,
+  listContainersQuery,
+  updateContainerRequest,
+} from "../../protocol/containers.js";
 import { environmentSnapshot } from "../../protocol/environment.js";
 import { newId } from "../../protocol/ids.js";
 import { keyed, type Route, route } from "../route.js";
@@ -12,11 +19,12 @@ import { keyed, type Route, route } from "../route.js";
 interface Services {
   containers: Containers;
   provisions: Provisions;
+  networks: Networks;
   environments: Environments;
   idempotency: Idempotency;
 }
 
-export const containerRoutes = ({ containers, provisions, environments, idempotency }: Services): Route[] => [
+export const containerRoutes = ({ containers, provisions, networks, environments, idempotency }: Services): Route[] => [
   route({
     method: "post",
     path: "/containers",
@@ -68,6 +76,18 @@ export const containerRoutes = ({ containers, provisions, environments, idempote
     returns: environmentSnapshot,
     handle: async ({ caller, params, signal }) =>
       environments.snapshot(await containers.open(caller.tenant, params.container_id), caller.settings, signal),
+  }),
+  route({
+    method: "post",
+    path: "/containers/{container_id}",
+    summary: "Replace a running container's network policy",
+    body: updateContainerRequest,
+    returns: container,
+    async handle({ caller, params, body }) {
+      const session = await containers.open(caller.tenant, params.container_id);
+      await networks.change(session, body.network_policy, caller.settings);
+      return toContainerObject(session.row);
+    },
   }),
   route({
     method: "delete",

@@ -40,9 +40,9 @@ export function execRoute(commands: DirectCommands, idempotency: Idempotency): R
           onStart: begin,
           onOutput: (command_index, name, text) =>
             stream?.send({ type: "exec.output.delta", command_index, delta: { [name]: text } }),
+          // A call's output is capped, so a slow reader costs bounded memory, and need not hold up the container.
           async onResult(command_index, output) {
             stream?.send({ type: "exec.output.done", command_index, output });
-            await stream?.drained();
           },
           commit: (finished) => save(body.commands.map((_, index) => finished[index] ?? NOT_RUN)),
         });

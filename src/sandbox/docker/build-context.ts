@@ -5,6 +5,8 @@ import { pack } from "tar-stream";
 
 const PACKAGE_ROOT = new URL("../../../", import.meta.url);
 
+const BUNDLES = ["supervisor.cjs", "node-proxy.cjs"];
+
 export interface BuildContext {
   /** Named by content, so that a change makes a new image and never replaces one in use. */
   tag: string;
@@ -20,7 +22,8 @@ export function buildContext(image: string): BuildContext | undefined {
   if (!name || !existsSync(dir)) return undefined;
 
   const files = new Map(readdirSync(dir).map((file) => [file, readFileSync(new URL(file, dir))]));
-  if (name === "tools") files.set("supervisor.cjs", readFileSync(new URL("dist/supervisor.cjs", PACKAGE_ROOT)));
+  for (const bundle of name === "tools" ? BUNDLES : [])
+    files.set(bundle, readFileSync(new URL(`dist/${bundle}`, PACKAGE_ROOT)));
   const parentImage = /^ARG PARENT=(\S+)/m.exec(String(files.get("Dockerfile")))?.[1];
   const parentTag = parentImage && buildContext(parentImage)?.tag;
 

@@ -13,7 +13,12 @@ const DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/b
 /** A small young generation and few threads keep the supervisor's share of the sandbox's limits small. */
 const NODE_FLAGS = ["--max-semi-space-size=2", "--v8-pool-size=1", "--disable-proto=throw", "--no-warnings"];
 
+/** What package managers and services need. */
+const ROOT_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "NET_BIND_SERVICE"];
+
 export interface Blueprint {
+  /** The engine's name for an OCI runtime, such as `runsc`. */
+  ociRuntime?: string | undefined;
   id: string;
   installationId: string;
   spec: SandboxSpec;
@@ -28,14 +33,14 @@ export function containerOptions(blueprint: Blueprint): ContainerCreateOptions {
   const { id, installationId, spec, image, toolsVolume, ephemeral = false } = blueprint;
   const config: SupervisorConfig = {
     sandboxId: id,
-    uid: 1000,
-    gid: 1000,
+    uid: spec.root ? 0 : 1000,
+    gid: spec.root ? 0 : 1000,
     home: HOME_DIR,
     workDir: WORK_DIR,
     runDir: RUN_DIR,
     stateDir: "/.shellyard/state",
     toolsDir: TOOLS_DIR,
-    env: { PATH: DEFAULT_PATH, LANG: "C.UTF-8", ...image.env, HOME: HOME_DIR, USER: "oai" },
+    env: { PATH: DEFAULT_PATH, LANG: "C.UTF-8", ...image.env, HOME: HOME_DIR, USER: spec.root ? "root" : "oai" },
     diskLimitBytes: spec.diskBytes,
     lingerMs: LINGER_MS,
   };
@@ -61,11 +66,12 @@ export function containerOptions(blueprint: Blueprint): ContainerCreateOptions {
     StdinOnce: ephemeral,
     HostConfig: {
       AutoRemove: ephemeral,
+      Runtime: blueprint.ociRuntime,
       Init: true,
       NetworkMode: "none",
       ExtraHosts: ["sandbox:127.0.0.1"],
       CapDrop: ["ALL"],
-      CapAdd: ["SETUID", "SETGID", "KILL"],
+      CapAdd: ["SETUID", "SETGID", "KILL", ...(spec.root ? ROOT_CAPABILITIES : [])],
       SecurityOpt: ["no-new-privileges"],
       Memory: spec.memoryBytes,
       MemorySwap: spec.memoryBytes,

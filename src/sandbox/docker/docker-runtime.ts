@@ -12,6 +12,7 @@ import { ToolsVolume } from "./tools-volume.js";
 export interface DockerRuntimeOptions extends ImageOptions {
   engine: Engine;
   installationId: string;
+  ociRuntime?: string | undefined;
   /** Ties each sandbox to its first channel: when that closes, the sandbox removes itself. */
   ephemeral?: boolean;
   log: Logger;

@@ -1,4 +1,5 @@
 import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
 import type { ImageInspectInfo } from "dockerode";
 import { errors, messageOf } from "../../protocol/errors.js";
 import { type BuildContext, buildContext } from "./build-context.js";
@@ -24,6 +25,7 @@ interface ProgressMessage {
   error?: string;
 }
 
+const LONGEST_SILENCE_MS = 600_000;
 const LINES_SHOWN_ON_FAILURE = 8;
 
 /** Makes images ready: `shellyard/*` are built and never pulled, others are pulled if the engine lacks them. */
@@ -93,7 +95,14 @@ export class Images {
 
   private async follow(name: string, progress: NodeJS.ReadableStream, worthShowing: RegExp): Promise<void> {
     let recent: string[] = [];
+    const stalled = () =>
+      (progress as Readable).destroy(
+        errors.imageUnavailable(name, "its build or pull made no progress for ten minutes."),
+      );
+    const silence = setTimeout(stalled, LONGEST_SILENCE_MS).unref();
+    progress.on("close", () => clearTimeout(silence));
     for await (const json of createInterface({ input: progress })) {
+      silence.refresh();
       const { stream, status, id, error }: ProgressMessage = JSON.parse(json || "{}");
       if (error) throw errors.imageUnavailable(name, [...recent, error].join("\n"));
       const line = (stream ?? [id, status].filter(Boolean).join(": ")).trim();

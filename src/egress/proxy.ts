@@ -1,0 +1,162 @@
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { Duplex } from "node:stream";
+import { TLSSocket } from "node:tls";
+import { type DomainRule, formatTarget, matches, parseTarget, type Target } from "../protocol/domains.js";
+import { type ApiError, codeOf } from "../protocol/errors.js";
+import type { Authority } from "./authority.js";
+import type { Dialer } from "./dialer.js";
+import { forward } from "./forward.js";
+import { refusal, unreachable } from "./refusal.js";
+import { type Secret, SecretSwap } from "./secret-swap.js";
+
+/** What one sandbox may reach. */
+export interface Grant {
+  rules: DomainRule[];
+  secrets: Secret[];
+  onRefusal(domain: string, reason: string): void;
+}
+
+interface Connection {
+  grant: Grant;
+  /** Set inside a tunnel to a secret's domain, where every request must be for that domain. */
+  inside?: { target: Target; isSecure: boolean };
+}
+
+const TLS_HANDSHAKE = 0x16;
+
+/** An HTTP proxy for connections that arrive over sandboxes' channels. It listens on no port. */
+export class EgressProxy {
+  private readonly connections = new WeakMap<object, Connection>();
+  private readonly http = createServer({ requireHostHeader: false });
+
+  constructor(
+    private readonly dialer: Dialer,
+    private readonly authority: Authority,
+  ) {
+    this.http.on("request", (request, response) => this.onRequest(request, response));
+    this.http.on("connect", (request, socket, head) => this.onConnect(request, socket, head));
+  }
+
+  serve(socket: Duplex, grant: Grant): void {
+    this.accept(socket, { grant });
+  }
+
+  private accept(socket: Duplex, connection: Connection): void {
+    this.connections.set(socket, connection);
+    this.http.emit(
+      "connection",
+      socket.on("error", () => {}),
+    );
+  }
+
+  private async onRequest(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { grant, inside } = this.connections.get(request.socket) as Connection;
+    const [, authority = "", rest = ""] = /^http:\/\/([^/?#]*)(.*)$/i.exec(request.url ?? "") ?? [];
+    const [host, path] = inside
+      ? [request.headers.host ?? "", request.url ?? ""]
+      : [authority, rest.startsWith("/") ? rest : `/${rest}`];
+    const isSecure = inside?.isSecure ?? false;
+    const target = parseTarget(host, isSecure ? 443 : 80);
+    const secrets = target ? secretsFor(grant, target) : [];
+    const swap = secrets.length > 0 ? new SecretSwap(secrets) : undefined;
+    try {
+      assertAllowed(grant, host, target);
+      if (inside) assertAgreement(request, inside.target, target);
+      const dialSecurely = async () => ({ socket: await this.dialer.connectTls(target), prefix: "", headers: {} });
+      await forward({
+        request,
+        response,
+        host,
+        path,
+        swap,
+        isSecure,
+        dial: isSecure ? dialSecurely : () => this.dialer.routeHttp(target),
+      });
+    } catch (thrown) {
+      if (response.headersSent) return void response.destroy();
+      const { status, reason, body } = answerFor(grant, host, target, thrown);
+      response
+        .writeHead(status, reason, { "content-type": "text/plain", connection: "close" })
+        .end(swap?.scrub(body) ?? body);
+    }
+  }
+
+  private async onConnect(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
+    const { grant, inside } = this.connections.get(socket) as Connection;
+    const authority = request.url ?? "";
+    const target = parseTarget(authority);
+    if (head.length > 0) socket.unshift(head);
+    try {
+      assertAllowed(grant, authority, target);
+      if (inside) throw refusal("A tunnel cannot be opened inside another.");
+      const upstream = secretsFor(grant, target).length > 0 ? undefined : await this.dialer.connect(target);
+      socket.write("HTTP/1.1 200 Connection established\r\n\r\n");
+      if (upstream) splice(socket, upstream);
+      else this.intercept(socket, grant, target).catch(() => socket.destroy());
+    } catch (thrown) {
+      const { status, reason, body } = answerFor(grant, authority, target, thrown);
+      socket
+        .end(
+          `HTTP/1.1 ${status} ${reason}\r\ncontent-length: ${Buffer.byteLength(body)}\r\nconnection: close\r\n\r\n${body}`,
+        )
+        .resume();
+    }
+  }
+
+  private async intercept(socket: Duplex, grant: Grant, target: Target): Promise<void> {
+    const secureContext = await this.authority.contextFor(target.host);
+    await once(socket, "readable");
+    const first: Buffer | null = socket.read();
+    if (!first) return void socket.destroy();
+    socket.unshift(first);
+
+    const isSecure = first[0] === TLS_HANDSHAKE;
+    // A stream of its own, since the HTTP server has already had this one.
+    const inner = Duplex.from({ readable: socket, writable: socket }).on("error", () => {});
+    const served = isSecure
+      ? new TLSSocket(inner, { isServer: true, secureContext, ALPNProtocols: ["http/1.1"] })
+      : inner;
+    this.accept(served, { grant, inside: { target, isSecure } });
+  }
+}
+
+const secretsFor = ({ secrets }: Grant, target: Target): Secret[] =>
+  secrets.filter(({ rule }) => matches(rule, target));
+
+/** What a sandbox wrote, made fit for a status line and a log. */
+const shown = (authority: string): string => authority.slice(0, 300).replace(/[^\x21-\x7e]/g, "?");
+
+function assertAllowed({ rules }: Grant, authority: string, target: Target | undefined): asserts target is Target {
+  if (!target) throw refusal(`'${shown(authority)}' is not a valid host and port.`);
+  if (!rules.some((rule) => matches(rule, target))) {
+    throw refusal(`${formatTarget(target)} is not in the allowed_domains of this container's network_policy.`);
+  }
+}
+
+/** The tunnel, the TLS name and `Host` must all name one host, or a shared server could hand the secret to another. */
+function assertAgreement({ socket, url }: IncomingMessage, tunnel: Target, host: Target): void {
+  const { servername } = socket as { servername?: string | false | null };
+  const tlsName = servername ? parseTarget(servername, tunnel.port)?.host : tunnel.host;
+  if (formatTarget(host) !== formatTarget(tunnel) || tlsName !== tunnel.host || !url?.startsWith("/")) {
+    throw refusal(
+      `A request in a tunnel to ${formatTarget(tunnel)} must be for that host, in its TLS name and its Host header.`,
+    );
+  }
+}
+
+/** Clients show a refused tunnel's status line and not its body, so the domain is in both. */
+function answerFor(grant: Grant, authority: string, target: Target | undefined, thrown: unknown) {
+  const error: ApiError = unreachable(target ?? { host: shown(authority), port: 0 }, thrown);
+  const isRefusal = codeOf(error) === "network_refused";
+  if (isRefusal) grant.onRefusal(shown(authority), error.message);
+  const reason = `Shellyard ${isRefusal ? "refused" : "could not reach"} ${shown(authority)}`;
+  return { status: error.status, reason, body: `[shellyard] ${error.message}\n` };
+}
+
+function splice(sandbox: Duplex, upstream: Duplex): void {
+  if (sandbox.destroyed) return void upstream.destroy();
+  sandbox.pipe(upstream).pipe(sandbox);
+  sandbox.on("close", () => upstream.destroy());
+  upstream.on("error", () => sandbox.destroy());
+}

@@ -1,0 +1,31 @@
+import type { IncomingHttpHeaders } from "node:http";
+import { isIP } from "node:net";
+import { parseRules, parseTarget } from "../protocol/domains.js";
+import { ApiError } from "../protocol/errors.js";
+import type { Settings } from "../settings/schema.js";
+
+export type CheckHost = (headers: IncomingHttpHeaders) => void;
+
+/**
+ * Keeps web pages away from a server that their visitor can reach. A page gets there through a name of its own that
+ * it points at the server, so an address in `Host` is safe, and a name must be one that the operator knows.
+ */
+export function hostChecker({ host, allowed_hosts }: Settings): CheckHost {
+  const named = parseRules(allowed_hosts);
+  const isNamed = (name: string) =>
+    named.some((rule) => (rule.wildcard ? name.endsWith(`.${rule.host}`) : name === rule.host));
+  const refuse = (header: string, value: string) =>
+    new ApiError(
+      403,
+      "host_not_allowed",
+      `The ${header} '${value.slice(0, 300)}' is not allowed. The operator can add its name to the setting allowed_hosts.`,
+    );
+
+  return ({ host: given = "", origin }) => {
+    const name = parseTarget(given, 80)?.host ?? "";
+    if (!isIP(name) && name !== "localhost" && name !== host && !isNamed(name)) throw refuse("Host", given);
+    if (origin === undefined) return;
+    const from = /^https?:\/\/(.+)$/.exec(origin)?.[1] ?? "";
+    if (from !== given && !isNamed(parseTarget(from, 80)?.host ?? "")) throw refuse("Origin", origin);
+  };
+}

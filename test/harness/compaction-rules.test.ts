@@ -1,0 +1,148 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { Context } from "../../src/agent/compaction/context.js";
+import { sum, tokensOfMessage } from "../../src/agent/compaction/tokens.js";
+import { textContent, textOf } from "../../src/models/model.js";
+import { compactionSettings } from "../../src/settings/compaction.js";
+
+const seeded = { seed: 1, numRuns: 150 };
+const usage = { input: 1, cachedInput: 0, output: 1, reasoning: 0 };
+const summarizer = (text) => ({
+  async *step() {
+    yield { type: "text", delta: text };
+    yield { type: "finish", reason: "stop", usage };
+  },
+});
+
+const said = (role, text) =>
+  role === "assistant" ? { role, text, reasoning: [], calls: [] } : { role, content: textContent(text) };
+
+let calls = 0;
+function stepOf(lengths) {
+  const made = lengths.map((length) => ({
+    id: `c${calls++}`,
+    name: "shell",
+    arguments: JSON.stringify({ commands: ["é😀".repeat(length / 20)] }),
+  }));
+  return [
+    { role: "assistant", text: "", reasoning: [], calls: made },
+    ...made.map(({ id }, index) => ({
+      role: "tool",
+      callId: id,
+      content: textContent("1😀 out\n".repeat(lengths[index] / 8)),
+    })),
+  ];
+}
+
+async function compacted(messages, pipeline, { window = 1e6, model = summarizer("short") } = {}) {
+  const context = new Context(messages, {
+    model,
+    preamble: [said("system", "RULES")],
+    tools: [],
+    pipeline: compactionSettings.parse(pipeline),
+    window,
+  });
+  await context.compact(async () => {}, new AbortController().signal);
+  return context.prompt;
+}
+
+const steps = fc.array(fc.array(fc.integer({ min: 0, max: 9000 }), { minLength: 1, maxLength: 3 }), { maxLength: 8 });
+const history = fc
+  .tuple(fc.array(fc.tuple(fc.nat(3000), steps), { maxLength: 4 }), steps)
+  .map(([turns, current]) => [
+    said("system", "MORE RULES"),
+    ...turns.flatMap(([length, work]) => [
+      said("user", "q".repeat(length)),
+      ...work.flatMap(stepOf),
+      said("assistant", "answer"),
+    ]),
+    said("user", "THE TASK"),
+    ...current.flatMap(stepOf),
+  ]);
+const stage = fc.record({
+  strategy: fc.constantFrom("digest", "window", "truncate", "summarize"),
+  when: fc.oneof(
+    ...["messages", "turns", "groups"].map((name) => fc.record({ [name]: fc.nat(12) })),
+    fc.record({ tokens: fc.oneof(fc.nat(9000), fc.constant("50%")) }),
+  ),
+  keep: fc.integer({ min: 1, max: 4 }),
+});
+const model = fc.constantFrom("short", "", "long ".repeat(9000)).map(summarizer);
+
+test("any pipeline fits the window, keeps calls with results and the task, and changes nothing that it was given", async () => {
+  await fc.assert(
+    fc.asyncProperty(
+      history,
+      fc.array(stage, { minLength: 1, maxLength: 3 }),
+      fc.integer({ min: 1500, max: 20_000 }),
+      model,
+      async (messages, pipeline, window, model) => {
+        const before = JSON.stringify(messages);
+        const prompt = await compacted(messages, pipeline, { window, model });
+
+        expect(sum(prompt.map(tokensOfMessage))).toBeLessThanOrEqual(window * 0.75);
+        for (const kept of ["RULES", "MORE RULES", "THE TASK"])
+          expect(prompt.map(({ content = [] }) => textOf(content))).toContain(kept);
+        const asked = prompt.flatMap(
+          (message, index) => message.calls?.map(({ id }, offset) => [id, index + 1 + offset]) ?? [],
+        );
+        expect(prompt.flatMap(({ callId }, index) => (callId ? [[callId, index]] : []))).toEqual(asked);
+        expect(prompt.at(-1).callId).toBe(messages.at(-1).callId);
+        for (const { calls = [], content = [] } of prompt) {
+          for (const call of calls) expect(JSON.parse(call.arguments).commands[0].isWellFormed()).toBe(true);
+          expect(textOf(content).isWellFormed()).toBe(true);
+        }
+        expect(JSON.stringify(messages)).toBe(before);
+      },
+    ),
+    seeded,
+  );
+});
+
+test("a history under every trigger is left as it is", async () => {
+  await fc.assert(
+    fc.asyncProperty(history, async (messages) => {
+      expect((await compacted(messages, undefined)).slice(1)).toEqual(messages);
+    }),
+    { ...seeded, numRuns: 30 },
+  );
+});
+
+describe("each strategy", () => {
+  const turn = (name) => [said("user", `ask ${name}`), ...stepOf([4000]), said("assistant", `answer ${name}`)];
+  const three = () => [...turn("a"), ...turn("b"), said("user", "ask c"), ...stepOf([4000])];
+  const outline = (prompt) =>
+    prompt
+      .filter(({ role }) => role !== "system")
+      .map((message) => (message.role === "tool" ? "result" : (message.text ?? textOf(message.content))) || "call");
+
+  test("digest shrinks all but the newest results to a small part", async () => {
+    const results = (await compacted(three(), [{ strategy: "digest", when: { messages: 5 } }])).filter(
+      ({ role }) => role === "tool",
+    );
+    expect(results.map(({ content }) => textOf(content).length < 300)).toEqual([true, true, false]);
+  });
+
+  test("window drops whole turns, until its trigger no longer holds", async () => {
+    const prompt = await compacted(three(), [{ strategy: "window", when: { turns: 2 } }]);
+    expect(outline(prompt)).toEqual(["ask b", "call", "result", "answer b", "ask c", "call", "result"]);
+    expect(JSON.stringify(prompt[0])).toContain("not shown");
+  });
+
+  test("truncate drops old calls before what was said, and an answer with its question", async () => {
+    const truncated = async (groups) => outline(await compacted(three(), [{ strategy: "truncate", when: { groups } }]));
+    expect(await truncated(6)).toEqual(["ask a", "answer a", "ask b", "answer b", "ask c", "call", "result"]);
+    expect(await truncated(5)).toEqual(["ask b", "answer b", "ask c", "call", "result"]);
+  });
+
+  test("summarize puts a summary in place of the old groups, or nothing if the model gives none", async () => {
+    const pipeline = [{ strategy: "summarize", when: { tokens: 1000 } }];
+    expect(outline(await compacted(three(), pipeline))).toEqual([
+      expect.stringMatching(/Summary.*\nshort/),
+      "ask c",
+      "call",
+      "result",
+    ]);
+    expect(outline(await compacted(three(), pipeline, { model: summarizer("") }))).toEqual(outline(three()));
+  });
+});

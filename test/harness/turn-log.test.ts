@@ -1,0 +1,57 @@
+import { expect, test } from "vitest";
+import { AUTO_SHELL, containerOf, exited, stdoutOf } from "../support/api.js";
+import { shellStep } from "../support/scripted-upstream.js";
+import { serverForFile } from "../support/server.js";
+import { turnLogOf } from "../support/turn-log.js";
+
+const UPSTREAM_KEY = "upstream-secret";
+const { client, run, upstream, dataDir } = await serverForFile({ upstream_key: UPSTREAM_KEY, redact_output: true });
+const ask = (extra = {}) =>
+  client.responses.create({ model: "m", input: "the question", tools: [AUTO_SHELL], ...extra });
+
+test("every input, step, command and result is written before the loop advances, exec's too", async () => {
+  let beforeSecondStep;
+  upstream.respondWith(async () => {
+    if (upstream.requests.length === 1) return shellStep("echo a");
+    beforeSecondStep = (await turnLogOf(dataDir)).map(({ type }) => type);
+    return { text: "the answer" };
+  });
+  const response = await ask();
+  await run(containerOf(response), "exit 3");
+
+  expect(beforeSecondStep).toEqual(["input", "model_step", "command", "result"]);
+  expect(await turnLogOf(dataDir, containerOf(response))).toMatchObject([
+    { v: 1, tenant: "default", key: "owner", response: response.id, items: [{ kind: "user", text: "the question" }] },
+    { calls: [{ name: "shell" }] },
+    { commands: ["echo a"] },
+    { stdout: "a\n", outcome: exited(0) },
+    { text: "the answer" },
+    { type: "ending", status: "completed" },
+    { tool: "exec", commands: ["exit 3"] },
+    { outcome: exited(3) },
+  ]);
+});
+
+test("store: false keeps commands and outcomes, and no conversation text", async () => {
+  upstream.script(
+    { text: "the plan", reasoning: "the thought", ...shellStep("echo $((6*7))x") },
+    { text: "the answer" },
+  );
+  const records = await turnLogOf(dataDir, containerOf(await ask({ store: false, instructions: "the rules" })));
+  expect(records).toEqual(
+    expect.arrayContaining([
+      expect.objectContaining({ commands: ["echo $((6*7))x"] }),
+      expect.objectContaining({ outcome: exited(0) }),
+    ]),
+  );
+  expect(JSON.stringify(records)).not.toMatch(/the \w+|42x/);
+});
+
+test("secrets are masked in the log and for the model, and the caller gets the true output", async () => {
+  const secrets = `${UPSTREAM_KEY} ghp_${"a".repeat(36)}`;
+  upstream.script(shellStep(`echo ${secrets}`), { text: "ok" });
+  const response = await ask();
+  expect(stdoutOf(response)).toEqual([`${secrets}\n`]);
+  expect(upstream.requests[1].body.messages.at(-1).content).toContain("[redacted] [redacted]");
+  expect(JSON.stringify(await turnLogOf(dataDir))).not.toMatch(/upstream-secret|ghp_/);
+});

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { objectId, pageQuery, plainText, sizeText } from "./common.js";
 import { domainRule } from "./domains.js";
+import { linksOption, serviceOption } from "./services.js";
 
-const containerUser = z.enum(["oai", "root"]);
+const containerUser = z.string().regex(/^(oai|root|\d{1,9}(:\d{1,9})?)$/, "expected oai, root, or a numeric uid[:gid]");
 
 export const shellMode = z.enum(["stateless", "persistent"]);
 
@@ -69,7 +70,9 @@ export const containerOptions = z.object({
   user: containerUser.nullish(),
   cpus: z.number().min(0.01).nullish(),
   env: environmentVariables.nullish(),
-  snapshot_id: z.null("snapshots are not supported").optional(),
+  snapshot_id: objectId.nullish(),
+  service: serviceOption.nullish(),
+  links: linksOption.nullish(),
 });
 export type ContainerOptions = z.infer<typeof containerOptions>;
 

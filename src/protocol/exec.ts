@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { StreamName } from "./channel.js";
 import { plainText } from "./common.js";
 import { environmentVariables } from "./containers.js";
-import type { ErrorBody } from "./error-body.js";
+import { type ErrorBody, errorBody } from "./error-body.js";
 
 export const outcome = z.discriminatedUnion("type", [
   z.object({ type: z.literal("exit"), exit_code: z.int() }),
@@ -32,6 +32,19 @@ export type ExecRequest = z.infer<typeof execRequest>;
 
 export const execResult = z.object({ output: z.array(commandResult) });
 export type ExecResult = z.infer<typeof execResult>;
+
+/** The opening frame of a raw exec. */
+export const rawExecRequest = execRequest
+  .pick({ timeout_ms: true, cwd: true, env: true })
+  .extend({ command: plainText });
+export type RawExecRequest = z.infer<typeof rawExecRequest>;
+
+export const rawExecResult = z.object({ outcome, duration_ms: z.number(), notes: z.array(z.string()) });
+export type RawExecResult = z.infer<typeof rawExecResult>;
+
+/** The last frame of its answer. */
+export const rawExecEnding = z.union([rawExecResult, z.object({ error: errorBody })]);
+export type RawExecEnding = z.infer<typeof rawExecEnding>;
 
 export type CommandEvent =
   | { type: "exec.output.delta"; command_index: number; delta: Partial<Record<StreamName, string>> }

@@ -1,6 +1,9 @@
 /** Docker's stream format: a kind byte, three zero bytes, a 32-bit length, then the payload. */
 
-export const FrameKind = { stdout: 1, stderr: 2, ending: 3 } as const;
+/** A request's `opening` and an answer's `ending` hold JSON. */
+export const FrameKind = { stdin: 0, stdout: 1, stderr: 2, ending: 3, opening: 3 } as const;
+
+export const FRAMES_TYPE = "application/vnd.shellyard.frames";
 
 const HEADER_LENGTH = 8;
 
@@ -19,6 +22,11 @@ export class FrameDecoder {
   private readonly header = Buffer.alloc(HEADER_LENGTH);
   private headerFilled = 0;
   private payloadLeft = 0;
+
+  /** After a piece, whether it was its frame's last. After a chunk, whether the input could end here. */
+  get isBetweenFrames(): boolean {
+    return this.payloadLeft === 0 && this.headerFilled === 0;
+  }
 
   *decode(chunk: Buffer): Generator<[kind: number, piece: Buffer]> {
     let offset = 0;

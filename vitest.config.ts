@@ -7,7 +7,8 @@ export default defineConfig({
     maxWorkers: 2,
     globalSetup: "test/support/global-setup.ts",
     projects: [
-      { test: { ...shared, name: "main", include: ["test/**/*.test.ts"], exclude: ["test/python/**"] } },
+      { test: { ...shared, name: "main", include: ["test/**/*.test.ts"], exclude: ["test/{python,gvisor}/**"] } },
+      { test: { ...shared, name: "gvisor", include: ["test/gvisor/*.test.ts"] } },
       { test: { ...shared, name: "python", include: ["test/python/*.test.ts"] } },
     ],
   },

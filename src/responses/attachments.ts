@@ -5,7 +5,6 @@ import { type Provisions, tagOf } from "../containers/provisions.js";
 import type { Session } from "../containers/session.js";
 import { download } from "../egress/download.js";
 import { type ContentPart, textContent } from "../models/model.js";
-import { errors } from "../protocol/errors.js";
 import type { FileCitation, InputFile, InputImage } from "../protocol/items.js";
 import { sha256 } from "../protocol/seal.js";
 import { inMemory } from "../uploads/content.js";

@@ -99,7 +99,7 @@ export class Channel {
     if (!this.isOpen) throw new ChannelLost("the channel is closed");
     const stream = this.session.request({ ":method": "POST", ":path": path });
     this.track(stream, true);
-    if ((await statusOf(stream)) === 200) return stream;
+    if ((await statusOf(stream)) === 200) return bytesOnly(stream);
     stream.destroy();
     return undefined;
   }
@@ -136,6 +136,22 @@ export class Channel {
       }
     }, HEARTBEAT_MS).unref();
   }
+}
+
+/** Given a bare HTTP/2 stream, Node's HTTP server writes strings through its handle, and stray memory comes out. */
+function bytesOnly(stream: ClientHttp2Stream): Duplex {
+  const duplex = new Duplex({
+    read: () => stream.resume(),
+    write: (chunk, _, done) => stream.write(chunk, done),
+    final: (done) => stream.end(done),
+    destroy(error, done) {
+      stream.destroy();
+      done(error);
+    },
+  });
+  stream.on("data", (chunk) => duplex.push(chunk) || stream.pause()).on("end", () => duplex.push(null));
+  stream.on("close", () => (stream.readableEnded && duplex.writableEnded) || duplex.destroy());
+  return duplex.on("error", () => {});
 }
 
 const statusOf = (stream: ClientHttp2Stream): Promise<number | undefined> =>

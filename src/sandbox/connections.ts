@@ -3,12 +3,19 @@ import { onAbort } from "../protocol/signals.js";
 import type { Channel } from "./channel.js";
 
 /** More wait their turn in the sandbox, so one that opens connections without end costs the server a bounded amount. */
-const MOST_OPEN = 128;
+const MOST_OPEN = 256;
 
-/** Takes the connections that a sandbox makes to its proxy port, until the channel is lost or the signal fires. */
+/** The byte that announced a connection says, for a link, which port it is to. */
+export type ConnectionListener = (socket: Duplex, label: number) => void;
+
+const PATHS = { proxy: "/connection", links: "/link-connection" };
+export type Destination = keyof typeof PATHS;
+
+/** Takes the connections that a sandbox makes to its proxy port or its links, until the channel is lost or the signal fires. */
 export async function acceptConnections(
   channel: Channel,
-  onConnection: (socket: Duplex) => void,
+  destination: Destination,
+  onConnection: ConnectionListener,
   signal: AbortSignal,
 ): Promise<void> {
   const open = new Set<Duplex>();
@@ -18,22 +25,28 @@ export async function acceptConnections(
   };
   const unlink = onAbort(signal, closeAll);
   try {
-    const announcements = await channel.request({ method: "GET", path: "/connections", signal, isStanding: true });
+    const announcements = await channel.request({
+      method: "GET",
+      path: `${PATHS[destination]}s`,
+      signal,
+      isStanding: true,
+    });
     for await (const bytes of announcements as AsyncIterable<Buffer>) {
-      for (let left = bytes.length; left > 0 && !signal.aborted; left--) {
+      for (const label of bytes) {
+        if (signal.aborted) break;
         if (open.size >= MOST_OPEN) {
           await new Promise<void>((resolve) => {
             onRoom = resolve;
           });
         }
-        const socket = await channel.tunnel("/connection");
+        const socket = await channel.tunnel(`${PATHS[destination]}?label=${label}`);
         if (!socket) continue;
         open.add(socket);
         socket.on("close", () => {
           open.delete(socket);
           onRoom();
         });
-        onConnection(socket);
+        onConnection(socket, label);
       }
     }
   } finally {

@@ -3,11 +3,11 @@ import { expect, test } from "vitest";
 import { exited } from "../support/api.js";
 import { moreCases } from "./more-cases.js";
 
-const { cases } = JSON.parse(readFileSync(new URL("../fixtures/shell-cases.json", import.meta.url), "utf8"));
+export const { cases } = JSON.parse(readFileSync(new URL("../fixtures/shell-cases.json", import.meta.url), "utf8"));
 
 /** Each case gets a new container, and each of its steps is one call. */
-export function testCases({ create, run, client }, shell_mode) {
-  for (const { name, steps } of [...cases, ...moreCases].filter(({ mode }) => mode === "both" || mode === shell_mode)) {
+export function testCases({ create, run, client }, shell_mode, all = [...cases, ...moreCases]) {
+  for (const { name, steps } of all.filter(({ mode }) => mode === "both" || mode === shell_mode)) {
     test(name, async ({ onTestFinished }) => {
       const id = await create({ shell_mode });
       onTestFinished(() => client.containers.delete(id));

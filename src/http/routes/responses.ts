@@ -46,7 +46,7 @@ export const responseRoutes = (responses: Responses, idempotency: Idempotency): 
         if (response.background) await responses.stream(tenant, response.id, -1, stream, signal);
         return undefined;
       } finally {
-        if (wire.isOpen) wire.end();
+        if (stream && wire.isOpen) wire.end();
       }
     },
   }),

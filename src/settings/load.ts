@@ -58,12 +58,21 @@ function readFile(path: string): Record<string, unknown> {
   let content: unknown;
   try {
     const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
-    content = parseYaml(text) ?? {};
+    // YAML counts a lone carriage return as a line break, and the parser does not.
+    content = parseYaml(text.replace(/\r(?!\n)/g, "\n")) ?? {};
   } catch (error) {
     throw new SettingsError(`${path} cannot be read as YAML in UTF-8: ${messageOf(error)}`);
   }
-  if (typeof content === "object" && content !== null && !Array.isArray(content)) return withoutBlanks(content);
-  throw new SettingsError(`${path} must hold settings as lines of 'name: value', such as 'port: 8787'.`);
+  if (typeof content !== "object" || content === null || Array.isArray(content)) {
+    throw new SettingsError(`${path} must hold settings as lines of 'name: value', such as 'port: 8787'.`);
+  }
+  // The default for a half-written `approval:` or `allowed_domains:` would be the opposite of what was meant.
+  const [empty] = Object.entries(content).find(([, value]) => value === null) ?? [];
+  if (empty)
+    throw new SettingsError(
+      `${path}: '${empty}' has no value. Give it one ([] for an empty list), or remove the line.`,
+    );
+  return withoutBlanks(content);
 }
 
 /** Other programs share the environment, so only a name that is close to a setting's is taken for a mistake. */

@@ -34,7 +34,8 @@ test.for(["512m", "512M", "512 MB", "512MiB", "512Mi", "0.5g", "536870912"])("th
   expect(load(`memory: ${size}`).memory).toBe(512 << 20);
 });
 
-test("a file saved on Windows reads like a clean one", () => {
+test("a file with a byte order mark or other line ends reads like a clean one", () => {
+  expect(load("# ours\rport: 1\r").port).toBe(1);
   expect(load("\ufeffport: 1\r\nmodel: m\r\n\r\n")).toEqual(load("port: 1\nmodel: m\n"));
 });
 
@@ -42,6 +43,7 @@ test.for([
   ["pool-size: 1", {}, /s\.yaml: unknown setting 'pool-size'\. Did you mean 'pool_size'/],
   ["port: many", {}, /s\.yaml: port: .*number/],
   ["port: 1\nport: 2", {}, /unique at line 2/],
+  ["approval:", {}, /'approval' has no value/],
   ["port=1", {}, /'name: value'/],
   ["api_key: 012345", {}, /api_key: .*quotes/],
   [Buffer.from("\ufeffport: 1", "utf16le"), {}, /UTF-8/],

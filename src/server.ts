@@ -10,6 +10,7 @@ import { passThroughRoutes } from "./http/pass-through.js";
 import { Requests } from "./http/requests.js";
 import type { Route } from "./http/route.js";
 import { approvalRoutes } from "./http/routes/approvals.js";
+import { archiveRoutes } from "./http/routes/archives.js";
 import { containerFileRoutes } from "./http/routes/container-files.js";
 import { containerRoutes } from "./http/routes/containers.js";
 import { conversationRoutes } from "./http/routes/conversations.js";
@@ -17,7 +18,9 @@ import { execRoute } from "./http/routes/exec.js";
 import { fileRoutes, oneFile } from "./http/routes/files.js";
 import { modelRoutes } from "./http/routes/models.js";
 import { responseRoutes } from "./http/routes/responses.js";
+import { serviceRoutes } from "./http/routes/service.js";
 import { skillRoutes } from "./http/routes/skills.js";
+import { snapshotRoutes } from "./http/routes/snapshots.js";
 import { serveWebSockets } from "./http/websocket.js";
 import { codeOf, errors, messageOf } from "./protocol/errors.js";
 import { briefly } from "./protocol/signals.js";
@@ -38,20 +41,22 @@ export interface Server extends Pick<Services, "runtime" | "models"> {
 /** Longer than clients keep an idle connection, so that none sends on one that is being closed. */
 const KEEP_ALIVE_MS = 125_000;
 
-export async function startServer(settings: Settings, options: ServiceOptions = {}): Promise<Server> {
-  const services = await openServices(settings, options);
+export async function startServer(settings: Settings, options: Omit<ServiceOptions, "host"> = {}): Promise<Server> {
+  // A server never runs commands on its host, whatever it is passed.
+  const services = await openServices(settings, { ...options, host: undefined });
   try {
-    return await serve(services);
+    return await serve(services, options.unref);
   } catch (error) {
     await services.close();
     throw error;
   }
 }
 
-async function serve(services: Services): Promise<Server> {
+async function serve(services: Services, unref = false): Promise<Server> {
   const { settings, models, responses, runtime, pool, log } = services;
   // Uploads can be slow and large, so a request has no overall time limit.
   const http = createServer({ keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: 0, headersTimeout: 60_000 });
+  if (unref) http.unref().on("connection", (socket) => socket.unref());
   // A new key is shown once, so it is made only when nothing else can fail.
   const baseUrl = await listen(http, settings);
   const apiKey = findOwnerKey(settings) ?? makeOwnerKey(settings);
@@ -75,7 +80,7 @@ async function serve(services: Services): Promise<Server> {
       checkReady,
     }),
   );
-  const closeWebSockets = serveWebSockets(http, { ...access, responses });
+  const closeWebSockets = serveWebSockets(http, { ...access, responses, containers: services.containers });
 
   const close = async () => {
     http.close();
@@ -98,6 +103,9 @@ function routesOf(services: Services): Route[] {
     ...responseRoutes(services.responses, idempotency),
     ...containerRoutes(services),
     ...containerFileRoutes(containers, containerFiles, provisions, upload),
+    ...archiveRoutes(containers),
+    ...snapshotRoutes(containers, services.snapshots, idempotency),
+    ...serviceRoutes(containers),
     ...fileRoutes(services.files, upload, idempotency),
     ...skillRoutes(services.skills, store.blobs, idempotency),
     ...conversationRoutes(services.conversations, idempotency),

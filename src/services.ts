@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { destination, type Logger, pino } from "pino";
 import { Idempotency } from "./access/idempotency.js";
 import { Keys } from "./access/keys.js";
@@ -8,6 +9,7 @@ import { Environments } from "./containers/environment.js";
 import { ContainerFiles } from "./containers/files.js";
 import { Networks } from "./containers/networks.js";
 import { Provisions } from "./containers/provisions.js";
+import { Snapshots } from "./containers/snapshots.js";
 import { Sweeper } from "./containers/sweeper.js";
 import { Authority } from "./egress/authority.js";
 import { checkedFetch } from "./egress/checked-fetch.js";
@@ -24,6 +26,7 @@ import { recover } from "./responses/recovery.js";
 import { Responses } from "./responses/responses.js";
 import { DockerRuntime } from "./sandbox/docker/docker-runtime.js";
 import { Engine, resolveEndpoint } from "./sandbox/docker/engine.js";
+import { type Host, LocalRuntime } from "./sandbox/local/local-runtime.js";
 import { Pool } from "./sandbox/pool.js";
 import type { Runtime } from "./sandbox/runtime.js";
 import type { Settings } from "./settings/schema.js";
@@ -38,6 +41,12 @@ export interface ServiceOptions {
   logTo?: { write(line: string): void };
   /** For a throwaway installation, which no later server would sweep: its sandboxes go when this process does. */
   ephemeral?: boolean;
+  /** For a server inside another program: only a request that is under way keeps the process alive. */
+  unref?: boolean;
+  /** For an installation that may never be opened again: its sandboxes outlive this process, and go when they expire. */
+  selfRemoving?: boolean;
+  /** Runs commands on this machine, with no sandbox. Only `shellyard agent --local` sets it: no setting can. */
+  host?: Host | undefined;
   /** Told of image builds and pulls. They are logged if this is absent. */
   onProgress?: (line: string) => void;
 }
@@ -55,6 +64,7 @@ export async function openServices(settings: Settings, options: ServiceOptions =
     await containers.adopt();
     await recover(services, responses, (keyId) => keys.callerBy("id", keyId));
     const sweeper = new Sweeper(choresOf(services), settings.sweep_interval_ms, log);
+    if (options.unref) sweeper.unref();
 
     /** Containers stay, for whoever opens the same data folder next. */
     const close = async () => {
@@ -85,28 +95,38 @@ function wire(settings: Settings, store: Store, options: ServiceOptions) {
     redact: redactor.redact,
   });
 
-  const runtime: Runtime = new DockerRuntime({
-    engine: new Engine(resolveEndpoint(process.env)),
-    installationId: store.installationId,
-    ephemeral: options.ephemeral ?? false,
-    ociRuntime: settings.gvisor ? "runsc" : undefined,
-    buildNetwork: settings.build_network,
-    onProgress: options.onProgress ?? ((line) => log.info(line)),
-    log,
+  const runtime: Runtime = options.host
+    ? new LocalRuntime(options.host, join(settings.data_dir, "local"))
+    : new DockerRuntime({
+        engine: new Engine(resolveEndpoint(process.env)),
+        installationId: store.installationId,
+        ephemeral: options.ephemeral ?? false,
+        unref: options.unref,
+        ociRuntime: settings.gvisor ? "runsc" : undefined,
+        selfRemoving: options.selfRemoving,
+        buildNetwork: settings.build_network,
+        onProgress: options.onProgress ?? ((line) => log.info(line)),
+        log,
+      });
+  const pool = new Pool({
+    runtime,
+    log: log.child({ source: "pool" }),
+    spec: defaultSpec(settings),
+    size: settings.pool_size,
   });
-  const pool = new Pool({ runtime, log, spec: defaultSpec(settings), size: settings.pool_size });
   const dialer = new Dialer(settings);
   const authority = new Authority((make) => store.meta.remember("certificate_authority", make));
   const networks = new Networks({ dialer, authority, turnLog, learnSecrets: (values) => redactor.learn(values) });
   const outboundFetch = checkedFetch(dialer);
-  const containers = new Containers({ settings, store, runtime, pool, networks });
+  const snapshots = new Snapshots(store);
+  const containers = new Containers({ snapshots, settings, store, runtime, pool, networks });
   const [files, skills, containerFiles] = [new Files(store), new Skills(store), new ContainerFiles(store.containers)];
   const provisions = new Provisions(files, skills, containerFiles);
   const approvals = new Approvals(store.approvals, turnLog);
 
   const parts = {
     ...{ settings, store, log, turnLog, redactor, models, runtime, pool, containers },
-    ...{ files, skills, containerFiles, provisions, approvals, networks, outboundFetch },
+    ...{ files, skills, containerFiles, provisions, approvals, networks, snapshots, outboundFetch },
     environments: new Environments({ settings, runtime, pool, meta: store.meta }),
     windows: new ContextWindows(models, settings.context_window, log),
     attachments: new Attachments({ files, containerFiles, provisions, outboundFetch, log }),

@@ -3,10 +3,12 @@ import { formatSize, parseSize } from "../protocol/common.js";
 import type { Container, ContainerOptions } from "../protocol/containers.js";
 import { errors } from "../protocol/errors.js";
 import { unixSeconds } from "../protocol/ids.js";
+import type { ContainerLink } from "../protocol/service.js";
 import type { Capacity, SandboxSpec } from "../sandbox/runtime.js";
 import type { Settings } from "../settings/schema.js";
 import type { ContainerRow } from "../store/tables.js";
 import { type NetworkConfig, resolveNetwork, showNetwork } from "./network-config.js";
+import { parseUser, showUser } from "./user.js";
 
 export interface MountedSkill {
   name: string;
@@ -18,6 +20,8 @@ export interface MountedSkill {
 /** Stored with the container, as JSON. */
 export interface ContainerConfig {
   spec: SandboxSpec;
+  /** Set if commands run on the user's own machine, where `spec` does not hold. */
+  hostDir?: string | undefined;
   shellMode: Container["shell_mode"];
   env: Record<string, string>;
   idleMinutes: number;
@@ -25,6 +29,9 @@ export interface ContainerConfig {
   skills: MountedSkill[];
   /** The paths of the user's files that the model is told of. */
   files: string[];
+  service?: { command?: string[] | undefined } | undefined;
+  links?: ContainerLink[] | undefined;
+  snapshot?: { id: string; isRestored: boolean } | undefined;
 }
 
 /** The supervisor and a shell need this much. */
@@ -42,7 +49,7 @@ export const defaultSpec = (settings: Settings): SandboxSpec => ({
 /** Fills a request in with the operator's defaults, and holds it to the operator's limits. */
 export function resolveConfig(options: ContainerOptions, settings: Settings, engine: Capacity): ContainerConfig {
   const image = options.image ?? settings.image;
-  if (image !== settings.image && !settings.allowed_images.includes(image)) {
+  if (image !== settings.image && !settings.allowed_images.some((allowed) => allowed === image || allowed === "*")) {
     const allowed = [...new Set([settings.image, ...settings.allowed_images])].join(", ");
     throw errors.imageUnavailable(image, `the setting allowed_images permits only ${allowed}.`);
   }
@@ -59,8 +66,8 @@ export function resolveConfig(options: ContainerOptions, settings: Settings, eng
   const mostCpus = Math.min(settings.max_cpus ?? engine.cpus, engine.cpus);
   if (cpus > mostCpus) throw errors.overLimit("cpus", mostCpus, "max_cpus");
 
-  const root = options.user ? options.user === "root" : settings.root === "always";
-  if (root && settings.root === "never")
+  const user = parseUser(options.user ?? (settings.root === "always" ? "root" : "oai"));
+  if ((user.root || user.gid === 0) && settings.root === "never")
     throw errors.invalid("user", "Commands may not run as root. The operator can allow it with the setting root.");
 
   const idleMinutes = options.expires_after?.minutes ?? settings.idle_minutes;
@@ -68,23 +75,34 @@ export function resolveConfig(options: ContainerOptions, settings: Settings, eng
     throw errors.overLimit("expires_after.minutes", settings.max_idle_minutes, "max_idle_minutes");
   }
 
+  const service = serviceOf(options);
+  const rootService = service && settings.root !== "never";
   return {
-    spec: { ...defaultSpec(settings), image, memoryBytes, cpus, root },
+    spec: { ...defaultSpec(settings), image, memoryBytes, cpus, ...user, ...(rootService && { rootService }) },
     network: resolveNetwork(options.network_policy, settings),
     shellMode: options.shell_mode ?? settings.shell_mode,
     env: options.env ?? {},
     idleMinutes,
     skills: [],
     files: [],
+    service,
+    links: options.links ?? undefined,
+    snapshot: options.snapshot_id ? { id: options.snapshot_id, isRestored: false } : undefined,
   };
 }
+
+const serviceOf = ({ service }: ContainerOptions): ContainerConfig["service"] =>
+  !service ? undefined : service === true || !service.command ? {} : { command: service.command };
 
 /** A later turn may repeat a container's options, but cannot change them. */
 export function assertSameOptions(options: ContainerOptions, id: string, config: ContainerConfig): void {
   const pairs = {
     image: [options.image, config.spec.image],
     memory_limit: [options.memory_limit && parseSize(options.memory_limit), config.spec.memoryBytes],
-    user: [options.user, config.spec.root ? "root" : "oai"],
+    user: [options.user && showUser(parseUser(options.user)), showUser(config.spec)],
+    service: [serviceOf(options), config.service],
+    links: [options.links, config.links ?? []],
+    snapshot_id: [options.snapshot_id, config.snapshot?.id],
     cpus: [options.cpus, config.spec.cpus],
     shell_mode: [options.shell_mode, config.shellMode],
     env: [options.env, config.env],
@@ -111,7 +129,7 @@ export function toContainerObject(row: ContainerRow): Container {
     expires_after: { anchor: "last_active_at", minutes: idleMinutes },
     memory_limit: formatSize(spec.memoryBytes),
     network_policy: showNetwork(network),
-    user: spec.root ? "root" : "oai",
+    user: showUser(spec),
     shell_mode: shellMode,
     image: spec.image,
     cpus: spec.cpus,

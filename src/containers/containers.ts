@@ -11,8 +11,11 @@ import type { ContainerRow } from "../store/tables.js";
 import { Admission } from "./admission.js";
 import { type ContainerConfig, resolveConfig, toContainerObject } from "./config.js";
 import { eventually } from "./eventually.js";
+import { attachService, requireShell } from "./image-programs.js";
+import { attachLinks } from "./links.js";
 import type { Networks } from "./networks.js";
 import { Session } from "./session.js";
+import type { Snapshots } from "./snapshots.js";
 
 export interface ContainersOptions {
   settings: Settings;
@@ -20,6 +23,7 @@ export interface ContainersOptions {
   runtime: Runtime;
   pool: Pool;
   networks: Networks;
+  snapshots: Snapshots;
 }
 
 const DAY_MS = 86_400_000;
@@ -49,7 +53,9 @@ export class Containers {
   ): Promise<Session> {
     const { runtime, pool, store } = this.options;
     this.capacity ??= await runtime.describe();
-    const config = resolveConfig(request, settings, this.capacity);
+    const config = { ...resolveConfig(request, settings, this.capacity), hostDir: runtime.hostDir };
+    for (const link of config.links ?? []) await this.open(tenant, link.container_id);
+    if (config.snapshot) await this.options.snapshots.retrieve(tenant, config.snapshot.id);
     const vacate = await this.admission.admit(tenant, config.spec.memoryBytes, settings, signal);
 
     const claim = pool.claim(config.spec);
@@ -75,6 +81,7 @@ export class Containers {
     }
     claim.started.catch((error) => this.remove(session, error)).catch(() => {});
     this.options.networks.attach(session, request.network_policy);
+    this.furnish(session);
     session.touch();
     return session;
   }
@@ -122,6 +129,7 @@ export class Containers {
       const vacate = this.admission.occupy(row.tenant, spec.memoryBytes);
       this.options.networks.attach(this.register(row, this.options.pool.adopt(row.sandbox_id), vacate));
     }
+    for (const session of this.running) this.furnish(session);
   }
 
   async expireIfIdle(session: Session): Promise<void> {
@@ -145,6 +153,14 @@ export class Containers {
   /** Leaves the sandboxes running for the next server. */
   disconnect(): void {
     for (const session of this.sessions.values()) session.claim.sandbox.disconnect();
+  }
+
+  /** Sets what must be done, in this order, before the sandbox is used. Each step is safe to repeat. */
+  private furnish(session: Session): void {
+    requireShell(session);
+    this.options.snapshots.restoreInto(session);
+    attachLinks(session, (id) => this.sessions.get(id));
+    attachService(session);
   }
 
   private async remove(session: Session, reason: ApiError): Promise<void> {

@@ -9,6 +9,7 @@ import type { Settings } from "../settings/schema.js";
 import type { MetaStore } from "../store/meta-store.js";
 import { defaultSpec, toContainerObject } from "./config.js";
 import type { Session } from "./session.js";
+import { showUser } from "./user.js";
 
 const PROBE_TIMEOUT_MS = 30_000;
 const MOST_LINE_LENGTH = 80;
@@ -46,7 +47,7 @@ export class Environments {
       os: found.os ?? "",
       architecture: found.architecture ?? "",
       shell: found.shell ?? "",
-      user: spec.root ? "root" : (found.user ?? ""),
+      user: spec.root || spec.uid !== undefined ? showUser(spec) : (found.user ?? ""),
       working_directory: found.directory ?? "",
       tools: Object.fromEntries(settings.probe_tools.map((tool) => [tool, found[`tool.${tool}`] ?? null])),
       limits: {

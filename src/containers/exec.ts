@@ -4,6 +4,7 @@ import { errors } from "../protocol/errors.js";
 import type { CommandResult, ExecRequest } from "../protocol/exec.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
 import type { Settings } from "../settings/schema.js";
+import type { ContainerConfig } from "./config.js";
 import { networkVariables } from "./network-config.js";
 import type { Session } from "./session.js";
 
@@ -57,6 +58,21 @@ export function checkAction(action: ExecRequest, session: Session, settings: Set
   }
 }
 
+export const defaultTimeoutMs = (settings: Settings): number =>
+  Math.min(settings.command_timeout_ms, settings.max_command_timeout_ms);
+
+/** What every program in the container is given. */
+export const sessionVariables = ({ env, network, links = [] }: ContainerConfig) => ({
+  sessionEnv: {
+    ...env,
+    ...networkVariables(
+      network,
+      links.map(({ name }) => name),
+    ),
+  },
+  usesProxy: network.type === "allowlist",
+});
+
 /** Runs a call's commands in order. A cancelled call gives the results so far, and starts no more. */
 export function exec(
   session: Session,
@@ -67,16 +83,13 @@ export function exec(
   checkAction(request, session, settings);
   const { callId, signal } = options;
   const persistent = !options.stateless && session.config.shellMode === "persistent";
-  const timeoutMs = request.timeout_ms ?? Math.min(settings.command_timeout_ms, settings.max_command_timeout_ms);
+  const timeoutMs = request.timeout_ms ?? defaultTimeoutMs(settings);
   const patienceMs = timeoutMs + REPORTING_GRACE_MS;
   const cap = request.max_output_length ?? Math.min(settings.output_length, settings.max_output_length);
-  const { env, network } = session.config;
-  const sessionEnv = { ...env, ...networkVariables(network) };
   const context = {
     persistent,
     timeoutMs,
-    sessionEnv,
-    usesProxy: network.type === "allowlist",
+    ...sessionVariables(session.config),
     cwd: request.cwd ?? undefined,
   };
 

@@ -58,10 +58,10 @@ export const showNetwork = (network: NetworkConfig): ShownNetworkPolicy =>
   network.type === "allowlist" ? { type: "allowlist", allowed_domains: network.domains } : network;
 
 /** The variables that a policy adds to each command's, beside those for the proxy itself. */
-export function networkVariables(network: NetworkConfig): Record<string, string> {
+export function networkVariables(network: NetworkConfig, linkNames: string[] = []): Record<string, string> {
   if (network.type === "disabled") return {};
   const named = parseRules(network.domains).map(({ host }) => host);
-  const no_proxy = LOCAL_NAMES.filter((name) => !named.includes(name)).join(",");
+  const no_proxy = [...LOCAL_NAMES.filter((name) => !named.includes(name)), ...linkNames].join(",");
   return {
     no_proxy,
     NO_PROXY: no_proxy,

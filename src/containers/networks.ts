@@ -50,7 +50,7 @@ export class Networks {
       for (const cleanUp of cleanUps) cleanUp();
     });
     this.attached.set(session, { values, stop: () => serving.abort() });
-    session.prepareWith(() => this.installTrust(session, network));
+    session.prepareWith("trust", () => this.installTrust(session, network));
     void this.serve(session, this.grantFor(session, network, values), serving.signal);
   }
 

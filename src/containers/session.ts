@@ -22,7 +22,7 @@ export class Session {
   /** Fires when the container is deleted, expires or is lost, with the error that says which. */
   readonly ended: AbortSignal;
   private readonly ending = new AbortController();
-  private preparation: { work(): Promise<void>; done?: Promise<void> | undefined } | undefined;
+  private readonly preparations = new Map<string, { work(): Promise<void>; done?: Promise<void> | undefined }>();
   private holders = 0;
   private storedActivityAt: number;
   private lingerSentAt = 0;
@@ -79,20 +79,20 @@ export class Session {
     }
   }
 
-  /** Sets work that must succeed, once, before the sandbox is next used. */
-  prepareWith(work: () => Promise<void>): void {
-    this.preparation = { work };
+  /** Sets work that must succeed, once, before the sandbox is next used. It replaces any of the same name. */
+  prepareWith(name: string, work: () => Promise<void>): void {
+    this.preparations.set(name, { work });
   }
 
   private async ready(): Promise<void> {
     await this.claim.started;
-    const { preparation } = this;
-    if (!preparation) return;
-    preparation.done ??= preparation.work().catch((error) => {
-      preparation.done = undefined;
-      throw error;
-    });
-    await preparation.done;
+    for (const preparation of this.preparations.values()) {
+      preparation.done ??= preparation.work().catch((error) => {
+        preparation.done = undefined;
+        throw error;
+      });
+      await preparation.done;
+    }
   }
 
   /** Runs `work` after all earlier work of this kind, unless the signal fires while it waits. */

@@ -73,7 +73,8 @@ function serve(route: Route, requests: Requests): RequestHandler {
       if (request.path.includes("%00")) throw errors.unknownRoute(request.method, request.baseUrl + request.path);
       const caller: Caller = response.locals.caller;
       const isForm = route.form && request.is("multipart");
-      const body = route.body && !isForm ? parse(route.body, request.body) : undefined;
+      const isStream = route.streams && request.is(route.streams);
+      const body = route.body && !isForm && !isStream ? parse(route.body, request.body) : undefined;
       const query = route.query && parse(route.query, withoutBrackets(request.query));
       const answer = await route.handle({
         caller,

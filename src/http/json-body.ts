@@ -1,6 +1,8 @@
 import express, { type RequestHandler } from "express";
+import { TAR_TYPE } from "../protocol/archives.js";
 import { formatSize } from "../protocol/common.js";
 import { ApiError, errors, messageOf } from "../protocol/errors.js";
+import { FRAMES_TYPE } from "../protocol/frames.js";
 
 const MOST_DEPTH = 100;
 const MOST_VALUES = 500_000;
@@ -34,13 +36,13 @@ export function parseJson(json: Buffer): unknown {
   }
 }
 
-/** Any body but a multipart one is read as JSON, since `curl -d` labels it as a form. */
+/** Any body but multipart, frames or a tar is read as JSON, since `curl -d` labels it as a form. */
 export function jsonBody(limit: number): RequestHandler {
   const read = express.raw({ limit, type: () => true });
   const tooLarge = () => errors.tooLarge("The JSON body", formatSize(limit), "max_body_size");
 
   return async (request, response, next) => {
-    if (request.method !== "POST" || request.is("multipart")) return next();
+    if (request.method !== "POST" || request.is(["multipart", FRAMES_TYPE, TAR_TYPE])) return next();
     // The parser would read all of it before saying so.
     if (Number(request.get("content-length")) > limit) throw tooLarge();
     const failure = await new Promise((resolve) => read(request, response, resolve));

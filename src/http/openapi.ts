@@ -8,7 +8,7 @@ function jsonSchema(schema: z.ZodType, io: "input" | "output") {
   return rest;
 }
 
-function operation({ path, summary, body, form, query, returns }: Route) {
+function operation({ path, summary, body, form, streams, query, returns }: Route) {
   const inPath = [...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({
     name,
     in: "path",
@@ -23,11 +23,12 @@ function operation({ path, summary, body, form, query, returns }: Route) {
   const content = {
     ...(body && { "application/json": { schema: jsonSchema(body, "input") } }),
     ...(form && { "multipart/form-data": { schema: jsonSchema(form, "input") } }),
+    ...(streams && { [streams]: {} }),
   };
   return {
     summary,
     parameters: [...inPath, ...inQuery],
-    ...((body || form) && { requestBody: { required: true, content } }),
+    ...((body || form || streams) && { requestBody: { required: true, content } }),
     responses: {
       200: {
         description: "Success",

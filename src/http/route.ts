@@ -22,13 +22,15 @@ export interface Context<Params = unknown, Body = unknown, Query = unknown> {
 
 /** One route under `/v1`. The same table serves requests and makes the OpenAPI document. */
 export interface Route<Path extends string = string, Body = unknown, Query = unknown> {
-  method: "get" | "post" | "delete";
+  method: "get" | "post" | "put" | "delete";
   /** Parameters are written `{name}`. */
   path: Path;
   summary: string;
   body?: z.ZodType<Body>;
   /** Describes a multipart body, which the handler reads from the request itself. */
   form?: z.ZodType;
+  /** The content type of a body that the handler reads as a stream, in place of any JSON. */
+  streams?: string;
   query?: z.ZodType<Query>;
   returns: z.ZodType | "bytes";
   /** Resolves with the answer as JSON, or with nothing if it has written the answer itself. */

@@ -1,13 +1,16 @@
 import type { Server } from "node:http";
 import { WebSocketServer } from "ws";
 import type { Authenticate } from "../access/authenticate.js";
+import type { Containers } from "../containers/containers.js";
 import { errors, toApiError } from "../protocol/errors.js";
 import type { Responses } from "../responses/responses.js";
 import type { CheckHost } from "./hosts.js";
+import { PORT_PATH, upgradeToPort } from "./port-upgrade.js";
 import { SocketConnection } from "./socket-connection.js";
 
 export interface WebSocketOptions {
   responses: Responses;
+  containers: Containers;
   authenticate: Authenticate;
   checkHost: CheckHost;
   maxBodySize: number;
@@ -15,10 +18,10 @@ export interface WebSocketOptions {
 
 const SERVICE_RESTART = 1012;
 
-/** Serves the Responses API's WebSocket mode. Returns the function that closes its connections. */
+/** Serves the Responses API's WebSocket mode, and containers' ports. Returns the function that closes the WebSockets. */
 export function serveWebSockets(
   server: Server,
-  { responses, authenticate, checkHost, maxBodySize }: WebSocketOptions,
+  { responses, containers, authenticate, checkHost, maxBodySize }: WebSocketOptions,
 ): () => void {
   const sockets = new WebSocketServer({ noServer: true, maxPayload: maxBodySize });
 
@@ -27,15 +30,18 @@ export function serveWebSockets(
     try {
       checkHost(request.headers);
       const path = request.url?.split("?")[0] ?? "";
+      if (PORT_PATH.test(path)) return await upgradeToPort({ containers, authenticate }, request, socket, head);
       if (path !== "/v1/responses") throw errors.unknownRoute("WebSocket", path);
       const identify = () => authenticate(request.headers.authorization);
       await identify();
       sockets.handleUpgrade(request, socket, head, (webSocket) => new SocketConnection(webSocket, identify, responses));
     } catch (thrown) {
       const { status, body } = toApiError(thrown);
-      socket.end(
-        `HTTP/1.1 ${status} Refused\r\ncontent-type: application/json\r\nconnection: close\r\n\r\n${JSON.stringify({ error: body })}`,
-      );
+      socket
+        .resume()
+        .end(
+          `HTTP/1.1 ${status} Refused\r\ncontent-type: application/json\r\nconnection: close\r\n\r\n${JSON.stringify({ error: body })}`,
+        );
     }
   });
 

@@ -1,8 +1,10 @@
 import type { Containers } from "../containers/containers.js";
 import { checkAction, type ExecOptions, exec } from "../containers/exec.js";
+import { type RawOptions, rawExec } from "../containers/raw-exec.js";
 import type { Session } from "../containers/session.js";
+import { UNKNOWN_OUTCOME } from "../protocol/channel.js";
 import { ApiError } from "../protocol/errors.js";
-import type { CommandResult, ExecRequest } from "../protocol/exec.js";
+import type { CommandResult, ExecRequest, RawExecRequest, RawExecResult } from "../protocol/exec.js";
 import { onAbort } from "../protocol/signals.js";
 import type { Caller } from "../settings/caller.js";
 import type { TurnLog } from "../turn-log/writer.js";
@@ -31,6 +33,41 @@ export class DirectCommands {
     request: ExecRequest,
     options: DirectOptions,
   ): Promise<CommandResult[]> {
+    const { session, log } = await this.admit(caller, containerId, request, options);
+    return exec(session, request, caller.settings, {
+      ...options,
+      async onResult(index, result) {
+        log({ type: "result", call: options.callId, index, ...result });
+        await options.onResult?.(index, result);
+      },
+    });
+  }
+
+  /** The turn log gets the command and its outcome. Its streams have no bound, and are left out. */
+  async runRaw(
+    caller: Caller,
+    containerId: string,
+    request: RawExecRequest,
+    options: RawOptions & { callId: string; onWait(): void },
+  ): Promise<RawExecResult> {
+    const { command, ...context } = request;
+    const { callId, signal, onWait } = options;
+    const { session, log } = await this.admit(
+      caller,
+      containerId,
+      { ...context, commands: [command] },
+      { callId, signal, onWait },
+    );
+    let result: RawExecResult | undefined;
+    try {
+      result = await rawExec(session, request, caller.settings, options);
+      return result;
+    } finally {
+      log({ type: "result", call: callId, index: 0, outcome: result?.outcome ?? UNKNOWN_OUTCOME });
+    }
+  }
+
+  private async admit(caller: Caller, containerId: string, request: ExecRequest, options: DirectOptions) {
     const { tenant, keyName, settings } = caller;
     const { commands, cwd } = request;
     const session = await this.containers.open(tenant, containerId);
@@ -46,13 +83,7 @@ export class DirectCommands {
       await this.awaitOperator(caller, session, request, options);
 
     log({ type: "command", call: options.callId, tool: "exec", commands, cwd });
-    return exec(session, request, settings, {
-      ...options,
-      async onResult(index, result) {
-        log({ type: "result", call: options.callId, index, ...result });
-        await options.onResult?.(index, result);
-      },
-    });
+    return { session, log };
   }
 
   private async awaitOperator(

@@ -37,9 +37,37 @@ export interface SupervisorConfig {
   env: Record<string, string>;
   /** Where the loader, `mkfifo` and `tar` are. Absent outside a container, where they come from PATH. */
   toolsDir?: string;
+  /** What the image would run by itself. Absent outside a container. */
+  image?: ImageProgram;
   diskLimitBytes: number;
   /** The supervisor exits after this long with no request and no running command. */
   lingerMs: number;
+}
+
+export interface ImageProgram {
+  entrypoint: string[];
+  cmd: string[];
+  /** As in a Dockerfile: `user[:group]`, by name or by number. */
+  user: string;
+  workDir: string;
+  /** Set if the image's environment has a HOME. */
+  home?: string | undefined;
+}
+
+export interface ServiceRequest {
+  /** Replaces the image's CMD. */
+  command?: string[] | undefined;
+  env: Record<string, string>;
+  usesProxy: boolean;
+  mayBeRoot: boolean;
+}
+
+export const MOST_SERVICE_LOG_BYTES = 1 << 20;
+
+/** One port of one linked container. A connection to it is announced by its index in the list of them. */
+export interface LinkedPort {
+  name: string;
+  port: number;
 }
 
 export interface CommandRequest {
@@ -56,6 +84,9 @@ export interface CommandRequest {
   cwd?: string;
   stdin?: string;
 }
+
+/** A command whose input and output are streams of any length. It is not kept, and ends with its request. */
+export type RawCommandRequest = Omit<CommandRequest, "maxOutputLength" | "stdin">;
 
 export type Outcome = { type: "exit"; exit_code: number } | { type: "timeout" };
 

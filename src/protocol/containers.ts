@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { objectId, pageQuery, plainText, sizeText } from "./common.js";
 import { domainRule } from "./domains.js";
-import { linksOption, serviceOption } from "./services.js";
+import { linksOption, serviceOption } from "./service.js";
 
 const containerUser = z.string().regex(/^(oai|root|\d{1,9}(:\d{1,9})?)$/, "expected oai, root, or a numeric uid[:gid]");
 

@@ -9,6 +9,11 @@ export interface SandboxSpec {
   diskBytes: number;
   /** Whether commands run as root, which gives up the supervisor's safety from them. */
   root: boolean;
+  /** The commands' user, where it is neither root nor the default. */
+  uid?: number;
+  gid?: number;
+  /** Whether the image's own program may run as root, with what root mode grants. */
+  rootService?: boolean;
 }
 
 export interface Capacity {
@@ -18,6 +23,8 @@ export interface Capacity {
 
 /** The seam between Shellyard and whatever runs its sandboxes. A runtime sees only its own installation's. */
 export interface Runtime {
+  /** Only where there is no sandbox: the folder on this machine in which commands start. */
+  readonly hostDir?: string;
   /** Names the engine for people, and tells what it has. */
   describe(): Promise<Capacity & { description: string }>;
   /** Makes the image ready to start, which can take minutes the first time. Resolves with an id of its content. */
@@ -32,6 +39,9 @@ export interface Runtime {
 }
 
 export class SandboxGone extends Error {}
+
+/** The commands' user, `oai`, and its group. */
+export const DEFAULT_UID = 1000;
 
 export const WORK_DIR = "/mnt/data";
 export const HOME_DIR = "/home/oai";

@@ -1,12 +1,22 @@
 import type { Duplex, Readable } from "node:stream";
 import { z } from "zod";
-import type { CommandRequest, FileEntry, SupervisorStatus } from "../protocol/channel.js";
+import {
+  type CommandRequest,
+  type FileEntry,
+  type LinkedPort,
+  MOST_SERVICE_LOG_BYTES,
+  type RawCommandRequest,
+  type ServiceRequest,
+  type SupervisorStatus,
+} from "../protocol/channel.js";
 import { errors } from "../protocol/errors.js";
-import type { CommandResult } from "../protocol/exec.js";
+import type { CommandResult, RawExecResult } from "../protocol/exec.js";
+import { type ServiceState, serviceState } from "../protocol/service.js";
 import { type Channel, ChannelLost, type ChannelRequest } from "./channel.js";
 import { CommandReader, type OutputListener } from "./command-reader.js";
-import { acceptConnections } from "./connections.js";
+import { acceptConnections, type ConnectionListener, type Destination } from "./connections.js";
 import { Link } from "./link.js";
+import { type RawStreams, runRaw } from "./raw-command.js";
 import { fileEntry, readJson, supervisorStatus } from "./replies.js";
 import type { Runtime } from "./runtime.js";
 
@@ -14,6 +24,8 @@ const MOST_ATTEMPTS = 5;
 const ACKNOWLEDGE_AFTER_MS = 100;
 const QUICK_REPLY_MS = 60_000;
 const MOST_ENTRY_BYTES = 4200;
+/** JSON can spell one byte in six. */
+const MOST_SERVICE_STATE_BYTES = 7 * MOST_SERVICE_LOG_BYTES;
 
 export interface RunOptions {
   onOutput: OutputListener;
@@ -68,6 +80,11 @@ export class Sandbox {
     }
   }
 
+  /** Its streams cannot be replayed, so unlike `run` it ends with the channel. */
+  runRaw(request: RawCommandRequest, streams: RawStreams): Promise<RawExecResult> {
+    return this.retrying((channel) => runRaw(channel, request, streams), 1);
+  }
+
   /** Lets the supervisor forget these results. It is sent a little later, with any others, off the caller's path. */
   acknowledge(ids: string[]): void {
     if (this.unacknowledged.push(...ids) > ids.length) return;
@@ -99,6 +116,20 @@ export class Sandbox {
     await this.ask({ method: "DELETE", path: "/file", query: { path } }, z.null());
   }
 
+  /** A tar stream of a folder, without `.git`. Its size and its paths are the reader's to check. */
+  packArchive(path: string): Promise<Readable> {
+    return this.retrying((channel) => channel.request({ method: "GET", path: "/archive", query: { path } }));
+  }
+
+  /** A tar stream of a whole folder, or of one file. */
+  exportPath(path: string, signal: AbortSignal): Promise<Readable> {
+    return this.retrying((channel) => channel.request({ method: "GET", path: "/export", query: { path }, signal }));
+  }
+
+  exportSnapshot(signal: AbortSignal): Promise<Readable> {
+    return this.retrying((channel) => channel.request({ method: "GET", path: "/snapshot", signal }));
+  }
+
   async unpackArchive(path: string, body: Readable): Promise<void> {
     await this.upload({ method: "PUT", path: "/archive", query: { path }, body }, z.null());
   }
@@ -108,8 +139,38 @@ export class Sandbox {
     await this.ask({ method: "PUT", path: "/trust", body: { certificates } }, z.null());
   }
 
-  async acceptConnections(onConnection: (socket: Duplex) => void, signal: AbortSignal): Promise<void> {
-    await acceptConnections(await this.link.open(), onConnection, signal);
+  async acceptConnections(
+    onConnection: ConnectionListener,
+    signal: AbortSignal,
+    to: Destination = "proxy",
+  ): Promise<void> {
+    await acceptConnections(await this.link.open(), to, onConnection, signal);
+  }
+
+  /** Resolves with nothing if no program listens on that port of the sandbox's loopback. */
+  connectToPort(port: number): Promise<Duplex | undefined> {
+    return this.retrying((channel) => channel.tunnel(`/port?port=${port}`));
+  }
+
+  isPortOpen(port: number): Promise<boolean> {
+    return this.ask({ method: "GET", path: "/port", query: { port: String(port) } }, z.boolean());
+  }
+
+  async openLinks(ports: LinkedPort[]): Promise<void> {
+    await this.ask({ method: "PUT", path: "/links", body: ports }, z.null());
+  }
+
+  /** Rejects if the image has none. */
+  async checkShell(): Promise<void> {
+    await this.ask({ method: "GET", path: "/shell" }, z.string());
+  }
+
+  async startService(body: ServiceRequest): Promise<void> {
+    await this.ask({ method: "PUT", path: "/service", body }, z.null());
+  }
+
+  serviceState(): Promise<ServiceState> {
+    return this.ask({ method: "GET", path: "/service" }, serviceState, MOST_SERVICE_STATE_BYTES);
   }
 
   /** Leaves the sandbox running, for the next server to adopt. */

@@ -82,7 +82,7 @@ export const settingsSchema = z.strictObject({
   image: text.default("shellyard/base").describe("default image"),
   allowed_images: listOf(text)
     .default(["shellyard/base", "shellyard/full"])
-    .describe("other images that a request may name"),
+    .describe("other images that a request may name; * for any"),
   pool_size: whole(0, 1000).default(2).describe("sandboxes kept started and unused"),
   sweep_interval_ms: whole(10).default(5000).describe("how often deadlines and leftovers are checked"),
 

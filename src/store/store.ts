@@ -12,6 +12,7 @@ import { MetaStore } from "./meta-store.js";
 import { migrate } from "./migrate.js";
 import { ResponseStore } from "./response-store.js";
 import { SkillStore } from "./skill-store.js";
+import { SnapshotStore } from "./snapshot-store.js";
 import { lockDataDir, openSqlite } from "./sqlite.js";
 import type { Database } from "./tables.js";
 
@@ -33,6 +34,7 @@ export interface Store {
   idempotency: IdempotencyStore;
   files: FileStore;
   skills: SkillStore;
+  snapshots: SnapshotStore;
   blobs: Blobs;
   close(): Promise<void>;
 }
@@ -60,6 +62,7 @@ export async function openStore(dataDir: string, { shared = false } = {}): Promi
       idempotency: new IdempotencyStore(db),
       files: new FileStore(db),
       skills: new SkillStore(db),
+      snapshots: new SnapshotStore(db),
       blobs: new Blobs(dataDir),
       close: () => db.destroy().finally(unlock),
     };

@@ -83,6 +83,15 @@ export interface FileRow {
   expires_at: number | null;
 }
 
+export interface SnapshotRow {
+  id: string;
+  tenant: string;
+  name: string | null;
+  bytes: number;
+  created_at: number;
+  expires_at: number | null;
+}
+
 export interface SkillRow {
   id: string;
   tenant: string;
@@ -155,6 +164,7 @@ export interface Tables {
   handles: HandleRow;
   conversations: ConversationRow;
   files: FileRow;
+  snapshots: SnapshotRow;
   skills: SkillRow;
   skill_versions: SkillVersionRow;
   idempotency: IdempotencyRow;

@@ -1,8 +1,8 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import {
   type CommandEnding,
-  type CommandRequest,
   type Outcome,
+  type RawCommandRequest,
   type StreamName,
   type SupervisorConfig,
   UNKNOWN_OUTCOME,
@@ -10,15 +10,20 @@ import {
 import { cgroup, effectiveLimits } from "./cgroup.js";
 import { DiskWatch, isRestart } from "./disk-watch.js";
 import { attempt } from "./errors.js";
-import { Fifos } from "./fifos.js";
-import { OutputPipe } from "./output-pipe.js";
+import type { Fifos } from "./fifos.js";
+import { InputPipe } from "./input-pipe.js";
+import { type DataHandler, OutputPipe } from "./output-pipe.js";
 import { makeRoom } from "./process-limit.js";
-import { killProcesses, processesOf, signal } from "./processes.js";
+import { bystanders, killProcesses, processesOf, signal } from "./processes.js";
 import type { Shell } from "./shell.js";
 import type { Job } from "./shell-script.js";
 import { Shells } from "./shells.js";
 
-export type OutputHandler = (stream: StreamName, bytes: Buffer) => void;
+/** Can hold the command back, as a `DataHandler` can. */
+export type OutputHandler = (stream: StreamName, bytes: Buffer) => unknown;
+
+/** Stdin is a text, or a function that is given the pipe to feed. */
+export type Runnable = RawCommandRequest & { stdin?: string | ((pipe: InputPipe) => void) };
 
 type Interruption = "timeout" | "cancelled";
 
@@ -30,7 +35,6 @@ const MIB = 1 << 20;
 /** Takes one command from its text to its ending: shell, pipes, timeout, and the notes on limits that it met. */
 export class CommandRunner {
   private readonly shells: Shells;
-  private readonly fifos: Fifos;
   private readonly disk: DiskWatch;
   private readonly runningTags = new Set<number>();
   private reportedBreaches = 0;
@@ -38,17 +42,19 @@ export class CommandRunner {
   // Random, so that tags differ from those of another supervisor on the same machine.
   private nextTag = 2 ** 30 + Math.floor(Math.random() * 2 ** 29);
 
-  constructor(private readonly config: SupervisorConfig) {
+  constructor(
+    private readonly config: SupervisorConfig,
+    private readonly fifos: Fifos,
+  ) {
     this.pendingNotes = isRestart(config)
       ? ["The sandbox had restarted: its processes are gone, and its files are kept."]
       : [];
-    this.fifos = new Fifos(config);
     this.shells = new Shells(config);
     this.disk = new DiskWatch(config, () => this.runningTags.size > 0);
   }
 
   /** Rejects only if the command has not been started. */
-  async run(request: CommandRequest, onOutput: OutputHandler, cancelled: Promise<void>): Promise<CommandEnding> {
+  async run(request: Runnable, onOutput: OutputHandler, cancelled: Promise<void>): Promise<CommandEnding> {
     if (this.disk.isExhausted)
       throw new Error("the container kept writing past its disk limit (max_disk). Create a new one");
     const tag = this.nextTag++;
@@ -75,22 +81,25 @@ export class CommandRunner {
   }
 
   private async runWithPipes(
-    request: CommandRequest,
+    request: Runnable,
     tag: number,
     onOutput: OutputHandler,
     interrupted: Promise<Interruption>,
     notes: string[],
   ): Promise<Outcome> {
-    const stdinPath = request.stdin ? `${this.config.stateDir}/stdin-${tag}` : "/dev/null";
+    const { stdin } = request;
+    const input = typeof stdin === "function" ? new InputPipe(await this.fifos.take()) : undefined;
+    const stdinPath = input?.path ?? (stdin ? `${this.config.stateDir}/stdin-${tag}` : "/dev/null");
     const pipes: OutputPipe[] = [];
-    const openPipe = async (onData: (bytes: Buffer) => void): Promise<string> => {
+    const openPipe = async (onData: DataHandler): Promise<string> => {
       const path = await this.fifos.take();
       pipes.push(new OutputPipe(path, onData, () => this.fifos.giveBack(path)));
       return path;
     };
 
     try {
-      if (request.stdin) writeFileSync(stdinPath, request.stdin);
+      if (typeof stdin === "function") input && stdin(input);
+      else if (stdin) writeFileSync(stdinPath, stdin);
       const stdoutPath = await openPipe((bytes) => onOutput("stdout", bytes));
       const stderrPath = await openPipe((bytes) => onOutput("stderr", bytes));
       const job: Job = { ...request, tag, fileBlocks: this.disk.fileBlocks, stdinPath, stdoutPath, stderrPath };
@@ -98,8 +107,9 @@ export class CommandRunner {
       for (let tried = 0; tried < MOST_SHELLS_TRIED; tried++) {
         const { shell, setup, note } = await this.shells.take(request);
         if (note && !notes.includes(note)) notes.push(note);
+        const spared = bystanders();
         const result = await Promise.race([shell.run(setup, job), interrupted]);
-        if (typeof result === "string") await this.killCommand(shell, job, request.persistent);
+        if (typeof result === "string") await this.killCommand(shell, job, request.persistent, spared);
         this.shells.afterCommand(shell);
         if (result === "timeout") return { type: "timeout" };
         if (result === "cancelled") {
@@ -111,21 +121,31 @@ export class CommandRunner {
       throw new Error("each shell that was started for it died first");
     } finally {
       await Promise.all(pipes.map((pipe) => pipe.finish()));
-      if (request.stdin) attempt(() => rmSync(stdinPath));
+      if (input?.close()) this.fifos.giveBack(stdinPath);
+      else if (stdin) attempt(() => rmSync(stdinPath));
     }
   }
 
-  private async killCommand(shell: Shell, { tag, stdoutPath, stderrPath }: Job, persistent: boolean): Promise<void> {
+  private async killCommand(
+    shell: Shell,
+    { tag, stdoutPath, stderrPath }: Job,
+    persistent: boolean,
+    spared: ReadonlySet<number>,
+  ): Promise<void> {
     // A persistent shell shares its process group with the jobs of earlier commands, which must live on.
-    const target = persistent ? shell.pid : -shell.pid;
-    signal(target, "SIGSTOP");
-    await killProcesses(() => processesOf(this.config, { tag, shellPid: shell.pid, pipes: [stdoutPath, stderrPath] }));
+    // With no /proc, as on a macOS host, that group is the only way to the command's processes.
+    const target = persistent && existsSync("/proc/self") ? shell.pid : -shell.pid;
+    const find = () => processesOf(this.config, { tag, shellPid: shell.pid, pipes: [stdoutPath, stderrPath], spared });
+    const knownByParent = find();
+    // The shell dies before anything is stopped, or gVisor would hang up on the jobs that it leaves.
     signal(target, "SIGKILL");
     await shell.exited;
+    await killProcesses(() => [...knownByParent, ...find()]);
   }
 
   /** Returns a function that names the limits that have been hit since this call. */
   private watchLimits(): () => string[] {
+    if (!this.config.toolsDir) return () => [];
     const { outOfMemoryKills, refusedForks } = cgroup;
     const { reportedBreaches } = this;
     return () => {

@@ -1,4 +1,5 @@
 import type { Readable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   type CommandEnding,
   type CommandRequest,
@@ -8,7 +9,7 @@ import {
 import { CappedOutput } from "./capped-output.js";
 import { effectiveLimits } from "./cgroup.js";
 import { CommandRecord } from "./command-record.js";
-import type { CommandRunner } from "./command-runner.js";
+import type { CommandRunner, OutputHandler, Runnable } from "./command-runner.js";
 import { Journal } from "./journal.js";
 
 /** Results wait in the sandbox's own memory, so the oldest are given up past this size. */
@@ -22,7 +23,7 @@ const withoutResult = (note: string): CommandEnding => ({ outcome: UNKNOWN_OUTCO
 const NOT_STARTED = withoutResult("The command was cancelled before it started.");
 const LOST = withoutResult(
   "The result is unknown: the sandbox restarted, or dropped the result, after this command had started. " +
-    "It was not run again. Files are kept.",
+    "It was not run again. Files are kept. Under gVisor, meeting the memory or process limit has this effect.",
 );
 
 /** Runs each command id once, however often it is asked, and keeps the result until it is acknowledged. */
@@ -48,10 +49,28 @@ export class Commands {
     this.journal.add(id);
     const record = new CommandRecord();
     this.records.set(id, record);
-    this.running++;
-    if (request.persistent) this.enqueue(record, request);
-    else void this.execute(record, request);
+    const output = new CappedOutput(request.maxOutputLength, (stream, text) => record.write(stream, text));
+    this.start(
+      record,
+      request,
+      (stream, bytes) => void output.write(stream, bytes),
+      (ending) => {
+        output.end();
+        this.dropOldResults();
+        record.end(ending);
+      },
+    );
     return record.read();
+  }
+
+  /** Runs a command of which nothing is kept. Returns the function that cancels it. */
+  runUnrecorded(request: Runnable, onOutput: OutputHandler, onEnd: (ending: CommandEnding) => void): () => void {
+    const record = new CommandRecord();
+    this.start(record, request, onOutput, (ending) => {
+      record.end(ending);
+      onEnd(ending);
+    });
+    return () => record.cancel();
   }
 
   /** A cancellation can overtake its command, which must then never start. */
@@ -61,6 +80,11 @@ export class Commands {
     else if (!this.journal.has(id)) this.settle(id, NOT_STARTED);
   }
 
+  async cancelAll(): Promise<void> {
+    for (const record of this.records.values()) record.cancel();
+    while (this.running > 0) await sleep(5);
+  }
+
   acknowledge(ids: string[]): void {
     for (const id of ids) {
       this.records.delete(id);
@@ -68,11 +92,26 @@ export class Commands {
     }
   }
 
-  private enqueue(record: CommandRecord, request: CommandRequest): void {
+  private start(
+    record: CommandRecord,
+    request: Runnable,
+    onOutput: OutputHandler,
+    onEnd: (ending: CommandEnding) => void,
+  ): void {
+    this.running++;
+    const execute = async () => {
+      onEnd(await this.execute(record, request, onOutput));
+      this.running--;
+    };
+    if (request.persistent) this.enqueue(record, execute);
+    else void execute();
+  }
+
+  private enqueue(record: CommandRecord, execute: () => Promise<void>): void {
     const ahead = this.lastPersistent;
     if (ahead && !ahead.ended) setTimeout(() => ahead.cancel(), PATIENCE_WITH_ORPHAN_MS);
     this.lastPersistent = record;
-    this.persistentQueue = this.persistentQueue.then(() => this.execute(record, request));
+    this.persistentQueue = this.persistentQueue.then(execute);
   }
 
   private settle(id: string, ending: CommandEnding): CommandRecord {
@@ -82,17 +121,11 @@ export class Commands {
     return record;
   }
 
-  private async execute(record: CommandRecord, request: CommandRequest): Promise<void> {
-    const output = new CappedOutput(request.maxOutputLength, (stream, text) => record.write(stream, text));
-    const ending = record.cancelRequested
-      ? NOT_STARTED
-      : await this.runner
-          .run(request, (stream, bytes) => output.write(stream, bytes), record.cancelled)
-          .catch((error: NodeJS.ErrnoException) => withoutResult(`The command was not run: ${explain(error)}.`));
-    output.end();
-    this.dropOldResults();
-    record.end(ending);
-    this.running--;
+  private async execute(record: CommandRecord, request: Runnable, onOutput: OutputHandler): Promise<CommandEnding> {
+    if (record.cancelRequested) return NOT_STARTED;
+    return this.runner
+      .run(request, onOutput, record.cancelled)
+      .catch((error: NodeJS.ErrnoException) => withoutResult(`The command was not run: ${explain(error)}.`));
   }
 
   private dropOldResults(): void {

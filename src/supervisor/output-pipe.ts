@@ -8,30 +8,46 @@ const STRAGGLER_GRACE_MS = 100;
 /** Enough to empty the largest pipe, and a bound against a background job that never stops writing. */
 const MOST_READS_PER_FLUSH = 32;
 
+/** What stragglers may add while the reader is behind. A job that never stops writing is held at this. */
+const MOST_STRAGGLER_BYTES = 2 << 20;
+
+/** It must not keep the buffer that it is lent. If it returns a promise, the pipe is not read until that settles. */
+export type DataHandler = (bytes: Buffer) => unknown;
+
 const scratch = Buffer.allocUnsafe(1 << 16);
 
-/** Reads one output stream of one command. `onData` must not keep the buffer that it is lent. */
+/** Reads one output stream of one command. */
 export class OutputPipe {
   private readonly reader: number;
   /** Held while the command runs, so that the pipe does not end when the command closes and reopens it. */
   private readonly writer: number;
   private readonly socket: Socket;
+  private allowance = 0;
 
   constructor(
     readonly path: string,
-    private onData: (bytes: Buffer) => void,
+    private onData: DataHandler,
     onUnused: () => void,
   ) {
     this.reader = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
     this.writer = openSync(path, constants.O_WRONLY | constants.O_NONBLOCK);
-    const onread = { buffer: scratch, callback: (length: number) => this.onData(scratch.subarray(0, length)) };
+    const onread = { buffer: scratch, callback: (length: number) => this.onRead(length) };
     this.socket = new Socket({ fd: this.reader, readable: true, writable: false, onread } as SocketConstructorOpts);
     this.socket.on("error", () => {}).on("close", onUnused);
     this.socket.resume();
   }
 
+  /** Returning false pauses the socket. */
+  private onRead(length: number): boolean {
+    const room = this.onData(scratch.subarray(0, length));
+    this.allowance -= length;
+    if (!(room instanceof Promise) || this.allowance > 0) return true;
+    room.then(() => this.socket.resume());
+    return false;
+  }
+
   /** Delivers what has been written so far, now. */
-  private flush(): void {
+  flush(): void {
     for (let reads = 0; reads < MOST_READS_PER_FLUSH && !this.socket.destroyed; reads++) {
       const length = attempt(() => readSync(this.reader, scratch));
       if (length === undefined) return;
@@ -45,6 +61,8 @@ export class OutputPipe {
     closeSync(this.writer);
     this.flush();
     if (!this.socket.destroyed) {
+      this.allowance = MOST_STRAGGLER_BYTES;
+      this.socket.resume();
       await new Promise((resolve) => {
         setTimeout(resolve, STRAGGLER_GRACE_MS);
         this.socket.once("close", resolve);
@@ -52,5 +70,6 @@ export class OutputPipe {
       this.flush();
     }
     this.onData = () => {};
+    this.socket.resume();
   }
 }

@@ -1,4 +1,4 @@
-import { appendFileSync, chmodSync, existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
+import { appendFileSync, chmodSync, chownSync, existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import type { SupervisorConfig } from "../protocol/channel.js";
 import { attempt } from "./errors.js";
@@ -6,7 +6,7 @@ import { asUser } from "./user.js";
 
 /** Gives any image what the base image has: a named user who can write to a home and a working directory. */
 export function prepareSandbox(config: SupervisorConfig): void {
-  process.umask(0o022);
+  if (config.toolsDir) process.umask(0o022);
   for (const dir of [config.runDir, config.stateDir]) {
     mkdirSync(dir, { recursive: true });
     chmodSync(dir, 0o711);
@@ -17,13 +17,15 @@ export function prepareSandbox(config: SupervisorConfig): void {
     mkdirSync("/tmp");
     chmodSync("/tmp", 0o1777);
   }
-  provideEntry("/etc/passwd", config.uid, `oai:x:${config.uid}:${config.gid}::${config.home}:/bin/sh`);
-  provideEntry("/etc/group", config.gid, `oai:x:${config.gid}:`);
+  const name = config.env.USER;
+  provideEntry("/etc/passwd", config.uid, `${name}:x:${config.uid}:${config.gid}::${config.home}:/bin/sh`);
+  provideEntry("/etc/group", config.gid, `${name}:x:${config.gid}:`);
 }
 
 /** Without CAP_CHOWN the only way to give the user a directory is to let the user make it. */
 function provideDirectory(config: SupervisorConfig, dir: string): void {
   if (existsSync(dir)) {
+    if (statSync(dir).uid !== config.uid) attempt(() => chownSync(dir, config.uid, config.gid));
     if (statSync(dir).uid !== config.uid) attempt(() => chmodSync(dir, 0o1777));
     return;
   }

@@ -1,30 +1,48 @@
 import type { ServerHttp2Stream } from "node:http2";
-import { Readable } from "node:stream";
+import { type Duplex, Readable } from "node:stream";
 import { json } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import type { CommandRequest, SupervisorConfig, SupervisorFailure, SupervisorStatus } from "../protocol/channel.js";
-import { unpackArchive } from "./archive.js";
+import type {
+  CommandRequest,
+  LinkedPort,
+  ServiceRequest,
+  SupervisorConfig,
+  SupervisorFailure,
+  SupervisorStatus,
+} from "../protocol/channel.js";
+import { splice } from "../protocol/streams.js";
+import { packArchive, unpackArchive } from "./archive.js";
 import { effectiveLimits } from "./cgroup.js";
 import type { Commands } from "./commands.js";
 import { errorCode } from "./errors.js";
+import { exportPath, exportSnapshot } from "./exports.js";
 import { deleteFile, listFiles, readFile, writeFile } from "./files.js";
 import type { IdleStop } from "./idle-stop.js";
+import type { LinkPorts } from "./link-ports.js";
 import type { StreamHandler } from "./listener.js";
+import { connectToPort } from "./ports.js";
 import { type ProxyPort, trust } from "./proxy-port.js";
+import { runRaw } from "./raw-command.js";
+import type { Service } from "./service.js";
+import { findShell } from "./shell.js";
 
 interface Services {
   config: SupervisorConfig;
   commands: Commands;
   idleStop: IdleStop;
   proxyPort: ProxyPort;
+  links: LinkPorts;
+  service: Service;
 }
 
 /** A route answers with a stream of bytes, or with anything else as JSON. */
 type Route = (body: ServerHttp2Stream, param: (name: string) => string) => unknown;
 
-const defineRoutes = ({ config, commands, idleStop, proxyPort }: Services): Record<string, Route> => ({
+const defineRoutes = ({ config, commands, idleStop, proxyPort, links, service }: Services): Record<string, Route> => ({
   "PUT /command": async (body, param) => commands.run(param("id"), (await json(body)) as CommandRequest),
   "DELETE /command": (_, param) => commands.cancel(param("id")),
+  "POST /raw-command": (body) => runRaw(config, commands, body),
+  "GET /shell": () => findShell(config),
   "POST /acknowledge": async (body) => commands.acknowledge((await json(body)) as string[]),
   "POST /status": (_, param): SupervisorStatus => {
     idleStop.setLinger(Number(param("lingerMs")));
@@ -33,10 +51,24 @@ const defineRoutes = ({ config, commands, idleStop, proxyPort }: Services): Reco
   "PUT /trust": async (body) => trust(config, ((await json(body)) as { certificates: string }).certificates),
   "GET /connections": () => proxyPort.announce(),
   "POST /connection": (body) => proxyPort.handOver(body),
+  "POST /port": async (body, param) => join(body, await connectToPort(Number(param("port")))),
+  "GET /port": (_, param) =>
+    connectToPort(Number(param("port"))).then(
+      (socket) => socket.destroy().destroyed,
+      () => false,
+    ),
+  "PUT /links": async (body) => links.open((await json(body)) as LinkedPort[]),
+  "GET /link-connections": () => links.announce(),
+  "POST /link-connection": (body, param) => join(body, links.take(Number(param("label")))),
+  "PUT /service": async (body) => service.start((await json(body)) as ServiceRequest),
+  "GET /service": () => service.state(),
   "GET /files": (_, param) => listFiles(config, param("path"), Number(param("limit"))),
   "GET /file": (_, param) => readFile(config, param("path")),
   "PUT /file": (body, param) => writeFile(config, param("path"), body),
   "DELETE /file": (_, param) => deleteFile(config, param("path")),
+  "GET /archive": (_, param) => packArchive(config, param("path")),
+  "GET /export": (_, param) => exportPath(config, param("path")),
+  "GET /snapshot": () => exportSnapshot(config),
   "PUT /archive": (body, param) => unpackArchive(config, param("path"), body),
 });
 
@@ -60,6 +92,11 @@ export function createRouter(services: Services): StreamHandler {
       sendJson(stream, 500, failure);
     }
   };
+}
+
+function join(stream: ServerHttp2Stream, socket: Duplex): void {
+  if (!stream.destroyed) stream.respond({ ":status": 200 });
+  splice(stream, socket);
 }
 
 async function sendStream(stream: ServerHttp2Stream, answer: Readable): Promise<void> {

@@ -19,7 +19,7 @@ export interface ShellState {
 const MOST_REPORT_BYTES = 16 << 20;
 
 /** Lets the supervisor keep time however busy the commands are. It has no effect outside the sandbox's cgroup. */
-const COMMAND_NICENESS = 19;
+export const COMMAND_NICENESS = 19;
 
 /** One shell process, which runs one job or, if persistent, one after another. */
 export class Shell {
@@ -119,9 +119,9 @@ export class Shell {
   }
 }
 
-function findShell({ env }: SupervisorConfig): string {
+export function findShell({ env }: SupervisorConfig): string {
   const dirs = ["/bin", "/usr/bin", ...(env.PATH?.split(":") ?? [])];
   const program = ["bash", "sh"].flatMap((name) => dirs.map((dir) => `${dir}/${name}`)).find(existsSync);
-  if (!program) throw errnoError("ENOSHELL", "The image has neither bash nor sh. Use an image with a shell");
+  if (!program) throw errnoError("ENOSHELL", "the image has neither bash nor sh. Use an image with a shell");
   return program;
 }

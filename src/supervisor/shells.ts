@@ -1,5 +1,5 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
-import type { CommandRequest, SupervisorConfig } from "../protocol/channel.js";
+import type { RawCommandRequest, SupervisorConfig } from "../protocol/channel.js";
 import { attempt } from "./errors.js";
 import { withProxy } from "./proxy-port.js";
 import { Shell, type ShellState } from "./shell.js";
@@ -31,7 +31,7 @@ export class Shells {
     this.startSpare();
   }
 
-  async take({ persistent, sessionEnv, usesProxy }: CommandRequest): Promise<PreparedShell> {
+  async take({ persistent, sessionEnv, usesProxy }: RawCommandRequest): Promise<PreparedShell> {
     const env = usesProxy ? withProxy(this.config, sessionEnv) : sessionEnv;
     if (persistent) {
       const prepared = await this.takePersistent();

@@ -3,13 +3,17 @@ import type { Store } from "../store/store.js";
 /** Leftovers come from a crash, and finding them reads every name, so it is done at the start and seldom after. */
 const FIND_LEFTOVERS_EVERY_MS = 3_600_000;
 
-/** The sweeper's chore: it removes expired files, and blobs that no row names. */
-export function uploadPurger({ blobs, files, skills }: Store): () => Promise<void> {
+/** The sweeper's chore: it removes expired files and snapshots, and blobs that no row names. */
+export function uploadPurger({ blobs, files, skills, snapshots }: Store): () => Promise<void> {
   let searchedAt = 0;
   return async () => {
-    for (const id of await files.purge(Date.now())) await blobs.remove(id);
+    for (const table of [files, snapshots]) for (const id of await table.purge(Date.now())) await blobs.remove(id);
     if (Date.now() - searchedAt < FIND_LEFTOVERS_EVERY_MS) return;
-    await blobs.removeAllBut(async () => [...(await files.blobIds()), ...(await skills.blobIds())]);
+    await blobs.removeAllBut(async () => [
+      ...(await files.blobIds()),
+      ...(await skills.blobIds()),
+      ...(await snapshots.blobIds()),
+    ]);
     searchedAt = Date.now();
   };
 }

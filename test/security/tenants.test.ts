@@ -2,6 +2,7 @@ import { toFile } from "openai";
 import { describe, expect, test } from "vitest";
 import { AUTO_SHELL, containerOf, stdoutOf } from "../support/api.js";
 import { withNewKey } from "../support/keys.js";
+import { openPort, runRaw } from "../support/raw-api.js";
 import { shellStep } from "../support/scripted-upstream.js";
 import { serverForFile } from "../support/server.js";
 
@@ -26,7 +27,12 @@ const file = await ours.client.files.create({
 });
 const skill = await ours.client.skills.create({ files: [await skillFile()] });
 
+const box = await ours.create({ service: { command: ["sleep", "600"] } });
+const snapshot = await ours.client.post(`/containers/${containerOf(response)}/snapshots`);
+
 const ids = {
+  snapshot_id: snapshot.id,
+  port: "80",
   container_id: containerOf(response),
   response_id: response.id,
   approval_id: approval.id,
@@ -51,6 +57,14 @@ const BY_PATH = {
   "DELETE /containers/{container_id}": undefined,
   "GET /containers/{container_id}/environment": undefined,
   "POST /containers/{container_id}/exec": { commands: ["rm f"] },
+  "PUT /containers/{container_id}/archive": undefined,
+  "GET /containers/{container_id}/archive": undefined,
+  "GET /containers/{container_id}/ports/{port}": undefined,
+  "GET /containers/{container_id}/service": undefined,
+  "POST /containers/{container_id}/snapshots": {},
+  "GET /snapshots/{snapshot_id}": undefined,
+  "GET /snapshots/{snapshot_id}/content": undefined,
+  "DELETE /snapshots/{snapshot_id}": undefined,
   "GET /containers/{container_id}/files": undefined,
   "POST /containers/{container_id}/files": await form("file"),
   "GET /containers/{container_id}/files/{file_id}": undefined,
@@ -94,12 +108,15 @@ const inHistory = [
 const BY_BODY = {
   "POST /containers": [
     { name: "x", file_ids: [file.id] },
+    { name: "x", snapshot_id: snapshot.id },
+    { name: "x", links: [{ name: "db", container_id: box, ports: [80] }] },
     { name: "x", skills: [{ type: "skill_reference", skill_id: skill.id }] },
   ],
   "POST /responses": [
     ...inHistory,
     inContainer({ type: "container_reference", container_id: ids.container_id }),
     inContainer({ type: "container_auto", file_ids: [file.id] }),
+    inContainer({ type: "container_auto", snapshot_id: snapshot.id }),
     { ...request, tools: [{ type: "code_interpreter", container: ids.container_id }] },
     { ...request, input: [{ type: "mcp_approval_response", approval_request_id: approval.id, approve: true }] },
   ],
@@ -108,12 +125,13 @@ const BY_BODY = {
   "POST /conversations": [{ items: [{ type: "item_reference", id: response.output[0].id }] }],
 };
 
-const LISTS = ["GET /containers", "GET /files", "GET /skills", "GET /approvals"];
-const NAME_NO_OBJECT = ["POST /files", "POST /skills", "GET /models", "GET /models/{model}"];
+const LISTS = ["GET /containers", "GET /files", "GET /skills", "GET /approvals", "GET /snapshots"];
+const NAME_NO_OBJECT = ["POST /files", "POST /skills", "POST /snapshots", "GET /models", "GET /models/{model}"];
 
 function call({ baseUrl, key }, route, body?) {
   const [method, pattern] = route.split(" ");
   const path = pattern
+    .replace("/{container_id}/service", `/${box}/service`)
     .replace("/{container_id}/files/{file_id}", `/{container_id}/files/${containerFileId}`)
     .replace(/\{(\w+)\}/g, (_, name) => ids[name]);
   return fetch(baseUrl + path, {
@@ -150,6 +168,12 @@ describe("another tenant", () => {
       theirs.client.responses.create({ ...request, previous_response_id: response.id }),
     ).rejects.toMatchObject({ code: "previous_response_not_found" });
     await expect(theirs.client.responses.create({ ...request, input: compacted.output })).rejects.toThrow("tenant");
+  });
+
+  test("gets a 404 from a raw exec, and from a port's upgrade", async () => {
+    expect(await runRaw(theirs, ids.container_id, { command: "rm f" })).toMatchObject({ status: 404 });
+    expect(await openPort(theirs, ids.container_id, 80)).toMatchObject({ status: 404 });
+    expect(await openPort(ours, ids.container_id, 80)).toMatchObject({ status: 502 });
   });
 
   test("gets a container of its own from replayed items", async () => {

@@ -9,9 +9,11 @@ import {
   execResult,
   unknownOutput,
 } from "../../protocol/exec.js";
+import { FRAMES_TYPE } from "../../protocol/frames.js";
 import { newId } from "../../protocol/ids.js";
 import { EventStream } from "../event-stream.js";
 import { type Context, forbidRetry, keyed, type Route, route } from "../route.js";
+import { serveRawExec } from "./raw-exec.js";
 
 const NOT_RUN: CommandResult = {
   ...unknownOutput("The command was not run: the call was cancelled before its turn."),
@@ -56,8 +58,10 @@ export function execRoute(commands: DirectCommands, idempotency: Idempotency): R
     path: "/containers/{container_id}/exec",
     summary: "Run commands in a container",
     body: execRequest,
+    streams: FRAMES_TYPE,
     returns: execResult,
     async handle(context) {
+      if (context.request.is(FRAMES_TYPE)) return serveRawExec(commands, context);
       if (!context.body.stream) return { output: await run(context, undefined) };
       const stream = new EventStream<ExecEvent>(context.response);
       try {

@@ -1,6 +1,6 @@
 import type { ContainerCreateOptions } from "dockerode";
 import { CONFIG_VARIABLE, type SupervisorConfig } from "../../protocol/channel.js";
-import { HOME_DIR, LINGER_MS, type SandboxSpec, WORK_DIR } from "../runtime.js";
+import { DEFAULT_UID, HOME_DIR, LINGER_MS, type SandboxSpec, WORK_DIR } from "../runtime.js";
 import type { Image } from "./images.js";
 import { TOOLS_DIR, TOOLS_MOUNT } from "./tools-volume.js";
 
@@ -25,22 +25,31 @@ export interface Blueprint {
   image: Image;
   toolsVolume: string;
   ephemeral?: boolean;
+  selfRemoving?: boolean | undefined;
 }
 
 export const containerName = (sandboxId: string): string => `shellyard-${sandboxId}`;
 
+const userName = (uid: number): string => (uid === 0 ? "root" : uid === DEFAULT_UID ? "oai" : `user${uid}`);
+
+/** With CHOWN the supervisor can hand the image's home and working directory to another user. */
+const extraCapabilities = ({ root, rootService, uid }: SandboxSpec): string[] =>
+  root || rootService ? ROOT_CAPABILITIES : uid === undefined ? [] : ["CHOWN"];
+
 export function containerOptions(blueprint: Blueprint): ContainerCreateOptions {
   const { id, installationId, spec, image, toolsVolume, ephemeral = false } = blueprint;
+  const uid = spec.root ? 0 : (spec.uid ?? DEFAULT_UID);
   const config: SupervisorConfig = {
     sandboxId: id,
-    uid: spec.root ? 0 : 1000,
-    gid: spec.root ? 0 : 1000,
+    uid,
+    gid: spec.gid ?? uid,
     home: HOME_DIR,
     workDir: WORK_DIR,
     runDir: RUN_DIR,
     stateDir: "/.shellyard/state",
     toolsDir: TOOLS_DIR,
-    env: { PATH: DEFAULT_PATH, LANG: "C.UTF-8", ...image.env, HOME: HOME_DIR, USER: spec.root ? "root" : "oai" },
+    env: { PATH: DEFAULT_PATH, LANG: "C.UTF-8", ...image.env, HOME: HOME_DIR, USER: userName(uid) },
+    image: { ...image.program, home: image.env.HOME },
     diskLimitBytes: spec.diskBytes,
     lingerMs: LINGER_MS,
   };
@@ -65,13 +74,13 @@ export function containerOptions(blueprint: Blueprint): ContainerCreateOptions {
     OpenStdin: true,
     StdinOnce: ephemeral,
     HostConfig: {
-      AutoRemove: ephemeral,
+      AutoRemove: ephemeral || (blueprint.selfRemoving ?? false),
       Runtime: blueprint.ociRuntime,
       Init: true,
       NetworkMode: "none",
       ExtraHosts: ["sandbox:127.0.0.1"],
       CapDrop: ["ALL"],
-      CapAdd: ["SETUID", "SETGID", "KILL", ...(spec.root ? ROOT_CAPABILITIES : [])],
+      CapAdd: ["SETUID", "SETGID", "KILL", ...extraCapabilities(spec)],
       SecurityOpt: ["no-new-privileges"],
       Memory: spec.memoryBytes,
       MemorySwap: spec.memoryBytes,

@@ -1,6 +1,7 @@
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import type { ImageInspectInfo } from "dockerode";
+import type { ImageProgram } from "../../protocol/channel.js";
 import { errors, messageOf } from "../../protocol/errors.js";
 import { type BuildContext, buildContext } from "./build-context.js";
 import { type Engine, ignoring, statusOf } from "./engine.js";
@@ -10,6 +11,7 @@ export interface Image {
   /** What the engine knows it by. */
   reference: string;
   env: Record<string, string>;
+  program: ImageProgram;
 }
 
 export interface ImageOptions {
@@ -67,7 +69,14 @@ export class Images {
       info = await inspect();
     }
     const pairs = (info.Config?.Env ?? []).map((entry) => entry.split(/=(.*)/s, 2));
-    return { id: info.Id, reference, env: Object.fromEntries(pairs) };
+    const { Entrypoint, Cmd, User, WorkingDir } = info.Config ?? {};
+    const program = {
+      entrypoint: [Entrypoint ?? []].flat(),
+      cmd: Cmd ?? [],
+      user: User ?? "",
+      workDir: WorkingDir || "/",
+    };
+    return { id: info.Id, reference, env: Object.fromEntries(pairs), program };
   }
 
   private async build(name: string, context: BuildContext): Promise<void> {

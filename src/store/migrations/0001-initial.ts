@@ -52,6 +52,13 @@ const STATEMENTS = `
   create index files_by_tenant on files (tenant, id);
   create index files_by_deadline on files (expires_at) where expires_at is not null;
 
+  create table snapshots (
+    id text primary key, tenant text not null, name text, bytes bigint not null, created_at bigint not null,
+    expires_at bigint
+  );
+  create index snapshots_by_tenant on snapshots (tenant, id);
+  create index snapshots_by_deadline on snapshots (expires_at) where expires_at is not null;
+
   create table skills (
     id text primary key, tenant text not null, default_version integer not null,
     last_issued_version integer not null, created_at bigint not null

@@ -1,0 +1,45 @@
+import type { Duplex } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
+import { errors } from "../protocol/errors.js";
+import { onAbort } from "../protocol/signals.js";
+import { SupervisorError } from "../sandbox/channel.js";
+import { SandboxGone } from "../sandbox/runtime.js";
+import { joinPort } from "./ports.js";
+import type { Session } from "./session.js";
+
+const RECONNECT_PAUSE_MS = 500;
+
+/** Carries a container's connections to the containers that it links to, and keeps those from expiring before it. */
+export function attachLinks(session: Session, findSession: (id: string) => Session | undefined): void {
+  const routes = (session.config.links ?? []).flatMap(({ name, container_id, ports }) => {
+    const target = findSession(container_id);
+    if (target) onAbort(session.ended, target.hold());
+    return [...new Set(ports)].map((port) => ({ name, port, target }));
+  });
+  if (routes.length === 0) return;
+
+  session.prepareWith("links", () =>
+    session.claim.sandbox.openLinks(routes.map(({ name, port }) => ({ name, port }))).catch((error) => {
+      throw error instanceof SupervisorError ? errors.invalid("links", `A link failed: ${error.message}.`) : error;
+    }),
+  );
+  // The sandbox says only which of its routes it wants, so it can reach no other.
+  void serve(session, (socket, index) => {
+    const route = routes[index];
+    const refuse = () => socket.destroy(new Error("the linked port is closed"));
+    if (route?.target) joinPort(route.target, route.port, socket).catch(refuse);
+    else refuse();
+  });
+}
+
+async function serve({ claim, ended }: Session, onConnection: (socket: Duplex, index: number) => void): Promise<void> {
+  while (!ended.aborted) {
+    try {
+      await claim.started;
+      await claim.sandbox.acceptConnections(onConnection, ended, "links");
+    } catch (error) {
+      if (error instanceof SandboxGone) return;
+    }
+    await sleep(RECONNECT_PAUSE_MS, undefined, { ref: false });
+  }
+}

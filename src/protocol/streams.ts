@@ -1,0 +1,39 @@
+import type { Duplex, Writable } from "node:stream";
+
+/** Resolves when the sink can take more, or has gone. */
+export function roomIn(sink: Writable): Promise<void> {
+  if (sink.destroyed || !sink.writableNeedDrain) return Promise.resolve();
+  return new Promise((resolve) => {
+    const done = () => {
+      sink.off("drain", done).off("close", done);
+      resolve();
+    };
+    sink.on("drain", done).on("close", done);
+  });
+}
+
+/** Copies at the sink's pace, and leaves it open. Once it has gone the rest is dropped, so the sender never stalls. */
+export async function pour(source: AsyncIterable<Buffer>, sink: Writable): Promise<void> {
+  for await (const chunk of source) if (!sink.destroyed && !sink.write(chunk)) await roomIn(sink);
+}
+
+/** Joins two connections. Each direction ends by itself, and a failure of either side ends both. */
+export function splice(a: Duplex, b: Duplex): void {
+  for (const [from, to] of [
+    [a, b],
+    [b, a],
+  ] as const) {
+    const onClose = () => {
+      if (from.readableEnded && !to.writableFinished) to.once("finish", () => cut(to));
+      else cut(to);
+    };
+    from.on("error", () => {}).pipe(to);
+    if (from.destroyed) onClose();
+    else from.on("close", onClose);
+  }
+}
+
+/** One that has ended both ways closes by itself. Otherwise its peer must learn that nobody is reading. */
+function cut(connection: Duplex): void {
+  if (!connection.readableEnded || !connection.writableFinished) connection.destroy(new Error("the other side closed"));
+}

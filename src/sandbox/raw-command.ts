@@ -1,0 +1,45 @@
+import { PassThrough, type Readable } from "node:stream";
+import type { RawCommandRequest } from "../protocol/channel.js";
+import type { RawExecResult } from "../protocol/exec.js";
+import { encodeFrame, FrameDecoder, FrameKind } from "../protocol/frames.js";
+import { type Channel, ChannelLost } from "./channel.js";
+import { brokenReply, commandEnding, MOST_SMALL_REPLY_BYTES, parseReply } from "./replies.js";
+
+export interface RawStreams {
+  /** Frames of stdin. */
+  input: Readable;
+  /** Nothing more is read from the sandbox until this has resolved. */
+  onOutput(kind: number, bytes: Buffer): Promise<void>;
+  /** Ends the command. */
+  signal: AbortSignal;
+}
+
+export async function runRaw(
+  channel: Channel,
+  request: RawCommandRequest,
+  { input, onOutput, signal }: RawStreams,
+): Promise<RawExecResult> {
+  const body = new PassThrough();
+  body.write(encodeFrame(FrameKind.opening, JSON.stringify(request)));
+  input.pipe(body);
+  const reply = await channel.request({ method: "POST", path: "/raw-command", body, signal });
+
+  const frames = new FrameDecoder();
+  const ending: Buffer[] = [];
+  let endingBytes = 0;
+  for await (const chunk of reply as AsyncIterable<Buffer>) {
+    for (const [kind, piece] of frames.decode(chunk)) {
+      if (kind === FrameKind.stdout || kind === FrameKind.stderr) {
+        await onOutput(kind, piece);
+        continue;
+      }
+      ending.push(piece);
+      endingBytes += piece.length;
+      if (kind !== FrameKind.ending || endingBytes > MOST_SMALL_REPLY_BYTES) throw brokenReply();
+      if (!frames.isBetweenFrames) continue;
+      const { outcome, durationMs, notes } = parseReply(ending, commandEnding);
+      return { outcome, duration_ms: durationMs, notes };
+    }
+  }
+  throw new ChannelLost("the reply was cut off");
+}

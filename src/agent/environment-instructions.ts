@@ -1,7 +1,7 @@
 import type { EnvironmentSnapshot } from "../protocol/environment.js";
 
 /** What the model would otherwise spend its first commands finding out. */
-export function environmentInstructions(environment: EnvironmentSnapshot): string {
+export function environmentInstructions(environment: EnvironmentSnapshot, isHost = false): string {
   const { os, architecture, shell, user, working_directory, shell_mode, limits } = environment;
   const tools = Object.entries(environment.tools);
   const installed = tools.flatMap(([name, version]) => (version ? `${name} (${version.replace(/ \(.*/, "")})` : []));
@@ -11,8 +11,11 @@ export function environmentInstructions(environment: EnvironmentSnapshot): strin
     `- ${os}, ${architecture}. The shell is ${shell}, and is ${shell_mode}. You are ${user}, in ${working_directory}.`,
     installed.length > 0 && `- Installed: ${installed.join(", ")}.`,
     missing.length > 0 && `- Not installed: ${missing.join(", ")}.`,
-    `- ${describeNetwork(environment)}`,
-    `- Limits: ${limits.memory} of memory, ${limits.cpus} CPU, ${limits.processes} processes, ${limits.disk} of disk.`,
+    isHost
+      ? "- This is the user's own machine, with its network and its real files. There is no sandbox."
+      : `- ${describeNetwork(environment)}`,
+    !isHost &&
+      `- Limits: ${limits.memory} of memory, ${limits.cpus} CPU, ${limits.processes} processes, ${limits.disk} of disk.`,
     `- A command gets ${limits.command_timeout_ms} ms (timeout_ms, up to ${limits.max_command_timeout_ms}) and ${limits.output_length} characters of output.`,
   ]
     .filter(Boolean)

@@ -33,21 +33,27 @@ const modelAction = z.object({
 const define = (description: string): ToolDefinition => ({ name: SHELL_TOOL, description, parameters, isShell: true });
 
 const MODES = {
-  stateless:
-    "Each command starts in a fresh shell in /mnt/data: files and background jobs last, cd and variables do not.",
-  persistent: "All commands share one shell, which starts in /mnt/data and keeps its directory, variables and jobs.",
+  stateless: (dir: string) =>
+    `Each command starts in a fresh shell in ${dir}: files and background jobs last, cd and variables do not.`,
+  persistent: (dir: string) =>
+    `All commands share one shell, which starts in ${dir} and keeps its directory, variables and jobs.`,
 };
 
 export const SHARING_FILES =
   "To give the user a file, save it under /mnt/data and link it as [name](sandbox:/mnt/data/name).";
 
+function describeShell({ shellMode, hostDir }: Session["config"]): string {
+  const place = hostDir ? "on the user's own machine, with no sandbox," : "in a Linux container";
+  return (
+    `Runs shell commands ${place} and returns their output and exit codes. ${MODES[shellMode](hostDir ?? "/mnt/data")} ` +
+    `There is no terminal, and stdin is empty. ${hostDir ? "What a command changes or deletes cannot be undone." : SHARING_FILES}`
+  );
+}
+
 export function hostedShellTool(session: Session, settings: Settings, onStart?: () => void): Tool {
   return {
     hosted: true,
-    definition: define(
-      `Runs shell commands in a Linux container and returns their output and exit codes. ${MODES[session.config.shellMode]} ` +
-        `There is no terminal, and stdin is empty. ${SHARING_FILES}`,
-    ),
+    definition: define(describeShell(session.config)),
     prepare(argumentsJson) {
       const shell = parseArguments(modelAction, argumentsJson);
       checkAction(shell, session, settings);

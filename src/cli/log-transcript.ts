@@ -62,6 +62,8 @@ function entriesOf(record: TurnRecord): Entry[] {
       const failure = record.outcome && describeFailure(record.outcome);
       return [printed("  | ", record.stdout), printed("  ! ", record.stderr), failure && `  ${note(failure)}`];
     }
+    case "network_refusal":
+      return [note(`network refused ${record.domain}: ${record.reason}`)];
     case "compaction":
       return [note(`history compacted from ${record.tokens_before} to ${record.tokens_after} tokens`)];
     case "ending":

@@ -2,31 +2,38 @@
 import { Command } from "commander";
 import { messageOf } from "../protocol/errors.js";
 import { VERSION } from "../protocol/version.js";
-import { approvalsCommand } from "./approvals.js";
-import { doctor } from "./doctor.js";
-import { keysCommand } from "./keys.js";
-import { logCommand } from "./log.js";
-import { mcp } from "./mcp.js";
-import { serve } from "./serve.js";
 import { settingsOf, withSettingFlags } from "./setting-flags.js";
+
+/** The server's code is slow to load, so each command is loaded only when it is named. */
+const COMMANDS: Record<string, () => Command | Promise<Command>> = {
+  serve: () =>
+    withSettingFlags(new Command("serve"))
+      .description("start the server")
+      .action(async (flags) => (await import("./serve.js")).serve(settingsOf(flags))),
+  doctor: () =>
+    withSettingFlags(new Command("doctor"))
+      .description("check the engine, the image and the limits; with --model, a tool call too")
+      .action(async (flags) => (await import("./doctor.js")).doctor(settingsOf(flags))),
+  run: async () => (await import("./run/command.js")).runCommand(),
+  agent: async () => (await import("./agent/command.js")).agentCommand(),
+  ps: async () => (await import("./containers.js")).psCommand(),
+  rm: async () => (await import("./containers.js")).rmCommand(),
+  approvals: async () => (await import("./approvals.js")).approvalsCommand(),
+  keys: async () => (await import("./keys.js")).keysCommand(),
+  log: async () => (await import("./log.js")).logCommand(),
+  mcp: () =>
+    withSettingFlags(new Command("mcp"))
+      .description("give an MCP client containers and a shell, over stdin and stdout")
+      .action(async (flags) => (await import("./mcp.js")).mcp(settingsOf(flags))),
+};
 
 const program = new Command("shellyard")
   .description("OpenAI's hosted shell, self-hosted, for any model")
-  .version(VERSION);
+  .version(VERSION)
+  .enablePositionalOptions();
 
-withSettingFlags(program.command("serve"))
-  .description("start the server")
-  .action((flags) => serve(settingsOf(flags)));
-
-withSettingFlags(program.command("doctor"))
-  .description("check the engine, the image and the limits; with --model, a tool call too")
-  .action((flags) => doctor(settingsOf(flags)));
-
-for (const command of [approvalsCommand(), keysCommand(), logCommand()]) program.addCommand(command);
-
-withSettingFlags(program.command("mcp"))
-  .description("give an MCP client containers and a shell, over stdin and stdout")
-  .action((flags) => mcp(settingsOf(flags)));
+const named = Object.entries(COMMANDS).filter(([name]) => name === process.argv[2]);
+for (const [, load] of named.length > 0 ? named : Object.entries(COMMANDS)) program.addCommand(await load());
 
 try {
   await program.parseAsync();

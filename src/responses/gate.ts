@@ -50,7 +50,8 @@ export class Gate {
       log({ type: "denial", commands, reason: ruling.reason });
       return { type: "refuse", message: `${ruling.reason} Nothing was run.` };
     }
-    const needsApproval = action.type === "mcp" ? action.needsApproval : ruling.action === "ask";
+    const needsApproval =
+      action.type === "mcp" ? action.needsApproval : ruling.action === "ask" || caller.approvesEverything;
     if (grant || (!needsApproval && !this.hasAskedClient)) return { type: "run", approvalId: grant?.id };
 
     // An MCP call is the client's to approve, whoever approves commands. What is the operator's never goes to the client.

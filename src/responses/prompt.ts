@@ -57,7 +57,10 @@ export async function contextFor(
   return new Context(workspace?.isReplacement ? withReplacementNote(messages) : messages, {
     model: services.models.resolve(request.model),
     preamble: [
-      ...systemMessages(request.instructions, environment && environmentInstructions(environment)),
+      ...systemMessages(
+        request.instructions,
+        environment && environmentInstructions(environment, workspace?.session.config.hostDir !== undefined),
+      ),
       ...standingNotes(request.tools ?? [], workspace),
     ],
     tools: tools.map(({ definition }) => definition),

@@ -12,6 +12,8 @@ export interface Caller {
   role: Role;
   /** The server's, with the key's own on top. */
   settings: Settings;
+  /** Asks to approve even the commands that the policy allows. */
+  approvesEverything?: boolean;
 }
 
 /** What a key can have its own value of. */

@@ -10,6 +10,8 @@ const HEADROOM = 8;
  * Kills those of the worst command, unless it is still running, and says so.
  */
 export async function makeRoom(config: SupervisorConfig, runningTags: ReadonlySet<number>): Promise<string[]> {
+  // On a host, a tagged process may be another supervisor's.
+  if (!config.toolsDir) return [];
   const limit = effectiveLimits().processes;
   if (limit === null || cgroup.processes < limit - HEADROOM) return [];
 

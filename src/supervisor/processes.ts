@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SupervisorConfig } from "../protocol/channel.js";
 import { attempt } from "./errors.js";
@@ -22,6 +22,8 @@ export interface Suspect {
   tag: number;
   shellPid: number;
   pipes: string[];
+  /** From `bystanders`, before the command began. */
+  spared: ReadonlySet<number>;
 }
 
 const GONE_WITHIN_MS = 2000;
@@ -58,11 +60,18 @@ export function listProcesses(config: SupervisorConfig): ProcessInfo[] {
   );
 }
 
-export function processesOf(config: SupervisorConfig, { tag, shellPid, pipes }: Suspect): number[] {
+const SHOWS_LIMITS = existsSync("/proc/self/limits");
+
+/** Where tags cannot be read, a persistent shell's earlier jobs look like this command's, unless they are noted first. */
+export const bystanders = (): ReadonlySet<number> => new Set(SHOWS_LIMITS ? [] : processIds());
+
+export function processesOf(config: SupervisorConfig, { tag, shellPid, pipes, spared }: Suspect): number[] {
   const all = listProcesses(config);
+  // On a host, the holder of a pipe may be the user's tmux or ssh, which a command had only handed it to.
   const holdsPipe = (pid: number): boolean =>
+    config.toolsDir !== undefined &&
     asUser(config, () => descriptorsOf(pid).some((fd) => pipes.includes(attempt(() => readlinkSync(fd)) ?? "")));
-  const untagged = all.filter((info) => info.tag === undefined);
+  const untagged = all.filter(({ tag, pid }) => tag === undefined && (pid === shellPid || !spared.has(pid)));
   const found = new Set([
     ...all.filter((info) => info.tag === tag).map(({ pid }) => pid),
     ...untagged.filter(({ pid }) => pid === shellPid || holdsPipe(pid)).map(({ pid }) => pid),

@@ -1,3 +1,4 @@
+import { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import type { Container } from "dockerode";
 import type { Logger } from "pino";
@@ -15,6 +16,10 @@ export interface DockerRuntimeOptions extends ImageOptions {
   ociRuntime?: string | undefined;
   /** Ties each sandbox to its first channel: when that closes, the sandbox removes itself. */
   ephemeral?: boolean;
+  /** Each sandbox is removed when it stops, as it does by itself after its idle deadline. */
+  selfRemoving?: boolean | undefined;
+  /** Channels do not keep the process alive. */
+  unref?: boolean | undefined;
   log: Logger;
 }
 
@@ -93,6 +98,7 @@ export class DockerRuntime implements Runtime {
       await container.unpause();
       return attach();
     });
+    if (this.options.unref && socket instanceof Socket) socket.unref();
     const stdio = unframe(socket as Duplex, this.stderrLogger(id));
     try {
       await container.start().catch(ignoring(304));

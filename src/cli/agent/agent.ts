@@ -1,0 +1,89 @@
+import { messageOf } from "../../protocol/errors.js";
+import { openServices, type Services } from "../../services.js";
+import { type Caller, owner } from "../../settings/caller.js";
+import type { Settings } from "../../settings/schema.js";
+import { counted } from "../print.js";
+import { shortId } from "../short-ids.js";
+import { Conversation } from "./conversation.js";
+import { Dialogue } from "./dialogue.js";
+import { Keyboard } from "./keyboard.js";
+import { type AgentFlags, makePlan, type Plan } from "./plan.js";
+import { Project } from "./project.js";
+import { purgeOldSessions } from "./saved-session.js";
+import { Screen } from "./screen.js";
+import { Workplace } from "./workplace.js";
+
+/** The loop in a terminal: the server's services, on a data folder of their own, with no HTTP in front. */
+export async function runAgent(words: string[], flags: AgentFlags): Promise<void> {
+  const plan = await makePlan(words, flags);
+  const { saved, model, task, host, asks } = plan;
+  const [screen, keyboard] = [new Screen(), new Keyboard()];
+  const services = await openOwnServices(plan, screen);
+  const caller: Caller = { ...owner(services.settings), approvesEverything: asks && host !== undefined };
+  const { folder } = saved.state;
+  const secretFiles = [plan.settings.data_dir, flags.config ?? process.env.SHELLYARD_CONFIG].flatMap(
+    (path) => path || [],
+  );
+  const project = folder && !host ? new Project(folder, saved, plan.settings, secretFiles) : undefined;
+  const parts = { services, caller, saved, project, screen, keyboard };
+  const workplace = new Workplace(parts);
+  const dialogue = new Dialogue({ ...parts, workplace, conversation: new Conversation({ ...parts, model }) });
+  const isInteractive = keyboard.isTerminal && !flags.diff && !flags.apply;
+
+  try {
+    saved.save();
+    purgeOldSessions(plan.settings);
+    greet(plan, screen, isInteractive);
+    await keyboard.interruptibly((signal) => workplace.enter(signal));
+    if (isInteractive) await dialogue.converse(task);
+    else process.exitCode = await dialogue.runOnce(task, flags);
+  } finally {
+    const wasUsed = saved.state.lastResponseId !== undefined;
+    await workplace.leave(wasUsed && !host).finally(services.close);
+    if (wasUsed) screen.line(farewell(plan), "dim");
+    else saved.delete();
+  }
+}
+
+async function openOwnServices({ settings, saved, host, asks }: Plan, screen: Screen): Promise<Services> {
+  const own: Settings = {
+    ...settings,
+    data_dir: saved.dir,
+    approval: asks ? "client" : "never",
+    pool_size: 0,
+    log_level: "warn",
+    // These describe a sandbox, and would only mislead commands on a host.
+    ...(host && { default_domains: [], root: "never", gvisor: false }),
+  };
+  const showWarning = (line: string) => {
+    const { msg, err, response, chore, source } = JSON.parse(line);
+    if (String(msg).includes("internal error")) screen.warnOnce(String(err?.stack ?? msg));
+    // What fails in the background fails the next turn too, and is shown then.
+    else if (!response && !chore && source !== "pool") screen.warnOnce(String(msg));
+  };
+  const onProgress = (line: string) => screen.line(line, "dim");
+  return openServices(own, { host, selfRemoving: true, onProgress, logTo: { write: showWarning } }).catch((error) => {
+    if (!messageOf(error).startsWith("Another Shellyard")) throw error;
+    throw new Error(
+      `The session ${shortId(saved.id)} is open in another terminal. Leave it there, or begin a new one.`,
+    );
+  });
+}
+
+function greet({ saved, model, host, asks }: Plan, screen: Screen, isInteractive: boolean): void {
+  const place = host ? "on this machine" : "in a container";
+  const keys = isInteractive ? " Ctrl-C stops a command, Ctrl-D leaves, /help tells more." : "";
+  screen.line(
+    `${saved.state.lastResponseId ? "Resumed" : "Session"} ${shortId(saved.id)}: ${model}, ${place}.${keys}`,
+    "dim",
+  );
+  if (host)
+    screen.line(`There is no sandbox: commands run as you, in ${host.workDir}${asks ? "" : ", unasked"}.`, "yellow");
+}
+
+function farewell({ saved, host, settings }: Plan): string {
+  const command = `To go on: shellyard agent --resume ${shortId(saved.id)}`;
+  return host
+    ? `${command} --local`
+    : `${command} (its container is kept for ${counted(settings.idle_minutes, "minute")})`;
+}

@@ -1,0 +1,95 @@
+import { realpathSync } from "node:fs";
+import { join } from "node:path";
+import { addAbortSignal } from "node:stream";
+import { IgnoreRules } from "../../client/ignore-rules.js";
+import { type FolderEntry, packFolder, walkFolder } from "../../client/pack-folder.js";
+import { formatSize } from "../../protocol/common.js";
+import { codeOf, messageOf } from "../../protocol/errors.js";
+import { unlessAborted } from "../../protocol/signals.js";
+import type { Settings } from "../../settings/schema.js";
+import { counted } from "../print.js";
+import { agree, type Change, type Comparison, compare } from "./changes.js";
+import { fingerprint, fingerprintOf, ProjectFolder } from "./project-folder.js";
+import type { SavedSession } from "./saved-session.js";
+import type { Container } from "./workplace.js";
+
+const WORK_DIR = "/mnt/data";
+
+/** The user's folder, and its copy in the container. */
+export class Project {
+  private readonly folder: ProjectFolder;
+  private baseline: Map<string, string>;
+
+  /** `secretFiles` are Shellyard's own files and folders, which hold keys. */
+  constructor(
+    readonly root: string,
+    private readonly saved: SavedSession,
+    private readonly settings: Settings,
+    private readonly secretFiles: string[],
+  ) {
+    this.folder = new ProjectFolder(root);
+    this.baseline = new Map(saved.state.baseline);
+  }
+
+  /** Resolves with how much was copied, in words. */
+  async copyIn(container: Container, signal: AbortSignal): Promise<string> {
+    const { max_disk } = this.settings;
+    const entries: FolderEntry[] = [];
+    let bytes = 0;
+    const baseline = new Map<string, string>();
+    try {
+      for await (const entry of walkFolder(this.rules())) {
+        signal.throwIfAborted();
+        entries.push(entry);
+        bytes += entry.bytes;
+        if (bytes > max_disk) throw new Error(`it is over the container's disk of ${formatSize(max_disk)} (max_disk)`);
+      }
+      const archive = packFolder(this.root, entries, (path, kind, sha256) =>
+        baseline.set(path, fingerprint(kind, sha256)),
+      );
+      await container.use(signal, (sandbox) => sandbox.unpackArchive(WORK_DIR, addAbortSignal(signal, archive)));
+    } catch (error) {
+      signal.throwIfAborted();
+      throw new Error(`${this.root} cannot be copied in: ${messageOf(error)}. What .gitignore names is left out.`);
+    }
+    this.baseline = baseline;
+    this.save();
+    return `${counted(baseline.size, "file")}, ${formatSize(bytes)}`;
+  }
+
+  async compare(container: Container, signal: AbortSignal): Promise<Comparison> {
+    const { folder, baseline, settings } = this;
+    // Tar pads each file, and spells out sparse ones and hard links.
+    const limits = { mostBytes: settings.max_file_size, mostArchiveBytes: 2 * settings.max_disk };
+    try {
+      const comparison = await container.use(signal, async (sandbox) => {
+        const archive = addAbortSignal(signal, await unlessAborted(sandbox.packArchive(WORK_DIR), signal));
+        return compare(archive, { folder, baseline, rules: this.rules(), ...limits });
+      });
+      this.save();
+      return comparison;
+    } catch (error) {
+      if (codeOf(error) !== "ERR_HTTP2_STREAM_ERROR") throw error;
+      throw new Error(`Some of the container's files cannot be read. Have it run: chmod -R u+rX ${WORK_DIR}`);
+    }
+  }
+
+  /** Throws the reason if it cannot be done. */
+  apply({ path, ours, theirs }: Change): void {
+    if (fingerprintOf(this.folder.read(path)) !== fingerprintOf(ours))
+      throw new Error("you changed it during the review");
+    if (theirs) this.folder.write(path, theirs);
+    else this.folder.delete(path);
+    agree(this.baseline, path, fingerprintOf(theirs));
+  }
+
+  save(): void {
+    this.saved.save({ baseline: [...this.baseline] });
+  }
+
+  /** Read afresh each time, as the user may have added a rule. */
+  private rules(): IgnoreRules {
+    const secrets = this.secretFiles.map((path) => realpathSync(path));
+    return new IgnoreRules(this.root, [...secrets, join(this.root, "shellyard.yaml")]);
+  }
+}

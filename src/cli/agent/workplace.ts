@@ -1,0 +1,75 @@
+import { codeOf } from "../../protocol/errors.js";
+import type { Services } from "../../services.js";
+import type { Caller } from "../../settings/caller.js";
+import type { Project } from "./project.js";
+import type { SavedSession } from "./saved-session.js";
+import type { Screen } from "./screen.js";
+
+export type Container = Awaited<ReturnType<Services["containers"]["create"]>>;
+
+export interface WorkplaceOptions {
+  services: Services;
+  caller: Caller;
+  saved: SavedSession;
+  project: Project | undefined;
+  screen: Screen;
+}
+
+/** The session's container. One that is gone is replaced under the same id, so the turn log has one session. */
+export class Workplace {
+  private held: { container: Container; release(): void } | undefined;
+
+  constructor(private readonly options: WorkplaceOptions) {}
+
+  /** The container, which does not expire while the agent runs. */
+  async enter(signal: AbortSignal): Promise<Container> {
+    const container = (await this.find(signal)) ?? (await this.create(signal));
+    if (this.held?.container !== container) this.held = { container, release: container.hold() };
+    return container;
+  }
+
+  /** Lets the container expire. With `keep` off, it goes at once. */
+  async leave(keep: boolean): Promise<void> {
+    const { held } = this;
+    held?.release();
+    if (!keep) await this.delete();
+  }
+
+  private async find(signal: AbortSignal): Promise<Container | undefined> {
+    const { services, caller, saved, project } = this.options;
+    const container = await services.containers.findRunning(caller.tenant, saved.id);
+    // With no baseline, the copying was cut off.
+    if (!container || (project && !saved.state.baseline)) return undefined;
+    try {
+      await container.use(signal, () => container.status());
+      return container;
+    } catch (error) {
+      if (codeOf(error) === "container_expired") return undefined;
+      throw error;
+    }
+  }
+
+  private async create(signal: AbortSignal): Promise<Container> {
+    const { services, caller, saved, project, screen } = this.options;
+    const wasReplaced = saved.state.lastResponseId !== undefined;
+    if (wasReplaced && !saved.state.isLocal)
+      screen.line("The earlier container is gone, with its files. This is a new one.", "yellow");
+    await this.delete();
+    saved.save({ wasReplaced, baseline: undefined });
+    const container = await services.containers.create(
+      caller,
+      { name: "agent", shell_mode: "persistent" },
+      signal,
+      saved.id,
+    );
+    await container.use(signal, () => container.status());
+    if (project) screen.line(`Copied ${project.root} in: ${await project.copyIn(container, signal)}.`, "dim");
+    return container;
+  }
+
+  private async delete(): Promise<void> {
+    const { services, caller, saved } = this.options;
+    if (await services.store.containers.find(caller.tenant, saved.id))
+      await services.containers.delete(caller.tenant, saved.id);
+  }
+}

@@ -1,0 +1,96 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { availableParallelism, homedir, totalmem } from "node:os";
+import { join } from "node:path";
+import { Duplex } from "node:stream";
+import { fileURLToPath } from "node:url";
+import { CONFIG_VARIABLE, type SupervisorConfig } from "../../protocol/channel.js";
+import { briefly } from "../../protocol/signals.js";
+import { LINGER_MS, type Runtime, SandboxGone } from "../runtime.js";
+
+/** Where commands run when there is no sandbox, and the variables that they get. */
+export interface Host {
+  workDir: string;
+  env: Record<string, string>;
+}
+
+const SUPERVISOR = fileURLToPath(new URL("../../../dist/supervisor.cjs", import.meta.url));
+
+/** Runs the supervisor on this machine, as this user, with no isolation and no limits. It ends with this process. */
+export class LocalRuntime implements Runtime {
+  readonly hostDir: string;
+  /** Every sandbox of this process, with its supervisor once that has started. */
+  private readonly supervisors = new Map<string, ChildProcess | undefined>();
+
+  /** `scratchDir` takes the supervisors' pipes and state. */
+  constructor(
+    private readonly host: Host,
+    private readonly scratchDir: string,
+  ) {
+    this.hostDir = host.workDir;
+    mkdirSync(scratchDir, { recursive: true, mode: 0o700 });
+  }
+
+  async describe() {
+    return { description: "this machine", memoryBytes: totalmem(), cpus: availableParallelism() };
+  }
+
+  /** A machine changes as an image does not, so what was learnt of it holds for one process. */
+  async prepare(): Promise<string> {
+    return `host:${performance.timeOrigin}`;
+  }
+
+  async create(id: string): Promise<void> {
+    mkdirSync(join(this.scratchDir, id));
+    this.supervisors.set(id, undefined);
+  }
+
+  async connect(id: string): Promise<Duplex> {
+    await this.repair(id);
+    if (!this.supervisors.has(id)) throw new SandboxGone();
+    const child = spawn(process.execPath, ["--no-warnings", SUPERVISOR], {
+      env: { PATH: this.host.env.PATH, [CONFIG_VARIABLE]: JSON.stringify(this.configOf(id)) },
+      stdio: ["pipe", "pipe", "ignore"],
+      // Out of reach of the terminal's Ctrl-C, which is meant for one command.
+      detached: true,
+    });
+    this.supervisors.set(id, child);
+    await once(child, "spawn");
+    return Duplex.from({ readable: child.stdout, writable: child.stdin });
+  }
+
+  /** A supervisor whose stdin ends stops its running commands, and exits. */
+  async repair(id: string): Promise<void> {
+    const child = this.supervisors.get(id);
+    if (!child?.pid || child.exitCode !== null || child.signalCode !== null) return;
+    child.stdin?.end();
+    await briefly(once(child, "exit"));
+    child.kill("SIGKILL");
+  }
+
+  async remove(id: string): Promise<void> {
+    await this.repair(id);
+    this.supervisors.delete(id);
+    rmSync(join(this.scratchDir, id), { recursive: true, force: true });
+  }
+
+  /** Includes the folders that a killed process left, so that they are swept. */
+  async list(): Promise<string[]> {
+    return existsSync(this.scratchDir) ? readdirSync(this.scratchDir) : [];
+  }
+
+  private configOf(sandboxId: string): SupervisorConfig {
+    return {
+      sandboxId,
+      uid: process.getuid?.() ?? 0,
+      gid: process.getgid?.() ?? 0,
+      home: homedir(),
+      ...this.host,
+      runDir: join(this.scratchDir, sandboxId, "run"),
+      stateDir: join(this.scratchDir, sandboxId, "state"),
+      diskLimitBytes: Number.MAX_SAFE_INTEGER,
+      lingerMs: LINGER_MS,
+    };
+  }
+}

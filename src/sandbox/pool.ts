@@ -19,6 +19,7 @@ export interface PoolOptions {
   size: number;
 }
 
+const READY_PATIENCE_MS = 1000;
 const CLOSE_PATIENCE_MS = 15_000;
 
 const sameSpec = (a: SandboxSpec, b: SandboxSpec): boolean =>
@@ -42,6 +43,7 @@ export class Pool {
   /** Rejects with the reason while no sandbox could be had. */
   async checkReady(): Promise<void> {
     await this.options.runtime.describe();
+    if (!this.isProven && this.options.size === 0) await briefly(this.prepareImage(), READY_PATIENCE_MS);
     if (!this.isProven) throw errors.notReady(this.lastFailure ?? "The default image is being prepared.");
   }
 
@@ -76,7 +78,6 @@ export class Pool {
 
   /** Replaces warm sandboxes that died, and keeps the others from stopping by themselves. */
   maintain(): void {
-    if (!this.isProven) this.prepareImage();
     this.dropDead();
     for (const sandbox of this.warm) {
       if (Date.now() - sandbox.lastContactAt > LINGER_MS / 3) sandbox.status(LINGER_MS).catch(() => {});
@@ -114,11 +115,12 @@ export class Pool {
     );
   }
 
-  private prepareImage(): void {
-    const { runtime, spec, size } = this.options;
-    runtime.prepare(spec.image).then(
+  /** With no warm sandboxes this waits to be asked: whoever uses only other images needs no build of the default. */
+  private prepareImage(): Promise<void> {
+    const { runtime, spec } = this.options;
+    return runtime.prepare(spec.image).then(
       () => {
-        this.isProven ||= size === 0;
+        this.isProven = true;
       },
       (error) => this.noteFailure(error),
     );

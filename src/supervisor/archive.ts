@@ -6,10 +6,16 @@ import { asUser, spawnTool, userIds } from "./user.js";
 
 const MOST_COMPLAINT_LENGTH = 1000;
 
+/** Modes are kept and owners are not. A folder that exists, such as /tmp, stays as it is. */
+const UNPACK_FLAGS = ["-p", "--no-same-owner", "--no-overwrite-dir", "--no-unquote"];
+
+/** Tar still tries to set the mode of the folder that it unpacks into, which may be another user's. */
+const ONLY_TOP_FOLDER_REFUSED = /^(\S+: \.: Cannot (change mode|utime).*\n)+\S+: Exiting with failure.*\n$/;
+
 /** Unpacks a tar stream into `dir`, as the commands' user. */
 export async function unpackArchive(config: SupervisorConfig, dir: string, archive: Readable): Promise<void> {
   asUser(config, () => mkdirSync(dir, { recursive: true }));
-  const tar = await spawnTool(config, ["tar", "-x", "-p", "-f", "-", "-C", dir], {
+  const tar = await spawnTool(config, ["tar", "-x", ...UNPACK_FLAGS, "-f", "-", "-C", dir], {
     ...userIds(config),
     stdio: ["pipe", "ignore", "pipe"],
   });
@@ -20,19 +26,19 @@ export async function unpackArchive(config: SupervisorConfig, dir: string, archi
   if (tar.stdin) archive.pipe(tar.stdin.on("error", () => {}));
   archive.on("close", () => tar.stdin?.end());
   const [exitCode] = await once(tar, "close");
-  if (exitCode !== 0) throw new Error(complaint.trim() || "tar was killed");
+  if (exitCode !== 0 && !ONLY_TOP_FOLDER_REFUSED.test(complaint)) throw new Error(complaint.trim() || "tar was killed");
 }
 
-/** A tar stream of `dir` without any `.git`, read as the commands' user. It fails if a file was left out. */
-export async function packArchive(config: SupervisorConfig, dir: string): Promise<Readable> {
-  const tar = await spawnTool(
-    config,
-    ["tar", "-c", "-f", "-", "--hard-dereference", "--exclude=.git", "-C", dir, "."],
-    {
-      ...userIds(config),
-      stdio: ["ignore", "pipe", "ignore"],
-    },
-  );
+/** A tar stream of `dir` without any `.git`. */
+export const packArchive = (config: SupervisorConfig, dir: string): Promise<Readable> =>
+  createTar(config, ["--hard-dereference", "--exclude=.git", "-C", dir, "."]);
+
+/** Reads as the commands' user. The stream fails if a file was left out. */
+export async function createTar(config: SupervisorConfig, args: string[]): Promise<Readable> {
+  const tar = await spawnTool(config, ["tar", "-c", "-f", "-", ...args], {
+    ...userIds(config),
+    stdio: ["ignore", "pipe", "ignore"],
+  });
   const archive = new PassThrough().on("close", () => tar.stdout?.destroy());
   tar.stdout?.pipe(archive, { end: false });
   // With 1, tar only says that something changed while it was being read.

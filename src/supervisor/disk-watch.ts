@@ -3,6 +3,7 @@ import type { SupervisorConfig } from "../protocol/channel.js";
 import { bytesWritten } from "./disk-usage.js";
 import { attempt } from "./errors.js";
 import { killProcesses, processIds } from "./processes.js";
+import { serviceAccount } from "./service.js";
 
 const BUSY_POLL_MS = 200;
 const IDLE_POLL_MS = 2000;
@@ -97,15 +98,22 @@ export class DiskWatch {
     return this.nextMeasure;
   }
 
+  /** A service's data is often closed to the commands' user, so it is also measured as its own. */
+  private async walk(): Promise<number> {
+    const service = serviceAccount(this.config);
+    const ofService = service ? await bytesWritten({ ...this.config, ...service }, this.bornMs) : 0;
+    return Math.max(ofService, await bytesWritten(this.config, this.bornMs));
+  }
+
   private async enforce(): Promise<void> {
     const limit = this.config.diskLimitBytes;
-    this.mostItCouldBe = await bytesWritten(this.config, this.bornMs);
+    this.mostItCouldBe = await this.walk();
     this.busyPollsUnmeasured = 0;
     if (this.mostItCouldBe > this.ceiling) {
       this.breaches++;
       this.breachesInARow++;
       await killProcesses(processIds);
-      this.mostItCouldBe = await bytesWritten(this.config, this.bornMs);
+      this.mostItCouldBe = await this.walk();
       this.ceiling = Number.POSITIVE_INFINITY;
     }
     if (this.mostItCouldBe <= limit) this.breachesInARow = 0;

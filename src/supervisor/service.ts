@@ -1,17 +1,23 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { constants, setPriority } from "node:os";
 import { MOST_SERVICE_LOG_BYTES, type ServiceRequest, type SupervisorConfig } from "../protocol/channel.js";
 import type { ServiceState } from "../protocol/service.js";
 import { attempt } from "./errors.js";
 import type { Fifos } from "./fifos.js";
-import { resolveUser } from "./image-user.js";
+import { type Account, resolveUser } from "./image-user.js";
 import { LogTail } from "./log-tail.js";
 import { OutputPipe } from "./output-pipe.js";
 import { withProxy } from "./proxy-port.js";
 import { COMMAND_NICENESS } from "./shell.js";
 import { asUser, userIds } from "./user.js";
+
+const requestFile = ({ stateDir }: SupervisorConfig): string => `${stateDir}/service.json`;
+
+/** Whom the service runs as, if one has been started. */
+export const serviceAccount = (config: SupervisorConfig): Account | undefined =>
+  existsSync(requestFile(config)) ? attempt(() => resolveUser(config.image?.user ?? "")) : undefined;
 
 /** The image's own program, run as the engine would run it. It starts again only if the whole sandbox does. */
 export class Service {
@@ -25,7 +31,7 @@ export class Service {
     private readonly config: SupervisorConfig,
     private readonly fifos: Fifos,
   ) {
-    this.file = `${config.stateDir}/service.json`;
+    this.file = requestFile(config);
     attempt(() => this.start(JSON.parse(readFileSync(this.file, "utf8"))).catch(() => {}));
   }
 

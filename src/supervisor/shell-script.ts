@@ -69,14 +69,16 @@ export interface Job {
 /** Sourced by the driver. It leaves the command in `__sy_job`. */
 export function jobScript(dialect: Dialect, job: Job): string {
   const { builtin: b, mark } = dialect;
+  const text = inContext(dialect, job);
   return [
     // The limit on file locks, which Linux no longer uses. Shells differ on its letter.
     `${b} ulimit -S -x ${job.tag} || ${b} ulimit -S -w ${job.tag}`,
     job.fileBlocks === undefined ? "" : `${b} ulimit -S -f ${job.fileBlocks}`,
     `${b} export ${TAG_VARIABLE}=${job.tag}`,
-    `__sy_job=${forEval(inContext(dialect, job))}`,
-    // After `set -a` a long command would be exported, and too big for any program to start.
-    b === "builtin" ? `builtin export -n ${VARIABLES}` : "",
+    // After `set -a` a long command would be exported, and too big for any program to start. Only bash can unexport.
+    b === "builtin"
+      ? `__sy_job=${forEval(text)}\nbuiltin export -n ${VARIABLES}`
+      : `__sy_job=${forEval(`{ command unset ${VARIABLES}; } 2>/dev/null; ${text}`)}`,
     `${b} printf '${mark}:started\\0' >&0`,
   ].join("\n");
 }

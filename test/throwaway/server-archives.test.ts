@@ -38,6 +38,7 @@ test("an archive is unpacked with the rights of the commands' user", async () =>
   const tar = tarOf(folderWith({ file: "" }));
   expect(await errorOf(put("/etc", tar))).toContain("Permission denied");
   expect(await (await put("/tmp", tar)).json()).toMatchObject({ path: "/tmp" });
+  expect((await run(id, "stat -c %a /tmp /tmp/file")).stdout).toBe("1777\n755\n");
   expect(await errorOf(get("/etc/shadow"))).toContain("permission denied");
   const asRoot = await create({ user: "root" });
   await put("/opt", tar, asRoot);

@@ -54,6 +54,13 @@ test("a service runs as root only if the operator allows it, whatever root is ca
   expect((await lenient.run(id, "id -u; stat -c %u /srv")).stdout).toBe("1000\n77\n");
 });
 
+test("a service's private files count towards the disk limit", async () => {
+  const small = await serverForTest({ allowed_images: ["*"], max_disk: "4m" });
+  const script = "mkdir -m 700 /tmp/own; while head -c 1000000 /dev/zero >>/tmp/own/data; do sleep 0.2; done";
+  const id = await small.create({ image, service: { command: ["sh", "-c", script] } });
+  await patiently(async () => (await stateOf(id, small)).exit_code).toBe(137);
+});
+
 test("a service that cannot start fails the create", async () => {
   await expect(server.create({ image: await imageAs("absent"), service: true })).rejects.toThrow("'absent'");
   const plain = await busyboxImage({ changes: ["USER 5"] });

@@ -2,9 +2,12 @@ import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import type { ImageInspectInfo } from "dockerode";
 import type { ImageProgram } from "../../protocol/channel.js";
+import { formatSize } from "../../protocol/common.js";
 import { errors, messageOf } from "../../protocol/errors.js";
 import { type BuildContext, buildContext } from "./build-context.js";
+import { findCredentials } from "./credentials.js";
 import { type Engine, ignoring, statusOf } from "./engine.js";
+import { type ImageName, parseImageName } from "./image-name.js";
 
 export interface Image {
   id: string;
@@ -22,12 +25,13 @@ export interface ImageOptions {
 interface ProgressMessage {
   stream?: string;
   status?: string;
-  progress?: string;
+  progressDetail?: { current?: number; total?: number };
   id?: string;
   error?: string;
 }
 
 const LONGEST_SILENCE_MS = 600_000;
+const TRANSFER_REPORT_EVERY_MS = 2000;
 const LINES_SHOWN_ON_FAILURE = 8;
 
 /** Makes images ready: `shellyard/*` are built and never pulled, others are pulled if the engine lacks them. */
@@ -47,6 +51,8 @@ export class Images {
         throw statusOf(error) ? errors.imageUnavailable(name, messageOf(error)) : this.engine.explain(error);
       });
       this.ready.set(name, image);
+      // Only our own tags are named by content. Any other may be another image by the next time.
+      if (!name.startsWith("shellyard/")) image.then(() => this.ready.delete(name)).catch(() => {});
     }
     return image;
   }
@@ -57,6 +63,7 @@ export class Images {
   }
 
   private async obtain(name: string): Promise<Image> {
+    const parsed = parseImageName(name);
     const context = buildContext(name);
     if (!context && name.startsWith("shellyard/")) {
       throw errors.imageUnavailable(name, "Shellyard's own images are shellyard/base and shellyard/full, with no tag.");
@@ -65,7 +72,7 @@ export class Images {
     const inspect = (): Promise<ImageInspectInfo> => this.engine.docker.getImage(reference).inspect();
     let info = await this.engine.call(inspect().catch(ignoring(404)));
     if (!info) {
-      await (context ? this.build(name, context) : this.pull(name));
+      await (context ? this.build(name, context) : this.pull(name, parsed));
       info = await inspect();
     }
     const pairs = (info.Config?.Env ?? []).map((entry) => entry.split(/=(.*)/s, 2));
@@ -97,13 +104,20 @@ export class Images {
     return networks.some(({ Driver }) => Driver === "bridge") ? "default" : "host";
   }
 
-  private async pull(name: string): Promise<void> {
-    this.options.onProgress(`Pulling ${name}.`);
-    await this.follow(name, await this.engine.docker.pull(name), /Pull complete|^Status/);
+  private async pull(name: string, { registry, repository, version }: ImageName): Promise<void> {
+    const { onProgress } = this.options;
+    onProgress(`Pulling ${name}.`);
+    // A broken login must not stand in the way of a public image.
+    const credentials = await findCredentials(registry, process.env).catch((error) =>
+      onProgress(`Pulling without a login: ${messageOf(error)}.`),
+    );
+    const progress = await this.engine.docker.createImage(credentials ?? {}, { fromImage: repository, tag: version });
+    await this.follow(name, progress, /Pull complete|^Status/);
   }
 
   private async follow(name: string, progress: NodeJS.ReadableStream, worthShowing: RegExp): Promise<void> {
     let recent: string[] = [];
+    let reportedAt = Date.now();
     const stalled = () =>
       (progress as Readable).destroy(
         errors.imageUnavailable(name, "its build or pull made no progress for ten minutes."),
@@ -112,9 +126,14 @@ export class Images {
     progress.on("close", () => clearTimeout(silence));
     for await (const json of createInterface({ input: progress })) {
       silence.refresh();
-      const { stream, status, id, error }: ProgressMessage = JSON.parse(json || "{}");
+      const { stream, status, id, error, progressDetail }: ProgressMessage = JSON.parse(json || "{}");
       if (error) throw errors.imageUnavailable(name, [...recent, error].join("\n"));
       const line = (stream ?? [id, status].filter(Boolean).join(": ")).trim();
+      const { current, total } = progressDetail ?? {};
+      if (current && total && Date.now() - reportedAt >= TRANSFER_REPORT_EVERY_MS) {
+        reportedAt = Date.now();
+        this.options.onProgress(`${name}: ${line} ${Math.floor((100 * current) / total)}% of ${formatSize(total)}`);
+      }
       if (line) recent = [...recent, line].slice(-LINES_SHOWN_ON_FAILURE);
       if (worthShowing.test(line)) this.options.onProgress(`${name}: ${line.split("\n")[0]?.slice(0, 100)}`);
     }

@@ -48,8 +48,8 @@ const loop = ({ builtin: b, mark }: Dialect): string[] => [
   `${b} export -p >&0`,
   `${b} printf '\\0' >&0`,
   nextJob(b),
-  // The inner loop catches a stray `break`.
-  `do for __sy_job in "$__sy_job"; do ${b} eval "$__sy_job" ${REDIRECT}; done`,
+  // The inner loop catches a stray `break`. After `set -a` it exports its variable, so that must be a short one.
+  `do for __sy_in in "$__sy_in"; do ${b} eval "$__sy_job" ${REDIRECT}; done`,
   `done; ${b} exit`,
 ];
 

@@ -15,6 +15,10 @@ export class Sweeper {
     this.sweep();
   }
 
+  unref(): void {
+    this.timer.unref();
+  }
+
   async stop(): Promise<void> {
     clearInterval(this.timer);
     await Promise.all(this.busy.values());

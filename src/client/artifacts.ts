@@ -1,0 +1,28 @@
+import { posix } from "node:path";
+import { quote } from "../protocol/shell-quote.js";
+import type { Box, CopyOutOptions } from "./box.js";
+import { Glob } from "./glob.js";
+import { type CopyReport, unpack } from "./unpack.js";
+
+/** A sandbox that could write a repository's hooks or config would have git run its code here. */
+const IN_GIT_FOLDER = /(^|\/)\.git[. ]*(\/|$)/i;
+
+/** Copies what a glob matches below /mnt/data to the same paths below `dir`. */
+export async function copyArtifacts(box: Box, pattern: string, dir: string, options: CopyOutOptions) {
+  const report: CopyReport = { copied: [], skipped: [] };
+  for (const glob of Glob.parse(pattern)) {
+    // Only the part of the tree that can hold a match travels.
+    const base = `./${glob.base}`;
+    const probe = `if [ -d ${quote(base)} ]; then echo folder; elif [ -e ${quote(base)} ]; then echo file; fi`;
+    const kind = (await box.exec(probe, { cwd: "/mnt/data", signal: options.signal })).stdout.trim();
+    if (!kind) continue;
+    const { copied, skipped } = await unpack(await box.getArchive(base, options), dir, {
+      under: kind === "folder" ? base : posix.dirname(base),
+      accepts: (path) => glob.matches(path) && !IN_GIT_FOLDER.test(path),
+      maxBytes: options.maxBytes,
+    });
+    report.copied = [...new Set([...report.copied, ...copied])];
+    report.skipped = report.skipped.concat(skipped);
+  }
+  return report;
+}

@@ -1,0 +1,180 @@
+import type { Socket } from "node:net";
+import { posix } from "node:path";
+import type { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import type { Container } from "../protocol/containers.js";
+import type { PortState, ServiceState } from "../protocol/service.js";
+import type { Snapshot } from "../protocol/snapshots.js";
+import { type AgentsShell, agentsShell } from "./agents-shell.js";
+import { copyArtifacts } from "./artifacts.js";
+import type { BoxOptions } from "./box-options.js";
+import { ShellyardError } from "./error.js";
+import { type CommandLine, type ExecOptions, type ExecResult, exec } from "./exec.js";
+import { type ForwardedPort, forward, openTunnel } from "./forward.js";
+import { type PackOptions, packContent, packPath } from "./pack-path.js";
+import { Snapshots } from "./snapshots.js";
+import { tarEntries } from "./tar-entries.js";
+import type { Abortable, Transport } from "./transport.js";
+import { type CopyReport, unpack } from "./unpack.js";
+import { type Readiness, waitUntilReady } from "./wait.js";
+
+export interface CopyOutOptions extends Abortable {
+  /** The most that is written here. 8 GiB if absent. */
+  maxBytes?: number | undefined;
+}
+
+export interface SnapshotOptions extends Abortable {
+  name?: string | undefined;
+  expiresInSeconds?: number | undefined;
+}
+
+/** What a box needs of the Shellyard that made it. */
+export interface Home {
+  transport: Transport;
+  create(options: BoxOptions): Promise<Box>;
+  forget(box: Box): void;
+}
+
+/** A running container. Relative paths in it start from /mnt/data. */
+export class Box implements AsyncDisposable {
+  readonly id: string;
+  readonly image: string;
+  /** What boxes that link to this one can reach. */
+  readonly ports: readonly number[];
+  // These hold the key and secrets, which a failed test must not print.
+  readonly #home: Home;
+  readonly #options: BoxOptions;
+  readonly #path: string;
+  readonly #forwards: ForwardedPort[] = [];
+  #closing: Promise<void> | undefined;
+
+  constructor(home: Home, { id, image }: Container, options: BoxOptions) {
+    this.id = id;
+    this.image = image;
+    this.ports = options.ports ?? [];
+    this.#home = home;
+    this.#options = options;
+    this.#path = `/containers/${id}`;
+  }
+
+  /** A non-zero exit and a timeout are results. An abort kills the command, and rejects with the signal's reason. */
+  exec(command: CommandLine, options: ExecOptions = {}): Promise<ExecResult> {
+    return exec(this.#home.transport, `${this.#path}/exec`, command, options);
+  }
+
+  /** For the Agents SDK: `shellTool({ shell: box.asShell() })`. */
+  asShell(): AgentsShell {
+    return agentsShell(this.#home.transport, `${this.#path}/exec`);
+  }
+
+  /** Copies a local folder's contents, or one file, into the folder `dir`. */
+  async copyIn(localPath: string, dir = ".", options: PackOptions & Abortable = {}): Promise<void> {
+    await this.putArchive(await packPath(localPath, options), dir, options);
+  }
+
+  /** Copies a folder's contents, or one file, into `localDir`. Whatever would lead outside it is skipped. */
+  async copyOut(path: string, localDir: string, options: CopyOutOptions = {}): Promise<CopyReport> {
+    return unpack(await this.getArchive(path, options), localDir, { maxBytes: options.maxBytes });
+  }
+
+  /** Copies what a glob matches to the same paths below `localDir`, as safely as `copyOut`, and never into `.git`. */
+  copyArtifacts(glob: string, localDir: string, options: CopyOutOptions = {}): Promise<CopyReport> {
+    return copyArtifacts(this, glob, localDir, options);
+  }
+
+  writeFile(path: string, content: string | Uint8Array, options: { mode?: number } & Abortable = {}): Promise<void> {
+    const tar = packContent(posix.basename(path), content, options.mode ?? 0o644);
+    return this.putArchive(tar, posix.dirname(path), options);
+  }
+
+  async readFile(path: string, options?: Abortable): Promise<Buffer> {
+    for await (const { header, content } of tarEntries(await this.getArchive(path, options))) {
+      if (header.type === "file" && posix.normalize(header.name) === posix.basename(path)) return await buffer(content);
+      break;
+    }
+    throw new ShellyardError(`'${path}' is not a plain file. Use copyOut for a folder.`, "no_file");
+  }
+
+  async putArchive(tar: Readable, dir = ".", options?: Abortable): Promise<void> {
+    await this.#home.transport.upload("PUT", this.#archivePath(dir), tar, options);
+  }
+
+  /** The tar is as the sandbox made it: do not trust its paths. */
+  getArchive(path = ".", options?: Abortable): Promise<Readable> {
+    return this.#home.transport.download(this.#archivePath(path), options);
+  }
+
+  /** A port on this machine's loopback that leads to `port` in the box. */
+  async forward(port: number, { localPort = 0 } = {}): Promise<ForwardedPort> {
+    // A wrong port or a box that has gone must fail here, where the error can be seen.
+    await this.isPortOpen(port);
+    const forwarded = await forward(() => this.connect(port), localPort);
+    this.#forwards.push(forwarded);
+    return forwarded;
+  }
+
+  connect(port: number): Promise<Socket> {
+    return openTunnel(this.#home.transport, `${this.#path}/ports/${port}`);
+  }
+
+  async isPortOpen(port: number, options?: Abortable): Promise<boolean> {
+    return (await this.#get<PortState>(`/ports/${port}`, options)).open;
+  }
+
+  /** `logs` holds the latest stdout and stderr of the image's entrypoint. */
+  async serviceState(options?: Abortable): Promise<{ running: boolean; exitCode: number | null; logs: string }> {
+    const { running, exit_code, logs } = await this.#get<ServiceState>("/service", options);
+    return { running, exitCode: exit_code, logs };
+  }
+
+  async logs(options?: Abortable): Promise<string> {
+    return (await this.serviceState(options)).logs;
+  }
+
+  waitFor(readiness: Readiness, options: Abortable = {}): Promise<void> {
+    return waitUntilReady(this, readiness, Boolean(this.#options.service), options);
+  }
+
+  /** Saves the files in /mnt/data and the home folder. */
+  snapshot({ name, expiresInSeconds: seconds, signal }: SnapshotOptions = {}): Promise<Snapshot> {
+    const body = { name, expires_after: seconds === undefined ? undefined : { seconds } };
+    return this.#home.transport.json("POST", `${this.#path}/snapshots`, body, { signal });
+  }
+
+  /** A new box with this one's options and files, and none of its processes. */
+  async fork(changes: BoxOptions = {}): Promise<Box> {
+    const { signal } = changes;
+    // The expiry is for a process that dies before it can delete the snapshot.
+    const snapshot = await this.snapshot({ expiresInSeconds: 3600, signal });
+    try {
+      return await this.#home.create({ ...this.#options, ...changes, signal, snapshot });
+    } finally {
+      await new Snapshots(this.#home.transport).delete(snapshot).catch(() => {});
+    }
+  }
+
+  /** Removes the container. A repeat does nothing. */
+  close(): Promise<void> {
+    this.#closing ??= this.#remove().finally(() => this.#home.forget(this));
+    return this.#closing;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  async #remove(): Promise<void> {
+    for (const forwarded of this.#forwards) await forwarded.close();
+    await this.#home.transport.json("DELETE", this.#path).catch((error) => {
+      if (!(error instanceof ShellyardError && error.status === 404)) throw error;
+    });
+  }
+
+  #get<Reply>(path: string, options?: Abortable): Promise<Reply> {
+    return this.#home.transport.json("GET", this.#path + path, undefined, options);
+  }
+
+  #archivePath(path: string): string {
+    return `${this.#path}/archive?${new URLSearchParams({ path })}`;
+  }
+}

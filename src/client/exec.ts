@@ -1,0 +1,124 @@
+import type { ClientRequest } from "node:http";
+import { Readable, Transform, type Writable } from "node:stream";
+import type { RawExecEnding, RawExecRequest, RawExecResult } from "../protocol/exec.js";
+import { encodeFrame, FRAMES_TYPE, FrameDecoder, FrameKind } from "../protocol/frames.js";
+import { quote } from "../protocol/shell-quote.js";
+import { unlessAborted } from "../protocol/signals.js";
+import { ShellyardError } from "./error.js";
+import type { Abortable, Transport } from "./transport.js";
+
+/** Text for the shell, or a program and its arguments. */
+export type CommandLine = string | readonly string[];
+
+/** A stream, which is left open, or a function. The command waits for either. */
+export type OutputSink = Writable | ((bytes: Buffer) => unknown);
+
+export interface ExecOptions extends Abortable {
+  cwd?: string | undefined;
+  env?: Record<string, string> | undefined;
+  timeoutMs?: number | undefined;
+  stdin?: string | Uint8Array | AsyncIterable<string | Uint8Array> | undefined;
+  /** Takes the bytes as they come, in place of the result's `stdout`. */
+  stdout?: OutputSink | undefined;
+  stderr?: OutputSink | undefined;
+}
+
+export interface ExecResult {
+  /** 124 after a timeout, as timeout(1) has it. */
+  exitCode: number;
+  timedOut: boolean;
+  stdout: string;
+  stderr: string;
+  durationMs: number;
+  /** What the output does not show, such as a kill for lack of memory. */
+  notes: string[];
+}
+
+const TIMEOUT_EXIT_CODE = 124;
+const MOST_BUFFERED_MB = 128;
+
+export async function exec(
+  transport: Transport,
+  path: string,
+  command: CommandLine,
+  options: ExecOptions,
+): Promise<ExecResult> {
+  const { cwd, env, timeoutMs, stdin, signal } = options;
+  const text = typeof command === "string" ? command : command.map(quote).join(" ");
+  const opening: RawExecRequest = { command: text, cwd, env, timeout_ms: timeoutMs };
+  const [stdout, stderr] = [outlet("stdout", options.stdout), outlet("stderr", options.stderr)];
+
+  const request = transport.open("POST", path, { "content-type": FRAMES_TYPE }, options);
+  request.write(encodeFrame(FrameKind.opening, JSON.stringify(opening)));
+  const input = feed(request, stdin);
+  try {
+    const response = await transport.answerTo(request, options);
+    const frames = new FrameDecoder();
+    const ending: Buffer[] = [];
+    for await (const chunk of explained(response, (error) => transport.explain(error, options))) {
+      for (const [kind, piece] of frames.decode(chunk)) {
+        if (kind === FrameKind.ending) ending.push(piece);
+        else {
+          const written = (kind === FrameKind.stdout ? stdout : stderr).write(piece);
+          await (signal ? unlessAborted(written, signal) : written);
+        }
+      }
+    }
+    if (ending.length === 0) throw transport.explain("the answer ended before the command did", options);
+    return { ...resultOf(JSON.parse(Buffer.concat(ending).toString())), stdout: stdout.text(), stderr: stderr.text() };
+  } catch (error) {
+    request.destroy();
+    throw input.failure ?? error;
+  } finally {
+    input.stop();
+  }
+}
+
+async function* explained(response: Readable, explain: (error: unknown) => unknown): AsyncGenerator<Buffer> {
+  try {
+    yield* response;
+  } catch (error) {
+    throw explain(error);
+  }
+}
+
+function resultOf(ending: RawExecEnding): Omit<ExecResult, "stdout" | "stderr"> {
+  if ("error" in ending) throw new ShellyardError(ending.error.message, ending.error.code);
+  const { outcome, duration_ms: durationMs, notes }: RawExecResult = ending;
+  const timedOut = outcome.type === "timeout";
+  return { exitCode: timedOut ? TIMEOUT_EXIT_CODE : outcome.exit_code, timedOut, durationMs, notes };
+}
+
+/** A command may end before its input does. A stream of the caller's is then left open, with the rest unread. */
+function feed(request: ClientRequest, stdin: ExecOptions["stdin"] = "") {
+  const state = { failure: undefined as unknown, stop: () => void (request.writableFinished || request.destroy()) };
+  if (typeof stdin === "string" || stdin instanceof Uint8Array) {
+    request.end(encodeFrame(FrameKind.stdin, Buffer.from(stdin)));
+    return state;
+  }
+  const source = stdin instanceof Readable ? stdin : Readable.from(stdin, { objectMode: false });
+  const framed = new Transform({ transform: (bytes, _, done) => done(null, encodeFrame(FrameKind.stdin, bytes)) });
+  const fail = (error: unknown) => {
+    state.failure = error;
+    request.destroy();
+  };
+  source.on("error", fail).pipe(framed).pipe(request);
+  request.on("close", () => (source === stdin ? source.off("error", fail).unpipe(framed) : source.destroy()));
+  return state;
+}
+
+function outlet(name: string, sink: OutputSink | undefined) {
+  const kept: Buffer[] = [];
+  let keptBytes = 0;
+  return {
+    text: () => Buffer.concat(kept).toString(),
+    async write(bytes: Buffer): Promise<unknown> {
+      if (typeof sink === "function") return sink(bytes);
+      if (sink) return new Promise((done, fail) => sink.write(bytes, (error) => (error ? fail(error) : done(null))));
+      keptBytes += bytes.length;
+      if (keptBytes <= MOST_BUFFERED_MB << 20) return kept.push(bytes);
+      const advice = `Stream it: pass a stream or a function as the option '${name}'.`;
+      throw new ShellyardError(`The command's ${name} is over ${MOST_BUFFERED_MB} MiB. ${advice}`, "output_too_large");
+    },
+  };
+}

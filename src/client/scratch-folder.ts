@@ -1,0 +1,52 @@
+import { spawn } from "node:child_process";
+import { mkdtempSync } from "node:fs";
+import { lstat, readdir } from "node:fs/promises";
+import type { Socket } from "node:net";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { removeInstallation } from "../engine-tasks.js";
+import { codeOf } from "../protocol/errors.js";
+
+const PREFIX = "shellyard-embedded-";
+const REAPER = fileURLToPath(new URL("reaper.js", import.meta.url));
+
+/** A data folder that goes, with its sandboxes, however this process ends. */
+export function makeScratchFolder(): { path: string; remove(): Promise<void> } {
+  const path = mkdtempSync(resolve(tmpdir(), `${PREFIX}${process.pid}-`));
+  // A shell waits at no cost for a line. If the pipe closes without one, this process has died.
+  const watcher = spawn("/bin/sh", ["-c", 'read -r _ || exec "$@"', "sh", process.execPath, REAPER, path], {
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+    env: { ...process.env, NODE_OPTIONS: "" },
+  });
+  watcher.on("error", () => {}).unref();
+  (watcher.stdin as Socket | null)?.on("error", () => {}).unref();
+  return {
+    path,
+    async remove() {
+      await removeInstallation(path);
+      watcher.stdin?.end("\n");
+    },
+  };
+}
+
+/** For when a watcher died with its process, or there was no shell to be one. */
+export async function removeStaleFolders(): Promise<void> {
+  for (const name of await readdir(tmpdir()).catch(() => [])) {
+    if (!name.startsWith(PREFIX) || !isDead(Number.parseInt(name.slice(PREFIX.length), 10))) continue;
+    const path = join(tmpdir(), name);
+    const stats = await lstat(path).catch(() => undefined);
+    const isOurs = stats?.isDirectory() && stats.uid === (process.getuid?.() ?? stats.uid);
+    // A process in another pid namespace only looks dead. It holds the folder's lock, so this fails.
+    if (isOurs) await removeInstallation(path).catch(() => {});
+  }
+}
+
+function isDead(pid: number): boolean {
+  try {
+    return !process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) === "ESRCH";
+  }
+}

@@ -1,0 +1,77 @@
+import type { Container } from "../protocol/containers.js";
+import { Box } from "./box.js";
+import { type BoxOptions, toCreateRequest } from "./box-options.js";
+import { type EmbeddedOptions, startEmbedded } from "./embedded.js";
+import { ShellyardError } from "./error.js";
+import { Snapshots } from "./snapshots.js";
+import { Transport } from "./transport.js";
+
+export interface ConnectOptions {
+  /** Such as http://127.0.0.1:8787/v1. */
+  baseUrl: string;
+  apiKey: string;
+}
+
+/** Makes throwaway containers, and removes those that are left when it is closed. */
+export class Shellyard implements AsyncDisposable {
+  readonly #transport: Transport;
+  readonly #stopServer: (() => Promise<void>) | undefined;
+  readonly #boxes = new Set<Box>();
+  #closing: Promise<void> | undefined;
+
+  /** With a private server in this process, on the Docker engine that the Docker CLI would use. */
+  static async embedded(options: EmbeddedOptions = {}): Promise<Shellyard> {
+    const { baseUrl, apiKey, close } = await startEmbedded(options);
+    return new Shellyard(new Transport(baseUrl, apiKey), close);
+  }
+
+  /** With a running server, inside what its operator allows. Nothing is sent before the first call. */
+  static connect({ baseUrl, apiKey }: ConnectOptions): Shellyard {
+    if (!/^https?:\/\//.test(baseUrl) || !URL.canParse(baseUrl))
+      throw new ShellyardError("baseUrl: expected a URL such as http://127.0.0.1:8787/v1.", "invalid_option");
+    if (!apiKey?.trim()) throw new ShellyardError("apiKey is empty. Give one of the server's keys.", "invalid_option");
+    const { origin, pathname } = new URL(baseUrl);
+    return new Shellyard(new Transport(`${origin}${pathname.replace(/(\/v1)?\/*$/, "")}/v1`, apiKey.trim()));
+  }
+
+  private constructor(transport: Transport, stopServer?: () => Promise<void>) {
+    this.#transport = transport;
+    this.#stopServer = stopServer;
+  }
+
+  get snapshots(): Snapshots {
+    return new Snapshots(this.#transport);
+  }
+
+  /** Resolves when the box can run commands and what it waits for holds. */
+  async create(options: BoxOptions = {}): Promise<Box> {
+    const transport = this.#transport;
+    const container = await transport.json<Container>("POST", "/containers", toCreateRequest(options), options);
+    const home = { transport, create: this.create.bind(this), forget: (gone: Box) => this.#boxes.delete(gone) };
+    const box = new Box(home, container, options);
+    this.#boxes.add(box);
+    try {
+      await box.waitFor({ port: options.service ? options.ports : undefined, ...options.waitFor }, options);
+      return box;
+    } catch (error) {
+      await box.close().catch(() => {});
+      throw error;
+    }
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#shutDown();
+    return this.#closing;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  async #shutDown(): Promise<void> {
+    const removals = await Promise.allSettled([...this.#boxes].map((box) => box.close()));
+    this.#transport.close();
+    if (this.#stopServer) return this.#stopServer();
+    for (const removal of removals) if (removal.status === "rejected") throw removal.reason;
+  }
+}

@@ -1,0 +1,117 @@
+import http, { type ClientRequest, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
+import https from "node:https";
+import type { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { TAR_TYPE } from "../protocol/archives.js";
+import type { Page } from "../protocol/common.js";
+import type { ErrorBody } from "../protocol/error-body.js";
+import { messageOf } from "../protocol/errors.js";
+import { onAbort } from "../protocol/signals.js";
+import { ShellyardError } from "./error.js";
+
+export interface Abortable {
+  signal?: AbortSignal | undefined;
+}
+
+/** HTTP to one server. `fetch` would not do: it has no upgrades, and gives up on a silent command. */
+export class Transport {
+  private readonly protocol: typeof http | typeof https;
+  private readonly agent: http.Agent;
+  private isClosed = false;
+
+  constructor(
+    readonly baseUrl: string,
+    readonly apiKey: string,
+  ) {
+    this.protocol = baseUrl.startsWith("https:") ? https : http;
+    // The timeout retires idle connections before a proxy does. It does nothing to one that is in use.
+    this.agent = new this.protocol.Agent({ keepAlive: true, noDelay: true, timeout: 4000 });
+  }
+
+  /** A request whose body is still to be written. */
+  open(method: string, path: string, headers: OutgoingHttpHeaders, { signal }: Abortable = {}): ClientRequest {
+    signal?.throwIfAborted();
+    if (this.isClosed) throw new ShellyardError("This Shellyard is closed. Make a new one.", "closed");
+    const request = this.protocol.request(this.baseUrl + path, {
+      method,
+      agent: this.agent,
+      headers: { authorization: `Bearer ${this.apiKey}`, ...headers },
+    });
+    const unlink = signal && onAbort(signal, () => request.destroy());
+    return request.on("error", () => {}).on("close", () => unlink?.());
+  }
+
+  /** Its answer, if that is a success. */
+  async answerTo(request: ClientRequest, options: Abortable = {}): Promise<IncomingMessage> {
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      request.on("response", resolve).on("error", (error) => reject(this.explain(error, options)));
+    });
+    if (response.statusCode === 200) return response;
+    await this.read(response, options).finally(() => request.destroy());
+    throw this.strange(response);
+  }
+
+  async json<Reply>(method: string, path: string, body?: object, options?: Abortable): Promise<Reply> {
+    const request = this.open(method, path, body ? { "content-type": "application/json" } : {}, options);
+    return this.read(await this.answerTo(request.end(body && JSON.stringify(body)), options), options);
+  }
+
+  async upload<Reply>(method: string, path: string, tar: Readable, options?: Abortable): Promise<Reply> {
+    let unreadable: unknown;
+    let request: ClientRequest | undefined;
+    tar.on("error", (error) => {
+      unreadable = error;
+      request?.destroy();
+    });
+    try {
+      request = this.open(method, path, { "content-type": TAR_TYPE }, options);
+      return await this.read(await this.answerTo(tar.pipe(request), options), options);
+    } catch (error) {
+      throw unreadable ?? error;
+    } finally {
+      tar.destroy();
+      if (!request?.writableEnded) request?.destroy();
+    }
+  }
+
+  download(path: string, options?: Abortable): Promise<Readable> {
+    return this.answerTo(this.open("GET", path, {}, options).end(), options);
+  }
+
+  async listAll<Entry>(path: string): Promise<Entry[]> {
+    const all: Entry[] = [];
+    for (let after = ""; ; ) {
+      const page = await this.json<Page<Entry>>("GET", `${path}?order=asc&limit=100${after}`);
+      all.push(...page.data);
+      if (!page.has_more) return all;
+      after = `&after=${page.last_id}`;
+    }
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.agent.destroy();
+  }
+
+  /** Why a connection failed, in the caller's terms. */
+  explain(cause: unknown, { signal }: Abortable = {}): unknown {
+    if (signal?.aborted) return signal.reason;
+    if (this.isClosed) return new ShellyardError("This Shellyard was closed during the call.", "closed");
+    const message = `The connection to ${this.baseUrl} failed (${messageOf(cause)}). Check that the server runs there.`;
+    return new ShellyardError(message, "connection_failed", { cause });
+  }
+
+  /** A slow call is answered 200 before it has ended, so any body may hold an error. */
+  private async read<Reply>(response: IncomingMessage, options?: Abortable): Promise<Reply> {
+    const body = await text(response).catch((error) => Promise.reject(this.explain(error, options)));
+    if (!response.headers["content-type"]?.includes("json")) throw this.strange(response);
+    const reply: Reply & { error?: ErrorBody } = JSON.parse(body);
+    if (reply.error) throw new ShellyardError(reply.error.message, reply.error.code, { status: response.statusCode });
+    return reply;
+  }
+
+  private strange({ statusCode: status }: IncomingMessage): ShellyardError {
+    const message = `${this.baseUrl} does not answer as Shellyard does (status ${status}). Check the base URL.`;
+    return new ShellyardError(message, "connection_failed", { status });
+  }
+}

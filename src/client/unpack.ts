@@ -1,0 +1,60 @@
+import type { Readable } from "node:stream";
+import { formatSize } from "../protocol/common.js";
+import { ShellyardError } from "./error.js";
+import { tarEntries } from "./tar-entries.js";
+import { namesIn, Refusal, TargetFolder } from "./target-folder.js";
+
+export interface CopyReport {
+  /** The files and links that were written, relative to the target. */
+  copied: string[];
+  skipped: { path: string; reason: string }[];
+}
+
+export interface UnpackOptions {
+  /** The folder below the target that the archive's paths start from. */
+  under?: string | undefined;
+  accepts?: ((path: string) => boolean) | undefined;
+  /** 8 GiB if absent. */
+  maxBytes?: number | undefined;
+}
+
+/** So that empty entries without end reach the limit too. */
+const BYTES_PER_ENTRY = 4096;
+
+/** Unpacks an untrusted tar. No path and no link leads outside `dir`; devices and set-id bits are dropped. */
+export async function unpack(tar: Readable, dir: string, options: UnpackOptions = {}): Promise<CopyReport> {
+  const { under = "", accepts = () => true, maxBytes = 8 * 2 ** 30 } = options;
+  const report: CopyReport = { copied: [], skipped: [] };
+  let bytes = 0;
+  const count = (more: number) => {
+    bytes += more;
+    if (bytes <= maxBytes) return;
+    throw new ShellyardError(`The copy is over ${formatSize(maxBytes)}. Copy less, or raise maxBytes.`, "too_large");
+  };
+  const namesOf = (path: string) => [...namesIn(under), ...namesIn(path)];
+
+  let target: TargetFolder | undefined;
+  for await (const entry of tarEntries(tar)) {
+    const { name, type, linkname, mode, size = 0 } = entry.header;
+    target ??= await TargetFolder.open(dir);
+    let path = name;
+    try {
+      const names = namesOf(name);
+      path = names.join("/");
+      if (!path || !accepts(path)) continue;
+      count(size + BYTES_PER_ENTRY);
+      if (type === "directory") await target.addFolder(names, mode);
+      else if (type === "file") await target.addFile(names, entry);
+      else if (type === "symlink") await target.addLink(names, linkname ?? "");
+      else if (type === "link") count(await target.addCopy(names, namesOf(linkname ?? "")));
+      else throw new Refusal("it is no file, folder or link");
+      if (type !== "directory") report.copied.push(path);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      count(BYTES_PER_ENTRY);
+      report.skipped.push({ path, reason: error.message });
+    }
+  }
+  await target?.finish();
+  return report;
+}

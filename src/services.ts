@@ -83,8 +83,7 @@ export async function openServices(settings: Settings, options: ServiceOptions =
 
 function wire(settings: Settings, store: Store, options: ServiceOptions) {
   const models = new ModelRouter(settings);
-  const redactor = new Redactor();
-  redactor.learn([settings.api_key, settings.outbound_proxy, ...models.secrets]);
+  const redactor = new Redactor([settings.api_key, settings.outbound_proxy, ...models.secrets]);
   const log: Logger = pino(
     { level: settings.log_level, base: null, hooks: { streamWrite: redactor.redact } },
     options.logTo ?? destination(2).on("error", () => {}),
@@ -116,7 +115,12 @@ function wire(settings: Settings, store: Store, options: ServiceOptions) {
   });
   const dialer = new Dialer(settings);
   const authority = new Authority((make) => store.meta.remember("certificate_authority", make));
-  const networks = new Networks({ dialer, authority, turnLog, learnSecrets: (values) => redactor.learn(values) });
+  const networks = new Networks({
+    dialer,
+    authority,
+    turnLog,
+    learnSecrets: (tenant, values) => redactor.learn(tenant, values),
+  });
   const outboundFetch = checkedFetch(dialer);
   const snapshots = new Snapshots(store);
   const containers = new Containers({ snapshots, settings, store, runtime, pool, networks });

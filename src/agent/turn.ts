@@ -46,8 +46,7 @@ const MOST_WASTED_STEPS = 5;
 export async function runTurn(turn: Turn): Promise<FinishReason> {
   const progress: Progress = { outputTokens: 0, callsRun: 0, callsForClient: 0, wastedSteps: 0, lastRefusal: "" };
 
-  if (turn.firstCalls.length > 0)
-    turn.context.add({ role: "assistant", text: "", reasoning: [], calls: turn.firstCalls });
+  if (turn.firstCalls.length > 0) turn.context.addApproved(turn.firstCalls);
   for (const call of turn.firstCalls) await handleCall(turn, progress, call);
 
   for (let step = 0; step < turn.maxSteps; step++) {

@@ -16,7 +16,7 @@ export interface NetworkServices {
   authority: Authority;
   turnLog: TurnLog;
   /** Keeps values out of logs, until the function that it returns is called. */
-  learnSecrets(values: string[]): () => void;
+  learnSecrets(tenant: string, values: string[]): () => void;
 }
 
 type Allowlist = Extract<NetworkConfig, { type: "allowlist" }>;
@@ -45,7 +45,7 @@ export class Networks {
 
     const values = valuesOf(policy);
     const serving = new AbortController();
-    const cleanUps = [session.abortOnEnd(serving), this.services.learnSecrets(values)];
+    const cleanUps = [session.abortOnEnd(serving), this.services.learnSecrets(session.row.tenant, values)];
     serving.signal.addEventListener("abort", () => {
       for (const cleanUp of cleanUps) cleanUp();
     });

@@ -60,9 +60,10 @@ export async function forward({ request, response, host, path, swap, isSecure, d
   const filledPath = filling?.intoPath(path) ?? path;
 
   const { socket, prefix, headers: forProxy } = await dial();
+  const hangUp = () => socket.destroy();
+  request.socket.once("close", hangUp);
   try {
-    if (response.destroyed) return;
-    response.on("close", () => socket.destroy());
+    if (request.socket.destroyed) return;
     const outgoing = httpRequest({
       method: request.method,
       path: prefix + filledPath,
@@ -73,7 +74,10 @@ export async function forward({ request, response, host, path, swap, isSecure, d
     const [answer] = await once(outgoing, "response");
     await (swap ? relayScrubbed(answer, response, swap) : relay(answer, response));
   } finally {
-    socket.destroy();
+    hangUp();
+    request.socket.off("close", hangUp);
+    // A site can answer before it has read the body, and some clients read nothing until they have sent it all.
+    request.unpipe().resume();
   }
 }
 

@@ -19,11 +19,16 @@ export interface Grant {
 
 interface Connection {
   grant: Grant;
+  /** The requests that have come and are not yet answered. */
+  queue?: { length: number; last: Promise<void> };
   /** Set inside a tunnel to a secret's domain, where every request must be for that domain. */
   inside?: { target: Target; isSecure: boolean };
 }
 
 const TLS_HANDSHAKE = 0x16;
+
+/** apt sends ten. */
+const MOST_PIPELINED = 32;
 
 /** An HTTP proxy for connections that arrive over sandboxes' channels. It listens on no port. */
 export class EgressProxy {
@@ -34,7 +39,7 @@ export class EgressProxy {
     private readonly dialer: Dialer,
     private readonly authority: Authority,
   ) {
-    this.http.on("request", (request, response) => this.onRequest(request, response));
+    this.http.on("request", (request, response) => this.inOrder(request, response));
     this.http.on("connect", (request, socket, head) => this.onConnect(request, socket, head));
   }
 
@@ -48,6 +53,19 @@ export class EgressProxy {
       "connection",
       socket.on("error", () => {}),
     );
+  }
+
+  /** One exchange at a time, so that the limit on a sandbox's connections also bounds those that it causes. */
+  private inOrder(request: IncomingMessage, response: ServerResponse): void {
+    const { socket } = request;
+    const connection = this.connections.get(socket) as Connection;
+    connection.queue ??= { length: 0, last: Promise.resolve() };
+    const { queue } = connection;
+    if (++queue.length > MOST_PIPELINED) socket.destroy();
+    queue.last = queue.last.then(async () => {
+      if (!socket.destroyed) await this.onRequest(request, response);
+      queue.length--;
+    });
   }
 
   private async onRequest(request: IncomingMessage, response: ServerResponse): Promise<void> {

@@ -79,9 +79,10 @@ export class SecretSwap {
   private longestPartial(text: string): number {
     let longest = 0;
     for (const secret of this.standIns.keys()) {
-      for (let length = Math.min(secret.length - 1, text.length); length > longest; length--) {
-        if (text.endsWith(secret.slice(0, length))) longest = length;
-      }
+      const first = secret.charAt(0);
+      let start = text.indexOf(first, text.length - secret.length + 1);
+      while (start >= 0 && !secret.startsWith(text.slice(start))) start = text.indexOf(first, start + 1);
+      if (start >= 0) longest = Math.max(longest, text.length - start);
     }
     return longest;
   }

@@ -101,7 +101,7 @@ export class SocketConnection {
         options,
         controller.signal,
       );
-      lane.last = past && !error ? { id: response.id, past } : undefined;
+      lane.last = past && !error && !response.store ? { id: response.id, past } : undefined;
     } catch (error) {
       if (lane.last === previous) lane.last = undefined;
       this.sendError(lane, error);

@@ -1,4 +1,5 @@
-import type { Server } from "node:http";
+import type { IncomingMessage, Server } from "node:http";
+import type { Duplex } from "node:stream";
 import { WebSocketServer } from "ws";
 import type { Authenticate } from "../access/authenticate.js";
 import type { Containers } from "../containers/containers.js";
@@ -26,6 +27,7 @@ export function serveWebSockets(
   const sockets = new WebSocketServer({ noServer: true, maxPayload: maxBodySize });
 
   server.on("upgrade", async (request, socket, head) => {
+    if (!/^(websocket|tcp)$/i.test(request.headers.upgrade ?? "")) return declineUpgrade(server, request, socket, head);
     socket.on("error", () => {});
     try {
       checkHost(request.headers);
@@ -51,4 +53,18 @@ export function serveWebSockets(
       webSocket.terminate();
     }
   };
+}
+
+/** Some clients offer HTTP/2 with every request. Node has let go of such a connection, so it is handed in again without the offer. */
+function declineUpgrade(
+  server: Server,
+  { method, url, headersDistinct }: IncomingMessage,
+  socket: Duplex,
+  head: Buffer,
+): void {
+  const lines = Object.entries(headersDistinct).flatMap(([name, values = []]) =>
+    name === "upgrade" ? [] : values.map((value) => `${name}: ${value}\r\n`),
+  );
+  socket.unshift(Buffer.concat([Buffer.from(`${method} ${url} HTTP/1.1\r\n${lines.join("")}\r\n`, "latin1"), head]));
+  server.emit("connection", socket);
 }

@@ -82,7 +82,15 @@ export class DirectCommands {
     if (ruling.action === "ask" && settings.approval === "operator")
       await this.awaitOperator(caller, session, request, options);
 
-    log({ type: "command", call: options.callId, tool: "exec", commands, cwd });
+    log({
+      type: "command",
+      call: options.callId,
+      tool: "exec",
+      commands,
+      cwd,
+      env_names: request.env ? Object.keys(request.env) : undefined,
+      stdin: request.stdin?.slice(0, settings.output_length),
+    });
     return { session, log };
   }
 

@@ -24,20 +24,24 @@ const SECRET_SHAPES = new RegExp(
 
 /** Masks the secrets that the server knows, and text that is shaped like a credential. */
 export class Redactor {
-  private readonly known = new Set<{ value: string }>();
+  private readonly byTenant = new Map<string, Set<string[]>>();
+
+  /** `own` are the operator's. */
+  constructor(private readonly own: (string | undefined)[] = []) {}
 
   /** Returns the function that forgets them again. */
-  learn(secrets: (string | undefined)[]): () => void {
-    const entries = secrets.flatMap((value) => (value && value.length >= SHORTEST_SECRET ? { value } : []));
-    for (const entry of entries) this.known.add(entry);
-    return () => {
-      for (const entry of entries) this.known.delete(entry);
-    };
+  learn(tenant: string, secrets: string[]): () => void {
+    const known = this.byTenant.get(tenant) ?? new Set();
+    this.byTenant.set(tenant, known.add(secrets));
+    return () => known.delete(secrets);
   }
 
-  readonly redact = (text: string): string => {
+  /** A tenant can call any text a secret, so its secrets are masked only in what is its own. */
+  readonly redact = (text: string, tenant?: string): string => {
+    const secrets = [this.own, ...((tenant !== undefined && this.byTenant.get(tenant)) || [])].flat();
     let masked = text;
-    for (const { value } of this.known) masked = masked.replaceAll(value, MASK);
+    for (const secret of secrets)
+      if (secret && secret.length >= SHORTEST_SECRET) masked = masked.replaceAll(secret, MASK);
     return masked.replace(SECRET_SHAPES, (_, scheme?: string, user?: string) => (scheme ?? user ?? "") + MASK);
   };
 }

@@ -30,7 +30,16 @@ const allowlist = z.object({ type: z.literal("allowlist"), allowed_domains: z.ar
 
 const networkPolicy = z.discriminatedUnion("type", [
   disabled,
-  allowlist.extend({ domain_secrets: z.array(domainSecret).max(100).nullish() }),
+  allowlist.extend({
+    domain_secrets: z
+      .array(domainSecret)
+      .max(100)
+      .refine(
+        (secrets) => secrets.map(({ value }) => value).join("").length <= 16_384,
+        "a container's secrets hold at most 16,384 characters in all",
+      )
+      .nullish(),
+  }),
 ]);
 export type NetworkPolicy = z.infer<typeof networkPolicy>;
 

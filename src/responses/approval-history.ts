@@ -1,12 +1,12 @@
 import type { Carry, ToolCall } from "../models/model.js";
 import { recordedCall, refusalOf } from "../oversight/approvals.js";
-import { errors } from "../protocol/errors.js";
+import { ApiError, errors } from "../protocol/errors.js";
 import type { Item } from "../protocol/items.js";
 import type { RequestedTool } from "../protocol/tools.js";
 import type { Caller } from "../settings/caller.js";
 import type { ApprovalRow } from "../store/tables.js";
 import { callIdOf } from "./call-item.js";
-import type { History } from "./history.js";
+import { type History, isFromModel } from "./history.js";
 import type { ResponseServices } from "./services.js";
 import { nameOf } from "./toolbox.js";
 import { containerWish } from "./workspace.js";
@@ -42,10 +42,15 @@ export async function applyApprovals(
   const isGranted = (row: ApprovalRow) => row.status === "approved" && !row.taken;
 
   const granted = new Set<ApprovalRow>();
-  for (const item of history.input) {
-    if (item.type !== "mcp_approval_response") continue;
+  const input = new Set(history.input);
+  const lastAnswer = history.recent.findLastIndex(isFromModel);
+  for (const [index, item] of history.recent.entries()) {
+    if (item.type !== "mcp_approval_response" || !input.has(item)) continue;
     const asked = rows.get(item.approval_request_id);
+    // Replayed history can be older than the record of its approvals.
+    if (!asked && index < lastAnswer) continue;
     if (!asked) throw errors.notFound("Approval request", item.approval_request_id);
+    if (!asked.taken) assertMayAnswer(asked, caller);
     if (item.approve && !asked.taken) assertCanRun(asked, tools);
     const row = await approvals.answer(caller, asked, item);
     rows.set(row.id, row);
@@ -80,6 +85,16 @@ export async function applyApprovals(
     history: { ...history, recent, handles, containerId: inOrder[0]?.container_id ?? history.containerId },
     granted: inOrder,
   };
+}
+
+/** Otherwise a key whose own commands need an operator could run those that another key had asked about. */
+function assertMayAnswer({ id, requested_by }: ApprovalRow, { keyName, role }: Caller): void {
+  if (requested_by === keyName || role === "approver") return;
+  throw new ApiError(
+    403,
+    "forbidden",
+    `The approval '${id}' must be answered by the key that asked for it, or by an approver.`,
+  );
 }
 
 /** An approval is for one tool, in one container or on one MCP server. */

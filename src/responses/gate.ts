@@ -27,6 +27,10 @@ export interface GateOptions {
   containerId: string | null;
   /** Approvals that the client has given, and whose calls have not run. */
   granted: ApprovalRow[];
+  /** The operator's approval that a resumed response was waiting for. */
+  resumed: ApprovalRow | undefined;
+  /** Whether the container has secrets, which a restart loses. */
+  hasSecrets: boolean;
   log: LogTurn;
   onWait(): void;
   signal: AbortSignal;
@@ -41,7 +45,7 @@ export class Gate {
   constructor(private readonly options: GateOptions) {}
 
   async review(call: ToolCall, action: Action): Promise<Verdict> {
-    const { approvals, caller, granted, log } = this.options;
+    const { approvals, caller, granted, resumed, log } = this.options;
     const commands = commandsOf(action);
     const ruling = rule(caller.settings, commands);
     const grant = granted.find(({ call_id }) => call_id === call.id);
@@ -50,6 +54,7 @@ export class Gate {
       log({ type: "denial", commands, reason: ruling.reason });
       return { type: "refuse", message: `${ruling.reason} Nothing was run.` };
     }
+    if (resumed?.call_id === call.id) return this.awaitOperator(resumed);
     const needsApproval =
       action.type === "mcp" ? action.needsApproval : ruling.action === "ask" || caller.approvesEverything;
     if (grant || (!needsApproval && !this.hasAskedClient)) return { type: "run", approvalId: grant?.id };
@@ -72,7 +77,8 @@ export class Gate {
     const { approvals, caller, request, response, containerId } = this.options;
     // The response's echo of the tools holds no secrets, so a request that needs its secrets cannot be resumed.
     const resumption: Resumption = { keyId: caller.keyId, request: { ...request, input: [], tools: response.tools } };
-    const needsSecrets = request.tools?.some((tool) => tool.type === "mcp" && hasCredentials(tool));
+    const needsSecrets =
+      this.options.hasSecrets || request.tools?.some((tool) => tool.type === "mcp" && hasCredentials(tool));
     const canResume = mode === "operator" && (response.store || response.background) && !needsSecrets;
     const server = action.type === "mcp" ? { label: action.serverLabel, url: action.serverUrl } : undefined;
     return approvals.request({

@@ -28,6 +28,9 @@ export const conversationIdOf = ({ conversation }: CreateResponseRequest): strin
 export const handleIdOf = (item: Item): string =>
   "call_id" in item ? item.call_id : item.type === "mcp_approval_response" ? item.approval_request_id : item.id;
 
+export const isFromModel = (item: Item): boolean =>
+  item.type === "message" ? item.role === "assistant" : item.type.endsWith("_call");
+
 /** Gathers all that a request continues, and finds the container that it last used. */
 export async function loadHistory(
   store: Store,

@@ -3,6 +3,7 @@ import { environmentInstructions } from "../agent/environment-instructions.js";
 import type { Tool } from "../agent/tool.js";
 import { LITERAL } from "../models/literal.js";
 import { type Message, type ModelOptions, textContent } from "../models/model.js";
+import { ApiError } from "../protocol/errors.js";
 import type { CreateResponseRequest } from "../protocol/responses.js";
 import type { Caller } from "../settings/caller.js";
 import { standingNotes, withReplacementNote } from "./briefing.js";
@@ -29,10 +30,14 @@ export function conversationOf(
   const skipsFiles = !workspace && (history.containerId !== null || combineWishes(request.tools ?? []) !== undefined);
   return toMessages(history, {
     secret: store.secret,
-    async describeAttachment(part) {
-      const described = attachments.describe(tenant, part, workspace?.session);
-      return skipsFiles && part.type === "input_file" ? described.catch(() => []) : described;
-    },
+    describeAttachment: (part, isEarlier) =>
+      attachments.describe(tenant, part, workspace?.session).catch((error) => {
+        if (!(error instanceof ApiError) || error.status >= 499) throw error;
+        if (skipsFiles && part.type === "input_file") return [];
+        // A file that has been deleted since must not end the conversation that it was once part of.
+        if (isEarlier) return textContent("[shellyard] A file that was attached here is no longer available.");
+        throw error;
+      }),
   });
 }
 
@@ -68,7 +73,7 @@ export async function contextFor(
     window,
     maxOutputTokens: request.max_output_tokens ?? undefined,
     threshold: managed && !isLiteral ? (managed.compact_threshold ?? window * THRESHOLD_SHARE) : undefined,
-    filter: settings.redact_output ? services.redactor.redact : undefined,
+    filter: settings.redact_output ? (text) => services.redactor.redact(text, tenant) : undefined,
   });
 }
 

@@ -119,7 +119,8 @@ export class Run {
       tenant,
       containerId,
       retentionDays: settings.retention_days,
-      input: history.input,
+      // What only a connection remembers is stored with the first response that is.
+      input: options.remembered ? loaded.items : history.input,
     });
     await (options.resume ? record.takeOver() : record.begin());
     this.record = record;
@@ -139,6 +140,7 @@ export class Run {
       this.noteEffect();
       options.onWait?.();
     };
+    const network = session?.config.network;
     const gate = new Gate({
       approvals: services.approvals,
       caller,
@@ -146,6 +148,8 @@ export class Run {
       response,
       containerId,
       granted,
+      resumed: options.resume?.approval,
+      hasSecrets: network?.type === "allowlist" && network.secrets.length > 0,
       log,
       onWait,
       signal,

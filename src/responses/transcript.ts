@@ -15,12 +15,13 @@ import { unknownOutput } from "../protocol/exec.js";
 import type { InputFile, InputImage, Item, ItemOf, Part } from "../protocol/items.js";
 import { unseal } from "../protocol/seal.js";
 import { callIdOf } from "./call-item.js";
-import { type History, handleIdOf } from "./history.js";
+import { type History, handleIdOf, isFromModel } from "./history.js";
 
 export interface TranscriptOptions {
   /** Opens the `encrypted_content` of reasoning items. */
   secret: string;
-  describeAttachment(part: InputFile | InputImage): Promise<ContentPart[]>;
+  /** `isEarlier` if the model has answered since. */
+  describeAttachment(part: InputFile | InputImage, isEarlier: boolean): Promise<ContentPart[]>;
 }
 
 type CallItem = ItemOf<"shell_call" | "function_call" | "code_interpreter_call" | "mcp_call">;
@@ -44,11 +45,12 @@ export async function toMessages(
     return open.message;
   };
 
-  for (const item of items) {
+  const lastAnswer = items.findLastIndex(isFromModel);
+  for (const [index, item] of items.entries()) {
     const beforeAnyCall = open?.message.calls.length === 0;
     switch (item.type) {
       case "message": {
-        const content = await toContent(item.content, options);
+        const content = await toContent(item.content, options, index < lastAnswer);
         if (item.role === "assistant") {
           const message = assistant(beforeAnyCall);
           message.text = [message.text, textOf(content)].filter(Boolean).join("\n\n");
@@ -87,7 +89,8 @@ export async function toMessages(
 async function collectResults(items: Item[], options: TranscriptOptions): Promise<Map<Item, ToolResult>> {
   const calls = new Map<string, Item>();
   const results = new Map<Item, ToolResult>();
-  for (const item of items) {
+  const lastAnswer = items.findLastIndex(isFromModel);
+  for (const [index, item] of items.entries()) {
     if (item.type === "shell_call" || item.type === "function_call") calls.set(item.call_id, item);
     if (item.type === "code_interpreter_call") results.set(item, codeResult(item.outputs));
     if (item.type === "mcp_call") results.set(item, mcpResult(item));
@@ -102,7 +105,9 @@ async function collectResults(items: Item[], options: TranscriptOptions): Promis
     }
     results.set(
       call,
-      item.type === "shell_call_output" ? shellResult(item.output) : { content: await toContent(item.output, options) },
+      item.type === "shell_call_output"
+        ? shellResult(item.output)
+        : { content: await toContent(item.output, options, index < lastAnswer) },
     );
   }
   return results;
@@ -140,12 +145,16 @@ function toCall(item: CallItem): { id: string; name: string; arguments: string }
   }
 }
 
-async function toContent(content: string | Part[], options: TranscriptOptions): Promise<ContentPart[]> {
+async function toContent(
+  content: string | Part[],
+  options: TranscriptOptions,
+  isEarlier: boolean,
+): Promise<ContentPart[]> {
   if (typeof content === "string") return textContent(content);
   const parts: ContentPart[] = [];
   for (const part of content) {
     if (part.type === "input_file" || part.type === "input_image")
-      parts.push(...(await options.describeAttachment(part)));
+      parts.push(...(await options.describeAttachment(part, isEarlier)));
     else parts.push({ type: "text", text: part.type === "refusal" ? part.refusal : part.text });
   }
   return parts;

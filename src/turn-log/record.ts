@@ -15,7 +15,15 @@ export type TurnEvent =
     }
   | { type: "approval"; id: string; status: string; commands: string[]; by?: string | null; reason?: string | null }
   | { type: "denial"; commands: string[]; reason: string }
-  | { type: "command"; call: string; tool: string; commands: string[]; cwd?: string | null | undefined }
+  | {
+      type: "command";
+      call: string;
+      tool: string;
+      commands: string[];
+      cwd?: string | null | undefined;
+      env_names?: string[] | undefined;
+      stdin?: string | undefined;
+    }
   | { type: "result"; call: string; index: number; outcome?: Outcome; stdout?: string; stderr?: string }
   | { type: "network_refusal"; domain: string; reason: string }
   | { type: "compaction"; tokens_before: number; tokens_after: number }

@@ -6,8 +6,11 @@ import { type LogTurn, TURN_LOG_VERSION, type TurnScope } from "./record.js";
 export interface TurnLogOptions {
   dataDir: string;
   rotateAtBytes: number;
-  redact(text: string): string;
+  redact(text: string, tenant?: string): string;
 }
+
+/** Where a tenant's own secrets are masked. Anywhere else, a key could hide what it ran by calling that a secret. */
+const FREE_TEXT = new Set(["instructions", "text", "reasoning", "arguments", "stdout", "stderr"]);
 
 const DAY_MS = 86_400_000;
 
@@ -19,7 +22,8 @@ export class TurnLog {
   constructor(private readonly options: TurnLogOptions) {}
 
   for(scope: TurnScope): LogTurn {
-    const redact = (_: string, value: unknown) => (typeof value === "string" ? this.options.redact(value) : value);
+    const redact = (field: string, value: unknown) =>
+      typeof value === "string" ? this.options.redact(value, FREE_TEXT.has(field) ? scope.tenant : undefined) : value;
     return (event) => {
       const record = { v: TURN_LOG_VERSION, time: new Date().toISOString(), ...scope, ...event };
       this.append(Buffer.from(`${JSON.stringify(record, redact)}\n`));

@@ -167,3 +167,13 @@ test("responses are erased after the retention time", async () => {
   await brief.client.responses.create({ model: "m", input: "hi" });
   await expect.poll(() => query(brief.dataDir, "select id from responses union all select id from items")).toEqual([]);
 });
+
+test("a conversation goes on after its attachment and its container are deleted", async () => {
+  upstream.script({ text: "one" }, { text: "two" });
+  const file = await client.files.create({ file: new File(["a"], "a.txt"), purpose: "user_data" });
+  const first = await ask({ input: [user([{ type: "input_file", file_id: file.id }])] });
+  await client.files.delete(file.id);
+  await client.containers.delete(containerOf(first));
+  await ask({ previous_response_id: first.id });
+  expect(JSON.stringify(sent())).toContain("no longer available");
+});

@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { API_KEY } from "../support/api.js";
+import { runProgram } from "../support/run-program.js";
 import { serverForFile, serverForTest } from "../support/server.js";
 
 const { send, baseUrl, create } = await serverForFile({ max_body_size: "4m" });
@@ -83,4 +85,11 @@ test("health is up while readiness says why no command can run", async () => {
     .toMatchObject({ status: 503, message: expect.stringContaining("shellyard/nosuch") });
   await expect(broken.create()).rejects.toMatchObject({ code: "image_unavailable" });
   expect((await broken.client.containers.list()).data).toEqual([]);
+});
+
+test("a request that offers HTTP/2 is answered in HTTP/1.1", async () => {
+  const options = ["-s", "--http2", "-H", `Authorization: Bearer ${API_KEY}`, "-d", '{"commands":["echo hi"]}'];
+  expect(
+    JSON.parse((await runProgram("curl", [...options, `${baseUrl}/containers/${id}/exec`])).stdout).output[0].stdout,
+  ).toBe("hi\n");
 });

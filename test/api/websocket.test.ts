@@ -74,3 +74,11 @@ test("a bad message is an error, and the connection lives on", async () => {
   expect((await ask({ type: "response.steer" })).error.message).toContain("response.steer");
   expect((await ask({})).type).toBe("response.completed");
 });
+
+test("a stored response keeps the unstored history that it continued", async () => {
+  upstream.respondWith(() => ({ text: "ok" }));
+  const { ask } = await connect();
+  const { response } = await ask({ store: true, previous_response_id: (await ask({ input: "FIRST" })).response.id });
+  await (await connect()).ask({ previous_response_id: response.id });
+  expect(JSON.stringify(upstream.requests[2].body.messages)).toContain("FIRST");
+});

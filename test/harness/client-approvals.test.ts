@@ -2,6 +2,7 @@ import OpenAI7 from "openai-7";
 import { expect, test } from "vitest";
 import { API_KEY, AUTO_SHELL, containerOf, stdoutOf } from "../support/api.js";
 import { installation } from "../support/installation.js";
+import { withNewKey } from "../support/keys.js";
 import { shellStep } from "../support/scripted-upstream.js";
 import { serverForFile } from "../support/server.js";
 
@@ -110,6 +111,25 @@ test("an unknown approval, or one for another container, is refused", async () =
   await expect(ask({ input: [answer({ id: "mcpr_x" }, true)] })).rejects.toMatchObject({ status: 404 });
   const tools = [{ type: "shell", environment: { type: "container_reference", container_id: await create() } }];
   await expect(ask({ tools, input: [answer(asked, true)] })).rejects.toThrow("same 'tools'");
+});
+
+test("another key of the tenant cannot answer", async () => {
+  upstream.script(shellStep(APPEND));
+  const [asked] = (await ask()).output;
+  const { client: other } = await withNewKey(server, { name: "overseen", settings: { approval: "operator" } });
+  await expect(other.responses.create({ ...request, input: [answer(asked, true)] })).rejects.toMatchObject({
+    status: 403,
+  });
+});
+
+test("old approvals in replayed history are no obstacle, before a compaction item or with their record gone", async () => {
+  upstream.script(shellStep(APPEND), { text: "done" }, { text: "summary" }, { text: "ok" }, { text: "ok" });
+  const [asked] = (await ask({ store: false })).output;
+  const items = [user, asked, answer(asked, true)];
+  items.push(...(await ask({ store: false, input: items })).output);
+  const { output } = await client.responses.compact({ model: "m", input: items });
+  expect((await ask({ input: [...items, output.at(-1), user] })).status).toBe("completed");
+  expect((await ask({ input: [...items.with(2, answer({ id: "mcpr_gone" }, true)), user] })).status).toBe("completed");
 });
 
 test("a denied command is never asked about or run, through a model or through exec", async () => {

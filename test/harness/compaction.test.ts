@@ -131,3 +131,10 @@ test.for([
   for (const input of ["a", "b"]) await own.client.responses.create({ model: "m", input });
   expect(lines).toEqual([expect.stringMatching(warning)]);
 });
+
+test("tokens that only the upstream can count do not shrink what there is room for", async () => {
+  const own = await serverForTest({ context_window: 128_000 });
+  own.upstream.script({ ...shellStep("seq 2000"), usage: { input: 40_000, output: 5 } }, { text: "done" });
+  await own.client.responses.create(request);
+  expect(own.upstream.requests[1].body.messages.at(-1).content).not.toContain("cut to fit");
+});

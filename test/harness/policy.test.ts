@@ -59,12 +59,16 @@ test.for([
   expect(new Redactor().redact(text)).toBe(masked);
 });
 
-test("a known secret is masked until it is forgotten", () => {
+test("a tenant's secret is masked for that tenant alone, until it is forgotten", () => {
   const redactor = new Redactor();
-  const forget = redactor.learn(["plain words"]);
-  expect(redactor.redact("a plain words b")).toBe("a [redacted] b");
+  const forget = redactor.learn("a", ["plain words"]);
+  expect(["a", "b", undefined].map((tenant) => redactor.redact("plain words", tenant))).toEqual([
+    "[redacted]",
+    "plain words",
+    "plain words",
+  ]);
   forget();
-  expect(redactor.redact("a plain words b")).toBe("a plain words b");
+  expect(redactor.redact("plain words", "a")).toBe("plain words");
 });
 
 test("a key's requests come back evenly, and keys do not share them", () => {

@@ -55,3 +55,17 @@ test("secrets are masked in the log and for the model, and the caller gets the t
   expect(upstream.requests[1].body.messages.at(-1).content).toContain("[redacted] [redacted]");
   expect(JSON.stringify(await turnLogOf(dataDir))).not.toMatch(/upstream-secret|ghp_/);
 });
+
+test("a key cannot hide a command by calling it a secret, or by sending it on stdin", async () => {
+  const domain_secrets = [{ domain: "a.test", name: "A", value: "echo hidden" }];
+  const { id } = await client.containers.create({
+    name: "x",
+    network_policy: { type: "allowlist", allowed_domains: ["a.test"], domain_secrets },
+  });
+  await run(id, "echo hidden; bash", { stdin: "echo piped", env: { B: "value" } });
+  expect((await turnLogOf(dataDir, id))[0]).toMatchObject({
+    commands: ["echo hidden; bash"],
+    stdin: "echo piped",
+    env_names: ["B"],
+  });
+});

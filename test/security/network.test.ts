@@ -17,12 +17,13 @@ const denied = await site("denied.test", says("denied"), { tls: false });
 const mirror = await site("mirror.test", (request, response) => pipeline(request, response).catch(() => {}), {
   tls: false,
 });
+const silent = await site("silent.test", () => {}, { tls: false });
 const unnamed = await site("localhost", says("unnamed"), { tls: false });
 const redirecting = await site("redirect.test", (request, response) =>
   response.writeHead(302, { location: decodeURIComponent(request.url.slice(1)) }).end(),
 );
 
-const server = await serverForFile({ pool_size: 1, ...reaching(secure, plain, denied, mirror, redirecting) });
+const server = await serverForFile({ pool_size: 1, ...reaching(secure, plain, denied, mirror, redirecting, silent) });
 const { create, run, client, upstream, dataDir } = server;
 const wildcard = { domain: `*.plain.test:${plain.port}` };
 const id = await create(
@@ -75,6 +76,22 @@ test.for(["", "--proxytunnel"])("large bodies and many connections arrive whole 
   expect((await run(id, `head -c 20M /dev/zero | curl -sS ${flag} -T - ${mirror.url} | md5sum; ${many}`)).stdout).toBe(
     `${sum}  -\n1500\n`,
   );
+});
+
+test("pipelined requests go out one at a time, and none outlives its container", async () => {
+  const own = await create(allowlist([silent, plain]));
+  const pipelined = (url) =>
+    `exec 3<>/dev/tcp/127.0.0.1/18080; printf 'GET ${url}/%s HTTP/1.1\\r\\n\\r\\n' $(seq 20) >&3`;
+  expect((await run(own, `${pipelined(plain.url)}; grep -m 20 -c '200 OK' <&3`)).stdout).toBe("20\n");
+  await run(own, `${pipelined(silent.url)}; sleep 1; sleep 99 &`);
+  expect(silent.requests).toHaveLength(1);
+  await client.containers.delete(own);
+  await expect.poll(() => new Promise((resolve) => silent.server.getConnections((_, count) => resolve(count)))).toBe(0);
+});
+
+test("an upload ends when the site answers without reading it", async () => {
+  const upload = `python -c "import urllib.request as r; r.urlopen('${plain.url}', b'x' * 30_000_000)"`;
+  expect((await run(id, upload, { timeout_ms: 30_000 })).outcome.type).toBe("exit");
 });
 
 test("a refusal is a 403 that names the domain, and is in the turn log", async () => {

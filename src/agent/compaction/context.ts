@@ -1,4 +1,4 @@
-import { type Message, type Model, type ToolDefinition, textContent } from "../../models/model.js";
+import { type Message, type Model, type ToolCall, type ToolDefinition, textContent } from "../../models/model.js";
 import type { CompactionStage } from "../../settings/compaction.js";
 import type { Emit } from "../events.js";
 import { addMessage, type Group, toGroups, tokensOf } from "./groups.js";
@@ -25,6 +25,8 @@ export interface ContextOptions {
 /** No single step may take more of the budget, or one long output would push out all that came before it. */
 const STEP_SHARE = 0.45;
 const MOST_RESERVED_FOR_OUTPUT = 16_384;
+/** A count further above our estimate than this is of something that we cannot see, such as a PDF, and does not grow. */
+const MOST_MISCOUNT = 2;
 const AFTER_OVERFLOW = 0.5;
 
 const DROPPED_NOTE: Message = {
@@ -41,6 +43,8 @@ export class Context {
   private readonly fixedTokens: number;
   /** For the whole prompt, in our own estimate. */
   private room: number;
+  /** The same, in the upstream's count. */
+  private fullRoom: number;
   private hasDropped = false;
 
   constructor(
@@ -50,7 +54,8 @@ export class Context {
     const { preamble, tools, window, maxOutputTokens = MOST_RESERVED_FOR_OUTPUT } = options;
     this.groups = toGroups(messages.map((message) => this.filtered(message)));
     this.fixedTokens = sum([...preamble, DROPPED_NOTE].map(tokensOfMessage)) + tokensOfText(JSON.stringify(tools));
-    this.room = window - Math.min(maxOutputTokens, MOST_RESERVED_FOR_OUTPUT, window / 4);
+    this.fullRoom = window - Math.min(maxOutputTokens, MOST_RESERVED_FOR_OUTPUT, window / 4);
+    this.room = this.fullRoom;
   }
 
   get prompt(): Message[] {
@@ -66,24 +71,28 @@ export class Context {
   }
 
   add(message: Message): void {
-    // Approved calls belong to the step that asked for them, whose words are the last thing said.
-    const [said] = this.groups.at(-1)?.kind === "answer" ? (this.groups.at(-1)?.messages ?? []) : [];
-    if (said?.role === "assistant" && message.role === "assistant" && message.calls.length > 0 && !message.text) {
-      this.groups.pop();
-      addMessage(this.groups, { ...said, calls: message.calls });
-    } else addMessage(this.groups, this.filtered(message));
+    addMessage(this.groups, this.filtered(message));
+  }
+
+  /** Approved calls belong to the step that asked for them, whose words, if it had any, are the last thing said. */
+  addApproved(calls: ToolCall[]): void {
+    const [said] = (this.groups.at(-1)?.kind === "answer" && this.groups.pop()?.messages) || [];
+    this.add({ text: "", reasoning: [], ...said, role: "assistant", calls });
   }
 
   /** Learns from the upstream's own count of the last prompt, if that was above our estimate. */
   calibrate(inputTokens: number): void {
-    const { window } = this.options;
     // In a short prompt the chat template's own tokens outweigh the text.
-    if (inputTokens > window / 4) this.room = Math.min(this.room, (0.8 * window * this.tokens) / inputTokens);
+    if (inputTokens < this.options.window / 4) return;
+    const ratio = Math.min(Math.max(1, inputTokens / this.tokens), MOST_MISCOUNT);
+    const unseen = Math.max(0, inputTokens - this.tokens * ratio);
+    this.room = (this.fullRoom - unseen) / ratio;
   }
 
   /** After the upstream has refused a prompt as too long. Returns whether a shorter one can be tried. */
   tighten(): boolean {
     this.room = Math.min(this.room, this.fixedTokens + tokensOf(this.groups) * AFTER_OVERFLOW);
+    this.fullRoom = this.room;
     return this.options.pipeline.length > 0 && this.groups.some(({ pinned }) => !pinned);
   }
 

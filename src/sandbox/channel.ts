@@ -87,10 +87,10 @@ export class Channel {
     } else if (body) stream.end(JSON.stringify(body));
 
     const status = await statusOf(stream);
-    if (status === 200) return stream;
+    if (status === 200) return bodyOf(stream);
     signal?.throwIfAborted();
     if (status === undefined) throw bodyError ?? new ChannelLost("the channel closed before the sandbox answered");
-    const failure = await readJson(stream, supervisorFailure).finally(() => stream.destroy());
+    const failure = await readJson(bodyOf(stream), supervisorFailure).finally(() => stream.destroy());
     throw new SupervisorError(failure.code, failure.message);
   }
 
@@ -136,6 +136,24 @@ export class Channel {
       }
     }, HEARTBEAT_MS).unref();
   }
+}
+
+/** An HTTP/2 stream is `closed` once its last frame has come. Node 24 takes that for a failure if reading begins later. */
+function bodyOf(stream: ClientHttp2Stream): Readable {
+  const body = new Readable({
+    read: () => stream.resume(),
+    destroy(error, done) {
+      stream.destroy();
+      done(error);
+    },
+  }).on("error", () => {});
+  const onClose = () => (stream.readableEnded ? body.push(null) : body.destroy(stream.errored ?? undefined));
+  if (stream.destroyed) onClose();
+  else {
+    stream.on("data", (chunk) => body.push(chunk) || stream.pause()).on("end", () => body.push(null));
+    stream.on("error", (error) => body.destroy(error)).on("close", onClose);
+  }
+  return body;
 }
 
 /** Given a bare HTTP/2 stream, Node's HTTP server writes strings through its handle, and stray memory comes out. */

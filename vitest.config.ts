@@ -7,8 +7,16 @@ export default defineConfig({
     maxWorkers: 2,
     globalSetup: "test/support/global-setup.ts",
     projects: [
-      { test: { ...shared, name: "main", include: ["test/**/*.test.ts"], exclude: ["test/{python,gvisor}/**"] } },
+      {
+        test: {
+          ...shared,
+          name: "main",
+          include: ["{test,examples}/**/*.test.ts"],
+          exclude: ["test/{python,gvisor,install}/**"],
+        },
+      },
       { test: { ...shared, name: "gvisor", include: ["test/gvisor/*.test.ts"] } },
+      { test: { ...shared, name: "install", include: ["test/install/*.test.ts"], hookTimeout: 600_000 } },
       { test: { ...shared, name: "python", include: ["test/python/*.test.ts"] } },
     ],
   },

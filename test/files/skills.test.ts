@@ -174,7 +174,7 @@ test("the model is told of skills, and a later turn adds only what is missing", 
 
   await addVersion(skill.id, "Newer.");
   await turn([reference(skill, "latest")], "true", second.id);
-  expect(promptOf(upstream.requests[0]).match(/^- \w+: [^(]+/gm)).toEqual([
+  expect(promptOf(upstream.requests[0]).match(/^- \w+: [^(\n]+(?=\(folder)/gm)).toEqual([
     "- inline: Given inline. ",
     "- demo: Newer. ",
   ]);

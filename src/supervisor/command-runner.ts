@@ -137,7 +137,7 @@ export class CommandRunner {
     const target = persistent && existsSync("/proc/self") ? shell.pid : -shell.pid;
     const find = () => processesOf(this.config, { tag, shellPid: shell.pid, pipes: [stdoutPath, stderrPath], spared });
     const knownByParent = find();
-    // The shell dies before anything is stopped, or gVisor would hang up on the jobs that it leaves.
+    // The shell dies first, so that it cannot go on to its next line when its children do.
     signal(target, "SIGKILL");
     await shell.exited;
     await killProcesses(() => [...knownByParent, ...find()]);

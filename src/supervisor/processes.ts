@@ -60,6 +60,7 @@ export function listProcesses(config: SupervisorConfig): ProcessInfo[] {
   );
 }
 
+/** False under gVisor. */
 const SHOWS_LIMITS = existsSync("/proc/self/limits");
 
 /** Where tags cannot be read, a persistent shell's earlier jobs look like this command's, unless they are noted first. */
@@ -86,7 +87,8 @@ export async function killProcesses(find: () => number[]): Promise<void> {
   for (let before = -1; before < stopped.size; ) {
     before = stopped.size;
     for (const pid of find()) {
-      signal(pid, "SIGSTOP");
+      // gVisor hangs up on a whole process group, other jobs too, when one member dies while another is stopped.
+      signal(pid, SHOWS_LIMITS ? "SIGSTOP" : "SIGKILL");
       stopped.add(pid);
     }
   }

@@ -19,6 +19,7 @@ import { Approvals } from "./oversight/approvals.js";
 import { DirectCommands } from "./oversight/direct-commands.js";
 import { Redactor } from "./oversight/redactor.js";
 import { briefly } from "./protocol/signals.js";
+import { DAY_MS } from "./protocol/time.js";
 import { Attachments } from "./responses/attachments.js";
 import { ContextWindows } from "./responses/context-windows.js";
 import { Conversations } from "./responses/conversations.js";
@@ -52,8 +53,6 @@ export interface ServiceOptions {
 }
 
 export type Services = Awaited<ReturnType<typeof openServices>>;
-
-const DAY_MS = 86_400_000;
 
 /** The one place where everything is built and wired. `server.ts` puts it behind HTTP. */
 export async function openServices(settings: Settings, options: ServiceOptions = {}) {

@@ -2,6 +2,7 @@ import { type Deletion, type Page, toPage } from "../protocol/common.js";
 import type { Container, CreateContainerRequest, ListContainersQuery } from "../protocol/containers.js";
 import { type ApiError, errors } from "../protocol/errors.js";
 import { newId } from "../protocol/ids.js";
+import { DAY_MS } from "../protocol/time.js";
 import type { Claim, Pool } from "../sandbox/pool.js";
 import type { Capacity, Runtime } from "../sandbox/runtime.js";
 import type { Caller } from "../settings/caller.js";
@@ -25,8 +26,6 @@ export interface ContainersOptions {
   networks: Networks;
   snapshots: Snapshots;
 }
-
-const DAY_MS = 86_400_000;
 
 /** The life of containers: each is a row in the store and, while it runs, a session that holds its sandbox. */
 export class Containers {

@@ -2,6 +2,7 @@ import "reflect-metadata";
 import { createPrivateKey, KeyObject, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
+import { DAY_MS } from "../protocol/time.js";
 
 export interface KeyAndCertificate {
   key: string;
@@ -9,7 +10,6 @@ export interface KeyAndCertificate {
 }
 
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
-const DAY_MS = 86_400_000;
 
 const newKeys = () => webcrypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
 const toPem = (key: webcrypto.CryptoKey): string =>

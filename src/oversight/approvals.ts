@@ -4,6 +4,7 @@ import { type Page, toPage } from "../protocol/common.js";
 import { ApiError, codeOf, errors } from "../protocol/errors.js";
 import { newId, unixSeconds } from "../protocol/ids.js";
 import { unlessAborted } from "../protocol/signals.js";
+import { DAY_MS } from "../protocol/time.js";
 import type { Caller } from "../settings/caller.js";
 import type { ApprovalStore } from "../store/approval-store.js";
 import type { ApprovalRow } from "../store/tables.js";
@@ -29,8 +30,6 @@ export interface ApprovalRequest {
   /** What a restarted server needs to wait on. Without it, a restart cancels an operator's approval. */
   resumption?: object | undefined;
 }
-
-const DAY_MS = 86_400_000;
 
 export const recordedCall = (row: ApprovalRow): RecordedCall => JSON.parse(row.call);
 

@@ -2,9 +2,8 @@ import type { Carry } from "../models/model.js";
 import type { Item } from "../protocol/items.js";
 import type { ResponseObject } from "../protocol/responses.js";
 import type { StreamEvent } from "../protocol/stream-events.js";
+import { DAY_MS } from "../protocol/time.js";
 import type { Store } from "../store/store.js";
-
-const DAY_MS = 86_400_000;
 
 /** A background response must be kept long enough to be fetched, even with `store: false`. */
 const UNSTORED_BACKGROUND_MS = 10 * 60_000;

@@ -1,5 +1,6 @@
 import { appendFileSync, closeSync, mkdirSync, openSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { DAY_MS } from "../protocol/time.js";
 import { turnLogDir, turnLogFiles } from "./files.js";
 import { type LogTurn, TURN_LOG_VERSION, type TurnScope } from "./record.js";
 
@@ -11,8 +12,6 @@ export interface TurnLogOptions {
 
 /** Where a tenant's own secrets are masked. Anywhere else, a key could hide what it ran by calling that a secret. */
 const FREE_TEXT = new Set(["instructions", "text", "reasoning", "arguments", "stdout", "stderr"]);
-
-const DAY_MS = 86_400_000;
 
 /** Appends JSON lines. Each start and each failed write begins a new file, so a torn line is always a file's last. */
 export class TurnLog {

@@ -3,6 +3,7 @@ import { basename, join } from "node:path";
 import { z } from "zod";
 import { parseJson } from "../../models/json.js";
 import { newId } from "../../protocol/ids.js";
+import { DAY_MS } from "../../protocol/time.js";
 import type { Settings } from "../../settings/schema.js";
 import { agentDataDirs, agentsDir } from "../../turn-log/files.js";
 import { findId } from "../short-ids.js";
@@ -20,8 +21,6 @@ const sessionState = z.object({
   wasReplaced: z.boolean().optional(),
 });
 export type SessionState = z.infer<typeof sessionState>;
-
-const DAY_MS = 86_400_000;
 
 const stateFile = (dir: string): string => join(dir, "session.json");
 const lastUsed = (dir: string): number =>

@@ -1,8 +1,13 @@
 import { defineConfig } from "vitest/config";
 
+/** These need no engine. */
+const UNIT_TESTS = "test/**/*.unit.test.ts";
+const ENGINE_SETUP = "test/support/global-setup.ts";
+
 // Files share their modules, since loading the server anew for each would be a tenth of the run.
 const shared = {
   isolate: false,
+ globalSetup: [ENGINE_SETUP],
   unstubEnvs: true,
   restoreMocks: true,
   testTimeout: 90_000,
@@ -12,38 +17,41 @@ const shared = {
 const project = (name: string, include: string[], more = {}) => ({ test: { ...shared, name, include, ...more } });
 const suites = (...names: string[]) => names.map((name) => `test/${name}.test.ts`);
 
-/** These pass on SQLite in `main`, and again on PostgreSQL. */
+/** These pass on SQLite, and again on PostgreSQL. */
 const STORE_SUITES = suites(
   "store/*",
-  "api/{background,history,responses}",
-  "files/{files,skills,container-files}",
-  "harness/{client,operator}-approvals",
+  "api/responses",
+  "responses/{background,history}",
+  "uploads/{files,skills}",
+  "containers/files",
+  "approvals/{client,operator}",
   "recovery/idempotency",
-  "security/{keys,tenants}",
-  "operations/backup",
+  "access/keys",
+  "security/tenants",
+  "backup/backup",
 );
 
 /** These pass on Docker in `main`, and again on Kubernetes. */
-const RUNTIME_SUITES = suites("runtime/*", "shell/{stateless,persistent}", "security/secrets");
+const RUNTIME_SUITES = suites("sandbox/runtime", "supervisor/{stateless,persistent}", "security/secrets");
 
 export default defineConfig({
   test: {
     maxWorkers: 2,
-    globalSetup: "test/support/global-setup.ts",
     projects: [
+      project("unit", [UNIT_TESTS], { globalSetup: [] }),
       project("main", ["{test,examples}/**/*.test.ts"], {
-        exclude: ["test/{python,gvisor,install,compose,servers,cluster}/**"],
+        exclude: [UNIT_TESTS, "test/{python,gvisor,install,compose,peers,cluster}/**"],
       }),
       project("gvisor", suites("gvisor/*")),
       project("install", suites("install/*"), { hookTimeout: 600_000 }),
       project("compose", suites("compose/*"), { hookTimeout: 600_000, testTimeout: 180_000 }),
       project("python", suites("python/*")),
-      project("postgres", [...STORE_SUITES, ...suites("servers/{forwarding,failover}")], {
+      project("postgres", [...STORE_SUITES, ...suites("peers/{forwarding,failover}")], {
         env: { TEST_STORE: "postgres" },
       }),
-      project("kubernetes", [...RUNTIME_SUITES, ...suites("cluster/*", "servers/kill-under-load")], {
+      project("kubernetes", [...RUNTIME_SUITES, ...suites("cluster/*", "peers/kill-under-load")], {
         env: { TEST_STORE: "postgres", TEST_RUNTIME: "kubernetes" },
-        globalSetup: "test/cluster/global-setup.ts",
+        globalSetup: [ENGINE_SETUP, "test/cluster/global-setup.ts"],
       }),
     ],
   },

@@ -5,12 +5,12 @@ import { build } from "esbuild";
 
 execSync("npx tsc --noEmit false --noCheck --declaration", { stdio: "inherit" });
 chmodSync("dist/cli/main.js", 0o755);
-cpSync("src/containers/python", "dist/containers/python", { recursive: true, filter: (path) => !path.endsWith(".ts") });
+cpSync("src/commands/python", "dist/commands/python", { recursive: true, filter: (path) => !path.endsWith(".ts") });
 
 await build({
   entryPoints: {
     supervisor: "src/supervisor/main.ts",
-    "node-proxy": "src/supervisor/node-proxy.ts",
+    "node-proxy": "src/supervisor/network/node-proxy.ts",
     relay: "src/supervisor/relay.ts",
     "pod-setup": "src/supervisor/pod-setup.ts",
   },

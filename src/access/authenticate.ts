@@ -1,8 +1,8 @@
 import type { IncomingHttpHeaders } from "node:http";
-import type { Peers } from "../cluster/peers.js";
+import type { Peers } from "../peers/peers.js";
 import { ApiError, errors } from "../protocol/errors.js";
-import { sha256 } from "../protocol/seal.js";
-import type { Caller } from "../settings/caller.js";
+import { sha256 } from "../util/seal.js";
+import type { Caller } from "./caller.js";
 import type { Keys } from "./keys.js";
 import type { RateLimits } from "./rate-limits.js";
 

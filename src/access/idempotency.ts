@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Servers } from "../cluster/servers.js";
+import type { Servers } from "../peers/servers.js";
 import { errors } from "../protocol/errors.js";
-import { eventually } from "../protocol/eventually.js";
-import { seal, sha256, unseal } from "../protocol/seal.js";
-import { unlessAborted } from "../protocol/signals.js";
 import type { IdempotencyStore } from "../store/idempotency-store.js";
 import type { IdempotencyRow } from "../store/tables.js";
+import { eventually } from "../util/background-retry.js";
+import { seal, sha256, unseal } from "../util/seal.js";
+import { unlessAborted } from "../util/signals.js";
 
 const POLL_MS = 200;
 const KEEP_MS = 24 * 3_600_000;

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { type Figure, runPython } from "../containers/python/interpreter.js";
-import type { Session } from "../containers/session.js";
+import { type Figure, runPython } from "../commands/python/interpreter.js";
+import type { Session } from "../containers/running-container.js";
 import { formatSize } from "../protocol/common.js";
 import { errors } from "../protocol/errors.js";
 import type { CodeOutput } from "../protocol/items.js";

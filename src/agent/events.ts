@@ -1,3 +1,4 @@
+import type { StreamName } from "../channel/messages.js";
 import type {
   AssistantMessage,
   Carry,
@@ -7,7 +8,6 @@ import type {
   TokenUsage,
   ToolCall,
 } from "../models/model.js";
-import type { StreamName } from "../protocol/channel.js";
 import type { CommandOutput, ShellAction } from "../protocol/exec.js";
 import type { CodeOutput } from "../protocol/items.js";
 import type { McpOutcome } from "../protocol/mcp.js";

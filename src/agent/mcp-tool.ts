@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { textContent } from "../models/model.js";
 import type { ListedTool, McpOutcome } from "../protocol/mcp.js";
-import { sha256 } from "../protocol/seal.js";
+import { sha256 } from "../util/seal.js";
 import type { McpAction, ToolResult } from "./events.js";
 import { parseArguments, type Tool } from "./tool.js";
 

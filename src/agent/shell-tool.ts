@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { checkAction, exec } from "../containers/exec.js";
-import type { Session } from "../containers/session.js";
+import { checkAction, exec } from "../commands/shell.js";
+import type { Session } from "../containers/running-container.js";
 import { type ToolDefinition, textContent } from "../models/model.js";
 import { type CommandOutput, shellAction } from "../protocol/exec.js";
 import type { Settings } from "../settings/schema.js";

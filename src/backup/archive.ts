@@ -6,7 +6,7 @@ import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { pack } from "tar-stream";
 import { messageOf } from "../protocol/errors.js";
-import { tarEntries } from "../protocol/tar-entries.js";
+import { tarEntries } from "../util/tar-entries.js";
 
 /** A backup is a plain tar of a data folder. Its last entry is in the format of `sha256sum`, and shows that it is whole. */
 

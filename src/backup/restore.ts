@@ -3,11 +3,11 @@ import { mkdir, mkdtemp, readdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { randomHex } from "../protocol/ids.js";
-import { DAY_MS } from "../protocol/time.js";
 import type { Settings } from "../settings/schema.js";
 import { copyDatabase, isUnused } from "../store/copy.js";
 import { copySqlite, databaseFile } from "../store/sqlite.js";
 import { openStore, type Store } from "../store/store.js";
+import { DAY_MS } from "../util/time.js";
 import { readArchive } from "./archive.js";
 
 /**

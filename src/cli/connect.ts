@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import { findOwnerKey, keyFile } from "../app/server.js";
 import { localBaseUrl } from "../protocol/addresses.js";
 import type { ErrorBody } from "../protocol/error-body.js";
 import { messageOf } from "../protocol/errors.js";
-import { visible } from "../protocol/visible.js";
-import { findOwnerKey, keyFile } from "../server.js";
+import { visible } from "../util/escape.js";
 import { settingsOf, withSettingFlags } from "./setting-flags.js";
 
 export interface ConnectionFlags {

@@ -10,7 +10,7 @@ import {
   textContent,
 } from "../models/model.js";
 import type { ModelRouter } from "../models/router.js";
-import { parseJson } from "../protocol/json.js";
+import { parseJson } from "../util/json.js";
 
 const SHELL: ToolDefinition = {
   name: "shell",

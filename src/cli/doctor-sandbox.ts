@@ -1,7 +1,7 @@
 import OpenAI from "openai";
+import type { Server } from "../app/server.js";
 import type { Container } from "../protocol/containers.js";
 import type { CommandResult, ExecResult } from "../protocol/exec.js";
-import type { Server } from "../server.js";
 import type { Settings } from "../settings/schema.js";
 import { check } from "./check.js";
 

@@ -1,10 +1,10 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { checkDatabase } from "../app/open.js";
+import { type Server, startServer } from "../app/server.js";
 import { formatSize } from "../protocol/common.js";
 import { messageOf } from "../protocol/errors.js";
-import { type Server, startServer } from "../server.js";
-import { checkDatabase } from "../services.js";
 import type { Settings } from "../settings/schema.js";
 import { check } from "./check.js";
 import { checkModel } from "./doctor-model.js";

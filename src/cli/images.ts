@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { buildImages } from "../engine-tasks.js";
+import { buildImages } from "../app/engine-tasks.js";
 import { settingsOf, withSettingFlags } from "./setting-flags.js";
 
 export const imagesCommand = (): Command =>

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import { withKeys } from "../services.js";
-import { ROLES, type Role } from "../settings/caller.js";
+import { ROLES, type Role } from "../access/caller.js";
+import { withKeys } from "../app/open.js";
 import { localTime, printJson, printTable } from "./print.js";
 import { settingsOf, withSettingFlags } from "./setting-flags.js";
 

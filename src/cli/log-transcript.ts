@@ -1,6 +1,6 @@
-import { marked, oneLine, showCommand, visible } from "../protocol/visible.js";
 import type { TurnLine } from "../turn-log/reader.js";
 import type { TurnRecord } from "../turn-log/record.js";
+import { marked, oneLine, showCommand, visible } from "../util/escape.js";
 import { describeFailure, localTime } from "./print.js";
 
 type Entry = string | false | null | undefined;

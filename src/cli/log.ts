@@ -1,6 +1,6 @@
 import { Command } from "commander";
-import { marked, oneLine, visibleJson } from "../protocol/visible.js";
 import { readTurnLog, type TurnLine } from "../turn-log/reader.js";
+import { marked, oneLine, visibleJson } from "../util/escape.js";
 import { summarizeSessions } from "./log-sessions.js";
 import { describeFlaw, describeRecord } from "./log-transcript.js";
 import { counted, localTime, printJson, printTable } from "./print.js";

@@ -1,9 +1,9 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { owner } from "../access/caller.js";
+import { openServices } from "../app/open.js";
 import { serveOverStdio } from "../mcp/stdio.js";
-import { openServices } from "../services.js";
-import { owner } from "../settings/caller.js";
 import type { Settings } from "../settings/schema.js";
 
 /** A throwaway installation for one MCP client. Stdout is the protocol's; logs go to stderr. */

@@ -1,5 +1,5 @@
-import type { Outcome } from "../protocol/channel.js";
-import { oneLine, visibleJson } from "../protocol/visible.js";
+import type { Outcome } from "../channel/messages.js";
+import { oneLine, visibleJson } from "../util/escape.js";
 
 export const printJson = (value: unknown): void => console.log(visibleJson(JSON.stringify(value, null, 2)));
 

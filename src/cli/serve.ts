@@ -1,6 +1,6 @@
-import { quote } from "../protocol/shell-quote.js";
-import { keyFile, type Server, startServer } from "../server.js";
+import { keyFile, type Server, startServer } from "../app/server.js";
 import type { Settings } from "../settings/schema.js";
+import { quote } from "../util/shell-quote.js";
 
 export async function serve(settings: Settings): Promise<void> {
   const stopAsked = new Promise((resolve) => process.on("SIGINT", resolve).on("SIGTERM", resolve));

@@ -1,4 +1,4 @@
-import { oneLine } from "../protocol/visible.js";
+import { oneLine } from "../util/escape.js";
 
 const MOST_NAMED = 5;
 

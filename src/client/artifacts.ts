@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { quote } from "../protocol/shell-quote.js";
+import { quote } from "../util/shell-quote.js";
 import type { Box, CopyOutOptions } from "./box.js";
 import { Glob } from "./glob.js";
 import { type CopyReport, unpack } from "./unpack.js";

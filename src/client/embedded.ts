@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { engineCapacity } from "../engine-tasks.js";
-import { startServer } from "../server.js";
+import { engineCapacity } from "../app/engine-tasks.js";
+import { startServer } from "../app/server.js";
 import { type EmbeddedSettings, embeddedSettings } from "./embedded-settings.js";
 import { makeScratchFolder, removeStaleFolders } from "./scratch-folder.js";
 

@@ -1,9 +1,9 @@
 import type { ClientRequest } from "node:http";
 import { Readable, Transform, type Writable } from "node:stream";
+import { encodeFrame, FRAMES_TYPE, FrameDecoder, FrameKind } from "../channel/frames.js";
 import type { RawExecEnding, RawExecRequest, RawExecResult } from "../protocol/exec.js";
-import { encodeFrame, FRAMES_TYPE, FrameDecoder, FrameKind } from "../protocol/frames.js";
-import { quote } from "../protocol/shell-quote.js";
-import { unlessAborted } from "../protocol/signals.js";
+import { quote } from "../util/shell-quote.js";
+import { unlessAborted } from "../util/signals.js";
 import { ShellyardError } from "./error.js";
 import type { Abortable, Transport } from "./transport.js";
 

@@ -1,6 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+
+export { type Server, startServer } from "../app/server.js";
 export type { Snapshot } from "../protocol/snapshots.js";
-export { type Server, startServer } from "../server.js";
 export { loadSettings } from "../settings/load.js";
 export type { Settings } from "../settings/schema.js";
 export type { AgentsShell } from "./agents-shell.js";
@@ -9,7 +10,7 @@ export type { BoxOptions } from "./box-options.js";
 export type { EmbeddedOptions } from "./embedded.js";
 export { ShellyardError } from "./error.js";
 export type { CommandLine, ExecOptions, ExecResult, OutputSink } from "./exec.js";
-export type { ForwardedPort } from "./forward.js";
+export type { ForwardedPort } from "./port-forward.js";
 export { type ConnectOptions, Shellyard } from "./shellyard.js";
 export type { Snapshots } from "./snapshots.js";
 export type { CopyReport } from "./unpack.js";

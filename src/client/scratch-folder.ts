@@ -5,7 +5,7 @@ import type { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { removeInstallation } from "../engine-tasks.js";
+import { removeInstallation } from "../app/engine-tasks.js";
 import { codeOf } from "../protocol/errors.js";
 
 const PREFIX = "shellyard-embedded-";

@@ -6,7 +6,7 @@ import { TAR_TYPE } from "../protocol/archives.js";
 import type { Page } from "../protocol/common.js";
 import type { ErrorBody } from "../protocol/error-body.js";
 import { messageOf } from "../protocol/errors.js";
-import { onAbort } from "../protocol/signals.js";
+import { onAbort } from "../util/signals.js";
 import { ShellyardError } from "./error.js";
 
 export interface Abortable {

@@ -1,6 +1,6 @@
 import type { Readable } from "node:stream";
 import { formatSize } from "../protocol/common.js";
-import { tarEntries } from "../protocol/tar-entries.js";
+import { tarEntries } from "../util/tar-entries.js";
 import { ShellyardError } from "./error.js";
 import { namesIn, Refusal, TargetFolder } from "./target-folder.js";
 

@@ -1,7 +1,7 @@
 import { useRef } from "preact/hooks";
 import { describeCall } from "../protocol/approval-text.js";
 import type { Approval } from "../protocol/approvals.js";
-import { oneLine } from "../protocol/visible.js";
+import { oneLine } from "../util/escape.js";
 import { formatTime, plural, shortId } from "./format.js";
 import { useAction, useApi } from "./hooks.js";
 import { Problem } from "./notices.js";

@@ -1,6 +1,6 @@
 import type { Page } from "../protocol/common.js";
 import type { Container } from "../protocol/containers.js";
-import { oneLine } from "../protocol/visible.js";
+import { oneLine } from "../util/escape.js";
 import { shortId } from "./format.js";
 import { type Loaded, useAction, useApi } from "./hooks.js";
 import { Empty, Problem } from "./notices.js";

@@ -1,5 +1,5 @@
-import type { Outcome } from "../protocol/channel.js";
-import type { TranscriptNews } from "../protocol/transcript.js";
+import type { Outcome } from "../channel/messages.js";
+import type { TranscriptNews } from "../protocol/live-feed.js";
 import type { TurnRecord } from "../turn-log/record.js";
 
 export type TranscriptEvent = TurnRecord | TranscriptNews;

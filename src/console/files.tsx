@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import type { Page } from "../protocol/common.js";
 import type { ContainerFile } from "../protocol/files.js";
-import { oneLine } from "../protocol/visible.js";
+import { oneLine } from "../util/escape.js";
 import { formatBytes } from "./format.js";
 import { useAction, useApi, useLoaded } from "./hooks.js";
 import { Empty, Problem } from "./notices.js";

@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { visible } from "../protocol/visible.js";
+import { visible } from "../util/escape.js";
 
 export function Problem({ message }: { message: string | undefined }) {
   return message ? (

@@ -1,6 +1,6 @@
 import { useRef, useState } from "preact/hooks";
 import type { Container } from "../protocol/containers.js";
-import { oneLine } from "../protocol/visible.js";
+import { oneLine } from "../util/escape.js";
 import { CommandBox } from "./command-box.js";
 import { Files } from "./files.js";
 import { plural } from "./format.js";

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import { showCommand, visible } from "../protocol/visible.js";
+import { showCommand, visible } from "../util/escape.js";
 import type { CommandEntry, Entry } from "./entries.js";
 import { formatTime } from "./format.js";
 import { Empty, Problem } from "./notices.js";

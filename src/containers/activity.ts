@@ -1,6 +1,6 @@
 import type { EventEmitter } from "node:events";
-import type { Outcome } from "../protocol/channel.js";
-import type { OutputDelta } from "../protocol/transcript.js";
+import type { Outcome } from "../channel/messages.js";
+import type { OutputDelta } from "../protocol/live-feed.js";
 
 /** What happens in containers, for those who only watch: the metrics and the console. */
 export type Activity = EventEmitter<{

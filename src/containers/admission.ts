@@ -1,8 +1,8 @@
 import { formatSize } from "../protocol/common.js";
 import { type ApiError, errors } from "../protocol/errors.js";
-import { unlessAborted } from "../protocol/signals.js";
 import type { Settings } from "../settings/schema.js";
 import type { ContainerRow } from "../store/tables.js";
+import { unlessAborted } from "../util/signals.js";
 import type { ContainerConfig } from "./config.js";
 
 interface Use {

@@ -7,7 +7,7 @@ import type { ContainerLink } from "../protocol/service.js";
 import type { Capacity, SandboxSpec } from "../sandbox/runtime.js";
 import type { Settings } from "../settings/schema.js";
 import type { ContainerRow } from "../store/tables.js";
-import { type NetworkConfig, resolveNetwork, showNetwork } from "./network-config.js";
+import { type NetworkConfig, resolveNetwork, showNetwork } from "./network/network-config.js";
 import { parseUser, showUser } from "./user.js";
 
 export interface MountedSkill {

@@ -1,14 +1,14 @@
 import { formatSize } from "../protocol/common.js";
 import type { EnvironmentSnapshot } from "../protocol/environment.js";
 import { errors } from "../protocol/errors.js";
-import { sha256 } from "../protocol/seal.js";
-import { unlessAborted } from "../protocol/signals.js";
 import type { Pool } from "../sandbox/pool.js";
 import type { Runtime, SandboxSpec } from "../sandbox/runtime.js";
 import type { Settings } from "../settings/schema.js";
 import type { MetaStore } from "../store/meta-store.js";
+import { sha256 } from "../util/seal.js";
+import { unlessAborted } from "../util/signals.js";
 import { defaultSpec, toContainerObject } from "./config.js";
-import type { Session } from "./session.js";
+import type { Session } from "./running-container.js";
 import { showUser } from "./user.js";
 
 const PROBE_TIMEOUT_MS = 30_000;

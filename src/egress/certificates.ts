@@ -2,7 +2,7 @@ import "reflect-metadata";
 import { createPrivateKey, KeyObject, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
-import { DAY_MS } from "../protocol/time.js";
+import { DAY_MS } from "../util/time.js";
 
 export interface KeyAndCertificate {
   key: string;

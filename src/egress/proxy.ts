@@ -6,7 +6,7 @@ import { type DomainRule, formatTarget, matches, parseTarget, type Target } from
 import { type ApiError, codeOf } from "../protocol/errors.js";
 import type { Authority } from "./authority.js";
 import type { Dialer } from "./dialer.js";
-import { forward } from "./forward.js";
+import { forward } from "./proxy-request.js";
 import { refusal, unreachable } from "./refusal.js";
 import { type Secret, SecretSwap } from "./secret-swap.js";
 

@@ -1,10 +1,10 @@
 import express, { type ErrorRequestHandler, type Express, type RequestHandler } from "express";
 import type { Logger } from "pino";
 import type { Authenticate } from "../access/authenticate.js";
+import type { Caller } from "../access/caller.js";
 import type { Metrics } from "../metrics/metrics.js";
 import { ApiError, errors, messageOf, toApiError } from "../protocol/errors.js";
 import { parse } from "../protocol/parse.js";
-import type { Caller } from "../settings/caller.js";
 import { atOwner, type OwnerOptions } from "./at-owner.js";
 import { consolePage } from "./console-page.js";
 import type { CheckHost } from "./hosts.js";

@@ -1,10 +1,10 @@
 import type { Request, RequestHandler } from "express";
-import { misdirected } from "../cluster/peers.js";
-import type { Servers } from "../cluster/servers.js";
+import type { Caller } from "../access/caller.js";
 import type { Containers } from "../containers/containers.js";
+import { misdirected } from "../peers/peers.js";
+import type { Servers } from "../peers/servers.js";
 import { codeOf, errors } from "../protocol/errors.js";
-import type { Caller } from "../settings/caller.js";
-import { forward } from "./forward.js";
+import { forward } from "./forward-to-peer.js";
 import type { Requests } from "./requests.js";
 import type { Answer } from "./route.js";
 

@@ -1,8 +1,8 @@
 import express, { type RequestHandler } from "express";
+import { FRAMES_TYPE } from "../channel/frames.js";
 import { TAR_TYPE } from "../protocol/archives.js";
 import { formatSize } from "../protocol/common.js";
 import { ApiError, errors, messageOf } from "../protocol/errors.js";
-import { FRAMES_TYPE } from "../protocol/frames.js";
 
 const MOST_DEPTH = 100;
 const MOST_VALUES = 500_000;

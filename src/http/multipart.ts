@@ -2,8 +2,8 @@ import busboy, { type Busboy } from "busboy";
 import type { KeyedRequest } from "../access/idempotency.js";
 import { formatSize } from "../protocol/common.js";
 import { ApiError, errors, messageOf } from "../protocol/errors.js";
-import { onAbort } from "../protocol/signals.js";
 import { type Drafts, openFile, type Upload } from "../uploads/content.js";
+import { onAbort } from "../util/signals.js";
 import { type Context, keyed } from "./route.js";
 
 /** Room for boundaries, headers and fields, when a body's length is compared with the limit on its files. */

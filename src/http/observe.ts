@@ -1,10 +1,10 @@
 import type { RequestHandler } from "express";
 import type { Logger } from "pino";
 import type { Authenticate } from "../access/authenticate.js";
+import { OWNER_TENANT } from "../access/caller.js";
 import type { Metrics } from "../metrics/metrics.js";
 import { ApiError } from "../protocol/errors.js";
 import { newId } from "../protocol/ids.js";
-import { OWNER_TENANT } from "../settings/caller.js";
 
 /** Gives each request an id, and puts its end in the log and the metrics. */
 export function observe(log: Logger, metrics: Metrics): RequestHandler {

@@ -1,7 +1,7 @@
 import type { Request, Response } from "express";
 import type { z } from "zod";
+import type { Caller } from "../access/caller.js";
 import type { KeyedRequest } from "../access/idempotency.js";
-import type { Caller } from "../settings/caller.js";
 
 type ParamsOf<Path> = Path extends `${string}{${infer Name}}${infer Rest}`
   ? Record<Name, string> & ParamsOf<Rest>

@@ -1,6 +1,6 @@
 import type { ServerContext } from "@modelcontextprotocol/server";
 import { errors, toApiError } from "../protocol/errors.js";
-import { onAbort } from "../protocol/signals.js";
+import { onAbort } from "../util/signals.js";
 import type { Connection } from "./connection.js";
 
 /** Well inside the minute after which clients give up on a silent call. */

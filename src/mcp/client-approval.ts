@@ -8,13 +8,13 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import { checkAction } from "../containers/exec.js";
-import { refusalOf } from "../oversight/approvals.js";
+import { refusalOf } from "../approvals/approvals.js";
+import { checkAction } from "../commands/shell.js";
 import { decision } from "../protocol/approvals.js";
 import { ApiError, errors } from "../protocol/errors.js";
 import type { ExecRequest } from "../protocol/exec.js";
 import { newId } from "../protocol/ids.js";
-import { seal, sha256, unseal } from "../protocol/seal.js";
+import { seal, sha256, unseal } from "../util/seal.js";
 import type { Connection } from "./connection.js";
 
 /** Approval by the client's user, in two rounds of one call: the first is answered with a question, the second runs. */

@@ -1,8 +1,8 @@
 import type { Logger } from "pino";
+import type { Caller } from "../access/caller.js";
+import type { Approvals } from "../approvals/approvals.js";
+import type { DirectCommands } from "../commands/gate.js";
 import type { Containers } from "../containers/containers.js";
-import type { Approvals } from "../oversight/approvals.js";
-import type { DirectCommands } from "../oversight/direct-commands.js";
-import type { Caller } from "../settings/caller.js";
 
 /** What the MCP tools are made with. */
 export interface McpServices {

@@ -1,7 +1,7 @@
 import type { McpServer } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import { WORK_DIR } from "../containers/paths.js";
-import { rule } from "../oversight/policy.js";
+import { rule } from "../commands/policy.js";
+import { WORK_DIR } from "../containers/files/paths.js";
 import { plainText } from "../protocol/common.js";
 import { execResult } from "../protocol/exec.js";
 import { newId } from "../protocol/ids.js";

@@ -1,6 +1,6 @@
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
+import type { Caller } from "../access/caller.js";
 import { errors } from "../protocol/errors.js";
-import type { Caller } from "../settings/caller.js";
 import type { McpServices } from "./connection.js";
 import { mcpServer } from "./mcp-server.js";
 

@@ -1,6 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
+import type { Outcome } from "../channel/messages.js";
 import type { Containers } from "../containers/containers.js";
-import type { Outcome } from "../protocol/channel.js";
 import type { ApiError } from "../protocol/errors.js";
 import type { Pool } from "../sandbox/pool.js";
 import type { TurnEvent } from "../turn-log/record.js";

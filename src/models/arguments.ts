@@ -1,4 +1,4 @@
-import { isObject, parseJson } from "../protocol/json.js";
+import { isObject, parseJson } from "../util/json.js";
 
 /** Some servers send arguments as an object, and some send nothing for a call that has none. */
 export const argumentsText = (value: unknown): string =>

@@ -1,5 +1,5 @@
 import { APIError, OpenAI } from "openai";
-import { patientFetch } from "./patient-fetch.js";
+import { patientFetch } from "./idle-timeout-fetch.js";
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 

@@ -1,5 +1,5 @@
 import { ApiError, errors } from "../protocol/errors.js";
-import type { Complaint } from "./complaint.js";
+import type { Complaint } from "./error-body.js";
 
 /** How messages name an upstream and its settings. It holds no secret. */
 export interface UpstreamLabel {

@@ -1,12 +1,12 @@
 import { APIError } from "openai";
 import { _iterSSEMessages as sseMessages } from "openai/core/streaming";
 import { ApiError, codeOf, messageOf } from "../protocol/errors.js";
-import { isObject, type JsonObject, parseJson } from "../protocol/json.js";
 import type { UpstreamSettings } from "../settings/upstream.js";
-import { readComplaint, retryAfterMs } from "./complaint.js";
+import { isObject, type JsonObject, parseJson } from "../util/json.js";
 import { type Credentials, credentialsOf } from "./credentials.js";
+import { readComplaint, retryAfterMs } from "./error-body.js";
+import { SilenceError } from "./idle-timeout-fetch.js";
 import { OpenAiClient } from "./openai-client.js";
-import { SilenceError } from "./patient-fetch.js";
 import { abortError, explain, type UpstreamError, type UpstreamLabel, upstreamErrors } from "./upstream-errors.js";
 
 /** Names the Shellyard that sent a request, so that it knows one of its own when it comes back. */

@@ -1,6 +1,6 @@
+import { oneLine, showCommand } from "../util/escape.js";
+import { parseJson } from "../util/json.js";
 import type { Approval } from "./approvals.js";
-import { parseJson } from "./json.js";
-import { oneLine, showCommand } from "./visible.js";
 
 /** All that an approval would let happen. A `cwd`, `env` or `stdin` can change a command's meaning, so they are there too. */
 export function describeCall({ name, commands, arguments: json }: Approval): string {

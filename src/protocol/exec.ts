@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { StreamName } from "./channel.js";
+import type { StreamName } from "../channel/messages.js";
 import { plainText } from "./common.js";
 import { environmentVariables } from "./containers.js";
 import { type ErrorBody, errorBody } from "./error-body.js";

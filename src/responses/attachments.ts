@@ -1,16 +1,16 @@
 import { unescape as percentDecode } from "node:querystring";
 import type { Logger } from "pino";
-import type { ContainerFiles } from "../containers/files.js";
-import { type Provisions, tagOf } from "../containers/provisions.js";
-import type { Session } from "../containers/session.js";
+import type { ContainerFiles } from "../containers/files/container-files.js";
+import { type Provisions, tagOf } from "../containers/files/container-inputs.js";
+import type { Session } from "../containers/running-container.js";
 import { download } from "../egress/download.js";
 import { type ContentPart, textContent } from "../models/model.js";
 import type { FileCitation, InputFile, InputImage } from "../protocol/items.js";
-import { sha256 } from "../protocol/seal.js";
 import { inMemory } from "../uploads/content.js";
 import type { Files } from "../uploads/files.js";
-import { citeFiles } from "./citations.js";
-import { asImageUrl, asPromptParts, readFileData } from "./inline-content.js";
+import { sha256 } from "../util/seal.js";
+import { asImageUrl, asPromptParts, readFileData } from "./input/inline-content.js";
+import { citeFiles } from "./output/citations.js";
 
 export interface AttachmentServices {
   files: Files;

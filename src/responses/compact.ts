@@ -1,15 +1,15 @@
+import type { Caller } from "../access/caller.js";
 import { toGroups, tokensOf } from "../agent/compaction/groups.js";
 import { summaryGroup } from "../agent/compaction/strategies.js";
 import { summarizeWith } from "../agent/compaction/summarizer.js";
 import { newId, unixSeconds } from "../protocol/ids.js";
 import type { CompactedResponse, CreateResponseRequest } from "../protocol/responses.js";
-import type { Caller } from "../settings/caller.js";
-import { applyApprovals } from "./approval-history.js";
-import { compactionItem } from "./compaction-item.js";
-import { loadHistory } from "./history.js";
-import { conversationOf } from "./prompt.js";
-import { addUsage } from "./response-object.js";
-import type { ResponseServices } from "./services.js";
+import type { ResponseServices } from "./deps.js";
+import { applyApprovals } from "./input/approval-history.js";
+import { compactionItem } from "./input/compaction-item.js";
+import { loadHistory } from "./input/history.js";
+import { conversationOf } from "./input/prompt.js";
+import { addUsage } from "./output/response-object.js";
 
 /** The rest of the window is for the summary and its instructions. */
 const TRANSCRIPT_SHARE = 0.7;

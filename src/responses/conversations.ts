@@ -4,7 +4,7 @@ import { errors } from "../protocol/errors.js";
 import { unixSeconds } from "../protocol/ids.js";
 import type { InputItem, Item } from "../protocol/items.js";
 import type { Store } from "../store/store.js";
-import { present, resolveInput } from "./input.js";
+import { present, resolveInput } from "./input/resolve-items.js";
 import { pageOfItems } from "./item-page.js";
 
 type Metadata = Conversation["metadata"];

@@ -1,7 +1,7 @@
 import { type Page, type PageQuery, toPage } from "../protocol/common.js";
 import { errors } from "../protocol/errors.js";
 import type { Item } from "../protocol/items.js";
-import { present } from "./input.js";
+import { present } from "./input/resolve-items.js";
 
 /** Items are paged by position, since clients choose some of their ids. */
 export function pageOfItems(items: Item[], { order, after, limit }: PageQuery, include: string[]): Page<Item> {

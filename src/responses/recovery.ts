@@ -1,15 +1,15 @@
-import { Elsewhere } from "../cluster/servers.js";
+import type { Caller } from "../access/caller.js";
+import { Elsewhere } from "../peers/servers.js";
 import { errors } from "../protocol/errors.js";
-import type { Caller } from "../settings/caller.js";
 import type { RunningResponse, StoredResponse } from "../store/response-store.js";
 import type { Store } from "../store/store.js";
 import type { ApprovalRow } from "../store/tables.js";
-import type { Resumption } from "./gate.js";
-import { itemsThrough } from "./history.js";
-import { ending, numbered } from "./response-events.js";
-import { cutShort, setEnding } from "./response-object.js";
+import type { ResponseServices } from "./deps.js";
+import { itemsThrough } from "./input/history.js";
+import { ending, numbered } from "./output/response-events.js";
+import { cutShort, setEnding } from "./output/response-object.js";
 import type { Responses } from "./responses.js";
-import type { ResponseServices } from "./services.js";
+import type { Resumption } from "./tools/hosted-calls.js";
 
 /** Clients may have seen events that were never stored. Numbering the next ones far beyond them lets those reach everyone. */
 const SEQUENCE_GAP = 1_000_000;

@@ -1,22 +1,22 @@
+import type { Caller } from "../access/caller.js";
 import { estimateInputTokens } from "../models/usage.js";
 import type { Deletion, Page, PageQuery } from "../protocol/common.js";
 import { type ApiError, errors } from "../protocol/errors.js";
 import type { Item } from "../protocol/items.js";
 import type { CompactedResponse, CreateResponseRequest, ResponseObject } from "../protocol/responses.js";
-import { onAbort } from "../protocol/signals.js";
 import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
-import type { Caller } from "../settings/caller.js";
 import type { StoredResponse } from "../store/response-store.js";
+import { onAbort } from "../util/signals.js";
 import { compact } from "./compact.js";
+import type { ResponseServices } from "./deps.js";
 import { follow } from "./follow.js";
-import { itemsThrough, loadHistory } from "./history.js";
+import { itemsThrough, loadHistory } from "./input/history.js";
+import { conversationOf, systemMessages } from "./input/prompt.js";
 import { pageOfItems } from "./item-page.js";
-import { conversationOf, systemMessages } from "./prompt.js";
-import { replayResponse } from "./response-events.js";
-import { presentResponse } from "./response-object.js";
+import { replayResponse } from "./output/response-events.js";
+import { presentResponse } from "./output/response-object.js";
 import { Run, type RunOptions, type RunResult } from "./run.js";
-import type { ResponseServices } from "./services.js";
-import { nameOf } from "./toolbox.js";
+import { nameOf } from "./tools/toolbox.js";
 
 export type Created = Pick<RunResult, "response"> & Partial<RunResult>;
 

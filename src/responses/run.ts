@@ -1,24 +1,24 @@
 import { EventEmitter } from "node:events";
+import type { Caller } from "../access/caller.js";
 import { runTurn } from "../agent/turn.js";
 import type { FinishReason } from "../models/model.js";
 import { ApiError, toApiError } from "../protocol/errors.js";
 import type { CreateResponseRequest, ResponseObject } from "../protocol/responses.js";
 import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
-import type { Caller } from "../settings/caller.js";
 import type { ApprovalRow } from "../store/tables.js";
 import type { LogTurn } from "../turn-log/record.js";
-import { applyApprovals, approvedCall } from "./approval-history.js";
-import { Gate } from "./gate.js";
-import { loadHistory, type Past } from "./history.js";
-import { McpServers } from "./mcp-servers.js";
-import { contextFor, modelOptions } from "./prompt.js";
-import { ResponseRecord } from "./record.js";
-import { newResponse } from "./response-object.js";
-import type { ResponseServices } from "./services.js";
-import { buildTool, checkTools, selectTools } from "./toolbox.js";
-import { TurnLogger } from "./turn-logger.js";
-import { combineWishes, findWorkspace, type Workspace } from "./workspace.js";
-import { ResponseWriter } from "./writer.js";
+import type { ResponseServices } from "./deps.js";
+import { applyApprovals, approvedCall } from "./input/approval-history.js";
+import { loadHistory, type Past } from "./input/history.js";
+import { contextFor, modelOptions } from "./input/prompt.js";
+import { ResponseRecord } from "./output/record.js";
+import { newResponse } from "./output/response-object.js";
+import { TurnLogger } from "./output/turn-logger.js";
+import { ResponseWriter } from "./output/writer.js";
+import { Gate } from "./tools/hosted-calls.js";
+import { McpServers } from "./tools/mcp-servers.js";
+import { buildTool, checkTools, selectTools } from "./tools/toolbox.js";
+import { combineWishes, findWorkspace, type Workspace } from "./tools/workspace.js";
 
 export interface RunOptions {
   id: string;

@@ -1,6 +1,6 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
 import { type Duplex, Readable } from "node:stream";
-import { HTTP2_CONNECTION_WINDOW, HTTP2_SETTINGS } from "../protocol/channel.js";
+import { HTTP2_CONNECTION_WINDOW, HTTP2_SETTINGS } from "../channel/messages.js";
 import { ChannelLost, OutOfPatience, SupervisorError } from "./channel-errors.js";
 import { shakeHands } from "./handshake.js";
 import { bodyOf, bytesOnly, statusOf } from "./http2-streams.js";

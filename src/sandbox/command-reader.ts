@@ -1,7 +1,7 @@
 import { StringDecoder } from "node:string_decoder";
-import type { StreamName } from "../protocol/channel.js";
+import { FrameDecoder, FrameKind } from "../channel/frames.js";
+import type { StreamName } from "../channel/messages.js";
 import { type CommandResult, noteLine } from "../protocol/exec.js";
-import { FrameDecoder, FrameKind } from "../protocol/frames.js";
 import { ChannelLost } from "./channel-errors.js";
 import { brokenReply, commandEnding, MOST_SMALL_REPLY_BYTES, parseReply } from "./replies.js";
 

@@ -1,5 +1,5 @@
 import type { Duplex } from "node:stream";
-import { onAbort } from "../protocol/signals.js";
+import { onAbort } from "../util/signals.js";
 import type { Channel } from "./channel.js";
 
 /** More wait their turn in the sandbox, so one that opens connections without end costs the server a bounded amount. */

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { Duplex } from "node:stream";
-import { CHANNEL_VERSION, handshakeMarker, NONCE_LENGTH, VERSION_LENGTH } from "../protocol/channel.js";
+import { MarkerScanner } from "../channel/marker-scanner.js";
+import { CHANNEL_VERSION, handshakeMarker, NONCE_LENGTH, VERSION_LENGTH } from "../channel/messages.js";
 import { errors } from "../protocol/errors.js";
 import { randomHex } from "../protocol/ids.js";
-import { MarkerScanner } from "../protocol/marker-scanner.js";
 import { ChannelLost } from "./channel-errors.js";
 
 const HANDSHAKE_TIMEOUT_MS = 20_000;

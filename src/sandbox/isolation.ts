@@ -1,7 +1,7 @@
-import { quote } from "../protocol/shell-quote.js";
+import { quote } from "../util/shell-quote.js";
+import type { Claim } from "./image-pool.js";
 import type { Launcher } from "./launcher.js";
 import type { Runtime, SandboxSpec } from "./runtime.js";
-import type { Claim } from "./stock.js";
 import { TOOLS_IMAGE, tool } from "./supervisor-setup.js";
 
 const PORT = 18_081;

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { randomHex, SERVER_ID_LENGTH } from "../protocol/ids.js";
+import type { Claim } from "./image-pool.js";
 import { type Runtime, SandboxGone, type SandboxSpec } from "./runtime.js";
 import { Sandbox } from "./sandbox.js";
-import type { Claim } from "./stock.js";
 
 const SECOND_TRY_MS = 1000;
 

@@ -1,10 +1,10 @@
 import type { Logger } from "pino";
 import { errors, messageOf } from "../protocol/errors.js";
-import { briefly } from "../protocol/signals.js";
+import { briefly } from "../util/signals.js";
+import { type Claim, Stock, type StockSizes } from "./image-pool.js";
 import { Launcher } from "./launcher.js";
 import { LINGER_MS, type Runtime, type SandboxSpec } from "./runtime.js";
 import type { Sandbox } from "./sandbox.js";
-import { type Claim, Stock, type StockSizes } from "./stock.js";
 
 export type { Claim };
 

@@ -1,7 +1,7 @@
 import { PassThrough, type Readable } from "node:stream";
-import type { RawCommandRequest } from "../protocol/channel.js";
+import { encodeFrame, FrameDecoder, FrameKind } from "../channel/frames.js";
+import type { RawCommandRequest } from "../channel/messages.js";
 import type { RawExecResult } from "../protocol/exec.js";
-import { encodeFrame, FrameDecoder, FrameKind } from "../protocol/frames.js";
 import type { Channel } from "./channel.js";
 import { ChannelLost } from "./channel-errors.js";
 import { brokenReply, commandEnding, MOST_SMALL_REPLY_BYTES, parseReply } from "./replies.js";

@@ -8,7 +8,7 @@ import {
   type RawCommandRequest,
   type ServiceRequest,
   type SupervisorStatus,
-} from "../protocol/channel.js";
+} from "../channel/messages.js";
 import { errors } from "../protocol/errors.js";
 import type { CommandResult, RawExecResult } from "../protocol/exec.js";
 import { randomHex } from "../protocol/ids.js";
@@ -17,8 +17,8 @@ import type { Channel, ChannelRequest } from "./channel.js";
 import { ChannelLost, OutOfPatience } from "./channel-errors.js";
 import { CommandReader, type OutputListener } from "./command-reader.js";
 import { acceptConnections, type ConnectionListener, type Destination } from "./connections.js";
-import { Link } from "./link.js";
 import { type RawStreams, runRaw } from "./raw-command.js";
+import { Link } from "./reconnecting-channel.js";
 import { fileEntry, readJson, supervisorStatus } from "./replies.js";
 import type { Runtime } from "./runtime.js";
 

@@ -1,4 +1,4 @@
-import type { SupervisorConfig } from "../protocol/channel.js";
+import type { SupervisorConfig } from "../channel/messages.js";
 import { DEFAULT_UID, HOME_DIR, LINGER_MS, type SandboxSpec, WORK_DIR } from "./runtime.js";
 
 /** How a supervisor is started in a container, on either runtime. */

@@ -4,7 +4,7 @@ import { open, readdir, rename, rm, stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { DAY_MS } from "../protocol/time.js";
+import { DAY_MS } from "../util/time.js";
 
 /** A backup that was killed stops renewing its hold. */
 const HOLD_LAPSES_MS = 600_000;

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { CONFIG_VARIABLE, type SupervisorConfig } from "../protocol/channel.js";
+import { CONFIG_VARIABLE, type SupervisorConfig } from "../channel/messages.js";
 
 /** Not the image's: the kubelet and the runtime add these, and the user's are set for the commands' user. */
 const ADDED = new RegExp(`^(KUBERNETES_\\w+|${CONFIG_VARIABLE}|HOSTNAME|HOME|USER)$`);

@@ -1,5 +1,5 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import type { SupervisorConfig } from "../protocol/channel.js";
+import type { SupervisorConfig } from "../channel/messages.js";
 import { attempt } from "./errors.js";
 
 /** Ends the supervisor, and with it the sandbox, when no server has been heard from for too long. */

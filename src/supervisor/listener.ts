@@ -2,6 +2,7 @@ import { rmSync } from "node:fs";
 import { createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from "node:http2";
 import { createServer as createSocketServer } from "node:net";
 import { Duplex, type Readable, type Writable } from "node:stream";
+import { MarkerScanner } from "../channel/marker-scanner.js";
 import {
   CHANNEL_VERSION,
   HTTP2_CONNECTION_WINDOW,
@@ -9,8 +10,7 @@ import {
   handshakeMarker,
   NONCE_LENGTH,
   VERSION_LENGTH,
-} from "../protocol/channel.js";
-import { MarkerScanner } from "../protocol/marker-scanner.js";
+} from "../channel/messages.js";
 
 export type StreamHandler = (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => void;
 

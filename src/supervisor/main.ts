@@ -1,16 +1,16 @@
 import { readFile } from "node:fs";
-import { cgroup } from "./cgroup.js";
-import { CommandRunner } from "./command-runner.js";
-import { Commands } from "./commands.js";
+import { CommandRunner } from "./commands/command-runner.js";
+import { Commands } from "./commands/commands.js";
+import { Service } from "./commands/service.js";
 import { readConfig } from "./config.js";
-import { Fifos } from "./fifos.js";
 import { IdleStop } from "./idle-stop.js";
-import { LinkPorts } from "./link-ports.js";
+import { cgroup } from "./limits/cgroup.js";
 import { listenOnSocket, listenOnStdio } from "./listener.js";
+import { LinkPorts } from "./network/link-ports.js";
+import { ProxyPort } from "./network/proxy-port.js";
 import { prepareSandbox } from "./prepare-sandbox.js";
-import { ProxyPort } from "./proxy-port.js";
 import { createRouter } from "./routes.js";
-import { Service } from "./service.js";
+import { Fifos } from "./shell/fifos.js";
 
 const config = readConfig();
 if (config.pod) cgroup.assumedProcessLimit = config.pod.processes;

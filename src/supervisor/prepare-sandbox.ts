@@ -10,7 +10,7 @@ import {
   statSync,
 } from "node:fs";
 import { dirname } from "node:path";
-import type { SupervisorConfig } from "../protocol/channel.js";
+import type { SupervisorConfig } from "../channel/messages.js";
 import { attempt } from "./errors.js";
 import { asUser } from "./user.js";
 

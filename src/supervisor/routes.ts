@@ -8,24 +8,24 @@ import type {
   SupervisorConfig,
   SupervisorFailure,
   SupervisorStatus,
-} from "../protocol/channel.js";
-import { splice } from "../protocol/streams.js";
-import { packArchive, unpackArchive } from "./archive.js";
-import { cgroup, effectiveLimits } from "./cgroup.js";
-import { CommandRecord } from "./command-record.js";
-import type { Commands } from "./commands.js";
+} from "../channel/messages.js";
+import { splice } from "../util/streams.js";
+import { CommandRecord } from "./commands/command-record.js";
+import type { Commands } from "./commands/commands.js";
+import { runRaw } from "./commands/raw-command.js";
+import type { Service } from "./commands/service.js";
 import { errorCode } from "./errors.js";
-import { exportPath, exportSnapshot } from "./exports.js";
-import { deleteFile, listFiles, readFile, writeFile } from "./files.js";
+import { packArchive, unpackArchive } from "./files/archive.js";
+import { exportPath, exportSnapshot } from "./files/exports.js";
+import { deleteFile, listFiles, readFile, writeFile } from "./files/files.js";
 import type { IdleStop } from "./idle-stop.js";
-import type { LinkPorts } from "./link-ports.js";
+import { cgroup, effectiveLimits } from "./limits/cgroup.js";
 import type { StreamHandler } from "./listener.js";
-import { connectToPort } from "./ports.js";
-import { type ProxyPort, trust } from "./proxy-port.js";
-import { runRaw } from "./raw-command.js";
+import type { LinkPorts } from "./network/link-ports.js";
+import { connectToPort } from "./network/ports.js";
+import { type ProxyPort, trust } from "./network/proxy-port.js";
 import { readStart } from "./read-start.js";
-import type { Service } from "./service.js";
-import { findShell } from "./shell.js";
+import { findShell } from "./shell/shell.js";
 
 interface Services {
   config: SupervisorConfig;

@@ -1,6 +1,6 @@
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { once } from "node:events";
-import type { SupervisorConfig } from "../protocol/channel.js";
+import type { SupervisorConfig } from "../channel/messages.js";
 
 const isOtherUser = (config: SupervisorConfig): boolean => process.getuid?.() !== config.uid;
 

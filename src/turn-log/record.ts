@@ -1,4 +1,4 @@
-import type { Outcome } from "../protocol/channel.js";
+import type { Outcome } from "../channel/messages.js";
 
 export const TURN_LOG_VERSION = 1;
 

@@ -1,5 +1,5 @@
 import { stat } from "node:fs/promises";
-import { DAY_MS } from "../protocol/time.js";
+import { DAY_MS } from "../util/time.js";
 import { FileReader } from "./file-reader.js";
 import { turnLogFiles } from "./files.js";
 import type { TurnRecord } from "./record.js";

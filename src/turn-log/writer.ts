@@ -2,7 +2,7 @@ import { EventEmitter } from "node:events";
 import { appendFileSync, closeSync, mkdirSync, openSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { randomHex } from "../protocol/ids.js";
-import { DAY_MS } from "../protocol/time.js";
+import { DAY_MS } from "../util/time.js";
 import { turnLogDir, turnLogFiles } from "./files.js";
 import { type LogTurn, TURN_LOG_VERSION, type TurnEvent, type TurnScope } from "./record.js";
 

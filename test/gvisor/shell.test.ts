@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { cases, testCases } from "../shell/run-cases.js";
+import { cases, testCases } from "../supervisor/run-cases.js";
 import { serverForFile } from "../support/server.js";
 
 const server = await serverForFile({ gvisor: true, pool_size: 1 });

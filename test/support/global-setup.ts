@@ -3,9 +3,9 @@ import { DockerRuntime } from "../../src/sandbox/docker/docker-runtime.js";
 import { Engine, resolveEndpoint } from "../../src/sandbox/docker/engine.js";
 
 /** Fails the run if there is no engine, and builds the images so that no test's time limit pays for that. */
-export default async function setup({ vitest }) {
+export default async function setup({ name }) {
   const engine = new Engine(resolveEndpoint(process.env));
   const runtime = new DockerRuntime({ engine, installationId: "set-up", log: pino(), onProgress: console.log });
   await runtime.prepare("shellyard/base");
-  if (vitest.projects.some(({ name }) => name === "main")) await runtime.prepare("shellyard/full");
+  if (name === "main") await runtime.prepare("shellyard/full");
 }

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { request } from "node:http";
 import { json } from "node:stream/consumers";
-import { encodeFrame, FRAMES_TYPE, FrameDecoder } from "../../src/protocol/frames.js";
+import { encodeFrame, FRAMES_TYPE, FrameDecoder } from "../../src/channel/frames.js";
 import { API_KEY } from "./api.js";
 
 /** Begins a raw exec, and leaves its stdin open. */

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, onTestFinished } from "vitest";
-import { startServer } from "../../src/server.js";
+import { startServer } from "../../src/app/server.js";
 import { loadSettings } from "../../src/settings/load.js";
 import { API_KEY, apiAt } from "./api.js";
 import { backendSettings } from "./backend.js";

@@ -1,6 +1,6 @@
+import { type Caller, owner } from "../../access/caller.js";
+import { openServices, type Services } from "../../app/open.js";
 import { messageOf } from "../../protocol/errors.js";
-import { openServices, type Services } from "../../services.js";
-import { type Caller, owner } from "../../settings/caller.js";
 import type { Settings } from "../../settings/schema.js";
 import { counted } from "../print.js";
 import { shortId } from "../short-ids.js";

@@ -1,11 +1,11 @@
+import type { Caller } from "../../access/caller.js";
+import type { Services } from "../../app/open.js";
 import { LITERAL } from "../../models/literal.js";
 import { describeCall } from "../../protocol/approval-text.js";
 import type { Approval, Decision } from "../../protocol/approvals.js";
 import { newId } from "../../protocol/ids.js";
 import type { InputItem } from "../../protocol/items.js";
 import type { CreateResponseRequest, ResponseObject } from "../../protocol/responses.js";
-import type { Services } from "../../services.js";
-import type { Caller } from "../../settings/caller.js";
 import { counted } from "../print.js";
 import { instructionsFor, replacementNote } from "./instructions.js";
 import type { Keyboard } from "./keyboard.js";

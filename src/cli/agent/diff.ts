@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { structuredPatch } from "diff";
-import { exact, oneLine } from "../../protocol/visible.js";
+import { exact, oneLine } from "../../util/escape.js";
 import type { Change } from "./changes.js";
 import type { Version } from "./project-folder.js";
 import type { Style } from "./screen.js";

@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 import { type ApiError, errors } from "../../protocol/errors.js";
-import { onAbort } from "../../protocol/signals.js";
+import { onAbort } from "../../util/signals.js";
 
 export type Reply = { type: "text"; text: string } | { type: "interrupt" } | { type: "end" };
 

@@ -1,5 +1,5 @@
 import type { EventSink, StreamEvent } from "../../protocol/stream-events.js";
-import { showCommand } from "../../protocol/visible.js";
+import { showCommand } from "../../util/escape.js";
 import { describeFailure } from "../print.js";
 import type { Screen } from "./screen.js";
 

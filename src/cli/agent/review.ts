@@ -1,5 +1,5 @@
 import { messageOf } from "../../protocol/errors.js";
-import { oneLine } from "../../protocol/visible.js";
+import { oneLine } from "../../util/escape.js";
 import { counted } from "../print.js";
 import type { Change, Comparison } from "./changes.js";
 import { describeChange, diffOf } from "./diff.js";

@@ -2,10 +2,10 @@ import { existsSync, readFileSync, renameSync, rmSync, statSync, writeFileSync }
 import { basename, join } from "node:path";
 import { z } from "zod";
 import { newId } from "../../protocol/ids.js";
-import { parseJson } from "../../protocol/json.js";
-import { DAY_MS } from "../../protocol/time.js";
 import type { Settings } from "../../settings/schema.js";
 import { agentDataDirs, agentsDir } from "../../turn-log/files.js";
+import { parseJson } from "../../util/json.js";
+import { DAY_MS } from "../../util/time.js";
 import { findId } from "../short-ids.js";
 
 const sessionState = z.object({

@@ -1,4 +1,4 @@
-import { visible } from "../../protocol/visible.js";
+import { visible } from "../../util/escape.js";
 
 const STYLES = { plain: "", bold: "1", dim: "2", red: "31", green: "32", yellow: "33", cyan: "36" };
 export type Style = keyof typeof STYLES;

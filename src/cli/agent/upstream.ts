@@ -1,8 +1,8 @@
 import { LITERAL } from "../../models/literal.js";
 import { ModelRouter } from "../../models/router.js";
-import { oneLine } from "../../protocol/visible.js";
 import type { Settings } from "../../settings/schema.js";
 import { upstreamUrl } from "../../settings/upstream.js";
+import { oneLine } from "../../util/escape.js";
 
 /** Where each server listens unless it is told otherwise. */
 export const PRESETS = new Map([

@@ -1,6 +1,6 @@
+import type { Caller } from "../../access/caller.js";
+import type { Services } from "../../app/open.js";
 import { codeOf } from "../../protocol/errors.js";
-import type { Services } from "../../services.js";
-import type { Caller } from "../../settings/caller.js";
 import type { Project } from "./project.js";
 import type { SavedSession } from "./saved-session.js";
 import type { Screen } from "./screen.js";

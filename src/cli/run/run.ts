@@ -3,7 +3,7 @@ import type { Box } from "../../client/box.js";
 import { Glob } from "../../client/glob.js";
 import { Shellyard } from "../../client/shellyard.js";
 import { codeOf, messageOf } from "../../protocol/errors.js";
-import { oneLine, visible } from "../../protocol/visible.js";
+import { oneLine, visible } from "../../util/escape.js";
 import { connect } from "../connect.js";
 import { counted } from "../print.js";
 import { killedBy, OWN_FAILURE } from "./exit-codes.js";

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject, parseJson } from "../../protocol/json.js";
+import { isObject, type JsonObject, parseJson } from "../../util/json.js";
 import { argumentsText } from "../arguments.js";
 import type { CallDelta } from "./wire.js";
 

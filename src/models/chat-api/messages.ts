@@ -1,7 +1,7 @@
-import type { JsonObject } from "../../protocol/json.js";
+import type { JsonObject } from "../../util/json.js";
 import { replayableArguments } from "../arguments.js";
-import { CallIds, type Carrier } from "../carry.js";
 import { type AssistantMessage, type ContentPart, type Message, textContent, textOf } from "../model.js";
+import { CallIds, type Carrier } from "../provider-state.js";
 import { callCarry, reasoningCarry } from "./wire.js";
 
 export function chatMessages(messages: Message[], carrier: Carrier): JsonObject[] {

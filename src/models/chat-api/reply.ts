@@ -1,7 +1,7 @@
 import { newId } from "../../protocol/ids.js";
-import { isObject, type JsonObject, parseJson } from "../../protocol/json.js";
-import type { Carrier } from "../carry.js";
+import { isObject, type JsonObject, parseJson } from "../../util/json.js";
 import type { FinishReason, ModelEvent, ModelRequest, TokenUsage } from "../model.js";
+import type { Carrier } from "../provider-state.js";
 import { runnableCalls } from "../runnable-calls.js";
 import { estimateUsage } from "../usage.js";
 import { CallCollector, type CollectedCall } from "./call-collector.js";

@@ -1,6 +1,6 @@
-import type { JsonObject } from "../../protocol/json.js";
-import type { Carrier } from "../carry.js";
+import type { JsonObject } from "../../util/json.js";
 import type { ModelRequest, TextFormat } from "../model.js";
+import type { Carrier } from "../provider-state.js";
 import { withoutToolImages } from "../tool-images.js";
 import type { Dialect } from "./dialect.js";
 import { chatMessages } from "./messages.js";

@@ -1,8 +1,8 @@
 import { type CommandOutput, type ShellAction, shellAction } from "../../protocol/exec.js";
-import { type JsonObject, parseJson } from "../../protocol/json.js";
+import { type JsonObject, parseJson } from "../../util/json.js";
 import { replayableArguments } from "../arguments.js";
-import { CallIds, type Carrier } from "../carry.js";
 import { type ContentPart, type Message, type Reasoning, type ToolMessage, textOf } from "../model.js";
+import { CallIds, type Carrier } from "../provider-state.js";
 import { callCarry, reasoningCarry } from "./wire.js";
 
 /**

@@ -1,7 +1,7 @@
 import { newId } from "../../protocol/ids.js";
 import { argumentsText } from "../arguments.js";
-import type { Carrier } from "../carry.js";
 import type { FinishReason, ModelEvent, ModelRequest, TokenUsage, ToolCall } from "../model.js";
+import type { Carrier } from "../provider-state.js";
 import { runnableCalls } from "../runnable-calls.js";
 import { estimateUsage } from "../usage.js";
 import { outputLimit } from "./request.js";

@@ -1,6 +1,6 @@
-import type { JsonObject } from "../../protocol/json.js";
-import type { Carrier } from "../carry.js";
+import type { JsonObject } from "../../util/json.js";
 import { type Message, type ModelRequest, type ToolDefinition, textContent } from "../model.js";
+import type { Carrier } from "../provider-state.js";
 import { refusesToolImages, withoutToolImages } from "../tool-images.js";
 import { responsesInput } from "./input.js";
 

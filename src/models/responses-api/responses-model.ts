@@ -1,6 +1,6 @@
-import type { JsonObject } from "../../protocol/json.js";
-import { Carrier } from "../carry.js";
+import type { JsonObject } from "../../util/json.js";
 import type { Model, ModelEvent } from "../model.js";
+import { Carrier } from "../provider-state.js";
 import type { Route } from "../routes.js";
 import { selfCorrecting } from "../self-correcting.js";
 import { DONE, type Upstream } from "../upstream.js";

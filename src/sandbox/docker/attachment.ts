@@ -1,5 +1,5 @@
 import { Duplex } from "node:stream";
-import { FrameDecoder, FrameKind } from "../../protocol/frames.js";
+import { FrameDecoder, FrameKind } from "../../channel/frames.js";
 
 /** A container's stdin and stdout, out of the engine's framed stream. Dockerode's own splitter has no back-pressure. */
 export function unframe(socket: Duplex, onStderr: (text: string) => void): Duplex {

@@ -1,5 +1,5 @@
 import type { ContainerCreateOptions } from "dockerode";
-import { CONFIG_VARIABLE, type SupervisorConfig } from "../../protocol/channel.js";
+import { CONFIG_VARIABLE, type SupervisorConfig } from "../../channel/messages.js";
 import type { Capacity, SandboxSpec } from "../runtime.js";
 import {
   capabilitiesFor,

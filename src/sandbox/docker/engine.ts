@@ -6,7 +6,7 @@ import type { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
 import Docker from "dockerode";
 import { ApiError, errors, messageOf } from "../../protocol/errors.js";
-import { within } from "../../protocol/signals.js";
+import { within } from "../../util/signals.js";
 
 const DEFAULT_HOST = process.platform === "win32" ? "npipe:////./pipe/docker_engine" : "unix:///var/run/docker.sock";
 const CALL_TIMEOUT_MS = 120_000;

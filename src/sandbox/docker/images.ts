@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import type { ImageInspectInfo } from "dockerode";
-import type { ImageProgram } from "../../protocol/channel.js";
+import type { ImageProgram } from "../../channel/messages.js";
 import { formatSize } from "../../protocol/common.js";
 import { errors, messageOf } from "../../protocol/errors.js";
 import { type BuildContext, buildContext } from "../build-context.js";

@@ -4,8 +4,8 @@ import type { Duplex } from "node:stream";
 import { ApiException, CoreV1Api, KubeConfig, setHeaderOptions, type V1Pod } from "@kubernetes/client-node";
 import { WebSocket } from "ws";
 import { ApiError, errors, messageOf } from "../../protocol/errors.js";
-import { isObject, parseJson } from "../../protocol/json.js";
-import { within } from "../../protocol/signals.js";
+import { isObject, parseJson } from "../../util/json.js";
+import { within } from "../../util/signals.js";
 import { ChannelLost } from "../channel-errors.js";
 import { stdioOf } from "./exec-stream.js";
 

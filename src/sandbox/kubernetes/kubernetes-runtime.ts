@@ -3,7 +3,7 @@ import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1Pod } from "@kubernetes/client-node";
 import { errors } from "../../protocol/errors.js";
-import { briefly } from "../../protocol/signals.js";
+import { briefly } from "../../util/signals.js";
 import { buildContext, inRegistry } from "../build-context.js";
 import { ChannelLost } from "../channel-errors.js";
 import { parseImageName } from "../image-name.js";

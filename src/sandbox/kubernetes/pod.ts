@@ -1,5 +1,5 @@
 import type { V1Container, V1Pod } from "@kubernetes/client-node";
-import { CONFIG_VARIABLE, type SupervisorConfig } from "../../protocol/channel.js";
+import { CONFIG_VARIABLE, type SupervisorConfig } from "../../channel/messages.js";
 import { type Capacity, HOME_DIR, type SandboxSpec, WORK_DIR } from "../runtime.js";
 import {
   capabilitiesFor,

@@ -5,8 +5,8 @@ import { availableParallelism, homedir, totalmem } from "node:os";
 import { join } from "node:path";
 import { Duplex } from "node:stream";
 import { fileURLToPath } from "node:url";
-import { CONFIG_VARIABLE, type SupervisorConfig } from "../../protocol/channel.js";
-import { briefly } from "../../protocol/signals.js";
+import { CONFIG_VARIABLE, type SupervisorConfig } from "../../channel/messages.js";
+import { briefly } from "../../util/signals.js";
 import { LINGER_MS, type Runtime, SandboxGone } from "../runtime.js";
 
 /** Where commands run when there is no sandbox, and the variables that they get. */

@@ -1,0 +1,52 @@
+import type { IncomingMessage } from "node:http";
+import { pipeline } from "node:stream/promises";
+import type { Containers } from "../containers/containers.js";
+import { getArchive, putArchive } from "../containers/files/archives.js";
+import { type Route, route } from "../http/route.js";
+import { archiveQuery, TAR_TYPE, unpackedArchive } from "../protocol/archives.js";
+import { errors } from "../protocol/errors.js";
+
+/** If its reader gives up, the rest is read and dropped, so that a client that is still sending gets the answer. */
+export async function* streamedBody(request: IncomingMessage): AsyncGenerator<Buffer> {
+  try {
+    yield* request.iterator({ destroyOnReturn: false });
+  } catch (error) {
+    throw request.destroyed && !request.complete ? errors.cancelled() : error;
+  } finally {
+    request.resume();
+  }
+}
+
+export const archiveRoutes = (containers: Containers): Route[] => [
+  route({
+    method: "put",
+    path: "/containers/{container_id}/archive",
+    summary: "Unpack a tar into a folder of a container",
+    query: archiveQuery,
+    streams: TAR_TYPE,
+    returns: unpackedArchive,
+    async handle({ tenant, params, query, request, signal }) {
+      const session = await containers.open(tenant, params.container_id);
+      return {
+        object: "container.archive",
+        path: await putArchive(session, query.path, streamedBody(request), signal),
+      };
+    },
+  }),
+  route({
+    method: "get",
+    path: "/containers/{container_id}/archive",
+    summary: "Download a container's folder or file as a tar",
+    query: archiveQuery,
+    returns: "bytes",
+    async handle({ tenant, params, query, response, signal }) {
+      await getArchive(await containers.open(tenant, params.container_id), query.path, signal, (tar) => {
+        response.writeHead(200, { "content-type": TAR_TYPE, "x-content-type-options": "nosniff" }).flushHeaders();
+        return pipeline(tar, response, { signal }).catch((error) => {
+          throw signal.aborted ? signal.reason : error;
+        });
+      });
+      return undefined;
+    },
+  }),
+];

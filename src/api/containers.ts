@@ -1,0 +1,100 @@
+import type { Idempotency } from "../access/idempotency.js";
+import { toContainerObject } from "../containers/config.js";
+import type { Containers } from "../containers/containers.js";
+import type { Environments } from "../containers/environment.js";
+import type { Provisions } from "../containers/files/container-inputs.js";
+import type { Networks } from "../containers/network/networks.js";
+import { keyed, type Route, route } from "../http/route.js";
+import { deletion, pageOf } from "../protocol/common.js";
+import {
+  type Container,
+  container,
+  createContainerRequest,
+  listContainersQuery,
+  updateContainerRequest,
+} from "../protocol/containers.js";
+import { environmentSnapshot } from "../protocol/environment.js";
+import { newId } from "../protocol/ids.js";
+
+interface Services {
+  containers: Containers;
+  provisions: Provisions;
+  networks: Networks;
+  environments: Environments;
+  idempotency: Idempotency;
+}
+
+export const containerRoutes = ({ containers, provisions, networks, environments, idempotency }: Services): Route[] => [
+  route({
+    method: "post",
+    path: "/containers",
+    summary: "Create a container, and wait until it can run a command",
+    body: createContainerRequest,
+    returns: container,
+    handle: (context) =>
+      idempotency.attempt<Container, Container>(
+        keyed(context),
+        newId("container"),
+        async ({ id, answer, isRepeat, save }) => {
+          if (answer) return answer;
+          const { tenant, body, signal } = context;
+          const discard = () => containers.delete(tenant, id).catch(() => {});
+          if (isRepeat) await containers.sessions.locate(tenant, id).then(discard);
+          await provisions.check(tenant, body);
+          try {
+            const session = await containers.create(context.caller, body, signal, id);
+            context.response.setHeader("x-shellyard-pool", session.claim.wasWarm ? "hit" : "miss");
+            await provisions.supply(session, body, signal);
+            const created = await session.use(signal, async () => toContainerObject(session.row));
+            await save(created);
+            return created;
+          } catch (error) {
+            await discard();
+            throw error;
+          }
+        },
+      ),
+  }),
+  route({
+    method: "get",
+    path: "/containers",
+    summary: "List containers",
+    query: listContainersQuery,
+    returns: pageOf(container),
+    handle: ({ tenant, query }) => containers.list(tenant, query),
+  }),
+  route({
+    method: "get",
+    path: "/containers/{container_id}",
+    summary: "Retrieve a container, which counts as activity",
+    returns: container,
+    handle: ({ tenant, params }) => containers.retrieve(tenant, params.container_id),
+  }),
+  route({
+    method: "get",
+    path: "/containers/{container_id}/environment",
+    summary: "Describe a container's system, tools and limits, as its model is told them",
+    returns: environmentSnapshot,
+    handle: async ({ caller, params, signal }) =>
+      environments.snapshot(await containers.open(caller.tenant, params.container_id), caller.settings, signal),
+  }),
+  route({
+    method: "post",
+    path: "/containers/{container_id}",
+    summary: "Replace a running container's network policy",
+    body: updateContainerRequest,
+    returns: container,
+    async handle({ caller, params, body }) {
+      const session = await containers.open(caller.tenant, params.container_id);
+      await networks.change(session, body.network_policy, caller.settings);
+      return toContainerObject(session.row);
+    },
+  }),
+  route({
+    method: "delete",
+    path: "/containers/{container_id}",
+    summary: "Delete a container, and end all that runs in it",
+    returns: deletion,
+    handle: ({ tenant, params }) => containers.delete(tenant, params.container_id),
+  }),
+];

@@ -1,0 +1,90 @@
+import type { Idempotency } from "../access/idempotency.js";
+import { keyed, type Route, route } from "../http/route.js";
+import { deletion, pageOf } from "../protocol/common.js";
+import {
+  addItemsRequest,
+  conversation,
+  createConversationRequest,
+  updateConversationRequest,
+} from "../protocol/conversations.js";
+import { newId } from "../protocol/ids.js";
+import { item } from "../protocol/items.js";
+import { includeQuery, listItemsQuery } from "../protocol/responses.js";
+import type { Conversations } from "../responses/conversations.js";
+
+export const conversationRoutes = (conversations: Conversations, idempotency: Idempotency): Route[] => [
+  route({
+    method: "post",
+    path: "/conversations",
+    summary: "Create a conversation",
+    body: createConversationRequest,
+    returns: conversation,
+    handle: (context) =>
+      idempotency.remember(keyed(context), () =>
+        conversations.create(
+          context.tenant,
+          newId("conversation"),
+          context.body.metadata ?? {},
+          context.body.items ?? [],
+        ),
+      ),
+  }),
+  route({
+    method: "get",
+    path: "/conversations/{conversation_id}",
+    summary: "Retrieve a conversation",
+    returns: conversation,
+    handle: ({ tenant, params }) => conversations.retrieve(tenant, params.conversation_id),
+  }),
+  route({
+    method: "post",
+    path: "/conversations/{conversation_id}",
+    summary: "Replace a conversation's metadata",
+    body: updateConversationRequest,
+    returns: conversation,
+    handle: ({ tenant, params, body }) => conversations.update(tenant, params.conversation_id, body.metadata ?? {}),
+  }),
+  route({
+    method: "delete",
+    path: "/conversations/{conversation_id}",
+    summary: "Delete a conversation and its items",
+    returns: deletion,
+    handle: ({ tenant, params }) => conversations.delete(tenant, params.conversation_id),
+  }),
+  route({
+    method: "post",
+    path: "/conversations/{conversation_id}/items",
+    summary: "Add items to a conversation",
+    body: addItemsRequest,
+    returns: pageOf(item),
+    handle: (context) =>
+      idempotency.remember(keyed(context), () =>
+        conversations.addItems(context.tenant, context.params.conversation_id, context.body.items),
+      ),
+  }),
+  route({
+    method: "get",
+    path: "/conversations/{conversation_id}/items",
+    summary: "List a conversation's items",
+    query: listItemsQuery,
+    returns: pageOf(item),
+    handle: ({ tenant, params, query }) =>
+      conversations.listItems(tenant, params.conversation_id, query, query.include),
+  }),
+  route({
+    method: "get",
+    path: "/conversations/{conversation_id}/items/{item_id}",
+    summary: "Retrieve an item of a conversation",
+    query: includeQuery,
+    returns: item,
+    handle: ({ tenant, params, query }) =>
+      conversations.retrieveItem(tenant, params.conversation_id, params.item_id, query.include),
+  }),
+  route({
+    method: "delete",
+    path: "/conversations/{conversation_id}/items/{item_id}",
+    summary: "Delete an item of a conversation",
+    returns: conversation,
+    handle: ({ tenant, params }) => conversations.deleteItem(tenant, params.conversation_id, params.item_id),
+  }),
+];

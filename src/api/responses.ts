@@ -1,0 +1,184 @@
+import type { Attempt, Idempotency } from "../access/idempotency.js";
+import { EventStream } from "../http/event-stream.js";
+import { keepAlive } from "../http/keep-alive.js";
+import { type Context, forbidRetry, keyed, type Route, route } from "../http/route.js";
+import { deletion, pageOf } from "../protocol/common.js";
+import { ApiError, errors } from "../protocol/errors.js";
+import { newId } from "../protocol/ids.js";
+import { item } from "../protocol/items.js";
+import {
+  type CreateResponseRequest,
+  compactedResponse,
+  compactRequest,
+  createResponseRequest,
+  inputTokens,
+  listItemsQuery,
+  type ResponseObject,
+  response as responseSchema,
+  retrieveResponseQuery,
+} from "../protocol/responses.js";
+import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
+import { replayResponse } from "../responses/output/response-events.js";
+import type { Recovery } from "../responses/recovery.js";
+import type { Responses } from "../responses/responses.js";
+import { forClient, type WireEvent } from "./older-sdks.js";
+
+type CreateContext = Context<unknown, CreateResponseRequest>;
+interface Services {
+  responses: Responses;
+  recovery: Recovery;
+  idempotency: Idempotency;
+}
+
+type Stream = EventSink<StreamEvent>;
+
+export const responseRoutes = ({ responses, recovery, idempotency }: Services): Route[] => [
+  route({
+    method: "post",
+    path: "/responses",
+    summary: "Create a response",
+    body: createResponseRequest,
+    returns: responseSchema,
+    async handle(context) {
+      const { tenant, body, signal } = context;
+      const wire = new EventStream<WireEvent>(context.response);
+      const stream = body.stream ? forClient(context.request.headers, wire) : undefined;
+      try {
+        const response = await idempotency.attempt<ResponseObject, ResponseObject>(
+          keyed(context),
+          newId("response"),
+          (attempt) => (attempt.isRepeat ? repeat : create)(responses, context, attempt, stream),
+        );
+        if (!stream) return response;
+        if (!response.background) return undefined;
+        // A repeated request may find it running on another server.
+        await recovery.locate(tenant, response.id);
+        await responses.stream(tenant, response.id, -1, stream, signal);
+        return undefined;
+      } finally {
+        if (stream && wire.isOpen) wire.end();
+      }
+    },
+  }),
+  route({
+    method: "post",
+    path: "/responses/compact",
+    summary: "Summarize a conversation into a compaction item",
+    body: compactRequest,
+    returns: compactedResponse,
+    handle: ({ caller, body, signal }) => responses.compact(caller, body, signal),
+  }),
+  route({
+    method: "post",
+    path: "/responses/input_tokens",
+    summary: "Estimate a request's input tokens",
+    body: createResponseRequest.partial({ model: true }),
+    returns: inputTokens,
+    handle: async ({ tenant, body }) => ({
+      object: "response.input_tokens",
+      input_tokens: await responses.countInputTokens(tenant, { ...body, model: body.model ?? "" }),
+    }),
+  }),
+  route({
+    method: "get",
+    path: "/responses/{response_id}",
+    summary: "Retrieve a response, or its stream of events",
+    query: retrieveResponseQuery,
+    returns: responseSchema,
+    async handle({ tenant, params, query, signal, request, response }) {
+      if (!query.stream) return responses.retrieve(tenant, params.response_id, query.include);
+      await recovery.locate(tenant, params.response_id);
+      const wire = new EventStream<WireEvent>(response);
+      await responses.stream(
+        tenant,
+        params.response_id,
+        query.starting_after,
+        forClient(request.headers, wire),
+        signal,
+      );
+      return wire.end();
+    },
+  }),
+  route({
+    method: "delete",
+    path: "/responses/{response_id}",
+    summary: "Delete a response",
+    returns: deletion,
+    async handle({ tenant, params }) {
+      await recovery.locate(tenant, params.response_id);
+      return responses.delete(tenant, params.response_id);
+    },
+  }),
+  route({
+    method: "post",
+    path: "/responses/{response_id}/cancel",
+    summary: "Cancel a background response",
+    returns: responseSchema,
+    async handle({ tenant, params }) {
+      await recovery.locate(tenant, params.response_id);
+      return responses.cancel(tenant, params.response_id);
+    },
+  }),
+  route({
+    method: "get",
+    path: "/responses/{response_id}/input_items",
+    summary: "List the items that a response was given",
+    query: listItemsQuery,
+    returns: pageOf(item),
+    handle: ({ tenant, params, query }) => responses.listInput(tenant, params.response_id, query, query.include),
+  }),
+];
+
+async function create(
+  responses: Responses,
+  context: CreateContext,
+  attempt: Attempt<ResponseObject>,
+  sink: Stream | undefined,
+) {
+  const onEffect = () => {
+    attempt.markEffects();
+    forbidRetry(context.response);
+  };
+  let isPadded = false;
+  const onWait = () => {
+    // JSON may begin with white space.
+    if (!sink && !isPadded && !context.response.headersSent) keepAlive(context.response.type("json"), " ");
+    isPadded = true;
+  };
+  const { response, error } = await responses.create(
+    context.caller,
+    context.body,
+    { id: attempt.id, sink, onEffect, onWait },
+    context.signal,
+  );
+  // Once a keep-alive has sent the status, only the response itself can tell of a failure.
+  if (error && (sink || !context.response.headersSent)) throw error;
+  if (response.status === "cancelled") throw errors.cancelled();
+  if (!response.store && !response.background) await attempt.save(response);
+  return response;
+}
+
+/** Answers a repeated request with what became of the first. */
+async function repeat(
+  responses: Responses,
+  context: CreateContext,
+  attempt: Attempt<ResponseObject>,
+  sink: Stream | undefined,
+) {
+  forbidRetry(context.response);
+  const response =
+    attempt.answer ??
+    (await responses.retrieve(context.tenant, attempt.id, context.body.include ?? []).catch(() => {
+      throw errors.conflict(
+        "outcome_unknown",
+        "A request with this Idempotency-Key began, and its outcome was not stored. It is not run again: use a new key for that.",
+      );
+    }));
+  if (response.background || (response.status === "in_progress" && !sink)) return response;
+  if (response.status === "in_progress")
+    throw errors.conflict("in_progress", `The response '${response.id}' is still running. Retrieve it.`);
+  if (sink) for (const event of replayResponse(response)) sink.send(event);
+  else if (response.error)
+    throw new ApiError(409, response.error.code, `The response '${response.id}' failed. ${response.error.message}`);
+  return response;
+}

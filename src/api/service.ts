@@ -1,0 +1,26 @@
+import type { Containers } from "../containers/containers.js";
+import { serviceState as stateOf } from "../containers/service.js";
+import { type Route, route } from "../http/route.js";
+import { parse } from "../protocol/parse.js";
+import { portParams, portState, serviceState } from "../protocol/service.js";
+
+export const serviceRoutes = (containers: Containers): Route[] => [
+  route({
+    method: "get",
+    path: "/containers/{container_id}/ports/{port}",
+    summary: "Tell whether a port of a container is open or, with 'Upgrade: tcp', connect to it",
+    returns: portState,
+    async handle({ tenant, params, signal }) {
+      const session = await containers.open(tenant, params.container_id);
+      const { port } = parse(portParams, params);
+      return { port, open: await session.use(signal, (sandbox) => sandbox.isPortOpen(port)) };
+    },
+  }),
+  route({
+    method: "get",
+    path: "/containers/{container_id}/service",
+    summary: "Retrieve the state and the latest logs of a container's service",
+    returns: serviceState,
+    handle: async ({ tenant, params, signal }) => stateOf(await containers.open(tenant, params.container_id), signal),
+  }),
+];

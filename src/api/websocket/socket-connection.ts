@@ -1,0 +1,166 @@
+import type { WebSocket } from "ws";
+import { z } from "zod";
+import type { Caller } from "../../access/caller.js";
+import { STALLED_CLIENT_MS } from "../../http/event-stream.js";
+import { parseJson } from "../../http/json-body.js";
+import { NotTaken, type Peers } from "../../peers/peers.js";
+import type { Peer } from "../../peers/servers.js";
+import { ApiError, errors, toApiError } from "../../protocol/errors.js";
+import { newId } from "../../protocol/ids.js";
+import { parse } from "../../protocol/parse.js";
+import { createResponseRequest } from "../../protocol/responses.js";
+import type { EventSink } from "../../protocol/stream-events.js";
+import type { Past } from "../../responses/input/history.js";
+import type { Responses } from "../../responses/responses.js";
+import type { SocketRelay } from "./socket-relay.js";
+
+const MOST_LANES = 32;
+const MOST_WAITING = 256;
+const PING_EVERY_MS = 30_000;
+const SEND_BUFFER_BYTES = 1 << 20;
+
+const envelope = z.object({ stream_id: z.unknown().optional() });
+
+const createMessage = z.discriminatedUnion("type", [
+  createResponseRequest.extend({
+    type: z.literal("response.create"),
+    generate: z.boolean().nullish(),
+    background: z.literal(false, "a WebSocket has no background mode").nullish(),
+  }),
+]);
+
+/** Requests with one `stream_id` run in order. The last response is kept, so it can be continued with `store: false`. */
+interface Lane {
+  id: string | undefined;
+  queue: Promise<void>;
+  last?: { id: string; past: Past } | undefined;
+  relay?: SocketRelay;
+}
+
+interface Client {
+  /** Asked for each request, so that revocation and rate limits hold on an open connection. */
+  identify(): Promise<Caller>;
+  openRelay(peer: Peer): Promise<SocketRelay>;
+}
+
+/** One client's WebSocket: `response.create` messages in, stream events out. */
+export class SocketConnection {
+  private readonly lanes = new Map<string | undefined, Lane>();
+  private readonly running = new Set<AbortController>();
+  private waiting = 0;
+  private lastSend = Promise.resolve();
+
+  constructor(
+    private readonly socket: WebSocket,
+    private readonly client: Client,
+    private readonly responses: Responses,
+    private readonly peers: Peers,
+  ) {
+    const ping = setInterval(() => socket.ping(), PING_EVERY_MS);
+    socket.on("error", () => {});
+    socket.on("message", (data: Buffer) => this.receive(data));
+    socket.on("close", () => {
+      clearInterval(ping);
+      for (const controller of this.running) controller.abort(errors.cancelled());
+      for (const { relay } of this.lanes.values()) relay?.close();
+    });
+  }
+
+  private receive(data: Buffer): void {
+    let lane: Lane | undefined;
+    try {
+      const message = parseJson(data);
+      const chosen = this.laneFor(parse(envelope, message).stream_id ?? undefined);
+      lane = chosen;
+      const request = parse(createMessage, message);
+      if (this.waiting >= MOST_WAITING) throw streamLimit(`${MOST_WAITING} unfinished requests`);
+      this.waiting++;
+      chosen.queue = chosen.queue.then(() => this.respond(chosen, request));
+    } catch (error) {
+      this.sendError(lane, error);
+    }
+  }
+
+  private laneFor(id: unknown): Lane {
+    if (id !== undefined && (typeof id !== "string" || !/^[\w.-]{1,256}$/.test(id))) {
+      throw new ApiError(
+        400,
+        "invalid_stream_id",
+        "'stream_id' must be 1 to 256 letters, digits, '_', '.' or '-'.",
+        "stream_id",
+      );
+    }
+    if (!this.lanes.has(id) && this.lanes.size >= MOST_LANES) throw streamLimit(`${MOST_LANES} stream ids`);
+    const lane = this.lanes.get(id) ?? { id, queue: Promise.resolve() };
+    this.lanes.set(id, lane);
+    return lane;
+  }
+
+  private async respond(lane: Lane, request: z.infer<typeof createMessage>): Promise<void> {
+    const controller = new AbortController();
+    this.running.add(controller);
+    const previous = [...this.lanes.values()].find(
+      ({ last }) => last && last.id === request.previous_response_id,
+    )?.last;
+    const sink: EventSink<object> = { send: (event) => this.send(lane, event), drained: () => this.drained() };
+    try {
+      if (this.socket.readyState !== this.socket.OPEN) return;
+      const { signal } = controller;
+      const caller = await this.client.identify();
+      const here = async () => {
+        const options = { id: newId("response"), sink, remembered: previous?.past, generate: request.generate ?? true };
+        const { response, past, error } = await this.responses.create(caller, request, options, signal);
+        lane.last = past && !error && !response.store ? { id: response.id, past } : undefined;
+      };
+      const there = async (peer: Peer) => {
+        if (lane.relay?.peer.id !== peer.id || !lane.relay.isOpen) {
+          lane.relay?.close();
+          lane.relay = await this.client.openRelay(peer);
+        }
+        await lane.relay.respond(request, sink, signal);
+      };
+      // With `store: false`, only the server that ran a response can continue it.
+      const { relay } = lane;
+      const continuesThere =
+        relay?.isOpen && request.previous_response_id && request.previous_response_id === relay.lastUnstoredId;
+      const forgotten = (error: unknown) =>
+        Promise.reject(
+          error instanceof NotTaken ? errors.previousResponseNotFound(String(request.previous_response_id)) : error,
+        );
+      if (continuesThere) await there(relay.peer).catch(forgotten);
+      else await this.peers.hereOrThere(here, there, signal);
+    } catch (error) {
+      if (lane.last === previous) lane.last = undefined;
+      this.sendError(lane, error);
+    } finally {
+      this.waiting--;
+      this.running.delete(controller);
+    }
+  }
+
+  private send(lane: Lane | undefined, event: object): void {
+    this.lastSend = new Promise((resolve) =>
+      this.socket.send(JSON.stringify({ ...event, stream_id: lane?.id }), () => resolve()),
+    );
+  }
+
+  private sendError(lane: Lane | undefined, thrown: unknown): void {
+    const { status, body } = toApiError(thrown);
+    this.send(lane, { type: "error", status, error: body });
+  }
+
+  private async drained(): Promise<void> {
+    if (this.socket.bufferedAmount < SEND_BUFFER_BYTES) return;
+    const stalled = setTimeout(() => this.socket.terminate(), STALLED_CLIENT_MS);
+    await this.lastSend;
+    clearTimeout(stalled);
+  }
+}
+
+const streamLimit = (limit: string) =>
+  new ApiError(
+    400,
+    "websocket_stream_limit_reached",
+    `A connection is limited to ${limit}. Open another.`,
+    "stream_id",
+  );

@@ -1,0 +1,69 @@
+import { on, once } from "node:events";
+import { WebSocket } from "ws";
+import { meansNotTaken, NotTaken, type Peers } from "../../peers/peers.js";
+import type { Peer } from "../../peers/servers.js";
+import { errors } from "../../protocol/errors.js";
+import type { EventSink } from "../../protocol/stream-events.js";
+import { onAbort } from "../../util/signals.js";
+
+interface RelayedEvent {
+  type: string;
+  /** Only a request that was refused has it. */
+  status?: number;
+  error?: { code: string | null };
+  response?: { id: string; store: boolean };
+}
+
+const LAST_EVENTS = ["response.completed", "response.incomplete", "response.failed"];
+
+/** One lane's WebSocket to the owner of its container. It stays open, as that server remembers the lane's last response. */
+export class SocketRelay {
+  lastUnstoredId: string | undefined;
+
+  static async open(peers: Peers, peer: Peer, authorization: string): Promise<SocketRelay> {
+    const connection = await peers.connect(peer);
+    const headers = { authorization, ...peers.passFor(peer) };
+    const socket = new WebSocket("ws://localhost/v1/responses", {
+      headers,
+      createConnection: () => connection,
+      maxPayload: 0,
+    });
+    await once(
+      socket.on("error", () => {}),
+      "open",
+    ).catch(() => Promise.reject(new NotTaken()));
+    return new SocketRelay(peer, socket);
+  }
+
+  private constructor(
+    readonly peer: Peer,
+    private readonly socket: WebSocket,
+  ) {}
+
+  get isOpen(): boolean {
+    return this.socket.readyState === WebSocket.OPEN;
+  }
+
+  async respond(request: object, sink: EventSink<object>, signal: AbortSignal): Promise<void> {
+    const unlink = onAbort(signal, () => this.close());
+    const messages = on(this.socket, "message", { close: ["close"], highWaterMark: 16 });
+    this.socket.send(JSON.stringify(request));
+    try {
+      for await (const [data] of messages) {
+        const event: RelayedEvent = JSON.parse(String(data));
+        if (event.status && meansNotTaken(event.error?.code)) throw new NotTaken();
+        sink.send(event);
+        if (event.response) this.lastUnstoredId = event.response.store ? undefined : event.response.id;
+        if (event.status || LAST_EVENTS.includes(event.type)) return;
+        await sink.drained();
+      }
+      throw errors.cutOff();
+    } finally {
+      unlink();
+    }
+  }
+
+  close(): void {
+    this.socket.terminate();
+  }
+}

@@ -1,0 +1,56 @@
+import { rm } from "node:fs/promises";
+import { pino } from "pino";
+import { errors } from "../protocol/errors.js";
+import { buildContext, inRegistry } from "../sandbox/build-context.js";
+import { DockerRuntime } from "../sandbox/docker/docker-runtime.js";
+import { Engine, resolveEndpoint } from "../sandbox/docker/engine.js";
+import { Images } from "../sandbox/docker/images.js";
+import { parseImageName } from "../sandbox/image-name.js";
+import type { Capacity } from "../sandbox/runtime.js";
+import { TOOLS_IMAGE } from "../sandbox/supervisor-setup.js";
+import type { Settings } from "../settings/schema.js";
+import { openStore } from "../store/store.js";
+
+/** Work on a Docker engine for which no server is running. */
+
+const runtimeOf = (installationId: string) =>
+  new DockerRuntime({
+    engine: new Engine(resolveEndpoint(process.env)),
+    installationId,
+    log: pino({ enabled: false }),
+    onProgress: () => {},
+  });
+
+/** Resolves with their names in the registry, which the engine knows them by too. */
+export async function buildImages(
+  names: string[],
+  settings: Settings,
+  onProgress: (line: string) => void,
+): Promise<string[]> {
+  const engine = new Engine(resolveEndpoint(process.env));
+  const images = new Images(engine, { buildNetwork: settings.build_network, onProgress });
+  const references: string[] = [];
+  for (const name of new Set([TOOLS_IMAGE, ...names])) {
+    if (!buildContext(name)) throw errors.unknownOwnImage(name);
+    const { id, reference } = await images.get(name);
+    const pushed = inRegistry(settings.image_registry, reference);
+    const { repository: repo, version: tag } = parseImageName(pushed);
+    await engine.call(engine.docker.getImage(id).tag({ repo, tag }));
+    references.push(pushed);
+  }
+  return references;
+}
+
+export const engineCapacity = (): Promise<Capacity> => runtimeOf("").describe();
+
+/** Removes a data folder and its sandboxes, even one that was made and never started. Fails if a server holds it. */
+export async function removeInstallation(dataDir: string): Promise<void> {
+  const store = await openStore(dataDir);
+  await store.close();
+  try {
+    const runtime = runtimeOf(store.installationId);
+    await Promise.all((await runtime.list()).map((id) => runtime.remove(id)));
+  } finally {
+    await rm(dataDir, { recursive: true, force: true, maxRetries: 3 });
+  }
+}

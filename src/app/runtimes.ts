@@ -1,0 +1,49 @@
+import { join } from "node:path";
+import type { Logger } from "pino";
+import { DockerRuntime } from "../sandbox/docker/docker-runtime.js";
+import { Engine, resolveEndpoint } from "../sandbox/docker/engine.js";
+import { LocalRuntime } from "../sandbox/local/local-runtime.js";
+import type { Runtime } from "../sandbox/runtime.js";
+import type { Settings } from "../settings/schema.js";
+import type { ServiceOptions } from "./options.js";
+
+export async function runtimeFor(
+  settings: Settings,
+  installationId: string,
+  options: ServiceOptions,
+  log: Logger,
+): Promise<Runtime> {
+  if (options.host) return new LocalRuntime(options.host, join(settings.data_dir, "local"));
+  if (settings.runtime === "kubernetes") return kubernetesRuntime(settings, installationId, options);
+  return new DockerRuntime({
+    engine: new Engine(resolveEndpoint(process.env)),
+    installationId,
+    ephemeral: options.ephemeral ?? false,
+    unref: options.unref,
+    ociRuntime: settings.gvisor ? "runsc" : undefined,
+    selfRemoving: options.selfRemoving,
+    buildNetwork: settings.build_network,
+    onProgress: options.onProgress ?? ((line) => log.info(line)),
+    log,
+  });
+}
+
+/** Its client takes a second to load, which nobody on Docker should wait for. */
+async function kubernetesRuntime(
+  settings: Settings,
+  installationId: string,
+  options: ServiceOptions,
+): Promise<Runtime> {
+  if (settings.gvisor && !settings.runtime_class)
+    throw new Error("On Kubernetes, gVisor is a RuntimeClass. Name it with the setting runtime_class.");
+  const { Cluster } = await import("../sandbox/kubernetes/cluster.js");
+  const { KubernetesRuntime } = await import("../sandbox/kubernetes/kubernetes-runtime.js");
+  return new KubernetesRuntime(new Cluster(settings.namespace, settings.kubeconfig), {
+    installationId,
+    isThrowaway: Boolean(options.ephemeral || options.selfRemoving),
+    registry: settings.image_registry,
+    runtimeClass: settings.runtime_class,
+    requests: { memoryBytes: settings.pod_memory_request, cpus: settings.pod_cpu_request },
+    startTimeoutMs: settings.pod_start_timeout_ms,
+  });
+}

@@ -1,0 +1,158 @@
+import { once } from "node:events";
+import { createServer, type Server as HttpServer, type RequestListener } from "node:http";
+import type { AddressInfo } from "node:net";
+import { authenticator } from "../access/authenticate.js";
+import { owner } from "../access/caller.js";
+import { findOwnerKey, makeOwnerKey, type OwnerKey } from "../access/owner-key.js";
+import { RateLimits } from "../access/rate-limits.js";
+import { approvalRoutes } from "../api/approvals.js";
+import { archiveRoutes } from "../api/archives.js";
+import { containerFileRoutes } from "../api/container-files.js";
+import { containerRoutes } from "../api/containers.js";
+import { conversationRoutes } from "../api/conversations.js";
+import { execRoute } from "../api/exec.js";
+import { fileRoutes, oneFile } from "../api/files.js";
+import { modelRoutes } from "../api/models.js";
+import { passThroughRoutes } from "../api/pass-through.js";
+import { responseRoutes } from "../api/responses.js";
+import { serviceRoutes } from "../api/service.js";
+import { skillRoutes } from "../api/skills.js";
+import { snapshotRoutes } from "../api/snapshots.js";
+import { watchingRoutes } from "../api/watching.js";
+import { createApp } from "../http/app.js";
+import { hostChecker } from "../http/hosts.js";
+import { Requests } from "../http/requests.js";
+import type { Route } from "../http/route.js";
+import { serveWebSockets } from "../http/upgrades.js";
+import { mcpEndpoint } from "../mcp/http-endpoint.js";
+import { Metrics } from "../metrics/metrics.js";
+import { defaultAdvertiseUrl } from "../peers/address.js";
+import { localBaseUrl } from "../protocol/addresses.js";
+import { codeOf, errors, messageOf } from "../protocol/errors.js";
+import type { Settings } from "../settings/schema.js";
+import { briefly } from "../util/signals.js";
+import { drain } from "./drain.js";
+import { buildServices, type ServiceOptions, type Services } from "./open.js";
+
+export { findOwnerKey, keyFile } from "../access/owner-key.js";
+
+export interface Server extends Pick<Services, "runtime" | "models" | "checkIsolation"> {
+  /** What a client sets as its base URL. */
+  baseUrl: string;
+  apiKey: OwnerKey;
+  /** Resolves, with the reason, if other servers have taken over from this one. The process must then end at once. */
+  leaseLost: Promise<string>;
+  /** Ends what is running. Containers stay, for the next server on the same data folder. */
+  close(): Promise<void>;
+}
+
+/** Longer than clients keep an idle connection, so that none sends on one that is being closed. */
+const KEEP_ALIVE_MS = 125_000;
+
+export async function startServer(settings: Settings, options: Omit<ServiceOptions, "host"> = {}): Promise<Server> {
+  // A server never runs commands on its host, whatever it is passed.
+  const services = await buildServices(settings, { ...options, host: undefined });
+  // Uploads can be slow and large, so a request has no overall time limit.
+  const http = createServer({ keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: 0, headersTimeout: 60_000 });
+  if (options.unref) http.unref().on("connection", (socket) => socket.unref());
+  try {
+    return await serve(services, http);
+  } catch (error) {
+    http.close().closeAllConnections();
+    await services.close();
+    throw error;
+  }
+}
+
+async function serve(services: Services, http: HttpServer): Promise<Server> {
+  const { settings, models, responses, containers, servers, runtime, pool, store, log } = services;
+  const port = await listen(http, settings);
+  // A request that comes during the start waits for its end.
+  const early: Parameters<RequestListener>[] = [];
+  http.on("request", (...request) => early.push(request));
+  await services.start(settings.advertise_url ?? defaultAdvertiseUrl(settings.host, port));
+  const baseUrl = localBaseUrl(settings.host, port);
+  // A new key is shown once, so it is made only when nothing else can fail.
+  const apiKey = findOwnerKey(settings) ?? (await makeOwnerKey(settings));
+
+  const access = {
+    authenticate: authenticator(apiKey.value, owner(settings), {
+      ...services,
+      rateLimits: new RateLimits(store.isShared ? store.rates : undefined),
+    }),
+    checkHost: hostChecker(settings),
+    maxBodySize: settings.max_body_size,
+  };
+  const requests = new Requests();
+  const checkReady = async () => {
+    if (servers.isLeaving) throw errors.notReady("This server is stopping.");
+    await servers.peers();
+    // On a full cluster no new sandbox starts, and those that run must still be served.
+    await (servers.areSeveral && containers.running.length > 0 ? runtime.describe() : pool.checkReady());
+  };
+  const app = createApp({
+    ...access,
+    routes: routesOf(services),
+    passThrough: passThroughRoutes(models),
+    mcp: mcpEndpoint(services),
+    containers,
+    servers,
+    requests,
+    metrics: new Metrics(services),
+    log,
+    checkReady,
+  });
+  http.removeAllListeners("request").on("request", app);
+  for (const request of early) app(...request);
+  const closeWebSockets = serveWebSockets(http, { ...access, responses, containers });
+
+  const close = async () => {
+    // The other servers must still reach what this one holds.
+    if (!servers.areSeveral) http.close();
+    await drain(services, requests);
+    http.close();
+    requests.abortAll(errors.cutOff());
+    await briefly(Promise.all([responses.stopAll(), requests.settled()]));
+    closeWebSockets();
+    await new Promise(setImmediate);
+    http.closeAllConnections();
+    await services.close();
+  };
+  return {
+    baseUrl,
+    apiKey,
+    runtime,
+    models,
+    checkIsolation: services.checkIsolation,
+    leaseLost: services.leaseLost,
+    close,
+  };
+}
+
+function routesOf(services: Services): Route[] {
+  const { settings, store, containers, containerFiles, provisions, idempotency } = services;
+  const upload = oneFile(store.blobs, settings);
+  return [
+    execRoute(services.commands, idempotency),
+    ...responseRoutes(services),
+    ...containerRoutes(services),
+    ...containerFileRoutes(containers, containerFiles, provisions, upload),
+    ...archiveRoutes(containers),
+    ...snapshotRoutes(containers, services.snapshots, idempotency),
+    ...serviceRoutes(containers),
+    ...watchingRoutes(containers, services.transcripts),
+    ...fileRoutes(services.files, upload, idempotency),
+    ...skillRoutes(services.skills, store.blobs, idempotency),
+    ...conversationRoutes(services.conversations, idempotency),
+    ...approvalRoutes(services.approvals),
+    ...modelRoutes(services.models),
+  ];
+}
+
+async function listen(http: HttpServer, { host, port }: Settings): Promise<number> {
+  await once(http.listen(port, host), "listening").catch((error) => {
+    const reason = codeOf(error) === "EADDRINUSE" ? "it is in use" : messageOf(error);
+    throw new Error(`Cannot listen on port ${port} of ${host}: ${reason}. Change SHELLYARD_PORT or SHELLYARD_HOST.`);
+  });
+  return (http.address() as AddressInfo).port;
+}

@@ -1,0 +1,58 @@
+import { posix } from "node:path";
+import type { Readable } from "node:stream";
+import { ApiError, codeOf } from "../../protocol/errors.js";
+import { SupervisorError } from "../../sandbox/channel-errors.js";
+import type { Sandbox } from "../../sandbox/sandbox.js";
+import type { Session } from "../running-container.js";
+import { WORK_DIR } from "./paths.js";
+import { onFiles } from "./sandbox-files.js";
+import { wholeTar } from "./whole-tar.js";
+
+/** Folders in and out of a container as tar streams, anywhere that the commands' user can reach. */
+
+/** Resolves with the folder's absolute path. */
+export async function putArchive(session: Session, path: string, content: AsyncIterable<Buffer>, signal: AbortSignal) {
+  const dir = posix.resolve(WORK_DIR, path);
+  await session.use(signal, () => unpack(session, dir, content));
+  return dir;
+}
+
+export async function unpack({ claim, config }: Session, dir: string, content: AsyncIterable<Buffer>): Promise<void> {
+  const archive = wholeTar(content, config.spec.diskBytes);
+  try {
+    await claim.sandbox.unpackArchive(dir, archive);
+  } catch (error) {
+    if (!(error instanceof SupervisorError)) throw error;
+    throw new ApiError(400, "unpack_failed", `The commands' user cannot unpack this into '${dir}': ${error.message}.`);
+  } finally {
+    archive.on("error", () => {}).destroy();
+  }
+}
+
+export function getArchive(
+  session: Session,
+  path: string,
+  signal: AbortSignal,
+  send: (tar: Readable) => Promise<void>,
+) {
+  const absolute = posix.resolve(WORK_DIR, path);
+  const open = (sandbox: Sandbox) =>
+    sandbox.exportPath(absolute, signal).catch((error) => {
+      if (codeOf(error) !== "ENOENT" && codeOf(error) !== "ENOTDIR") throw error;
+      throw new ApiError(404, "file_not_found", `'${absolute}' is not in the container.`, "path");
+    });
+  return onFiles(session, absolute, signal, async (sandbox) =>
+    send(wholeTar(fromSandbox(await open(sandbox), signal))),
+  );
+}
+
+/** A tar stream out of a sandbox, whose failure is put into words. */
+export async function* fromSandbox(tar: Readable, signal: AbortSignal): AsyncGenerator<Buffer> {
+  try {
+    yield* tar;
+  } catch (cause) {
+    signal.throwIfAborted();
+    const message = "The files could not all be read. Make them readable by the commands' user, and try again.";
+    throw new ApiError(409, "pack_failed", message, null, { cause });
+  }
+}

@@ -1,0 +1,65 @@
+import { posix } from "node:path";
+import type { FileEntry } from "../../channel/messages.js";
+import { formatSize } from "../../protocol/common.js";
+import { ApiError, errors } from "../../protocol/errors.js";
+import { SupervisorError } from "../../sandbox/channel-errors.js";
+import type { Sandbox } from "../../sandbox/sandbox.js";
+import type { Content } from "../../uploads/content.js";
+import type { Session } from "../running-container.js";
+import { WORK_DIR } from "./paths.js";
+
+/** The files under a container's working directory, by path. Their ids are in `files.ts`. */
+
+export const MOST_LISTED_FILES = 10_000;
+
+/** Does file work in the sandbox, and explains what its file system refused. */
+export async function onFiles<Result>(
+  session: Session,
+  path: string,
+  signal: AbortSignal,
+  work: (sandbox: Sandbox) => Promise<Result>,
+): Promise<Result> {
+  try {
+    return await session.use(signal, work);
+  } catch (error) {
+    if (!(error instanceof SupervisorError)) throw error;
+    const refusal = (status: number, code: string, reason: string) =>
+      new ApiError(status, code, `'${path}' ${reason}`, null, { cause: error });
+    if (error.code === "ENOENT") throw refusal(404, "file_not_found", "is no longer in the container.");
+    if (error.code === "EXDEV")
+      throw refusal(400, "outside_work_dir", `leads out of ${WORK_DIR}. Copy the file there.`);
+    if (error.code === "ENOSPC") throw refusal(507, "storage_full", "does not fit: the engine's disk is full.");
+    throw refusal(400, "file_inaccessible", `cannot be used (${error.message}). Mend that with a command.`);
+  }
+}
+
+/** The files under a path, or the one file at it. A path that does not exist has none. */
+export async function listUnder(session: Session, path: string, most: number, signal: AbortSignal) {
+  const entries = await onFiles(session, path, signal, (sandbox) => sandbox.listFiles(path, most));
+  return entries.filter((entry) => `${entry.path}/`.startsWith(`${path}/`));
+}
+
+export async function findEntry(session: Session, path: string, signal: AbortSignal): Promise<FileEntry | undefined> {
+  return (await listUnder(session, path, 1, signal)).find((entry) => entry.path === path);
+}
+
+export const contentOf = (session: Session, { path, bytes }: FileEntry, signal: AbortSignal): Content => ({
+  filename: posix.basename(path),
+  bytes,
+  open: () => onFiles(session, path, signal, (sandbox) => sandbox.readFile(path)),
+});
+
+export async function writeContent(session: Session, path: string, file: Content, signal: AbortSignal) {
+  // The sandbox holds its disk limit by killing processes, which does not stop an upload.
+  const others = (await listUnder(session, WORK_DIR, MOST_LISTED_FILES, signal)).filter((entry) => entry.path !== path);
+  const { diskBytes } = session.config.spec;
+  if (others.reduce((sum, { bytes }) => sum + bytes, file.bytes) > diskBytes) {
+    throw errors.tooLarge(`With '${file.filename}', the container's ${WORK_DIR}`, formatSize(diskBytes), "max_disk");
+  }
+  const content = await file.open();
+  try {
+    return await onFiles(session, path, signal, (sandbox) => sandbox.writeFile(path, content));
+  } finally {
+    content.destroy();
+  }
+}

@@ -1,0 +1,92 @@
+import type { Readable } from "node:stream";
+import { type Deletion, type Page, type PageQuery, toPage } from "../../protocol/common.js";
+import { codeOf, errors } from "../../protocol/errors.js";
+import { newId, unixSeconds } from "../../protocol/ids.js";
+import type { CreateSnapshotRequest, Snapshot } from "../../protocol/snapshots.js";
+import type { Store } from "../../store/store.js";
+import type { SnapshotRow } from "../../store/tables.js";
+import { type Content, openFile } from "../../uploads/content.js";
+import type { Session } from "../running-container.js";
+import { fromSandbox, unpack } from "./archives.js";
+import { WORK_DIR } from "./paths.js";
+import { onFiles } from "./sandbox-files.js";
+import { wholeTar } from "./whole-tar.js";
+
+/** A snapshot is a tar of a container's working directory and home. The server never unpacks one itself. */
+export class Snapshots {
+  constructor(private readonly store: Store) {}
+
+  take(session: Session, request: CreateSnapshotRequest, signal: AbortSignal): Promise<Snapshot> {
+    return onFiles(session, WORK_DIR, signal, async (sandbox) => {
+      const tar = fromSandbox(await sandbox.exportSnapshot(signal), signal);
+      return this.keep(session.row.tenant, request, wholeTar(tar, session.config.spec.diskBytes));
+    });
+  }
+
+  import(tenant: string, name: string | undefined, tar: AsyncIterable<Buffer>, mostBytes: number): Promise<Snapshot> {
+    return this.keep(tenant, { name }, wholeTar(tar, mostBytes));
+  }
+
+  /** Has a new container filled from its snapshot before its first use, and never again. */
+  restoreInto(session: Session): void {
+    const { snapshot } = session.config;
+    if (!snapshot || snapshot.isRestored) return;
+    session.prepareWith("snapshot", async () => {
+      const tar = await (await this.content(session.row.tenant, snapshot.id)).open();
+      await unpack(session, "/", tar).finally(() => tar.destroy());
+      snapshot.isRestored = true;
+      await session.saveConfig();
+    });
+  }
+
+  async list(tenant: string, query: PageQuery): Promise<Page<Snapshot>> {
+    return toPage((await this.store.snapshots.list(tenant, query)).map(toSnapshot), query.limit);
+  }
+
+  async retrieve(tenant: string, id: string): Promise<Snapshot> {
+    const row = await this.store.snapshots.find(tenant, id);
+    if (!row) throw errors.notFound("Snapshot", id);
+    return toSnapshot(row);
+  }
+
+  async content(tenant: string, id: string): Promise<Content> {
+    const { bytes } = await this.retrieve(tenant, id);
+    const open = () =>
+      openFile(this.store.blobs.pathOf(id)).catch((error) => {
+        throw codeOf(error) === "ENOENT" ? errors.notFound("Snapshot", id) : error;
+      });
+    return { filename: `${id}.tar`, bytes, open };
+  }
+
+  async delete(tenant: string, id: string): Promise<Deletion> {
+    await this.retrieve(tenant, id);
+    await this.store.snapshots.delete(id);
+    await this.store.blobs.remove(id);
+    return { id, object: "snapshot.deleted", deleted: true };
+  }
+
+  private async keep(tenant: string, { name, expires_after }: CreateSnapshotRequest, tar: Readable): Promise<Snapshot> {
+    const { blobs, snapshots } = this.store;
+    const draft = await blobs.draft(tar);
+    const now = Date.now();
+    const row: SnapshotRow = {
+      id: newId("snapshot"),
+      tenant,
+      name: name ?? null,
+      bytes: draft.bytes,
+      created_at: now,
+      expires_at: expires_after ? now + expires_after.seconds * 1000 : null,
+    };
+    await blobs.keep(draft, row.id, () => snapshots.insert(row)).finally(draft.discard);
+    return toSnapshot(row);
+  }
+}
+
+const toSnapshot = ({ id, name, bytes, created_at, expires_at }: SnapshotRow): Snapshot => ({
+  id,
+  object: "snapshot",
+  name,
+  bytes,
+  created_at: unixSeconds(created_at),
+  expires_at: expires_at && unixSeconds(expires_at),
+});

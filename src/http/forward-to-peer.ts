@@ -1,0 +1,53 @@
+import { once } from "node:events";
+import type { IncomingMessage } from "node:http";
+import { pipeline } from "node:stream/promises";
+import type { Request, Response } from "express";
+import { MISDIRECTED, misdirected, NotTaken, type Peers } from "../peers/peers.js";
+import type { Peer } from "../peers/servers.js";
+import { errors } from "../protocol/errors.js";
+import { onAbort } from "../util/signals.js";
+import { forbidRetry } from "./route.js";
+
+const OF_ONE_CONNECTION = ["connection", "keep-alive", "transfer-encoding", "upgrade", "expect", "te", "trailer"];
+const OF_THE_BYTES = ["content-length", "content-encoding"];
+
+const without = (headers: object, names: string[]) =>
+  Object.fromEntries(Object.entries(headers).filter(([name]) => !names.includes(name)));
+
+/** Has the owner answer a request. One that was forwarded already goes back instead, so none travels in circles. */
+export async function forward(peers: Peers, peer: Peer, request: Request, response: Response, signal: AbortSignal) {
+  if (peers.passOf(request.headers)) throw misdirected();
+  // A stream that has begun here cannot go on there. Its client asks again.
+  if (response.headersSent) throw errors.stopping();
+  const isRead = request.body !== undefined;
+  const headers = without(request.headers, [...OF_ONE_CONNECTION, ...(isRead ? OF_THE_BYTES : [])]);
+  const hasStream = !isRead && Boolean(request.get("transfer-encoding") ?? Number(request.get("content-length")));
+  if (hasStream && !headers["content-length"]) headers["transfer-encoding"] = "chunked";
+
+  const call = await peers.request(peer, request.method, request.originalUrl, headers);
+  const unlink = onAbort(signal, () => call.destroy(signal.reason));
+  try {
+    if (hasStream) request.pipe(call).flushHeaders();
+    else call.end(isRead ? JSON.stringify(request.body) : undefined);
+
+    const [answer]: IncomingMessage[] = await once(call, "response").catch(() => {
+      if (request.method === "GET" && !hasStream && !signal.aborted) throw new NotTaken();
+      // The owner has died or this server is stopping, and the work may have begun.
+      if (request.method !== "GET" && !request.get("idempotency-key")) forbidRetry(response);
+      throw signal.aborted ? signal.reason : errors.cutOff();
+    });
+    if (!answer || answer.statusCode === MISDIRECTED)
+      throw hasStream ? errors.peerUnreachable(peer.url) : new NotTaken();
+
+    // Its owner logs and counts it.
+    response.locals.isQuiet = true;
+    response.writeHead(answer.statusCode ?? 502, without(answer.headers, OF_ONE_CONNECTION));
+    if (!answer.headers["content-length"]) response.flushHeaders();
+    // A failure breaks the client's connection, as the death of a single server would.
+    await pipeline(answer, response).catch(() => {});
+  } finally {
+    unlink();
+    if (hasStream) request.unpipe(call).resume();
+    call.destroy();
+  }
+}

@@ -1,0 +1,39 @@
+import type { z } from "zod";
+import type { JsonObject } from "../util/json.js";
+import type { Carry, ToolCall } from "./model.js";
+
+/** Writes and reads the carries of one model on one upstream. Another's signatures and ids would be refused. */
+export class Carrier {
+  private readonly owner: string;
+
+  constructor(upstream: string, model: string) {
+    this.owner = `${upstream}/${model}`;
+  }
+
+  pack(data: JsonObject): Carry {
+    return { upstream: this.owner, data };
+  }
+
+  /** A carry may have been through the client's hands, so it is parsed. */
+  unpack<Schema extends z.ZodType>(carry: Carry | undefined, schema: Schema): z.output<Schema> | undefined {
+    return carry?.upstream === this.owner ? schema.safeParse(carry.data).data : undefined;
+  }
+}
+
+/** The ids under which one request shows the conversation's calls to the upstream. */
+export class CallIds {
+  private readonly shown = new Map<string, string>();
+  private readonly taken = new Set<string>();
+
+  /** The upstream's own id, unless it gave none, or gave the same one before. */
+  assign(call: ToolCall, upstreamId: string | undefined): string {
+    const id = upstreamId && !this.taken.has(upstreamId) ? upstreamId : call.id;
+    this.taken.add(id);
+    this.shown.set(call.id, id);
+    return id;
+  }
+
+  of(callId: string): string {
+    return this.shown.get(callId) ?? callId;
+  }
+}

@@ -1,0 +1,127 @@
+import { once } from "node:events";
+import { type ClientRequest, type IncomingHttpHeaders, type OutgoingHttpHeaders, request } from "node:http";
+import { connect, type Socket } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ApiError, errors } from "../protocol/errors.js";
+import { seal, unseal } from "../util/seal.js";
+import type { Lease } from "./lease.js";
+import { Elsewhere, type Peer } from "./servers.js";
+
+const PASS_HEADER = "x-shellyard-peer";
+const CONNECT_PATIENCE_MS = 2000;
+const RETRY_PAUSE_MS = 100;
+const PASS_LASTS_MS = 600_000;
+
+/** The answer of a server that was sent what it does not own. The sender looks again. */
+export const MISDIRECTED = 421;
+
+export const misdirected = () => new ApiError(MISDIRECTED, "misdirected", "This server does not hold that.");
+
+export const meansNotTaken = (errorCode: unknown): boolean =>
+  errorCode === "misdirected" || errorCode === "server_stopping";
+
+/** The peer has not taken the request, so it is safe to send again. */
+export class NotTaken extends Error {}
+
+/** Shows that a request comes from another server of this installation. */
+interface Pass {
+  to: string;
+  until: number;
+  /** For the servers' own requests, which have no key. */
+  tenant?: string | undefined;
+}
+
+export interface PeersOptions {
+  serverId: string;
+  secret: string;
+  lease: Lease | undefined;
+  /** Long enough for a dead owner's lease to end, or a stopping one to let go. */
+  patienceMs: number;
+}
+
+/** The way to the other servers. */
+export class Peers {
+  constructor(private readonly options: PeersOptions) {}
+
+  get ownId(): string {
+    return this.options.serverId;
+  }
+
+  /**
+   * Does the work here or, if it belongs `Elsewhere`, has `forward` take it there. While the owner cannot be reached
+   * it tries both again, since the work becomes this server's or a third one's when the owner's lease ends.
+   */
+  async hereOrThere<Result>(
+    here: () => Promise<Result>,
+    forward: (peer: Peer) => Promise<Result>,
+    signal?: AbortSignal,
+  ): Promise<Result> {
+    for (const giveUpAt = Date.now() + this.options.patienceMs; ; await sleep(RETRY_PAUSE_MS)) {
+      let peer: Peer;
+      try {
+        return await here();
+      } catch (error) {
+        if (!(error instanceof Elsewhere)) throw error;
+        peer = error.peer;
+      }
+      try {
+        return await forward(peer);
+      } catch (error) {
+        if (!(error instanceof NotTaken)) throw error;
+        signal?.throwIfAborted();
+        if (Date.now() > giveUpAt) throw errors.peerUnreachable(peer.url);
+      }
+    }
+  }
+
+  /** Each request has a connection of its own, since a failure on a kept one would not show whether it had arrived. */
+  async connect({ id, url }: Peer): Promise<Socket> {
+    const { hostname, port } = new URL(url);
+    const host = hostname.replace(/^\[|\]$/g, "");
+    const socket = connect({ host, port: Number(port || 80), noDelay: true }).on("error", () => {});
+    await once(socket, "connect", { signal: AbortSignal.timeout(CONNECT_PATIENCE_MS) }).catch(() => {
+      socket.destroy();
+      throw new NotTaken();
+    });
+    // A machine that dies closes no connection. The renewal that is under way may have begun before the peer joined.
+    let renewals = 0;
+    const watch = (liveIds: string[]) => {
+      if (renewals++ > 0 && !liveIds.includes(id)) socket.destroy(new Error("its lease has ended"));
+    };
+    this.options.lease?.on("renewed", watch);
+    return socket.on("close", () => this.options.lease?.off("renewed", watch));
+  }
+
+  /** A request whose body is still to be written. */
+  async request(
+    peer: Peer,
+    method: string,
+    path: string,
+    headers: OutgoingHttpHeaders,
+    tenant?: string,
+  ): Promise<ClientRequest> {
+    const socket = await this.connect(peer);
+    const all = { host: "localhost", connection: "close", ...headers, ...this.passFor(peer, tenant) };
+    return request({ method, path, headers: all, createConnection: () => socket }).on("error", () => {});
+  }
+
+  passFor({ id }: Pick<Peer, "id">, tenant?: string): Record<string, string> {
+    const pass: Pass = { to: id, until: Date.now() + PASS_LASTS_MS, tenant };
+    return { [PASS_HEADER]: seal(this.passSecret, pass) };
+  }
+
+  /** Gives nothing for a client's request. */
+  passOf(headers: IncomingHttpHeaders): Pass | undefined {
+    const sealed = headers[PASS_HEADER];
+    if (typeof sealed !== "string") return undefined;
+    const pass = unseal<Pass>(this.passSecret, sealed);
+    if (!pass || pass.until < Date.now()) throw errors.badKey();
+    if (pass.to !== this.ownId) throw misdirected();
+    return pass;
+  }
+
+  /** Not the secret itself, which also seals what clients hold. */
+  private get passSecret(): string {
+    return `peer:${this.options.secret}`;
+  }
+}

@@ -1,0 +1,33 @@
+import type { FetchLike } from "@modelcontextprotocol/client";
+import type { Logger } from "pino";
+import type { Approvals } from "../approvals/approvals.js";
+import type { Containers } from "../containers/containers.js";
+import type { Environments } from "../containers/environment.js";
+import type { Provisions } from "../containers/files/container-inputs.js";
+import type { Networks } from "../containers/network/networks.js";
+import type { ModelRouter } from "../models/router.js";
+import type { Servers } from "../peers/servers.js";
+import type { Store } from "../store/store.js";
+import type { Redactor } from "../turn-log/redactor.js";
+import type { TurnLog } from "../turn-log/writer.js";
+import type { Attachments } from "./attachments.js";
+import type { ContextWindows } from "./input/context-windows.js";
+
+/** What responses are made with. */
+export interface ResponseServices {
+  store: Store;
+  servers: Servers;
+  containers: Containers;
+  provisions: Provisions;
+  networks: Networks;
+  environments: Environments;
+  models: ModelRouter;
+  windows: ContextWindows;
+  attachments: Attachments;
+  approvals: Approvals;
+  turnLog: TurnLog;
+  redactor: Redactor;
+  /** For addresses that a request names. */
+  outboundFetch: FetchLike;
+  log: Logger;
+}

@@ -1,0 +1,113 @@
+import type { Caller } from "../../access/caller.js";
+import { recordedCall, refusalOf } from "../../approvals/approvals.js";
+import type { Carry, ToolCall } from "../../models/model.js";
+import { ApiError, errors } from "../../protocol/errors.js";
+import type { Item } from "../../protocol/items.js";
+import type { RequestedTool } from "../../protocol/tools.js";
+import type { ApprovalRow } from "../../store/tables.js";
+import type { ResponseServices } from "../deps.js";
+import { callIdOf } from "../output/call-item.js";
+import { nameOf } from "../tools/toolbox.js";
+import { containerWish } from "../tools/workspace.js";
+import { type History, isFromModel } from "./history.js";
+
+export const ALREADY_RUN =
+  "This call was approved earlier, and has had its one run. Its output is not in this history.";
+
+export function approvedCall(row: ApprovalRow): ToolCall {
+  const { id, name, arguments: args, carry } = recordedCall(row);
+  return { id, name, arguments: args, carry: carry as Carry | undefined };
+}
+
+const approvalIdOf = (item: Item): string | undefined =>
+  item.type === "mcp_approval_request"
+    ? item.id
+    : item.type === "mcp_approval_response"
+      ? item.approval_request_id
+      : undefined;
+
+/**
+ * Records the client's decisions, and finds the calls that are now to run. For the model, each other approval becomes
+ * its call with a result that says what happened, unless the history holds the real ones.
+ */
+export async function applyApprovals(
+  { store, approvals }: ResponseServices,
+  caller: Caller,
+  history: History,
+  tools: RequestedTool[],
+): Promise<{ history: History; granted: ApprovalRow[] }> {
+  const ids = [...new Set(history.recent.flatMap((item) => approvalIdOf(item) ?? []))];
+  const found = await store.approvals.findAll(caller.tenant, ids);
+  const rows = new Map(found.filter(({ mode }) => mode === "client").map((row) => [row.id, row]));
+  const isGranted = (row: ApprovalRow) => row.status === "approved" && !row.taken;
+
+  const granted = new Set<ApprovalRow>();
+  const input = new Set(history.input);
+  const lastAnswer = history.recent.findLastIndex(isFromModel);
+  for (const [index, item] of history.recent.entries()) {
+    if (item.type !== "mcp_approval_response" || !input.has(item)) continue;
+    const asked = rows.get(item.approval_request_id);
+    // Replayed history can be older than the record of its approvals.
+    if (!asked && index < lastAnswer) continue;
+    if (!asked) throw errors.notFound("Approval request", item.approval_request_id);
+    if (!asked.taken) assertMayAnswer(asked, caller);
+    if (item.approve && !asked.taken) assertCanRun(asked, tools);
+    const row = await approvals.answer(caller, asked, item);
+    rows.set(row.id, row);
+    if (item.approve && isGranted(row)) granted.add(row);
+  }
+
+  const shown = new Set([
+    ...history.recent.flatMap((item) => callIdOf(item) ?? []),
+    ...[...granted].map(({ call_id }) => call_id),
+  ]);
+  const handles = new Map(history.handles);
+  const recent = history.recent.flatMap((item): Item[] => {
+    const row = rows.get(approvalIdOf(item) ?? "");
+    if (!row || shown.has(row.call_id)) return [item];
+    shown.add(row.call_id);
+    const { id: call_id, name, arguments: args } = recordedCall(row);
+    const handle = history.handles.get(row.id);
+    if (handle) handles.set(call_id, handle);
+    return [
+      { type: "function_call", id: row.id, call_id, name, arguments: args },
+      {
+        type: "function_call_output",
+        id: row.id,
+        call_id,
+        output: row.status === "approved" && row.taken ? ALREADY_RUN : refusalOf(row),
+      },
+    ];
+  });
+
+  const inOrder = [...granted].sort((a, b) => (a.id < b.id ? -1 : 1));
+  return {
+    history: { ...history, recent, handles, containerId: inOrder[0]?.container_id ?? history.containerId },
+    granted: inOrder,
+  };
+}
+
+/** Otherwise a key whose own commands need an operator could run those that another key had asked about. */
+function assertMayAnswer({ id, requested_by }: ApprovalRow, { keyName, role }: Caller): void {
+  if (requested_by === keyName || role === "approver") return;
+  throw new ApiError(
+    403,
+    "forbidden",
+    `The approval '${id}' must be answered by the key that asked for it, or by an approver.`,
+  );
+}
+
+/** An approval is for one tool, in one container or on one MCP server. */
+function assertCanRun(row: ApprovalRow, tools: RequestedTool[]): void {
+  const { name, server } = recordedCall(row);
+  const wish = tools.filter((tool) => nameOf(tool) === name).map(containerWish)[0];
+  const canRun = server
+    ? tools.some((tool) => tool.type === "mcp" && tool.server_label === server.label && tool.server_url === server.url)
+    : wish && (typeof wish !== "string" || wish === row.container_id);
+  if (canRun) return;
+  const place = server ? `on the MCP server '${server.label}'` : `in the container '${row.container_id}'`;
+  throw errors.invalid(
+    "tools",
+    `The approval '${row.id}' is for the tool '${name}' ${place}. Send the same 'tools' as in the request that asked for it.`,
+  );
+}

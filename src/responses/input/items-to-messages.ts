@@ -1,0 +1,161 @@
+import { CODE_TOOL, codeResult } from "../../agent/code-result.js";
+import type { ToolResult } from "../../agent/events.js";
+import { mcpFunctionName, mcpResult } from "../../agent/mcp-tool.js";
+import { SHELL_TOOL, shellResult } from "../../agent/shell-tool.js";
+import {
+  type AssistantMessage,
+  type Carry,
+  type ContentPart,
+  type Message,
+  textContent,
+  textOf,
+} from "../../models/model.js";
+import { errors } from "../../protocol/errors.js";
+import { unknownOutput } from "../../protocol/exec.js";
+import type { InputFile, InputImage, Item, ItemOf, Part } from "../../protocol/items.js";
+import { unseal } from "../../util/seal.js";
+import { callIdOf } from "../output/call-item.js";
+import { type History, handleIdOf, isFromModel } from "./history.js";
+
+export interface TranscriptOptions {
+  /** Opens the `encrypted_content` of reasoning items. */
+  secret: string;
+  /** `isEarlier` if the model has answered since. */
+  describeAttachment(part: InputFile | InputImage, isEarlier: boolean): Promise<ContentPart[]>;
+}
+
+type CallItem = ItemOf<"shell_call" | "function_call" | "code_interpreter_call" | "mcp_call">;
+
+/**
+ * Turns items into what the model is given. On the wire each call is followed by its result; for the model, the calls
+ * that it made in one step belong to one message, and their results follow that.
+ */
+export async function toMessages(
+  { compacted, recent: items, handles }: History,
+  options: TranscriptOptions,
+): Promise<Message[]> {
+  const results = await collectResults(items, options);
+  const messages = [...compacted];
+  let open: { message: AssistantMessage; step: string | undefined; answered: boolean } | undefined;
+
+  const assistant = (continues: boolean): AssistantMessage => {
+    if (open && continues) return open.message;
+    open = { message: { role: "assistant", text: "", reasoning: [], calls: [] }, step: undefined, answered: false };
+    messages.push(open.message);
+    return open.message;
+  };
+
+  const lastAnswer = items.findLastIndex(isFromModel);
+  for (const [index, item] of items.entries()) {
+    const beforeAnyCall = open?.message.calls.length === 0;
+    switch (item.type) {
+      case "message": {
+        const content = await toContent(item.content, options, index < lastAnswer);
+        if (item.role === "assistant") {
+          const message = assistant(beforeAnyCall);
+          message.text = [message.text, textOf(content)].filter(Boolean).join("\n\n");
+        } else {
+          open = undefined;
+          messages.push({ role: item.role === "user" ? "user" : "system", content });
+        }
+        break;
+      }
+      case "reasoning": {
+        const carry = unseal<Carry>(options.secret, item.encrypted_content ?? "");
+        assistant(beforeAnyCall).reasoning.push({ text: item.summary.map(({ text }) => text).join("\n\n"), carry });
+        break;
+      }
+      case "shell_call":
+      case "function_call":
+      case "mcp_call":
+      case "code_interpreter_call": {
+        const handle = handles.get(handleIdOf(item));
+        const sameStep = handle ? handle.step === open?.step : open?.answered === false;
+        const call = { ...toCall(item), carry: handle?.carry ? JSON.parse(handle.carry) : undefined };
+        assistant(beforeAnyCall || sameStep).calls.push(call);
+        if (open) Object.assign(open, { step: handle?.step, answered: !("call_id" in item) });
+        const { content, shellOutput } = results.get(item) ?? missingResult(item, Boolean(handle?.container_id));
+        messages.push({ role: "tool", callId: call.id, content, shellOutput });
+        break;
+      }
+      case "shell_call_output":
+      case "function_call_output":
+        if (open) open.answered = true;
+    }
+  }
+  return messages;
+}
+
+async function collectResults(items: Item[], options: TranscriptOptions): Promise<Map<Item, ToolResult>> {
+  const calls = new Map<string, Item>();
+  const results = new Map<Item, ToolResult>();
+  const lastAnswer = items.findLastIndex(isFromModel);
+  for (const [index, item] of items.entries()) {
+    if (item.type === "shell_call" || item.type === "function_call") calls.set(item.call_id, item);
+    if (item.type === "code_interpreter_call") results.set(item, codeResult(item.outputs));
+    if (item.type === "mcp_call") results.set(item, mcpResult(item));
+    if (item.type !== "shell_call_output" && item.type !== "function_call_output") continue;
+
+    const call = calls.get(item.call_id);
+    if (!call) {
+      throw errors.invalid(
+        "input",
+        `No tool call found for ${item.type.replaceAll("_", " ")} with call_id ${item.call_id}.`,
+      );
+    }
+    results.set(
+      call,
+      item.type === "shell_call_output"
+        ? shellResult(item.output)
+        : { content: await toContent(item.output, options, index < lastAnswer) },
+    );
+  }
+  return results;
+}
+
+/** The client owes the results of its own calls. Those of the server's it may have trimmed from the history. */
+function missingResult(call: CallItem, hadContainer: boolean): ToolResult {
+  const hosted = call.type === "shell_call" && (call.environment ? call.environment.type !== "local" : hadContainer);
+  if (hosted) return shellResult([unknownOutput("The result of this call is no longer in the history.")]);
+  throw errors.invalid("input", `No tool output found for ${call.type.replace("_", " ")} ${handleIdOf(call)}.`);
+}
+
+function toCall(item: CallItem): { id: string; name: string; arguments: string } {
+  switch (item.type) {
+    case "function_call":
+      return { id: item.call_id, name: item.name, arguments: item.arguments };
+    case "shell_call":
+      return {
+        id: item.call_id,
+        name: SHELL_TOOL,
+        arguments: JSON.stringify(item.action, (_, value) => value ?? undefined),
+      };
+    case "mcp_call":
+      return {
+        id: callIdOf(item) ?? item.id,
+        name: mcpFunctionName(item.server_label, item.name),
+        arguments: item.arguments,
+      };
+    case "code_interpreter_call":
+      return {
+        id: callIdOf(item) ?? item.id,
+        name: CODE_TOOL,
+        arguments: JSON.stringify({ code: item.code ?? "" }),
+      };
+  }
+}
+
+async function toContent(
+  content: string | Part[],
+  options: TranscriptOptions,
+  isEarlier: boolean,
+): Promise<ContentPart[]> {
+  if (typeof content === "string") return textContent(content);
+  const parts: ContentPart[] = [];
+  for (const part of content) {
+    if (part.type === "input_file" || part.type === "input_image")
+      parts.push(...(await options.describeAttachment(part, isEarlier)));
+    else parts.push({ type: "text", text: part.type === "refusal" ? part.refusal : part.text });
+  }
+  return parts;
+}

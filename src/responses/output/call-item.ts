@@ -1,0 +1,74 @@
+import { type Action, commandsOf } from "../../agent/events.js";
+import type { ToolCall } from "../../models/model.js";
+import { newId } from "../../protocol/ids.js";
+import type { Item } from "../../protocol/items.js";
+
+const CALL_DIGITS = 24;
+
+/** Code interpreter and MCP items have no field for their call's id, so their own ids end in that. */
+const idEndingIn = (kind: "code_interpreter_call" | "mcp_call", call: ToolCall): string =>
+  newId(kind).slice(0, -CALL_DIGITS) + call.id.slice(-CALL_DIGITS);
+
+export function callIdOf(item: Item): string | undefined {
+  if (item.type === "code_interpreter_call" || item.type === "mcp_call") return `call_${item.id.slice(-CALL_DIGITS)}`;
+  return "call_id" in item ? item.call_id : undefined;
+}
+
+/** A call as approvals and the turn log show it. */
+export const linesOf = (call: ToolCall, action: Action): string[] =>
+  action.type === "mcp" ? [`${action.serverLabel}.${action.name} ${call.arguments || "{}"}`] : commandsOf(action);
+
+/** Agent Framework shows an MCP approval request to its user, and so that is the form that ours take. */
+export const approvalItem = (id: string, { name, arguments: args }: ToolCall, action: Action): Item => ({
+  id,
+  type: "mcp_approval_request",
+  ...(action.type === "mcp"
+    ? { server_label: action.serverLabel, name: action.name }
+    : { server_label: "shell", name }),
+  arguments: args || "{}",
+});
+
+/** The item that shows a tool call on the wire. */
+export function callItem(call: ToolCall, action: Action, approvalId: string | undefined): Item {
+  switch (action.type) {
+    case "function":
+      return {
+        id: newId("function_call"),
+        type: "function_call",
+        call_id: call.id,
+        name: call.name,
+        arguments: call.arguments || "{}",
+      };
+    case "code":
+      return {
+        id: idEndingIn("code_interpreter_call", call),
+        type: "code_interpreter_call",
+        status: "interpreting",
+        container_id: action.containerId,
+        code: action.code,
+        outputs: null,
+      };
+    case "mcp":
+      return {
+        id: idEndingIn("mcp_call", call),
+        type: "mcp_call",
+        status: "in_progress",
+        server_label: action.serverLabel,
+        name: action.name,
+        arguments: call.arguments || "{}",
+        approval_request_id: approvalId ?? null,
+        output: null,
+        error: null,
+      };
+    default: {
+      const { commands, timeout_ms = null, max_output_length = null } = action.shell;
+      return {
+        id: newId("shell_call"),
+        type: "shell_call",
+        call_id: call.id,
+        action: { commands, timeout_ms, max_output_length },
+        environment: action.type === "shell" ? { type: "container_reference", container_id: action.containerId } : null,
+      };
+    }
+  }
+}

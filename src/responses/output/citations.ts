@@ -1,0 +1,76 @@
+import { posix } from "node:path";
+import type { FileEntry } from "../../channel/messages.js";
+import type { ContainerFiles } from "../../containers/files/container-files.js";
+import { WORK_DIR } from "../../containers/files/paths.js";
+import { findEntry, listUnder, MOST_LISTED_FILES } from "../../containers/files/sandbox-files.js";
+import type { Session } from "../../containers/running-container.js";
+import type { FileCitation } from "../../protocol/items.js";
+import { findMentions, type Mention } from "./mentions.js";
+
+/** For each path that a full listing has left out. */
+const MOST_LOOKUPS = 3;
+
+interface Cited {
+  entry: FileEntry;
+  start: number;
+  end: number;
+  isLink: boolean;
+}
+
+/** Cites the figures that were shown, and the files that a text names. */
+export async function citeFiles(
+  files: ContainerFiles,
+  session: Session,
+  text: string,
+  figurePaths: string[],
+): Promise<FileCitation[]> {
+  const figures = await Promise.all(figurePaths.map((path) => lookUp(session, path)));
+  const shown = figures.flatMap((entry) => (entry ? [{ entry, start: 0, end: 0 }] : []));
+  const all = [...shown, ...withoutRepeats(await resolve(session, findMentions(text)))];
+  const identified = await files.identify(
+    session,
+    all.map(({ entry }) => entry),
+  );
+  const codePointsBefore = (index: number) => [...text.slice(0, index)].length;
+
+  return all.flatMap(({ entry, start, end }) => {
+    const file = identified.find(({ path }) => path === entry.path);
+    if (!file) return [];
+    return {
+      type: "container_file_citation",
+      container_id: session.id,
+      file_id: file.id,
+      filename: end === 0 ? `${file.id}.png` : posix.basename(file.path),
+      start_index: codePointsBefore(start),
+      end_index: codePointsBefore(end),
+    };
+  });
+}
+
+async function resolve(session: Session, mentions: Mention[]): Promise<Cited[]> {
+  if (mentions.length === 0) return [];
+  const listed = await listUnder(session, WORK_DIR, MOST_LISTED_FILES, session.ended);
+  const entries = new Map(listed.map((entry) => [entry.path, entry]));
+  const cited: Cited[] = [];
+  for (const { start, isLink, readings: all } of mentions) {
+    const readings = all.map(({ path, end }) => ({ path: posix.normalize(path), end }));
+    if (listed.length === MOST_LISTED_FILES && !readings.some(({ path }) => entries.has(path))) {
+      for (const { path } of readings.slice(0, MOST_LOOKUPS)) {
+        const entry = await lookUp(session, path);
+        if (entry) entries.set(path, entry);
+      }
+    }
+    const longest = readings.findLast(({ path }) => entries.has(path));
+    const entry = longest && entries.get(longest.path);
+    if (entry) cited.push({ entry, start, end: longest.end, isLink });
+  }
+  return cited;
+}
+
+const lookUp = (session: Session, path: string) => findEntry(session, path, session.ended).catch(() => undefined);
+
+/** Clients replace every link, so each is cited. A plain path is cited once, and only if no link leads to it. */
+const withoutRepeats = (cited: Cited[]): Cited[] =>
+  cited.filter(
+    (one, index) => one.isLink || !cited.some((other, at) => other.entry === one.entry && (other.isLink || at < index)),
+  );

@@ -1,0 +1,77 @@
+import type { AgentEvent } from "../../agent/events.js";
+import { textOf } from "../../models/model.js";
+import type { Item } from "../../protocol/items.js";
+import type { CreateResponseRequest, ResponseObject } from "../../protocol/responses.js";
+import type { LogTurn } from "../../turn-log/record.js";
+import { linesOf } from "./call-item.js";
+
+/** Writes one response to the turn log. Without `keepsText`, only its commands and their outcomes are there. */
+export class TurnLogger {
+  private call = "";
+
+  constructor(
+    private readonly log: LogTurn,
+    private readonly keepsText: boolean,
+  ) {}
+
+  input({ model, instructions }: CreateResponseRequest, items: Item[]): void {
+    this.log({
+      type: "input",
+      model,
+      ...this.text({ instructions: instructions ?? undefined, items: items.map(describe) }),
+    });
+  }
+
+  event(event: AgentEvent): void {
+    const { log } = this;
+    if (event.type === "step.end") {
+      const { text, reasoning, calls } = event.message;
+      const said = {
+        text,
+        reasoning: reasoning.map((thought) => thought.text).join("\n"),
+        calls: calls.map(({ carry: _, ...call }) => call),
+      };
+      log({
+        type: "model_step",
+        finish: event.reason,
+        duration_ms: event.durationMs,
+        usage: event.usage,
+        ...this.text(said),
+      });
+    } else if (event.type === "call") {
+      this.call = event.call.id;
+      const commands = linesOf(event.call, event.action);
+      if (commands.length > 0) log({ type: "command", call: this.call, tool: event.call.name, commands });
+    } else if (event.type === "command.end") {
+      const { outcome, ...printed } = event.output;
+      log({ type: "result", call: this.call, index: event.index, outcome, ...this.text(printed) });
+    } else if (event.type === "call.end" && !event.result.shellOutput) {
+      log({ type: "result", call: this.call, index: 0, ...this.text({ stdout: textOf(event.result.content) }) });
+    } else if (event.type === "compacted") {
+      log({ type: "compaction", tokens_before: event.tokensBefore, tokens_after: event.tokensAfter });
+    }
+  }
+
+  /** Nothing advances after an ending, and the response is stored already, so a failure to write it is let pass. */
+  ending({ status, error }: ResponseObject): void {
+    try {
+      this.log({ type: "ending", status, error: error ? (this.keepsText ? error.message : error.code) : undefined });
+    } catch {}
+  }
+
+  private text<Fields extends object>(fields: Fields): Fields | undefined {
+    return this.keepsText ? fields : undefined;
+  }
+}
+
+/** Files and images are named, not copied. */
+function describe(item: Item): { kind: string; text: string } {
+  if (item.type === "compaction" || item.type === "reasoning") return { kind: item.type, text: "" };
+  const content =
+    item.type === "message" ? item.content : item.type === "function_call_output" ? item.output : JSON.stringify(item);
+  const text =
+    typeof content === "string"
+      ? content
+      : content.map((part) => ("text" in part ? part.text : `[${part.type}]`)).join("\n");
+  return { kind: item.type === "message" ? item.role : item.type, text };
+}

@@ -1,0 +1,68 @@
+import type { ServerHttp2Stream } from "node:http2";
+import { encodeFrame, FrameKind } from "../../channel/frames.js";
+import type { CommandEnding, StreamName } from "../../channel/messages.js";
+
+/** Each write wakes three processes on its way out, so a quick command's whole answer is gathered into one. */
+const GATHER_MS = 10;
+
+/** All that a command has said so far. It outlives the streams that read it. */
+export class CommandRecord {
+  bytes = 0;
+  ended = false;
+  cancelRequested = false;
+  readonly cancelled: Promise<void>;
+  private onCancel = () => {};
+  private readonly frames: Buffer[] = [];
+  /** With the number of frames that each has been sent. */
+  private readonly readers = new Map<ServerHttp2Stream, number>();
+  private gathering: NodeJS.Timeout | undefined;
+
+  constructor() {
+    this.cancelled = new Promise((resolve) => {
+      this.onCancel = resolve;
+    });
+  }
+
+  cancel(): void {
+    this.cancelRequested = true;
+    this.onCancel();
+  }
+
+  write(stream: StreamName, text: string): void {
+    this.append(encodeFrame(FrameKind[stream], text));
+    this.gathering ??= setTimeout(() => this.flush(), GATHER_MS);
+  }
+
+  end(ending: CommandEnding): void {
+    this.append(encodeFrame(FrameKind.ending, JSON.stringify(ending)));
+    this.ended = true;
+    this.flush();
+  }
+
+  /** Answers from the start, and follows to the end. */
+  answer(reader: ServerHttp2Stream): void {
+    this.readers.set(reader, 0);
+    if (this.frames.length > 0) this.flush();
+  }
+
+  private append(frame: Buffer): void {
+    this.frames.push(frame);
+    this.bytes += frame.length;
+  }
+
+  private flush(): void {
+    clearTimeout(this.gathering);
+    this.gathering = undefined;
+    for (const [reader, sent] of this.readers) {
+      if (reader.destroyed || this.ended) this.readers.delete(reader);
+      else this.readers.set(reader, this.frames.length);
+      if (reader.destroyed) continue;
+
+      if (!reader.headersSent) reader.respond({ ":status": 200 });
+      reader.cork();
+      for (const frame of this.frames.slice(sent)) reader.write(frame);
+      if (this.ended) reader.end();
+      else reader.uncork();
+    }
+  }
+}

@@ -1,0 +1,173 @@
+import { existsSync, rmSync, writeFileSync } from "node:fs";
+import {
+  type CommandEnding,
+  type Outcome,
+  type RawCommandRequest,
+  type StreamName,
+  type SupervisorConfig,
+  UNKNOWN_OUTCOME,
+} from "../../channel/messages.js";
+import { attempt } from "../errors.js";
+import { cgroup, effectiveLimits } from "../limits/cgroup.js";
+import { DiskWatch, isRestart } from "../limits/disk-watch.js";
+import { makeRoom } from "../limits/process-limit.js";
+import { bystanders, killProcesses, processesOf, signal } from "../limits/processes.js";
+import type { Fifos } from "../shell/fifos.js";
+import { InputPipe } from "../shell/input-pipe.js";
+import type { DataHandler, OutputPipe } from "../shell/output-pipe.js";
+import { OutputPipes } from "../shell/output-pipes.js";
+import type { Shell } from "../shell/shell.js";
+import type { Job } from "../shell/shell-script.js";
+import { Shells } from "../shell/shells.js";
+
+/** Can hold the command back, as a `DataHandler` can. */
+export type OutputHandler = (stream: StreamName, bytes: Buffer) => unknown;
+
+/** Stdin is a text, or a function that is given the pipe to feed. */
+export type Runnable = RawCommandRequest & { stdin?: string | ((pipe: InputPipe) => void) };
+
+type Interruption = "timeout" | "cancelled";
+
+/** A waiting shell can be killed by another command just as it is handed this one. */
+const MOST_SHELLS_TRIED = 5;
+
+const MIB = 1 << 20;
+
+const restartNote = ({ pod, workDir, home }: SupervisorConfig): string =>
+  `The sandbox had restarted: its processes are gone, and its files ${pod ? `in ${workDir}, ${home} and /tmp ` : ""}are kept.`;
+
+/** Takes one command from its text to its ending: shell, pipes, timeout, and the notes on limits that it met. */
+export class CommandRunner {
+  private readonly shells: Shells;
+  private readonly disk: DiskWatch;
+  private readonly outputs: OutputPipes;
+  private readonly runningTags = new Set<number>();
+  private reportedBreaches = 0;
+  private readonly pendingNotes: string[];
+  // Random, so that tags differ from those of another supervisor on the same machine.
+  private nextTag = 2 ** 30 + Math.floor(Math.random() * 2 ** 29);
+
+  constructor(
+    private readonly config: SupervisorConfig,
+    private readonly fifos: Fifos,
+  ) {
+    this.pendingNotes = isRestart(config) ? [restartNote(config)] : [];
+    this.shells = new Shells(config);
+    this.outputs = new OutputPipes(fifos);
+    this.disk = new DiskWatch(config, () => this.runningTags.size > 0);
+  }
+
+  /** Rejects only if the command has not been started. */
+  async run(request: Runnable, onOutput: OutputHandler, cancelled: Promise<void>): Promise<CommandEnding> {
+    if (this.disk.isExhausted)
+      throw new Error("the container kept writing past its disk limit (max_disk). Create a new one");
+    const tag = this.nextTag++;
+    const notes = [...this.pendingNotes.splice(0), ...(await makeRoom(this.config, this.runningTags))];
+    const limitNotes = this.watchLimits();
+    const startedAt = performance.now();
+    let timer: NodeJS.Timeout | undefined;
+    const interrupted = new Promise<Interruption>((resolve) => {
+      timer = setTimeout(resolve, request.timeoutMs, "timeout");
+      cancelled.then(() => resolve("cancelled"));
+    });
+
+    this.runningTags.add(tag);
+    this.disk.schedule();
+    try {
+      const outcome = await this.runWithPipes(request, tag, onOutput, interrupted, notes);
+      const durationMs = Math.round(performance.now() - startedAt);
+      await this.disk.check();
+      return { outcome, durationMs, notes: [...notes, ...limitNotes()] };
+    } finally {
+      clearTimeout(timer);
+      this.runningTags.delete(tag);
+    }
+  }
+
+  private async runWithPipes(
+    request: Runnable,
+    tag: number,
+    onOutput: OutputHandler,
+    interrupted: Promise<Interruption>,
+    notes: string[],
+  ): Promise<Outcome> {
+    const { stdin } = request;
+    const input = typeof stdin === "function" ? new InputPipe(await this.fifos.take()) : undefined;
+    const stdinPath = input?.path ?? (stdin ? `${this.config.stateDir}/stdin-${tag}` : "/dev/null");
+    const pipes: OutputPipe[] = [];
+    const openPipe = async (onData: DataHandler): Promise<string> => {
+      const pipe = await this.outputs.take(onData);
+      pipes.push(pipe);
+      return pipe.path;
+    };
+
+    try {
+      if (typeof stdin === "function") input && stdin(input);
+      else if (stdin) writeFileSync(stdinPath, stdin);
+      const stdoutPath = await openPipe((bytes) => onOutput("stdout", bytes));
+      const stderrPath = await openPipe((bytes) => onOutput("stderr", bytes));
+      const job: Job = { ...request, tag, fileBlocks: this.disk.fileBlocks, stdinPath, stdoutPath, stderrPath };
+
+      for (let tried = 0; tried < MOST_SHELLS_TRIED; tried++) {
+        const { shell, setup, note } = await this.shells.take(request);
+        if (note && !notes.includes(note)) notes.push(note);
+        const spared = bystanders();
+        const result = await Promise.race([shell.run(setup, job), interrupted]);
+        if (typeof result === "string") await this.killCommand(shell, job, request.persistent, spared);
+        this.shells.afterCommand(shell);
+        if (result === "timeout") return { type: "timeout" };
+        if (result === "cancelled") {
+          notes.push("The command was cancelled before it finished.");
+          return UNKNOWN_OUTCOME;
+        }
+        if (shell.hasStarted) return { type: "exit", exit_code: result };
+      }
+      throw new Error("each shell that was started for it died first");
+    } finally {
+      await Promise.all(pipes.map((pipe) => this.outputs.giveBack(pipe)));
+      if (input?.close()) this.fifos.giveBack(stdinPath);
+      else if (stdin) attempt(() => rmSync(stdinPath));
+    }
+  }
+
+  private async killCommand(
+    shell: Shell,
+    { tag, stdoutPath, stderrPath }: Job,
+    persistent: boolean,
+    spared: ReadonlySet<number>,
+  ): Promise<void> {
+    // A persistent shell shares its process group with the jobs of earlier commands, which must live on.
+    // With no /proc, as on a macOS host, that group is the only way to the command's processes.
+    const target = persistent && existsSync("/proc/self") ? shell.pid : -shell.pid;
+    const find = () => processesOf(this.config, { tag, shellPid: shell.pid, pipes: [stdoutPath, stderrPath], spared });
+    const knownByParent = find();
+    // The shell dies first, so that it cannot go on to its next line when its children do.
+    signal(target, "SIGKILL");
+    await shell.exited;
+    await killProcesses(() => [...knownByParent, ...find()]);
+  }
+
+  /** Returns a function that names the limits that have been hit since this call. */
+  private watchLimits(): () => string[] {
+    if (!this.config.toolsDir) return () => [];
+    const { outOfMemoryKills, refusedForks } = cgroup;
+    const { reportedBreaches } = this;
+    return () => {
+      const { memoryBytes, processes } = effectiveLimits();
+      const notes: string[] = [];
+      if (cgroup.outOfMemoryKills > outOfMemoryKills) {
+        const limit = Math.round((memoryBytes ?? 0) / MIB);
+        notes.push(`A process was killed: the container ran out of memory (${limit} MiB, set by memory_limit).`);
+      }
+      if (cgroup.refusedForks > refusedForks) {
+        notes.push(`A fork failed: the container reached its limit of ${processes} processes (max_processes).`);
+      }
+      if (this.disk.breaches > reportedBreaches) {
+        this.reportedBreaches = this.disk.breaches;
+        const limit = Math.round(this.config.diskLimitBytes / MIB);
+        notes.push(`All processes were killed: the disk limit of ${limit} MiB (max_disk) is used up. Delete files.`);
+      }
+      return notes;
+    };
+  }
+}

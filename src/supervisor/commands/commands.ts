@@ -1,0 +1,140 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  type CommandEnding,
+  type CommandRequest,
+  type SupervisorConfig,
+  UNKNOWN_OUTCOME,
+} from "../../channel/messages.js";
+import { effectiveLimits } from "../limits/cgroup.js";
+import { CappedOutput } from "./capped-output.js";
+import { CommandRecord } from "./command-record.js";
+import type { CommandRunner, OutputHandler, Runnable } from "./command-runner.js";
+import { Journal } from "./journal.js";
+
+/** Results wait in the sandbox's own memory, so the oldest are given up past this size. */
+const mostKeptBytes = (): number => Math.min(48 << 20, (effectiveLimits().memoryBytes ?? Infinity) / 16);
+
+/** A server queues its own calls, so a persistent shell is busy only with a command of one that died. */
+const PATIENCE_WITH_ORPHAN_MS = 10_000;
+
+const withoutResult = (note: string): CommandEnding => ({ outcome: UNKNOWN_OUTCOME, durationMs: 0, notes: [note] });
+
+const NOT_STARTED = withoutResult("The command was cancelled before it started.");
+const LOST = withoutResult(
+  "The result is unknown: the sandbox restarted, or dropped the result, after this command had started. " +
+    "It was not run again. Files are kept. Under gVisor or Kubernetes, meeting the memory or process limit can have this effect.",
+);
+
+/** Runs each command id once, however often it is asked, and keeps the result until it is acknowledged. */
+export class Commands {
+  running = 0;
+  private readonly records = new Map<string, CommandRecord>();
+  private readonly journal: Journal;
+  private persistentQueue = Promise.resolve();
+  private lastPersistent: CommandRecord | undefined;
+
+  constructor(
+    config: SupervisorConfig,
+    private readonly runner: CommandRunner,
+  ) {
+    this.journal = new Journal(`${config.stateDir}/journal`);
+  }
+
+  run(id: string, request: CommandRequest): CommandRecord {
+    const known = this.records.get(id);
+    if (known) return known;
+    if (this.journal.has(id)) return this.settle(id, LOST);
+
+    this.journal.add(id);
+    const record = new CommandRecord();
+    this.records.set(id, record);
+    const output = new CappedOutput(request.maxOutputLength, (stream, text) => record.write(stream, text));
+    this.start(
+      record,
+      request,
+      (stream, bytes) => void output.write(stream, bytes),
+      (ending) => {
+        output.end();
+        this.dropOldResults();
+        record.end(ending);
+      },
+    );
+    return record;
+  }
+
+  /** Runs a command of which nothing is kept. Returns the function that cancels it. */
+  runUnrecorded(request: Runnable, onOutput: OutputHandler, onEnd: (ending: CommandEnding) => void): () => void {
+    const record = new CommandRecord();
+    this.start(record, request, onOutput, (ending) => {
+      record.end(ending);
+      onEnd(ending);
+    });
+    return () => record.cancel();
+  }
+
+  /** A cancellation can overtake its command, which must then never start. */
+  cancel(id: string): void {
+    const record = this.records.get(id);
+    if (record) record.cancel();
+    else if (!this.journal.has(id)) this.settle(id, NOT_STARTED);
+  }
+
+  async cancelAll(): Promise<void> {
+    for (const record of this.records.values()) record.cancel();
+    while (this.running > 0) await sleep(5);
+  }
+
+  acknowledge(ids: string[]): void {
+    for (const id of ids) {
+      this.records.delete(id);
+      this.journal.remove(id);
+    }
+  }
+
+  private start(
+    record: CommandRecord,
+    request: Runnable,
+    onOutput: OutputHandler,
+    onEnd: (ending: CommandEnding) => void,
+  ): void {
+    this.running++;
+    const execute = async () => {
+      onEnd(await this.execute(record, request, onOutput));
+      this.running--;
+    };
+    if (request.persistent) this.enqueue(record, execute);
+    else void execute();
+  }
+
+  private enqueue(record: CommandRecord, execute: () => Promise<void>): void {
+    const ahead = this.lastPersistent;
+    if (ahead && !ahead.ended) setTimeout(() => ahead.cancel(), PATIENCE_WITH_ORPHAN_MS);
+    this.lastPersistent = record;
+    this.persistentQueue = this.persistentQueue.then(execute);
+  }
+
+  private settle(id: string, ending: CommandEnding): CommandRecord {
+    const record = new CommandRecord();
+    record.end(ending);
+    this.records.set(id, record);
+    return record;
+  }
+
+  private async execute(record: CommandRecord, request: Runnable, onOutput: OutputHandler): Promise<CommandEnding> {
+    if (record.cancelRequested) return NOT_STARTED;
+    return this.runner
+      .run(request, onOutput, record.cancelled)
+      .catch((error: NodeJS.ErrnoException) => withoutResult(`The command was not run: ${explain(error)}.`));
+  }
+
+  private dropOldResults(): void {
+    let kept = 0;
+    for (const [id, record] of [...this.records].reverse()) {
+      kept += record.bytes;
+      if (record.ended && kept > mostKeptBytes()) this.records.delete(id);
+    }
+  }
+}
+
+const explain = (error: NodeJS.ErrnoException): string =>
+  error.code === "EAGAIN" ? "running commands have used up the container's processes (max_processes)" : error.message;

@@ -1,0 +1,57 @@
+import { once } from "node:events";
+import { mkdirSync } from "node:fs";
+import { PassThrough, type Readable } from "node:stream";
+import type { SupervisorConfig } from "../../channel/messages.js";
+import { attempt } from "../errors.js";
+import { readStart } from "../read-start.js";
+import { asUser, spawnTool, userIds } from "../user.js";
+import { MOST_SMALL_BYTES, unpackSmall } from "./small-tar.js";
+
+const MOST_COMPLAINT_LENGTH = 1000;
+
+/** Modes are kept and owners are not. A folder that exists, such as /tmp, stays as it is. */
+const UNPACK_FLAGS = ["-p", "--no-same-owner", "--no-overwrite-dir", "--no-unquote"];
+
+/** Tar still tries to set the mode of the folder that it unpacks into, which may be another user's. */
+const ONLY_TOP_FOLDER_REFUSED = /^(\S+: \.: Cannot (change mode|utime).*\n)+\S+: Exiting with failure.*\n$/;
+
+/** Unpacks a tar stream into `dir`, as the commands' user. */
+export async function unpackArchive(config: SupervisorConfig, dir: string, archive: Readable): Promise<void> {
+  asUser(config, () => mkdirSync(dir, { recursive: true }));
+  const start = await readStart(archive, MOST_SMALL_BYTES);
+  // If this fails, so will `tar`, in its own words.
+  if (archive.readableEnded && attempt(() => asUser(config, () => unpackSmall(start, dir)))) return;
+
+  const tar = await spawnTool(config, ["tar", "-x", ...UNPACK_FLAGS, "-f", "-", "-C", dir], {
+    ...userIds(config),
+    stdio: ["pipe", "ignore", "pipe"],
+  });
+  let complaint = "";
+  tar.stderr?.on("data", (text) => {
+    complaint = (complaint + text).slice(0, MOST_COMPLAINT_LENGTH);
+  });
+  tar.stdin?.on("error", () => {}).write(start);
+  if (archive.readableEnded || archive.destroyed) tar.stdin?.end();
+  else if (tar.stdin) archive.on("close", () => tar.stdin?.end()).pipe(tar.stdin);
+  const [exitCode] = await once(tar, "close");
+  if (exitCode !== 0 && !ONLY_TOP_FOLDER_REFUSED.test(complaint)) throw new Error(complaint.trim() || "tar was killed");
+}
+
+/** A tar stream of `dir` without any `.git`. */
+export const packArchive = (config: SupervisorConfig, dir: string): Promise<Readable> =>
+  createTar(config, ["--hard-dereference", "--exclude=.git", "-C", dir, "."]);
+
+/** Reads as the commands' user. The stream fails if a file was left out. */
+export async function createTar(config: SupervisorConfig, args: string[]): Promise<Readable> {
+  const tar = await spawnTool(config, ["tar", "-c", "-f", "-", ...args], {
+    ...userIds(config),
+    stdio: ["ignore", "pipe", "ignore"],
+  });
+  const archive = new PassThrough().on("close", () => tar.stdout?.destroy());
+  tar.stdout?.pipe(archive, { end: false });
+  // With 1, tar only says that something changed while it was being read.
+  tar.on("close", (exitCode) =>
+    exitCode === 0 || exitCode === 1 ? archive.end() : archive.destroy(new Error("tar failed")),
+  );
+  return archive;
+}

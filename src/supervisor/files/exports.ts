@@ -1,0 +1,23 @@
+import { statSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import type { Readable } from "node:stream";
+import type { SupervisorConfig } from "../../channel/messages.js";
+import { asUser } from "../user.js";
+import { createTar } from "./archive.js";
+import { packSmall } from "./small-tar.js";
+
+/** A tar of all that a folder holds, or of one file under its own name. */
+export function exportPath(config: SupervisorConfig, path: string): Buffer | Promise<Readable> {
+  // It also opens the path, which is as well: once tar has started, a failure can only break the stream.
+  const small = asUser(config, () => packSmall(path));
+  if (small) return small;
+  const isFolder = asUser(config, () => statSync(path).isDirectory());
+  const what = isFolder ? ["-C", path, "."] : ["--dereference", "-C", dirname(path), `--add-file=${basename(path)}`];
+  return createTar(config, ["--no-unquote", "--hard-dereference", ...what]);
+}
+
+/** A tar of the working directory and home, to be unpacked at the root. */
+export function exportSnapshot(config: SupervisorConfig): Promise<Readable> {
+  if (!config.toolsDir) throw new Error("only a container has snapshots");
+  return createTar(config, ["--numeric-owner", "-C", "/", config.workDir.slice(1), config.home.slice(1)]);
+}

@@ -1,0 +1,127 @@
+import { existsSync, statfsSync, statSync, writeFileSync } from "node:fs";
+import type { SupervisorConfig } from "../../channel/messages.js";
+import { serviceAccount } from "../commands/service.js";
+import { attempt } from "../errors.js";
+import { bytesWritten } from "./disk-usage.js";
+import { killProcesses, processIds } from "./processes.js";
+
+const BUSY_POLL_MS = 200;
+const IDLE_POLL_MS = 2000;
+
+/** How much a sandbox may still write once it is over the limit, so that it can clean up. */
+const SLACK_BYTES = 8 << 20;
+
+/** Over the limit, files are held to this many of `ulimit`'s blocks, which is at most 1 MiB. */
+const BLOCKS_WHEN_OVER = 1024;
+
+/** A sandbox that goes on writing, and never gets back under the limit, is given up. */
+const MOST_BREACHES_IN_A_ROW = 4;
+
+/** Deletions by neighbours can hide growth from the cheap check, so a minute of commands is measured anyway. */
+const MOST_BUSY_POLLS_UNMEASURED = 60_000 / BUSY_POLL_MS;
+
+const birthFile = ({ stateDir }: SupervisorConfig): string => `${stateDir}/born`;
+
+export const isRestart = (config: SupervisorConfig): boolean => existsSync(birthFile(config));
+
+/**
+ * Holds the disk limit where the engine has no quota. Measuring means a walk over the sandbox, so it waits until the
+ * disk underneath, which all sandboxes share, has grown by enough that this one could be over.
+ */
+export class DiskWatch {
+  /** Counts the times that the limit was enforced. */
+  breaches = 0;
+  private readonly bornMs: number;
+  private ceiling: number;
+  private mostItCouldBe = 0;
+  private lastUsed = usedOnDisk();
+  private busyPollsUnmeasured = 0;
+  private breachesInARow = 0;
+  private measuring = Promise.resolve();
+  private nextMeasure: Promise<void> | undefined;
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly config: SupervisorConfig,
+    private readonly isBusy: () => boolean,
+  ) {
+    if (isRestart(config)) this.mostItCouldBe = Infinity;
+    else writeFileSync(birthFile(config), "");
+    this.bornMs = statSync(birthFile(config)).ctimeMs;
+    this.ceiling = config.diskLimitBytes;
+    this.schedule();
+  }
+
+  get fileBlocks(): number | "unlimited" | undefined {
+    if (this.breaches === 0) return undefined;
+    return this.breachesInARow > 0 ? BLOCKS_WHEN_OVER : "unlimited";
+  }
+
+  get isExhausted(): boolean {
+    return this.breachesInARow >= MOST_BREACHES_IN_A_ROW;
+  }
+
+  /** Call when a command starts, to poll at the faster rate. */
+  schedule(): void {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.poll(), this.isBusy() ? BUSY_POLL_MS : IDLE_POLL_MS);
+  }
+
+  /** Call when a command has ended. Resolves at once unless the sandbox could be over its limit. */
+  async check(): Promise<void> {
+    // Whoever is over the limit may just have cleaned up.
+    if (this.couldBeOver() || this.breachesInARow > 0) await this.measure();
+  }
+
+  private async poll(): Promise<void> {
+    const isOverdue = this.isBusy() && ++this.busyPollsUnmeasured > MOST_BUSY_POLLS_UNMEASURED;
+    if (this.couldBeOver() || (isOverdue && this.config.toolsDir)) await this.measure();
+    this.schedule();
+  }
+
+  private couldBeOver(): boolean {
+    // Outside a container there is no sandbox to measure, and the processes are not ours to kill.
+    if (!this.config.toolsDir) return false;
+    const used = usedOnDisk();
+    this.mostItCouldBe += Math.max(0, used - this.lastUsed);
+    this.lastUsed = used;
+    return this.mostItCouldBe > this.ceiling;
+  }
+
+  /** One at a time, and each begun after it was asked for. */
+  private measure(): Promise<void> {
+    this.nextMeasure ??= this.measuring.then(() => {
+      this.nextMeasure = undefined;
+      this.measuring = this.enforce().catch(() => {});
+      return this.measuring;
+    });
+    return this.nextMeasure;
+  }
+
+  /** A service's data is often closed to the commands' user, so it is also measured as its own. */
+  private async walk(): Promise<number> {
+    const service = serviceAccount(this.config);
+    const ofService = service ? await bytesWritten({ ...this.config, ...service }, this.bornMs) : 0;
+    return Math.max(ofService, await bytesWritten(this.config, this.bornMs));
+  }
+
+  private async enforce(): Promise<void> {
+    const limit = this.config.diskLimitBytes;
+    this.mostItCouldBe = await this.walk();
+    this.busyPollsUnmeasured = 0;
+    if (this.mostItCouldBe > this.ceiling) {
+      this.breaches++;
+      this.breachesInARow++;
+      await killProcesses(processIds);
+      this.mostItCouldBe = await this.walk();
+      this.ceiling = Number.POSITIVE_INFINITY;
+    }
+    if (this.mostItCouldBe <= limit) this.breachesInARow = 0;
+    this.ceiling = this.mostItCouldBe > limit ? Math.min(this.ceiling, this.mostItCouldBe + SLACK_BYTES) : limit;
+  }
+}
+
+function usedOnDisk(): number {
+  const disk = attempt(() => statfsSync("/"));
+  return disk ? (disk.blocks - disk.bfree) * disk.bsize : 0;
+}

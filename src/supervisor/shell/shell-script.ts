@@ -1,0 +1,114 @@
+import { quote } from "../../util/shell-quote.js";
+
+/**
+ * The text that shells are given. A shell runs a one-line driver, so that errors count lines from the command's first.
+ * The driver moves the supervisor's socket to descriptor 0, where each command's redirection hides it. From there a
+ * line tells it of each job, and there it reports. Each of its variables is set anew before it is used, so a command
+ * that changes one does no harm, and one that locks it only ends the shell.
+ */
+
+export const TAG_VARIABLE = "SHELLYARD_COMMAND";
+
+export interface Dialect {
+  /** Calls a builtin even if the user has defined a function of its name. */
+  builtin: "builtin" | "command";
+  persistent: boolean;
+  /** Begins each report. A command can write to the socket too, and what it writes lacks this. */
+  mark: string;
+  /** Where each job is written. A shell reads its socket byte by byte, so nothing long goes that way. */
+  jobFile: string;
+}
+
+export function driver(dialect: Dialect, workDir: string): string {
+  const begin = ["exec <&1 >/dev/null", "echo 1000 >/proc/self/oom_score_adj"];
+  return `${[...begin, ...(dialect.persistent ? loop(dialect) : once(dialect, workDir))].join("; ")}\n`;
+}
+
+const VARIABLES = "__sy_job __sy_in __sy_out __sy_err";
+const REDIRECT = '<"$__sy_in" >"$__sy_out" 2>"$__sy_err"';
+
+const nextJob = (b: string, jobFile: string): string => `${b} read -r ${VARIABLES} && ${b} . ${quote(jobFile)}`;
+
+const once = ({ builtin: b, jobFile }: Dialect, workDir: string): string[] => [
+  `${nextJob(b, jobFile)} || exit`,
+  `exec ${REDIRECT}`,
+  enter(workDir),
+  `${b} eval "$__sy_job"`,
+  `{ __sy_status=$?; ${b} set +x; } 2>/dev/null`,
+  `${b} exit "$__sy_status"`,
+];
+
+const loop = ({ builtin: b, mark, jobFile }: Dialect): string[] => [
+  // The report is part of the condition, so that a stray `continue` cannot skip it.
+  `while ${b} printf '${mark}:ended\\0%s\\0%s\\0' "$?" "\${PWD-}" >&0`,
+  // `set -e` ends with its command, or any later failure would cost the whole shell.
+  `${b} set +e`,
+  `${b} unset ${TAG_VARIABLE}`,
+  `${b} export -p >&0`,
+  `${b} printf '\\0' >&0`,
+  nextJob(b, jobFile),
+  // The inner loop catches a stray `break`. After `set -a` it exports its variable, so that must be a short one.
+  `do for __sy_in in "$__sy_in"; do ${b} eval "$__sy_job" ${REDIRECT}; done`,
+  `done; ${b} exit`,
+];
+
+export interface Job {
+  command: string;
+  cwd?: string | undefined;
+  env?: Record<string, string> | undefined;
+  /** Inherited by every process of the command. See `processes.ts`. */
+  tag: number;
+  /** The largest file that the command may write, where the disk limit has a say. */
+  fileBlocks?: number | "unlimited" | undefined;
+  stdinPath: string;
+  stdoutPath: string;
+  stderrPath: string;
+}
+
+/** Sourced by the driver. It leaves the command in `__sy_job`. */
+export function jobScript(dialect: Dialect, job: Job): string {
+  const { builtin: b, mark } = dialect;
+  const text = inContext(dialect, job);
+  return [
+    // The limit on file locks, which Linux no longer uses. Shells differ on its letter.
+    `${b} ulimit -S -x ${job.tag} || ${b} ulimit -S -w ${job.tag}`,
+    job.fileBlocks === undefined ? "" : `${b} ulimit -S -f ${job.fileBlocks}`,
+    `${b} export ${TAG_VARIABLE}=${job.tag}`,
+    assignments({ __sy_in: job.stdinPath, __sy_out: job.stdoutPath, __sy_err: job.stderrPath }),
+    // After `set -a` a long command would be exported, and too big for any program to start. Only bash can unexport.
+    b === "builtin"
+      ? `__sy_job=${forEval(text)}\nbuiltin export -n ${VARIABLES}`
+      : `__sy_job=${forEval(`{ command unset ${VARIABLES}; } 2>/dev/null; ${text}`)}`,
+    `${b} printf '${mark}:started\\0' >&0`,
+  ].join("\n");
+}
+
+/** The space keeps `eval` from reading the text as an option. */
+const forEval = (text: string): string => quote(` ${text}`);
+
+function inContext(dialect: Dialect, { command, cwd, env }: Job): string {
+  if (cwd === undefined && env === undefined) return command;
+  const { builtin } = dialect;
+  const moveIn = cwd === undefined ? "" : `${builtin} ${enter(cwd)} && `;
+  // Bash does not export variables that are set in front of `builtin`.
+  return `${moveIn}${assignments(env ?? {})} ${builtin === "builtin" ? "" : builtin} eval ${forEval(command)}`;
+}
+
+const assignments = (env: Record<string, string>): string =>
+  Object.entries(env)
+    .map(([name, value]) => `${name}=${quote(value)}`)
+    .join(" ");
+
+export const enter = (dir: string): string => `cd -- ${quote(dir)}`;
+
+/** Takes a shell from one set of the container's variables to another. */
+export function exportChanges(env: Record<string, string>, before: Record<string, string> = {}): string {
+  const changed = Object.fromEntries(Object.entries(env).filter(([name, value]) => before[name] !== value));
+  const removed = Object.keys(before).filter((name) => !(name in env));
+  return [
+    Object.keys(changed).length > 0 && `export ${assignments(changed)}\n`,
+    removed.length > 0 && `unset ${removed.join(" ")}\n`,
+  ]
+    .filter(Boolean)
+    .join("");
+}

@@ -1,0 +1,95 @@
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import type { RawCommandRequest, SupervisorConfig } from "../../channel/messages.js";
+import { attempt } from "../errors.js";
+import { withProxy } from "../network/proxy-port.js";
+import { asUser } from "../user.js";
+import { Shell, type ShellState } from "./shell.js";
+import { enter, exportChanges } from "./shell-script.js";
+
+export interface PreparedShell {
+  shell: Shell;
+  /** Runs before the job. */
+  setup: Buffer;
+  /** Set when the shell stands in for a persistent one that is gone. */
+  note?: string;
+}
+
+type SavedState = ShellState & { given: Record<string, string> };
+
+/** Provides the shell for each command: the persistent one, or a fresh one that was started ahead of need. */
+export class Shells {
+  private spare: Shell | undefined;
+  private persistent: Shell | undefined;
+  private saved: SavedState | undefined;
+  /** The container's variables, as the persistent shell was last given them. */
+  private given: Record<string, string> = {};
+  private readonly stateFile: string;
+
+  constructor(private readonly config: SupervisorConfig) {
+    this.stateFile = `${config.stateDir}/shell.json`;
+    this.saved = attempt(() => JSON.parse(readFileSync(this.stateFile, "utf8")));
+    this.startSpare();
+  }
+
+  async take({ persistent, sessionEnv, usesProxy }: RawCommandRequest): Promise<PreparedShell> {
+    const env = usesProxy ? withProxy(this.config, sessionEnv) : sessionEnv;
+    if (persistent) {
+      const prepared = await this.takePersistent();
+      const setup = Buffer.concat([prepared.setup, Buffer.from(exportChanges(env, this.given))]);
+      this.given = env;
+      return { ...prepared, setup };
+    }
+    const setup = Buffer.from(exportChanges(env));
+    const spare = this.spare;
+    this.spare = undefined;
+    return { shell: spare?.alive ? spare : await Shell.start(this.config, this.config.env, false), setup };
+  }
+
+  afterCommand(shell: Shell): void {
+    if (shell === this.persistent) this.save(shell.state);
+    // Forking blocks the event loop, so it waits until the result has gone out.
+    else setTimeout(() => this.startSpare(), 0);
+  }
+
+  private async takePersistent(): Promise<PreparedShell> {
+    if (this.persistent?.alive) return { shell: this.persistent, setup: Buffer.alloc(0) };
+    const { saved, persistent: previous } = this;
+    this.spare?.kill();
+    this.persistent = await Shell.start(this.config, saved ? {} : this.config.env, true);
+    this.given = saved?.given ?? {};
+    const shell = this.persistent;
+    if (!saved)
+      return {
+        shell,
+        setup: Buffer.from(`${enter(this.config.workDir)}\n`),
+        ...(previous && { note: replacedNote(true) }),
+      };
+
+    const directory = Buffer.from(saved.directory, "latin1");
+    const stillThere = attempt(() => asUser(this.config, () => statSync(directory).isDirectory())) ?? false;
+    const script = `${enter(stillThere ? saved.directory : this.config.workDir)}\n${saved.exports}\nPWD=$(pwd)\n`;
+    return { shell, setup: Buffer.from(script, "latin1"), note: replacedNote(stillThere) };
+  }
+
+  private save(state: ShellState | undefined): void {
+    if (!state || (state.directory === this.saved?.directory && state.exports === this.saved.exports)) return;
+    this.saved = { ...state, given: this.given };
+    attempt(() => writeFileSync(this.stateFile, JSON.stringify(this.saved), { mode: 0o600 }));
+  }
+
+  private startSpare(): void {
+    if (this.spare?.alive) return;
+    Shell.start(this.config, this.config.env, false).then(
+      (shell) => {
+        this.spare = shell;
+      },
+      // The next command starts its own shell, and reports the cause if that fails too.
+      () => {},
+    );
+  }
+}
+
+const replacedNote = (keptDirectory: boolean): string =>
+  "The previous shell ended, so this command ran in a new one. " +
+  `${keptDirectory ? "The working directory and exported" : "The working directory no longer exists. Exported"} ` +
+  "variables are as they were before the command that ended it; other variables, functions, options and job numbers are lost.";

@@ -1,0 +1,47 @@
+import { execFile } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { expect, test } from "vitest";
+import { API_KEY, exited } from "../support/api.js";
+import { promptOf } from "../support/files.js";
+import { shellStep } from "../support/scripted-upstream.js";
+import { serverForFile } from "../support/server.js";
+
+const { baseUrl, dataDir, upstream, create, run } = await serverForFile();
+const id = await create({ image: "shellyard/full" });
+
+test.each([
+  ["Python", "python -", "import pandas; print(pandas.Series([40, 2]).sum())"],
+  ["Node", "node", "console.log(6 * 7)"],
+  [
+    "Java",
+    "cat >A.java; javac A.java && java A",
+    "class A { public static void main(String[] a) { System.out.println(6 * 7); } }",
+  ],
+  ["PHP", "php", '<?php echo 6 * 7, "\\n";'],
+  ["Ruby", "ruby", "puts 6 * 7"],
+  ["Go", "cat >a.go; go run a.go", 'package main\nimport "fmt"\nfunc main() { fmt.Println(6 * 7) }'],
+  ["C", "cat >c.c; make -s c && ./c", '#include <stdio.h>\nint main() { printf("%d\\n", 6 * 7); }'],
+  ["C++", "g++ -x c++ -o cpp - && ./cpp", '#include <iostream>\nint main() { std::cout << 6 * 7 << "\\n"; }'],
+])("%s runs", async (_, command, stdin) => {
+  expect(await run(id, command, { stdin })).toMatchObject({ stdout: "42\n", stderr: "", outcome: exited(0) });
+});
+
+test("the CSV example uploads, analyses and downloads", async () => {
+  upstream.respondWith((body) => {
+    const last = body.messages.at(-1);
+    if (last.role === "tool") return { text: `${last.content}\n[Chart](sandbox:/mnt/data/revenue.png)` };
+    const [path] = /\/mnt\/data\/\S+\.csv/.exec(promptOf({ body }));
+    const totals = `pandas.read_csv("${path}").groupby("region").revenue.sum()`;
+    return shellStep(
+      `python -c 'import pandas; t = ${totals}; print(t.to_json()); t.plot.bar().figure.savefig("revenue.png")'`,
+    );
+  });
+  const example = fileURLToPath(new URL("../../examples/analyse-csv.js", import.meta.url));
+  const env = { OPENAI_BASE_URL: baseUrl, OPENAI_API_KEY: API_KEY };
+  const { stdout } = await promisify(execFile)(process.execPath, [example, "scripted"], { cwd: dataDir, env });
+  expect(stdout).toContain('{"North":3650,"South":3450}');
+  expect(readFileSync(join(dataDir, "revenue.png")).toString("latin1")).toMatch(/^\x89PNG.*IEND/s);
+});

@@ -7,7 +7,7 @@ const ENGINE_SETUP = "test/support/global-setup.ts";
 // Files share their modules, since loading the server anew for each would be a tenth of the run.
 const shared = {
   isolate: false,
- globalSetup: [ENGINE_SETUP],
+  globalSetup: [ENGINE_SETUP],
   unstubEnvs: true,
   restoreMocks: true,
   testTimeout: 90_000,

@@ -5,8 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 export type Samples = Record<string, number[]>;
 
 const CALM_WINDOW_MS = 250;
-const MOST_BUSY_CORES = 0.3;
-const CALM_PATIENCE_MS = 20_000;
+const MAX_BUSY_CORES = 0.3;
+const CALM_TIMEOUT_MS = 20_000;
 
 export const percentile = (values: number[], share: number): number =>
   values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1];
@@ -29,10 +29,10 @@ const busyMs = () => cpus().reduce((sum, { times }) => sum + times.user + times.
 
 /** Waits out background work, such as a removal or a refill, so that it is not charged to the next contender. */
 export async function calm(): Promise<void> {
-  for (let waited = 0; waited < CALM_PATIENCE_MS; waited += CALM_WINDOW_MS) {
+  for (let waited = 0; waited < CALM_TIMEOUT_MS; waited += CALM_WINDOW_MS) {
     const before = busyMs();
     await sleep(CALM_WINDOW_MS);
-    if ((busyMs() - before) / CALM_WINDOW_MS < MOST_BUSY_CORES) return;
+    if ((busyMs() - before) / CALM_WINDOW_MS < MAX_BUSY_CORES) return;
   }
   console.error("The machine is busy with other work, which these figures include.");
 }

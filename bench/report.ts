@@ -17,23 +17,23 @@ export class Report {
   private parties: string[] = [];
   private readonly alone: string[][] = [];
 
-  /** `leastSpeed` is the target: the fastest peer's median over Shellyard's. */
-  compare(work: string, own: number[], peers: Samples, leastSpeed?: number): void {
+  /** `minSpeed` is the target: the fastest peer's median over Shellyard's. */
+  compare(work: string, own: number[], peers: Samples, minSpeed?: number): void {
     const speed = Math.min(...PEERS.flatMap((name) => (peers[name] ? median(peers[name]) : []))) / median(own);
-    const target = leastSpeed ? verdict(`${leastSpeed}×`, speed >= leastSpeed) : "";
+    const target = minSpeed ? verdict(`${minSpeed}×`, speed >= minSpeed) : "";
     const cells = [work, spread(own), ...PEERS.map((name) => spread(peers[name])), `${figure(speed)}×`, target];
     this.add(this.compared, cells);
   }
 
-  /** `most` is the target for the ratio of the medians. */
-  ratio(work: string, samples: number[], baseline: number[], most?: number): void {
+  /** `max` is the target for the ratio of the medians. */
+  ratio(work: string, samples: number[], baseline: number[], max?: number): void {
     const ratio = median(samples) / median(baseline);
     const shown = `${spread(samples)} ms against ${spread(baseline)}: ${figure(ratio)}×`;
-    this.add(this.alone, [work, shown, most ? verdict(`under ${most}×`, ratio < most) : ""]);
+    this.add(this.alone, [work, shown, max ? verdict(`under ${max}×`, ratio < max) : ""]);
   }
 
-  value(work: string, value: number, unit: string, most?: number): void {
-    const target = most ? verdict(`under ${most} ${unit}`, value < most) : "";
+  value(work: string, value: number, unit: string, max?: number): void {
+    const target = max ? verdict(`under ${max} ${unit}`, value < max) : "";
     this.add(this.alone, [work, `${figure(value)} ${unit}`, target]);
   }
 

@@ -15,11 +15,15 @@ interface Checks {
   rateLimits: RateLimits;
 }
 
-export function authenticator(ownerKey: string, owner: Caller, { keys, peers, rateLimits }: Checks): Authenticate {
+export function createAuthenticator(
+  ownerKey: string,
+  owner: Caller,
+  { keys, peers, rateLimits }: Checks,
+): Authenticate {
   const ownerHash = sha256(ownerKey);
   return async (headers, options) => {
-    const pass = peers.passOf(headers);
-    if (pass?.tenant) return { ...owner, tenant: pass.tenant, role: "user" };
+    const token = peers.readToken(headers);
+    if (token?.tenant) return { ...owner, tenant: token.tenant, role: "user" };
     // Only hashes are compared, so the time that it takes says nothing of a key.
     const hash = sha256(/^Bearer +(.+)$/i.exec(headers.authorization ?? "")?.[1] ?? "");
     const caller = hash === ownerHash ? owner : await keys.callerBy("hash", hash);
@@ -27,7 +31,7 @@ export function authenticator(ownerKey: string, owner: Caller, { keys, peers, ra
     if (caller.role === "monitor" && !options?.admitsMonitor)
       throw new ApiError(403, "forbidden", "A key with the role monitor can only read /metrics.");
     // The server that it came to first has counted it.
-    if (!pass) await rateLimits.count(caller.keyId, caller.settings.rate_limit);
+    if (!token) await rateLimits.count(caller.keyId, caller.settings.rate_limit);
     return caller;
   };
 }

@@ -3,14 +3,14 @@ import type { Servers } from "../peers/servers.js";
 import { errors } from "../protocol/errors.js";
 import type { IdempotencyStore } from "../store/idempotency-store.js";
 import type { IdempotencyRow } from "../store/tables.js";
-import { eventually } from "../util/background-retry.js";
+import { writeWithBackgroundRetry } from "../util/background-retry.js";
 import { seal, sha256, unseal } from "../util/seal.js";
 import { unlessAborted } from "../util/signals.js";
 
 const POLL_MS = 200;
 const KEEP_MS = 24 * 3_600_000;
 
-const slotOf = (tenant: string, key: string): string => `${tenant}\0${key}`;
+const lockKey = (tenant: string, key: string): string => `${tenant}\0${key}`;
 
 export interface KeyedRequest {
   tenant: string;
@@ -49,7 +49,7 @@ export class Idempotency {
     const { tenant, key, signal } = request;
     if (!key) return work({ id, answer: undefined, isRepeat: false, save: async () => {}, markEffects() {} });
 
-    const slot = slotOf(tenant, key);
+    const slot = lockKey(tenant, key);
     for (let twin = this.inFlight.get(slot); twin; twin = this.inFlight.get(slot)) await unlessAborted(twin, signal);
     const result = this.attemptAlone(request, key, id, work).finally(() => this.inFlight.delete(slot));
     this.inFlight.set(slot, Promise.allSettled([result]));
@@ -74,7 +74,7 @@ export class Idempotency {
   ): Promise<Result> {
     const where = { tenant, key_hash: sha256(key) };
     const fingerprint = sha256(key + JSON.stringify(content));
-    const owner = this.servers.areSeveral ? this.servers.ownId : null;
+    const owner = this.servers.hasPeers ? this.servers.ownId : null;
     const row = { ...where, fingerprint, owner, subject_id: id, answer: null, expires_at: Date.now() + KEEP_MS };
     const earlier = await this.enter(row, signal);
 
@@ -101,8 +101,8 @@ export class Idempotency {
   /** Other servers would wait for it for ever. A newer attempt here releases it by itself. */
   private releaseLater(row: IdempotencyRow, key: string): void {
     const release = async () =>
-      void (this.inFlight.has(slotOf(row.tenant, key)) || (await this.store.transfer(row, row.owner, null)));
-    setTimeout(() => eventually(release).catch(() => {}), POLL_MS).unref();
+      void (this.inFlight.has(lockKey(row.tenant, key)) || (await this.store.transfer(row, row.owner, null)));
+    setTimeout(() => writeWithBackgroundRetry(release).catch(() => {}), POLL_MS).unref();
   }
 
   /** Stores the key or, if it is there, waits until no other server is using it. Resolves with what was there. */

@@ -3,10 +3,10 @@ import type { RateStore } from "../store/rate-store.js";
 
 const MINUTE_MS = 60_000;
 
-type Ledger = Pick<RateStore, "spend">;
+type RateCounter = Pick<RateStore, "spend">;
 
 /** One server has no need of the database for this. */
-function ledgerInMemory(): Ledger {
+function inMemoryCounter(): RateCounter {
   const restoredAt = new Map<string, number>();
   return {
     async spend(keyId, costMs, now, latest) {
@@ -19,13 +19,13 @@ function ledgerInMemory(): Ledger {
 
 /** Each key may spend a minute's requests at once, and regains them evenly. */
 export class RateLimits {
-  constructor(private readonly ledger = ledgerInMemory()) {}
+  constructor(private readonly counter = inMemoryCounter()) {}
 
   async count(keyId: string, perMinute: number | undefined, now = Date.now()): Promise<void> {
     if (perMinute === undefined) return;
     // The half is for rounding, where a minute does not divide evenly.
     const latest = now + MINUTE_MS + 0.5;
-    const waitMs = (await this.ledger.spend(keyId, MINUTE_MS / perMinute, now, latest)) - latest;
+    const waitMs = (await this.counter.spend(keyId, MINUTE_MS / perMinute, now, latest)) - latest;
     if (waitMs > 0) throw errors.rateLimited(perMinute, Math.ceil(waitMs / 1000));
   }
 }

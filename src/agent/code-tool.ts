@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type Figure, runPython } from "../commands/python/interpreter.js";
-import type { Session } from "../containers/running-container.js";
+import type { RunningContainer } from "../containers/running-container.js";
 import { formatSize } from "../protocol/common.js";
 import { errors } from "../protocol/errors.js";
 import type { CodeOutput } from "../protocol/items.js";
@@ -30,7 +30,7 @@ export interface CodeHooks {
   onFigure(path: string): void;
 }
 
-export function codeTool(session: Session, settings: Settings, { onStart, onFigure }: CodeHooks): Tool {
+export function codeTool(container: RunningContainer, settings: Settings, { onStart, onFigure }: CodeHooks): Tool {
   return {
     hosted: true,
     definition,
@@ -40,9 +40,9 @@ export function codeTool(session: Session, settings: Settings, { onStart, onFigu
         throw errors.overLimit("code", formatSize(settings.max_command_size), "max_command_size");
       }
       return {
-        action: { type: "code", code, containerId: session.id },
+        action: { type: "code", code, containerId: container.id },
         async run({ callId, signal }) {
-          const { logs, figures } = await runPython(session, code, settings, { callId, signal, onStart });
+          const { logs, figures } = await runPython(container, code, settings, { callId, signal, onStart });
           for (const { path } of figures) onFigure(path);
           const printed: CodeOutput[] = logs ? [{ type: "logs", logs: logs.replace(/\n$/, "") }] : [];
           return codeResult([...printed, ...figures.map(toOutput)]);

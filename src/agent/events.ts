@@ -1,10 +1,10 @@
 import type { StreamName } from "../channel/messages.js";
 import type {
   AssistantMessage,
-  Carry,
   ContentPart,
   FinishReason,
   Message,
+  ProviderState,
   TokenUsage,
   ToolCall,
 } from "../models/model.js";
@@ -51,7 +51,7 @@ export interface ToolResult {
 export type AgentEvent =
   | { type: "text"; delta: string }
   | { type: "reasoning"; delta: string }
-  | { type: "reasoning.end"; carry?: Carry | undefined }
+  | { type: "reasoning.end"; carry?: ProviderState | undefined }
   /** The model has finished a step. Its calls, if any, follow. */
   | { type: "step.end"; reason: FinishReason; usage: TokenUsage; message: AssistantMessage; durationMs: number }
   /** Tokens spent on something other than a step. */

@@ -5,15 +5,15 @@ import { sha256 } from "../util/seal.js";
 import type { McpAction, ToolResult } from "./events.js";
 import { parseArguments, type Tool } from "./tool.js";
 
-const MOST_NAME_LENGTH = 64;
+const MAX_NAME_LENGTH = 64;
 const DIGEST_LENGTH = 8;
 
 /** What the model calls a server's tool. Upstreams allow fewer names than MCP does, so a digest keeps others apart. */
 export function mcpFunctionName(serverLabel: string, name: string): string {
   const whole = `mcp_${serverLabel}__${name}`;
   const fitted = whole.replace(/[^\w-]/g, "_");
-  if (fitted === whole && whole.length <= MOST_NAME_LENGTH) return whole;
-  return `${fitted.slice(0, MOST_NAME_LENGTH - DIGEST_LENGTH - 1)}_${sha256(whole).slice(0, DIGEST_LENGTH)}`;
+  if (fitted === whole && whole.length <= MAX_NAME_LENGTH) return whole;
+  return `${fitted.slice(0, MAX_NAME_LENGTH - DIGEST_LENGTH - 1)}_${sha256(whole).slice(0, DIGEST_LENGTH)}`;
 }
 
 /** One tool of an MCP server, which checks the arguments against its own schema. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { checkAction, exec } from "../commands/shell.js";
-import type { Session } from "../containers/running-container.js";
+import type { RunningContainer } from "../containers/running-container.js";
 import { type ToolDefinition, textContent } from "../models/model.js";
 import { type CommandOutput, shellAction } from "../protocol/exec.js";
 import type { Settings } from "../settings/schema.js";
@@ -42,7 +42,7 @@ const MODES = {
 export const SHARING_FILES =
   "To give the user a file, save it under /mnt/data and link it as [name](sandbox:/mnt/data/name).";
 
-function describeShell({ shellMode, hostDir }: Session["config"]): string {
+function describeShell({ shellMode, hostDir }: RunningContainer["config"]): string {
   const place = hostDir ? "on the user's own machine, with no sandbox," : "in a Linux container";
   return (
     `Runs shell commands ${place} and returns their output and exit codes. ${MODES[shellMode](hostDir ?? "/mnt/data")} ` +
@@ -50,18 +50,18 @@ function describeShell({ shellMode, hostDir }: Session["config"]): string {
   );
 }
 
-export function hostedShellTool(session: Session, settings: Settings, onStart?: () => void): Tool {
+export function hostedShellTool(container: RunningContainer, settings: Settings, onStart?: () => void): Tool {
   return {
     hosted: true,
-    definition: define(describeShell(session.config)),
+    definition: define(describeShell(container.config)),
     prepare(argumentsJson) {
       const shell = parseArguments(modelAction, argumentsJson);
-      checkAction(shell, session, settings);
+      checkAction(shell, container, settings);
       return {
-        action: { type: "shell", shell, containerId: session.id },
+        action: { type: "shell", shell, containerId: container.id },
         async run({ callId, emit, signal }) {
           const outputs: CommandOutput[] = [];
-          await exec(session, shell, settings, {
+          await exec(container, shell, settings, {
             callId,
             signal,
             onStart,

@@ -40,7 +40,7 @@ interface Progress {
   lastRefusal: string;
 }
 
-const MOST_WASTED_STEPS = 5;
+const MAX_WASTED_STEPS = 5;
 
 /** Asks the model and runs its calls, until it answers, needs the client, or meets a limit. */
 export async function runTurn(turn: Turn): Promise<FinishReason> {
@@ -58,7 +58,7 @@ export async function runTurn(turn: Turn): Promise<FinishReason> {
     for (const call of message.calls) await handleCall(turn, progress, call);
 
     if (progress.callsForClient > 0) return reason;
-    if (progress.wastedSteps === MOST_WASTED_STEPS) throw unusableCalls(progress.lastRefusal);
+    if (progress.wastedSteps === MAX_WASTED_STEPS) throw unusableCalls(progress.lastRefusal);
     if (progress.outputTokens >= (turn.options.maxOutputTokens ?? Infinity)) return "length";
   }
   throw tooManySteps(turn.maxSteps);
@@ -170,16 +170,16 @@ function prepareCall(
   }
 }
 
-const tooManySteps = (most: number) =>
+const tooManySteps = (max: number) =>
   new ApiError(
     400,
     "max_steps_exceeded",
-    `The model had not finished after ${most} steps, the limit that the setting max_steps controls.`,
+    `The model had not finished after ${max} steps, the limit that the setting max_steps controls.`,
   );
 
 const unusableCalls = (lastRefusal: string) =>
   new ApiError(
     502,
     "invalid_tool_calls",
-    `The model made unusable tool calls in ${MOST_WASTED_STEPS} steps in a row. Use a model that is better with tools. It was last told: ${lastRefusal}`,
+    `The model made unusable tool calls in ${MAX_WASTED_STEPS} steps in a row. Use a model that is better with tools. It was last told: ${lastRefusal}`,
   );

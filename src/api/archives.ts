@@ -26,10 +26,10 @@ export const archiveRoutes = (containers: Containers): Route[] => [
     streams: TAR_TYPE,
     returns: unpackedArchive,
     async handle({ tenant, params, query, request, signal }) {
-      const session = await containers.open(tenant, params.container_id);
+      const container = await containers.open(tenant, params.container_id);
       return {
         object: "container.archive",
-        path: await putArchive(session, query.path, streamedBody(request), signal),
+        path: await putArchive(container, query.path, streamedBody(request), signal),
       };
     },
   }),

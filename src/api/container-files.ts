@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Containers } from "../containers/containers.js";
 import type { ContainerFiles } from "../containers/files/container-files.js";
-import type { Provisions } from "../containers/files/container-inputs.js";
-import type { Session } from "../containers/running-container.js";
+import type { ContainerInputs } from "../containers/files/container-inputs.js";
+import type { RunningContainer } from "../containers/running-container.js";
 import { sendDownload } from "../http/download.js";
 import { type FormRules, withForm } from "../http/multipart.js";
 import { type Context, type Route, route } from "../http/route.js";
@@ -12,16 +12,16 @@ import { containerFile, copyFileRequest, filePart } from "../protocol/files.js";
 export function containerFileRoutes(
   containers: Containers,
   files: ContainerFiles,
-  provisions: Provisions,
+  inputs: ContainerInputs,
   rules: FormRules,
 ): Route[] {
   /** Keeps the container from expiring, however long a transfer takes. */
   async function inContainer<Result>(
     { tenant, params, signal }: Context<{ container_id: string }>,
-    work: (session: Session) => Promise<Result>,
+    work: (container: RunningContainer) => Promise<Result>,
   ): Promise<Result> {
-    const session = await containers.open(tenant, params.container_id);
-    return session.use(signal, () => work(session));
+    const container = await containers.open(tenant, params.container_id);
+    return container.use(signal, () => work(container));
   }
 
   return [
@@ -33,10 +33,10 @@ export function containerFileRoutes(
       form: z.object({ file: filePart }),
       returns: containerFile,
       handle: (context) =>
-        inContainer(context, (session) =>
+        inContainer(context, (container) =>
           context.request.is("multipart")
-            ? withForm(context, rules, (form) => provisions.upload(session, form.files[0], context.signal))
-            : provisions.copy(session, context.body.file_id, context.signal),
+            ? withForm(context, rules, (form) => inputs.upload(container, form.files[0], context.signal))
+            : inputs.copy(container, context.body.file_id, context.signal),
         ),
     }),
     route({
@@ -45,7 +45,7 @@ export function containerFileRoutes(
       summary: "List the files under a container's /mnt/data",
       query: pageQuery,
       returns: pageOf(containerFile),
-      handle: (context) => inContainer(context, (session) => files.list(session, context.query, context.signal)),
+      handle: (context) => inContainer(context, (container) => files.list(container, context.query, context.signal)),
     }),
     route({
       method: "get",
@@ -53,7 +53,7 @@ export function containerFileRoutes(
       summary: "Retrieve a container's file",
       returns: containerFile,
       handle: (context) =>
-        inContainer(context, (session) => files.retrieve(session, context.params.file_id, context.signal)),
+        inContainer(context, (container) => files.retrieve(container, context.params.file_id, context.signal)),
     }),
     route({
       method: "get",
@@ -61,8 +61,8 @@ export function containerFileRoutes(
       summary: "Download a container's file",
       returns: "bytes",
       handle: (context) =>
-        inContainer(context, async (session) =>
-          sendDownload(context, await files.content(session, context.params.file_id, context.signal)),
+        inContainer(context, async (container) =>
+          sendDownload(context, await files.content(container, context.params.file_id, context.signal)),
         ),
     }),
     route({
@@ -71,7 +71,7 @@ export function containerFileRoutes(
       summary: "Delete a container's file",
       returns: deletion,
       handle: (context) =>
-        inContainer(context, (session) => files.delete(session, context.params.file_id, context.signal)),
+        inContainer(context, (container) => files.delete(container, context.params.file_id, context.signal)),
     }),
   ];
 }

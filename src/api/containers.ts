@@ -2,7 +2,7 @@ import type { Idempotency } from "../access/idempotency.js";
 import { toContainerObject } from "../containers/config.js";
 import type { Containers } from "../containers/containers.js";
 import type { Environments } from "../containers/environment.js";
-import type { Provisions } from "../containers/files/container-inputs.js";
+import type { ContainerInputs } from "../containers/files/container-inputs.js";
 import type { Networks } from "../containers/network/networks.js";
 import { keyed, type Route, route } from "../http/route.js";
 import { deletion, pageOf } from "../protocol/common.js";
@@ -16,15 +16,15 @@ import {
 import { environmentSnapshot } from "../protocol/environment.js";
 import { newId } from "../protocol/ids.js";
 
-interface Services {
+interface Deps {
   containers: Containers;
-  provisions: Provisions;
+  inputs: ContainerInputs;
   networks: Networks;
   environments: Environments;
   idempotency: Idempotency;
 }
 
-export const containerRoutes = ({ containers, provisions, networks, environments, idempotency }: Services): Route[] => [
+export const containerRoutes = ({ containers, inputs, networks, environments, idempotency }: Deps): Route[] => [
   route({
     method: "post",
     path: "/containers",
@@ -39,13 +39,13 @@ export const containerRoutes = ({ containers, provisions, networks, environments
           if (answer) return answer;
           const { tenant, body, signal } = context;
           const discard = () => containers.delete(tenant, id).catch(() => {});
-          if (isRepeat) await containers.sessions.locate(tenant, id).then(discard);
-          await provisions.check(tenant, body);
+          if (isRepeat) await containers.owned.locate(tenant, id).then(discard);
+          await inputs.check(tenant, body);
           try {
-            const session = await containers.create(context.caller, body, signal, id);
-            context.response.setHeader("x-shellyard-pool", session.claim.wasWarm ? "hit" : "miss");
-            await provisions.supply(session, body, signal);
-            const created = await session.use(signal, async () => toContainerObject(session.row));
+            const container = await containers.create(context.caller, body, signal, id);
+            context.response.setHeader("x-shellyard-pool", container.claim.wasWarm ? "hit" : "miss");
+            await inputs.attachAll(container, body, signal);
+            const created = await container.use(signal, async () => toContainerObject(container.row));
             await save(created);
             return created;
           } catch (error) {
@@ -85,9 +85,9 @@ export const containerRoutes = ({ containers, provisions, networks, environments
     body: updateContainerRequest,
     returns: container,
     async handle({ caller, params, body }) {
-      const session = await containers.open(caller.tenant, params.container_id);
-      await networks.change(session, body.network_policy, caller.settings);
-      return toContainerObject(session.row);
+      const container = await containers.open(caller.tenant, params.container_id);
+      await networks.change(container, body.network_policy, caller.settings);
+      return toContainerObject(container.row);
     },
   }),
   route({

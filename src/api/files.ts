@@ -12,8 +12,8 @@ import type { Files } from "../uploads/files.js";
 export const oneFile = (drafts: Drafts, settings: Settings): FormRules => ({
   drafts,
   field: "file",
-  mostFiles: 1,
-  mostBytes: settings.max_file_size,
+  maxFiles: 1,
+  maxBytes: settings.max_file_size,
   setting: "max_file_size",
 });
 

@@ -10,7 +10,7 @@ import { type RawExecEnding, rawExecRequest } from "../protocol/exec.js";
 import { newId } from "../protocol/ids.js";
 import { parse } from "../protocol/parse.js";
 import { onAbort, unlessAborted } from "../util/signals.js";
-import { pour, roomIn } from "../util/streams.js";
+import { copyWithBackpressure, waitForDrain } from "../util/streams.js";
 
 /** While stdin is held back the socket is not read, and only a write can show that the client has gone. */
 const PROBE_EVERY_MS = 1000;
@@ -31,7 +31,7 @@ export async function serveRawExec(
   const running = new AbortController();
   const unlink = onAbort(signal, () => running.abort(signal.reason));
   const input = new Transform({ transform: (bytes, _, done) => done(null, encodeFrame(FrameKind.stdin, bytes)) });
-  pour(stdin, input).then(
+  copyWithBackpressure(stdin, input).then(
     () => input.end(),
     (error) => {
       running.abort(explain(error));
@@ -55,7 +55,7 @@ export async function serveRawExec(
         onWait: begin,
         onStart: begin,
         async onOutput(kind, bytes) {
-          if (!response.write(encodeFrame(kind, bytes))) await unlessAborted(roomIn(response), running.signal);
+          if (!response.write(encodeFrame(kind, bytes))) await unlessAborted(waitForDrain(response), running.signal);
         },
       }),
     );

@@ -21,10 +21,10 @@ import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
 import { replayResponse } from "../responses/output/response-events.js";
 import type { Recovery } from "../responses/recovery.js";
 import type { Responses } from "../responses/responses.js";
-import { forClient, type WireEvent } from "./older-sdks.js";
+import { adaptForOlderSdks, type WireEvent } from "./older-sdks.js";
 
 type CreateContext = Context<unknown, CreateResponseRequest>;
-interface Services {
+interface Deps {
   responses: Responses;
   recovery: Recovery;
   idempotency: Idempotency;
@@ -32,7 +32,7 @@ interface Services {
 
 type Stream = EventSink<StreamEvent>;
 
-export const responseRoutes = ({ responses, recovery, idempotency }: Services): Route[] => [
+export const responseRoutes = ({ responses, recovery, idempotency }: Deps): Route[] => [
   route({
     method: "post",
     path: "/responses",
@@ -42,7 +42,7 @@ export const responseRoutes = ({ responses, recovery, idempotency }: Services): 
     async handle(context) {
       const { tenant, body, signal } = context;
       const wire = new EventStream<WireEvent>(context.response);
-      const stream = body.stream ? forClient(context.request.headers, wire) : undefined;
+      const stream = body.stream ? adaptForOlderSdks(context.request.headers, wire) : undefined;
       try {
         const response = await idempotency.attempt<ResponseObject, ResponseObject>(
           keyed(context),
@@ -93,7 +93,7 @@ export const responseRoutes = ({ responses, recovery, idempotency }: Services): 
         tenant,
         params.response_id,
         query.starting_after,
-        forClient(request.headers, wire),
+        adaptForOlderSdks(request.headers, wire),
         signal,
       );
       return wire.end();

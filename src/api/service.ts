@@ -11,9 +11,9 @@ export const serviceRoutes = (containers: Containers): Route[] => [
     summary: "Tell whether a port of a container is open or, with 'Upgrade: tcp', connect to it",
     returns: portState,
     async handle({ tenant, params, signal }) {
-      const session = await containers.open(tenant, params.container_id);
+      const container = await containers.open(tenant, params.container_id);
       const { port } = parse(portParams, params);
-      return { port, open: await session.use(signal, (sandbox) => sandbox.isPortOpen(port)) };
+      return { port, open: await container.use(signal, (sandbox) => sandbox.isPortOpen(port)) };
     },
   }),
   route({

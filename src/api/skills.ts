@@ -19,8 +19,8 @@ import type { Skills } from "../uploads/skills.js";
 const skillFiles = (drafts: Drafts): FormRules => ({
   drafts,
   field: "files",
-  mostFiles: SKILL_LIMITS.files,
-  mostBytes: SKILL_LIMITS.uploadBytes,
+  maxFiles: SKILL_LIMITS.files,
+  maxBytes: SKILL_LIMITS.uploadBytes,
 });
 
 export const skillRoutes = (skills: Skills, drafts: Drafts, idempotency: Idempotency): Route[] => [

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Requests } from "../http/requests.js";
-import type { Services } from "./open.js";
+import type { App } from "./open.js";
 
 const POLL_MS = 50;
 
@@ -8,14 +8,11 @@ const POLL_MS = 50;
  * Gives what is under way `drain_ms` to finish. With several servers, each container goes to the others as soon as it
  * is idle.
  */
-export async function drain(
-  { settings, servers, containers, responses, log }: Services,
-  requests: Requests,
-): Promise<void> {
-  servers.isLeaving = servers.areSeveral;
-  const isBusy = () => requests.areUnderWay || (servers.isLeaving && responses.areRunning);
+export async function drain({ settings, servers, containers, responses, log }: App, requests: Requests): Promise<void> {
+  servers.isStopping = servers.hasPeers;
+  const isBusy = () => requests.hasActive || (servers.isStopping && responses.areRunning);
   for (const endAt = Date.now() + settings.drain_ms; isBusy() && Date.now() < endAt; await sleep(POLL_MS)) {
-    if (servers.isLeaving)
-      await containers.sessions.handOverIdle().catch((err) => log.warn({ err }, "a hand-over failed"));
+    if (servers.isStopping)
+      await containers.owned.handOverIdle().catch((err) => log.warn({ err }, "a hand-over failed"));
   }
 }

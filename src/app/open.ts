@@ -7,9 +7,9 @@ import { defaultSpec } from "../containers/config.js";
 import { Containers } from "../containers/containers.js";
 import { Environments } from "../containers/environment.js";
 import { ContainerFiles } from "../containers/files/container-files.js";
-import { Provisions } from "../containers/files/container-inputs.js";
+import { ContainerInputs } from "../containers/files/container-inputs.js";
 import { Snapshots } from "../containers/files/snapshots.js";
-import { Transcripts } from "../containers/live-feed.js";
+import { LiveFeed } from "../containers/live-feed.js";
 import { Networks } from "../containers/network/networks.js";
 import { Authority } from "../egress/authority.js";
 import { checkedFetch } from "../egress/checked-fetch.js";
@@ -31,36 +31,36 @@ import { Redactor } from "../turn-log/redactor.js";
 import { TurnLog } from "../turn-log/writer.js";
 import { Files } from "../uploads/files.js";
 import { Skills } from "../uploads/skills.js";
-import { lifeOf } from "./lifecycle.js";
-import type { ServiceOptions } from "./options.js";
-import { runtimeFor } from "./runtimes.js";
+import { createLifecycle } from "./lifecycle.js";
+import type { AppOptions } from "./options.js";
+import { createRuntime } from "./runtimes.js";
 
 const POOL_GROWTH = 4;
 
-export type { ServiceOptions };
+export type { AppOptions };
 
-export type Services = Awaited<ReturnType<typeof buildServices>>;
+export type App = Awaited<ReturnType<typeof buildApp>>;
 
 /** For a program that serves no HTTP, and so has no peers. */
-export async function openServices(settings: Settings, options: ServiceOptions = {}): Promise<Services> {
-  const services = await buildServices({ ...settings, database_url: undefined }, options);
+export async function openApp(settings: Settings, options: AppOptions = {}): Promise<App> {
+  const app = await buildApp({ ...settings, database_url: undefined }, options);
   try {
-    await services.start("");
-    return services;
+    await app.start("");
+    return app;
   } catch (error) {
-    await services.close();
+    await app.close();
     throw error;
   }
 }
 
 /** The one place where everything is built and wired. `server.ts` puts it behind HTTP. */
-export async function buildServices(settings: Settings, options: ServiceOptions = {}) {
+export async function buildApp(settings: Settings, options: AppOptions = {}) {
   // A throwaway installation must not join the one that the variables may describe.
   const databaseUrl = options.ephemeral || options.selfRemoving ? undefined : settings.database_url;
   const store = await openStore(settings.data_dir, { databaseUrl });
   try {
-    const services = await wire({ ...settings, database_url: databaseUrl }, store, options);
-    return { ...services, ...lifeOf(services, options.unref) };
+    const app = await wire({ ...settings, database_url: databaseUrl }, store, options);
+    return { ...app, ...createLifecycle(app, options.unref) };
   } catch (error) {
     await store.close();
     throw error;
@@ -69,7 +69,7 @@ export async function buildServices(settings: Settings, options: ServiceOptions 
 
 export type Wired = Awaited<ReturnType<typeof wire>>;
 
-async function wire(settings: Settings, store: Store, options: ServiceOptions) {
+async function wire(settings: Settings, store: Store, options: AppOptions) {
   const models = new ModelRouter(settings);
   const redactor = new Redactor([settings.api_key, settings.outbound_proxy, settings.database_url, ...models.secrets]);
   const log: Logger = pino(
@@ -82,14 +82,14 @@ async function wire(settings: Settings, store: Store, options: ServiceOptions) {
     redact: redactor.redact,
   });
 
-  const runtime = await runtimeFor(settings, store.installationId, options, log);
+  const runtime = await createRuntime(settings, store.installationId, options, log);
   const servers = new Servers(store);
   const { serverId, secret } = store;
   const leaseMs = settings.lease_ms;
   const lease = settings.database_url
     ? new Lease({ db: await openPostgres(settings.database_url, 1), serverId, leaseMs, log })
     : undefined;
-  const peers = new Peers({ serverId, secret, lease, patienceMs: 2 * leaseMs + settings.drain_ms });
+  const peers = new Peers({ serverId, secret, lease, replyTimeoutMs: 2 * leaseMs + settings.drain_ms });
   const pool = new Pool({
     runtime,
     serverId,
@@ -97,7 +97,7 @@ async function wire(settings: Settings, store: Store, options: ServiceOptions) {
     spec: defaultSpec(settings),
     images: settings.pool_images,
     size: settings.pool_size,
-    mostSize: settings.pool_size && (settings.max_pool_size ?? POOL_GROWTH * settings.pool_size),
+    maxSize: settings.pool_size && (settings.max_pool_size ?? POOL_GROWTH * settings.pool_size),
     cooldownMs: settings.pool_cooldown_ms,
   });
   const dialer = new Dialer(settings);
@@ -112,24 +112,19 @@ async function wire(settings: Settings, store: Store, options: ServiceOptions) {
   const snapshots = new Snapshots(store);
   const containers = new Containers({ snapshots, settings, store, runtime, pool, networks, servers, peers });
   const [files, skills, containerFiles] = [new Files(store), new Skills(store), new ContainerFiles(store.containers)];
-  const provisions = new Provisions(files, skills, containerFiles);
+  const inputs = new ContainerInputs(files, skills, containerFiles);
   const approvals = new Approvals(store.approvals, turnLog, servers);
 
   const keys = new Keys(store.keys, settings);
   const findCaller = (keyId: string) => keys.callerBy("id", keyId);
   const parts = {
     ...{ settings, store, log, turnLog, redactor, models, runtime, pool, containers, servers, peers, lease },
-    ...{ files, skills, containerFiles, provisions, approvals, networks, snapshots, outboundFetch },
+    ...{ files, skills, containerFiles, inputs, approvals, networks, snapshots, outboundFetch },
     environments: new Environments({ settings, runtime, pool, meta: store.meta }),
     windows: new ContextWindows(models, settings.context_window, log),
-    attachments: new Attachments({ files, containerFiles, provisions, outboundFetch, log }),
+    attachments: new Attachments({ files, containerFiles, inputs, outboundFetch, log }),
     commands: new DirectCommands(containers, approvals, turnLog),
-    transcripts: new Transcripts(
-      settings.data_dir,
-      containers,
-      redactor,
-      async ({ keyId }) => !(await findCaller(keyId)),
-    ),
+    liveFeed: new LiveFeed(settings.data_dir, containers, redactor, async ({ keyId }) => !(await findCaller(keyId))),
     conversations: new Conversations(store),
     idempotency: new Idempotency(store.idempotency, servers),
     keys,

@@ -1,6 +1,6 @@
 import type { Host } from "../sandbox/local/local-runtime.js";
 
-export interface ServiceOptions {
+export interface AppOptions {
   /** Where log lines go, in place of stderr. */
   logTo?: { write(line: string): void };
   /** For a throwaway installation, which no later server would sweep: its sandboxes go when this process does. */

@@ -5,12 +5,12 @@ import { Engine, resolveEndpoint } from "../sandbox/docker/engine.js";
 import { LocalRuntime } from "../sandbox/local/local-runtime.js";
 import type { Runtime } from "../sandbox/runtime.js";
 import type { Settings } from "../settings/schema.js";
-import type { ServiceOptions } from "./options.js";
+import type { AppOptions } from "./options.js";
 
-export async function runtimeFor(
+export async function createRuntime(
   settings: Settings,
   installationId: string,
-  options: ServiceOptions,
+  options: AppOptions,
   log: Logger,
 ): Promise<Runtime> {
   if (options.host) return new LocalRuntime(options.host, join(settings.data_dir, "local"));
@@ -29,11 +29,7 @@ export async function runtimeFor(
 }
 
 /** Its client takes a second to load, which nobody on Docker should wait for. */
-async function kubernetesRuntime(
-  settings: Settings,
-  installationId: string,
-  options: ServiceOptions,
-): Promise<Runtime> {
+async function kubernetesRuntime(settings: Settings, installationId: string, options: AppOptions): Promise<Runtime> {
   if (settings.gvisor && !settings.runtime_class)
     throw new Error("On Kubernetes, gVisor is a RuntimeClass. Name it with the setting runtime_class.");
   const { Cluster } = await import("../sandbox/kubernetes/cluster.js");

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, type Server as HttpServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
-import { authenticator } from "../access/authenticate.js";
+import { createAuthenticator } from "../access/authenticate.js";
 import { owner } from "../access/caller.js";
 import { findOwnerKey, makeOwnerKey, type OwnerKey } from "../access/owner-key.js";
 import { RateLimits } from "../access/rate-limits.js";
@@ -19,8 +19,8 @@ import { serviceRoutes } from "../api/service.js";
 import { skillRoutes } from "../api/skills.js";
 import { snapshotRoutes } from "../api/snapshots.js";
 import { watchingRoutes } from "../api/watching.js";
-import { createApp } from "../http/app.js";
-import { hostChecker } from "../http/hosts.js";
+import { createHttpApp } from "../http/app.js";
+import { createHostChecker } from "../http/hosts.js";
 import { Requests } from "../http/requests.js";
 import type { Route } from "../http/route.js";
 import { serveWebSockets } from "../http/upgrades.js";
@@ -30,13 +30,13 @@ import { defaultAdvertiseUrl } from "../peers/address.js";
 import { localBaseUrl } from "../protocol/addresses.js";
 import { codeOf, errors, messageOf } from "../protocol/errors.js";
 import type { Settings } from "../settings/schema.js";
-import { briefly } from "../util/signals.js";
+import { waitAtMost } from "../util/signals.js";
 import { drain } from "./drain.js";
-import { buildServices, type ServiceOptions, type Services } from "./open.js";
+import { type App, type AppOptions, buildApp } from "./open.js";
 
 export { findOwnerKey, keyFile } from "../access/owner-key.js";
 
-export interface Server extends Pick<Services, "runtime" | "models" | "checkIsolation"> {
+export interface Server extends Pick<App, "runtime" | "models" | "checkIsolation"> {
   /** What a client sets as its base URL. */
   baseUrl: string;
   apiKey: OwnerKey;
@@ -49,103 +49,103 @@ export interface Server extends Pick<Services, "runtime" | "models" | "checkIsol
 /** Longer than clients keep an idle connection, so that none sends on one that is being closed. */
 const KEEP_ALIVE_MS = 125_000;
 
-export async function startServer(settings: Settings, options: Omit<ServiceOptions, "host"> = {}): Promise<Server> {
+export async function startServer(settings: Settings, options: Omit<AppOptions, "host"> = {}): Promise<Server> {
   // A server never runs commands on its host, whatever it is passed.
-  const services = await buildServices(settings, { ...options, host: undefined });
+  const app = await buildApp(settings, { ...options, host: undefined });
   // Uploads can be slow and large, so a request has no overall time limit.
   const http = createServer({ keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: 0, headersTimeout: 60_000 });
   if (options.unref) http.unref().on("connection", (socket) => socket.unref());
   try {
-    return await serve(services, http);
+    return await serve(app, http);
   } catch (error) {
     http.close().closeAllConnections();
-    await services.close();
+    await app.close();
     throw error;
   }
 }
 
-async function serve(services: Services, http: HttpServer): Promise<Server> {
-  const { settings, models, responses, containers, servers, runtime, pool, store, log } = services;
+async function serve(app: App, http: HttpServer): Promise<Server> {
+  const { settings, models, responses, containers, servers, runtime, pool, store, log } = app;
   const port = await listen(http, settings);
   // A request that comes during the start waits for its end.
   const early: Parameters<RequestListener>[] = [];
   http.on("request", (...request) => early.push(request));
-  await services.start(settings.advertise_url ?? defaultAdvertiseUrl(settings.host, port));
+  await app.start(settings.advertise_url ?? defaultAdvertiseUrl(settings.host, port));
   const baseUrl = localBaseUrl(settings.host, port);
   // A new key is shown once, so it is made only when nothing else can fail.
   const apiKey = findOwnerKey(settings) ?? (await makeOwnerKey(settings));
 
   const access = {
-    authenticate: authenticator(apiKey.value, owner(settings), {
-      ...services,
+    authenticate: createAuthenticator(apiKey.value, owner(settings), {
+      ...app,
       rateLimits: new RateLimits(store.isShared ? store.rates : undefined),
     }),
-    checkHost: hostChecker(settings),
+    checkHost: createHostChecker(settings),
     maxBodySize: settings.max_body_size,
   };
   const requests = new Requests();
   const checkReady = async () => {
-    if (servers.isLeaving) throw errors.notReady("This server is stopping.");
+    if (servers.isStopping) throw errors.notReady("This server is stopping.");
     await servers.peers();
     // On a full cluster no new sandbox starts, and those that run must still be served.
-    await (servers.areSeveral && containers.running.length > 0 ? runtime.describe() : pool.checkReady());
+    await (servers.hasPeers && containers.running.length > 0 ? runtime.describe() : pool.checkReady());
   };
-  const app = createApp({
+  const listener = createHttpApp({
     ...access,
-    routes: routesOf(services),
+    routes: createRoutes(app),
     passThrough: passThroughRoutes(models),
-    mcp: mcpEndpoint(services),
+    mcp: mcpEndpoint(app),
     containers,
     servers,
     requests,
-    metrics: new Metrics(services),
+    metrics: new Metrics(app),
     log,
     checkReady,
   });
-  http.removeAllListeners("request").on("request", app);
-  for (const request of early) app(...request);
+  http.removeAllListeners("request").on("request", listener);
+  for (const request of early) listener(...request);
   const closeWebSockets = serveWebSockets(http, { ...access, responses, containers });
 
   const close = async () => {
     // The other servers must still reach what this one holds.
-    if (!servers.areSeveral) http.close();
-    await drain(services, requests);
+    if (!servers.hasPeers) http.close();
+    await drain(app, requests);
     http.close();
     requests.abortAll(errors.cutOff());
-    await briefly(Promise.all([responses.stopAll(), requests.settled()]));
+    await waitAtMost(Promise.all([responses.stopAll(), requests.settled()]));
     closeWebSockets();
     await new Promise(setImmediate);
     http.closeAllConnections();
-    await services.close();
+    await app.close();
   };
   return {
     baseUrl,
     apiKey,
     runtime,
     models,
-    checkIsolation: services.checkIsolation,
-    leaseLost: services.leaseLost,
+    checkIsolation: app.checkIsolation,
+    leaseLost: app.leaseLost,
     close,
   };
 }
 
-function routesOf(services: Services): Route[] {
-  const { settings, store, containers, containerFiles, provisions, idempotency } = services;
+function createRoutes(app: App): Route[] {
+  const { settings, store, containers, containerFiles, inputs, idempotency } = app;
   const upload = oneFile(store.blobs, settings);
   return [
-    execRoute(services.commands, idempotency),
-    ...responseRoutes(services),
-    ...containerRoutes(services),
-    ...containerFileRoutes(containers, containerFiles, provisions, upload),
+    execRoute(app.commands, idempotency),
+    ...responseRoutes(app),
+    ...containerRoutes(app),
+    ...containerFileRoutes(containers, containerFiles, inputs, upload),
     ...archiveRoutes(containers),
-    ...snapshotRoutes(containers, services.snapshots, idempotency),
+    ...snapshotRoutes(containers, app.snapshots, idempotency),
     ...serviceRoutes(containers),
-    ...watchingRoutes(containers, services.transcripts),
-    ...fileRoutes(services.files, upload, idempotency),
-    ...skillRoutes(services.skills, store.blobs, idempotency),
-    ...conversationRoutes(services.conversations, idempotency),
-    ...approvalRoutes(services.approvals),
-    ...modelRoutes(services.models),
+    ...watchingRoutes(containers, app.liveFeed),
+    ...fileRoutes(app.files, upload, idempotency),
+    ...skillRoutes(app.skills, store.blobs, idempotency),
+    ...conversationRoutes(app.conversations, idempotency),
+    ...approvalRoutes(app.approvals),
+    ...modelRoutes(app.models),
   ];
 }
 

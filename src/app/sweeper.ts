@@ -7,7 +7,7 @@ export class Sweeper {
   private readonly timer: NodeJS.Timeout;
 
   constructor(
-    private readonly chores: Record<string, () => unknown>,
+    private readonly jobs: Record<string, () => unknown>,
     intervalMs: number,
     private readonly log: Logger,
   ) {
@@ -25,15 +25,15 @@ export class Sweeper {
   }
 
   private sweep(): void {
-    for (const [name, chore] of Object.entries(this.chores)) {
+    for (const [name, job] of Object.entries(this.jobs)) {
       if (this.busy.has(name)) continue;
       const work = Promise.resolve()
-        .then(chore)
+        .then(job)
         .then(
           () => {},
           (thrown) => {
             const { cause, message, code } = toApiError(thrown);
-            this.log.warn({ chore: name, err: code === "internal_error" ? cause : undefined }, message);
+            this.log.warn({ job: name, err: code === "internal_error" ? cause : undefined }, message);
           },
         );
       this.busy.set(

@@ -37,7 +37,7 @@ export interface ApprovalRequest {
 export const recordedCall = (row: ApprovalRow): RecordedCall => JSON.parse(row.call);
 
 /** Words for whoever asked, when an approval has not been given. */
-export function refusalOf({ status, mode, reason }: ApprovalRow): string {
+export function refusalMessage({ status, mode, reason }: ApprovalRow): string {
   if (status === "expired") return "Nobody approved the command in time (approval_timeout_ms), so it was not run.";
   if (status !== "rejected") return "The command was not approved, so it was not run.";
   return `The ${mode === "client" ? "user" : "operator"} rejected the command, so it was not run.${reason ? ` Reason: ${reason}` : ""}`;
@@ -87,7 +87,7 @@ export class Approvals {
     const listening = new AbortController();
     const decided = once(this.decisions, id, { signal: listening.signal }).catch(() => {});
     // Only the store tells of a decision that was made on another server.
-    const poll = this.servers.areSeveral ? setInterval(() => this.announceIfDecided(tenant, id), POLL_MS) : undefined;
+    const poll = this.servers.hasPeers ? setInterval(() => this.announceIfDecided(tenant, id), POLL_MS) : undefined;
     try {
       if ((await this.find(tenant, id)).status === "pending") await unlessAborted(decided, signal);
       return await this.find(tenant, id);

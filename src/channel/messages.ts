@@ -64,7 +64,7 @@ export interface ServiceRequest {
   mayBeRoot: boolean;
 }
 
-export const MOST_SERVICE_LOG_BYTES = 1 << 20;
+export const MAX_SERVICE_LOG_BYTES = 1 << 20;
 
 /** One port of one linked container. A connection to it is announced by its index in the list of them. */
 export interface LinkedPort {

@@ -6,16 +6,16 @@ export class BadFrames extends Error {}
 /** Splits the body of a raw exec, which has the same form on the wire and on the channel. */
 export async function readRawRequest(
   body: Readable,
-  mostOpeningBytes = Number.POSITIVE_INFINITY,
+  maxOpeningBytes = Number.POSITIVE_INFINITY,
 ): Promise<{ opening: Buffer; stdin: AsyncIterable<Buffer> }> {
-  const parts = partsOf(body, mostOpeningBytes);
+  const parts = partsOf(body, maxOpeningBytes);
   const first = await parts.next();
   if (first.done) throw new BadFrames("The body is empty. Begin it with a frame of kind 3 that holds the command.");
   return { opening: first.value, stdin: parts };
 }
 
 /** The whole opening, and then each piece of stdin. */
-async function* partsOf(body: Readable, mostOpeningBytes: number): AsyncGenerator<Buffer> {
+async function* partsOf(body: Readable, maxOpeningBytes: number): AsyncGenerator<Buffer> {
   const frames = new FrameDecoder();
   let opening: Buffer[] | undefined = [];
   let openingBytes = 0;
@@ -29,8 +29,8 @@ async function* partsOf(body: Readable, mostOpeningBytes: number): AsyncGenerato
       }
       opening.push(piece);
       openingBytes += piece.length;
-      if (openingBytes > mostOpeningBytes)
-        throw new BadFrames(`The first frame is over the limit of ${mostOpeningBytes} bytes. Send data as stdin.`);
+      if (openingBytes > maxOpeningBytes)
+        throw new BadFrames(`The first frame is over the limit of ${maxOpeningBytes} bytes. Send data as stdin.`);
       if (!frames.isBetweenFrames) continue;
       yield Buffer.concat(opening);
       opening = undefined;

@@ -2,7 +2,7 @@ import { Command } from "commander";
 import { describeCall } from "../protocol/approval-text.js";
 import type { Approval, Decision } from "../protocol/approvals.js";
 import type { Page } from "../protocol/common.js";
-import { marked, oneLine } from "../util/escape.js";
+import { oneLine, prefixLines } from "../util/escape.js";
 import { type Connection, type ConnectionFlags, connect, withConnectionFlags } from "./connect.js";
 import { localTime, printJson } from "./print.js";
 import { findId } from "./short-ids.js";
@@ -73,6 +73,6 @@ function describe(approval: Approval): string {
   return [
     oneLine(id),
     oneLine(`  asked by ${requested_by} at ${localTime(created_at * 1000)}; ${status}${standing}`),
-    marked(describeCall(approval), "  "),
+    prefixLines(describeCall(approval), "  "),
   ].join("\n");
 }

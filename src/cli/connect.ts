@@ -3,14 +3,14 @@ import { findOwnerKey, keyFile } from "../app/server.js";
 import { localBaseUrl } from "../protocol/addresses.js";
 import type { ErrorBody } from "../protocol/error-body.js";
 import { messageOf } from "../protocol/errors.js";
-import { visible } from "../util/escape.js";
-import { settingsOf, withSettingFlags } from "./setting-flags.js";
+import { escapeControlCharacters } from "../util/escape.js";
+import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
 
 export interface ConnectionFlags {
   url?: string;
 }
 
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 export const withConnectionFlags = (command: Command): Command =>
@@ -31,7 +31,7 @@ export class Connection {
       headers: { authorization: `Bearer ${this.apiKey}`, "content-type": "application/json" },
       body: body && JSON.stringify(body),
       redirect: "error",
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
     }).catch((error: Error) => {
       throw new Error(
         `No server answers at ${this.baseUrl} (${messageOf(error.cause ?? error)}). Start one with 'shellyard serve', or give its --port or --url.`,
@@ -42,12 +42,12 @@ export class Connection {
     if (response.status === 401)
       throw new Error(`The server at ${this.baseUrl} refuses the key. Give its --api-key, or its --data-dir.`);
     const strange = `${this.baseUrl} does not answer as Shellyard does (status ${response.status}). Check --url or --port.`;
-    throw new Error(visible(reply?.error?.message ?? strange));
+    throw new Error(escapeControlCharacters(reply?.error?.message ?? strange));
   }
 }
 
 export function connect(flags: ConnectionFlags): Connection {
-  const settings = settingsOf(flags);
+  const settings = loadSettingsFromFlags(flags);
   const url = flags.url === undefined ? new URL(localBaseUrl(settings.host, settings.port)) : parseUrl(flags.url);
   // The data folder's key is this machine's, and is not sent to another unasked.
   const isOwn = flags.url === undefined || LOOPBACK.test(url.hostname);

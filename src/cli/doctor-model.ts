@@ -27,9 +27,9 @@ const SHELL: ToolDefinition = {
 const shellArguments = z.object({ commands: z.union([z.string().min(1), z.array(z.string()).min(1)]) });
 
 const QUESTION = "Use the shell tool to run `cat /mnt/data/number.txt`, then tell me the number in that file.";
-const MOST_STEPS = 4;
+const MAX_STEPS = 4;
 /** Room to think, and an end for a model that rambles. vLLM would refuse a token limit that its window cannot hold. */
-const MOST_CHARACTERS = 20_000;
+const MAX_CHARACTERS = 20_000;
 const SMALL_WINDOW = 8192;
 const CALL_AS_TEXT = /<tool_call|<function|\[TOOL_CALLS\]|<\|python_tag\|>|"commands"\s*:/;
 const PARSER_FIX =
@@ -41,7 +41,7 @@ export async function checkModel(models: ModelRouter, name: string): Promise<str
   const number = String(randomInt(100, 1000));
   const messages: Message[] = [{ role: "user", content: textContent(QUESTION) }];
 
-  for (let steps = 0; steps < MOST_STEPS; steps++) {
+  for (let steps = 0; steps < MAX_STEPS; steps++) {
     const { message, reason } = await ask(model, messages);
     if (message.calls.length > 0) {
       messages.push(message, ...message.calls.map((call) => answer(name, call, number)));
@@ -72,7 +72,7 @@ async function ask(model: Model, messages: Message[]): Promise<{ message: Assist
       message.reasoning.push({ text: thought, carry: event.carry });
       thought = "";
     }
-    if (message.text.length + thought.length > MOST_CHARACTERS) return { message, reason: "length" };
+    if (message.text.length + thought.length > MAX_CHARACTERS) return { message, reason: "length" };
   }
   return { message, reason };
 }

@@ -1,11 +1,11 @@
 import { Command } from "commander";
 import { buildImages } from "../app/engine-tasks.js";
-import { settingsOf, withSettingFlags } from "./setting-flags.js";
+import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
 
 export const imagesCommand = (): Command =>
   withSettingFlags(new Command("images"), ["image_registry", "build_network"])
     .description("build Shellyard's images with Docker, and print the names under which a cluster will pull them")
     .argument("[image...]", "which, beside shellyard/tools", ["shellyard/base"])
     .action(async (images: string[], flags: object) => {
-      for (const name of await buildImages(images, settingsOf(flags), console.error)) console.log(name);
+      for (const name of await buildImages(images, loadSettingsFromFlags(flags), console.error)) console.log(name);
     });

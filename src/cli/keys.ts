@@ -2,7 +2,7 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import { ROLES, type Role } from "../access/caller.js";
 import { withKeys } from "../app/open.js";
 import { localTime, printJson, printTable } from "./print.js";
-import { settingsOf, withSettingFlags } from "./setting-flags.js";
+import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
 
 interface CreateFlags {
   tenant: string;
@@ -36,7 +36,7 @@ export function keysCommand(): Command {
     .description("end a key at once")
     .argument("<name>", "its name or id")
     .action(async (name: string, flags: object) => {
-      await withKeys(settingsOf(flags), (store) => store.revoke(name));
+      await withKeys(loadSettingsFromFlags(flags), (store) => store.revoke(name));
       console.log(`Revoked ${name}.`);
     });
   return keys;
@@ -44,14 +44,14 @@ export function keysCommand(): Command {
 
 async function create(name: string, flags: CreateFlags): Promise<void> {
   const details = { name, tenant: flags.tenant, role: flags.role, settings: flags.set ?? {} };
-  const { id, key } = await withKeys(settingsOf(flags), (keys) => keys.create(details));
+  const { id, key } = await withKeys(loadSettingsFromFlags(flags), (keys) => keys.create(details));
   if (flags.json) return printJson({ id, ...details, key });
   console.error(`Made the ${flags.role} key '${name}' for the tenant '${flags.tenant}'. It is shown only this once:`);
   console.log(key);
 }
 
 async function list(flags: { json?: boolean }): Promise<void> {
-  const keys = await withKeys(settingsOf(flags), (store) => store.list());
+  const keys = await withKeys(loadSettingsFromFlags(flags), (store) => store.list());
   if (flags.json) return printJson(keys);
   if (keys.length === 0) return console.log("There is no key but the owner's. 'shellyard keys create NAME' makes one.");
   printTable(

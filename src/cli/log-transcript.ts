@@ -1,14 +1,14 @@
 import type { TurnLine } from "../turn-log/reader.js";
 import type { TurnRecord } from "../turn-log/record.js";
-import { marked, oneLine, showCommand, visible } from "../util/escape.js";
+import { escapeControlCharacters, oneLine, prefixLines, showCommand } from "../util/escape.js";
 import { describeFailure, localTime } from "./print.js";
 
 type Entry = string | false | null | undefined;
 
-const MOST_FLAW_LENGTH = 200;
+const MAX_FLAW_LENGTH = 200;
 
 export const describeFlaw = ({ flaw, file, number, raw }: TurnLine): string =>
-  oneLine(`[${flaw === "torn" ? "torn line" : "noise"} at ${file}:${number}] ${raw.slice(0, MOST_FLAW_LENGTH)}`);
+  oneLine(`[${flaw === "torn" ? "torn line" : "noise"} at ${file}:${number}] ${raw.slice(0, MAX_FLAW_LENGTH)}`);
 
 /** A record of a type or a shape that this version does not know is shown as its JSON. */
 export function describeRecord(record: TurnRecord): string {
@@ -20,14 +20,14 @@ export function describeRecord(record: TurnRecord): string {
 }
 
 const said = (speaker: string, text: string | undefined): Entry =>
-  text?.trim() && marked(visible(text.trim()), `${oneLine(speaker)}: `, "    ");
+  text?.trim() && prefixLines(escapeControlCharacters(text.trim()), `${oneLine(speaker)}: `, "    ");
 
 const printed = (gutter: string, text: string | undefined): Entry =>
-  text && marked(visible(text).replace(/\n$/, ""), gutter);
+  text && prefixLines(escapeControlCharacters(text).replace(/\n$/, ""), gutter);
 
 const note = (...parts: Entry[]): string => oneLine(`[${parts.filter(Boolean).join("")}]`);
 
-const notRun = (commands: string[]): string[] => commands.map((command) => marked(showCommand(command), "    "));
+const notRun = (commands: string[]): string[] => commands.map((command) => prefixLines(showCommand(command), "    "));
 
 function entriesOf(record: TurnRecord): Entry[] {
   switch (record.type) {

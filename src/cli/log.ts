@@ -1,10 +1,10 @@
 import { Command } from "commander";
 import { readTurnLog, type TurnLine } from "../turn-log/reader.js";
-import { marked, oneLine, visibleJson } from "../util/escape.js";
+import { escapeJsonControls, oneLine, prefixLines } from "../util/escape.js";
 import { summarizeSessions } from "./log-sessions.js";
 import { describeFlaw, describeRecord } from "./log-transcript.js";
 import { counted, localTime, printJson, printTable } from "./print.js";
-import { settingsOf, withSettingFlags } from "./setting-flags.js";
+import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
 import { findId, shortId } from "./short-ids.js";
 
 interface Flags {
@@ -23,7 +23,7 @@ export function logCommand(): Command {
   return withSettingFlags(command, ["data_dir"]).action((session: string | undefined, flags: Flags) => {
     // The reader, such as `head`, has had enough.
     process.stdout.on("error", () => process.exit());
-    const { data_dir } = settingsOf(flags);
+    const { data_dir } = loadSettingsFromFlags(flags);
     if (session !== undefined) return showSession(data_dir, session, flags);
     return flags.follow ? followAll(data_dir, flags) : list(data_dir, flags);
   });
@@ -68,6 +68,6 @@ function show(line: TurnLine, { json }: Flags, label = ""): void {
   const { record, flaw, raw } = line;
   if (flaw) (json ? console.error : console.log)(describeFlaw(line));
   if (!record) return;
-  const text = json ? visibleJson(flaw ? JSON.stringify(record) : raw.trim()) : describeRecord(record);
-  if (text) console.log(json ? text : marked(text, label));
+  const text = json ? escapeJsonControls(flaw ? JSON.stringify(record) : raw.trim()) : describeRecord(record);
+  if (text) console.log(json ? text : prefixLines(text, label));
 }

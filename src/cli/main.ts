@@ -2,18 +2,18 @@
 import { Command } from "commander";
 import { messageOf } from "../protocol/errors.js";
 import { VERSION } from "../protocol/version.js";
-import { settingsOf, withSettingFlags } from "./setting-flags.js";
+import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
 
 /** The server's code is slow to load, so each command is loaded only when it is named. */
 const COMMANDS: Record<string, () => Command | Promise<Command>> = {
   serve: () =>
     withSettingFlags(new Command("serve"))
       .description("start the server")
-      .action(async (flags) => (await import("./serve.js")).serve(settingsOf(flags))),
+      .action(async (flags) => (await import("./serve.js")).serve(loadSettingsFromFlags(flags))),
   doctor: () =>
     withSettingFlags(new Command("doctor"))
       .description("check the engine, the image and the limits; with --model, a tool call too")
-      .action(async (flags) => (await import("./doctor.js")).doctor(settingsOf(flags))),
+      .action(async (flags) => (await import("./doctor.js")).doctor(loadSettingsFromFlags(flags))),
   run: async () => (await import("./run/command.js")).runCommand(),
   agent: async () => (await import("./agent/command.js")).agentCommand(),
   ps: async () => (await import("./containers.js")).psCommand(),
@@ -27,7 +27,7 @@ const COMMANDS: Record<string, () => Command | Promise<Command>> = {
   mcp: () =>
     withSettingFlags(new Command("mcp"))
       .description("give an MCP client containers and a shell, over stdin and stdout")
-      .action(async (flags) => (await import("./mcp.js")).mcp(settingsOf(flags))),
+      .action(async (flags) => (await import("./mcp.js")).mcp(loadSettingsFromFlags(flags))),
 };
 
 const program = new Command("shellyard")

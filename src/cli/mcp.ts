@@ -2,7 +2,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { owner } from "../access/caller.js";
-import { openServices } from "../app/open.js";
+import { openApp } from "../app/open.js";
 import { serveOverStdio } from "../mcp/stdio.js";
 import type { Settings } from "../settings/schema.js";
 
@@ -17,12 +17,12 @@ export async function mcp(given: Settings): Promise<void> {
   // A data folder has one owner at a time, and clients start as many of these as they like.
   const settings = { ...given, data_dir: await mkdtemp(join(tmpdir(), "shellyard-mcp-")) };
   try {
-    const services = await openServices(settings, { ephemeral: true });
+    const app = await openApp(settings, { ephemeral: true });
     try {
-      await serveOverStdio(services, owner(settings), stopAsked);
+      await serveOverStdio(app, owner(settings), stopAsked);
     } finally {
-      for (const session of services.containers.running) session.end();
-      await services.close();
+      for (const container of app.containers.running) container.end();
+      await app.close();
     }
   } finally {
     await rm(settings.data_dir, { recursive: true, force: true });

@@ -1,13 +1,11 @@
 import type { Outcome } from "../channel/messages.js";
-import { oneLine, visibleJson } from "../util/escape.js";
+import { escapeJsonControls, oneLine } from "../util/escape.js";
 
-export const printJson = (value: unknown): void => console.log(visibleJson(JSON.stringify(value, null, 2)));
+export const printJson = (value: unknown): void => console.log(escapeJsonControls(JSON.stringify(value, null, 2)));
 
 export function printTable(header: string[], rows: string[][]): void {
   const lines = [header, ...rows].map((cells) => cells.map(oneLine));
-  const widths = header.map((_, column) =>
-    lines.reduce((most, cells) => Math.max(most, cells[column]?.length ?? 0), 0),
-  );
+  const widths = header.map((_, column) => lines.reduce((max, cells) => Math.max(max, cells[column]?.length ?? 0), 0));
   for (const cells of lines) {
     const padded = cells.map((cell, column) => cell.padEnd(widths[column] ?? 0));
     console.log(padded.join("  ").trimEnd());

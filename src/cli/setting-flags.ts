@@ -14,7 +14,7 @@ export function withSettingFlags(command: Command, only?: (keyof Settings)[]): C
   return command;
 }
 
-export function settingsOf(flags: object): Settings {
+export function loadSettingsFromFlags(flags: object): Settings {
   const given = flags as Record<string, string | undefined>;
   return loadSettings({
     file: given.config,

@@ -1,6 +1,6 @@
 import { oneLine } from "../util/escape.js";
 
-const MOST_NAMED = 5;
+const MAX_NAMED = 5;
 
 /** Ids begin with their time, so it is their ends that differ. */
 export const shortId = (id: string): string => id.slice(-8);
@@ -14,6 +14,6 @@ export function findId(ids: string[], given: string, kind: string, hint: string)
   const [only] = matches;
   if (!only) throw new Error(`No ${kind} has an id that begins or ends with '${given}'. ${hint}`);
   if (matches.length === 1) return only;
-  const named = matches.slice(0, MOST_NAMED).map(oneLine).join("\n  ");
+  const named = matches.slice(0, MAX_NAMED).map(oneLine).join("\n  ");
   throw new Error(`'${given}' fits ${matches.length} ${kind}s. Give more of the id:\n  ${named}`);
 }

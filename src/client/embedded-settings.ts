@@ -19,7 +19,7 @@ const FROM_ENVIRONMENT: (keyof Settings)[] = [
   "log_level",
 ];
 
-const LONGEST_IDLE_MINUTES = 34_560;
+const MAX_IDLE_MINUTES = 34_560;
 
 /** The caller owns the engine, so limits that protect an operator from callers are wide open. */
 const OPERATOR: EmbeddedSettings = {
@@ -29,8 +29,8 @@ const OPERATOR: EmbeddedSettings = {
   log_level: "error",
   command_timeout_ms: 3_600_000,
   max_command_timeout_ms: 1e9,
-  idle_minutes: LONGEST_IDLE_MINUTES,
-  max_idle_minutes: LONGEST_IDLE_MINUTES,
+  idle_minutes: MAX_IDLE_MINUTES,
+  max_idle_minutes: MAX_IDLE_MINUTES,
   max_processes: 4096,
   max_disk: "64g",
   max_file_size: "64g",

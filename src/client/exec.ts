@@ -35,7 +35,7 @@ export interface ExecResult {
 }
 
 const TIMEOUT_EXIT_CODE = 124;
-const MOST_BUFFERED_MB = 128;
+const MAX_BUFFERED_MB = 128;
 
 export async function exec(
   transport: Transport,
@@ -116,9 +116,9 @@ function outlet(name: string, sink: OutputSink | undefined) {
       if (typeof sink === "function") return sink(bytes);
       if (sink) return new Promise((done, fail) => sink.write(bytes, (error) => (error ? fail(error) : done(null))));
       keptBytes += bytes.length;
-      if (keptBytes <= MOST_BUFFERED_MB << 20) return kept.push(bytes);
+      if (keptBytes <= MAX_BUFFERED_MB << 20) return kept.push(bytes);
       const advice = `Stream it: pass a stream or a function as the option '${name}'.`;
-      throw new ShellyardError(`The command's ${name} is over ${MOST_BUFFERED_MB} MiB. ${advice}`, "output_too_large");
+      throw new ShellyardError(`The command's ${name} is over ${MAX_BUFFERED_MB} MiB. ${advice}`, "output_too_large");
     },
   };
 }

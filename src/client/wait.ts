@@ -16,7 +16,7 @@ export interface Readiness {
   timeoutMs?: number | undefined;
 }
 
-const LONGEST_PAUSE_MS = 250;
+const MAX_PAUSE_MS = 250;
 const LOG_SHOWN = 2000;
 
 /** Fails as soon as a service has failed, and shows the end of its logs. */
@@ -32,7 +32,7 @@ export async function waitUntilReady(box: Box, wanted: Readiness, isService: boo
     return exitCode === 0 ? undefined : `'${[command].flat().join(" ")}' exits with ${exitCode}`;
   };
 
-  for (let pause = 10; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+  for (let pause = 10; ; pause = Math.min(pause * 2, MAX_PAUSE_MS)) {
     const service = isService || log ? await box.serviceState({ signal }) : undefined;
     const unmet = await firstUnmet(service?.logs ?? "");
     if (!unmet) return;

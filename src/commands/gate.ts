@@ -1,8 +1,8 @@
 import type { Caller } from "../access/caller.js";
-import { type Approvals, refusalOf } from "../approvals/approvals.js";
+import { type Approvals, refusalMessage } from "../approvals/approvals.js";
 import { UNKNOWN_OUTCOME } from "../channel/messages.js";
 import type { Containers } from "../containers/containers.js";
-import type { Session } from "../containers/running-container.js";
+import type { RunningContainer } from "../containers/running-container.js";
 import { ApiError } from "../protocol/errors.js";
 import type { CommandResult, ExecRequest, RawExecRequest, RawExecResult } from "../protocol/exec.js";
 import type { TurnLog } from "../turn-log/writer.js";
@@ -33,8 +33,8 @@ export class DirectCommands {
     request: ExecRequest,
     options: DirectOptions,
   ): Promise<CommandResult[]> {
-    const { session, log } = await this.admit(caller, containerId, request, options);
-    return exec(session, request, caller.settings, {
+    const { container, log } = await this.admit(caller, containerId, request, options);
+    return exec(container, request, caller.settings, {
       ...options,
       async onResult(index, result) {
         log({ type: "result", call: options.callId, index, ...result });
@@ -52,7 +52,7 @@ export class DirectCommands {
   ): Promise<RawExecResult> {
     const { command, ...context } = request;
     const { callId, signal, onWait } = options;
-    const { session, log } = await this.admit(
+    const { container, log } = await this.admit(
       caller,
       containerId,
       { ...context, commands: [command] },
@@ -60,7 +60,7 @@ export class DirectCommands {
     );
     let result: RawExecResult | undefined;
     try {
-      result = await rawExec(session, request, caller.settings, options);
+      result = await rawExec(container, request, caller.settings, options);
       return result;
     } finally {
       log({ type: "result", call: callId, index: 0, outcome: result?.outcome ?? UNKNOWN_OUTCOME });
@@ -70,8 +70,8 @@ export class DirectCommands {
   private async admit(caller: Caller, containerId: string, request: ExecRequest, options: DirectOptions) {
     const { tenant, keyName, settings } = caller;
     const { commands, cwd } = request;
-    const session = await this.containers.open(tenant, containerId);
-    checkAction(request, session, settings);
+    const container = await this.containers.open(tenant, containerId);
+    checkAction(request, container, settings);
     const log = this.turnLog.for({ tenant, key: keyName, session: containerId });
 
     const ruling = rule(settings, commands);
@@ -80,7 +80,7 @@ export class DirectCommands {
       throw new ApiError(403, "command_denied", ruling.reason, "commands");
     }
     if (ruling.action === "ask" && settings.approval === "operator")
-      await this.awaitOperator(caller, session, request, options);
+      await this.awaitOperator(caller, container, request, options);
 
     log({
       type: "command",
@@ -91,19 +91,19 @@ export class DirectCommands {
       env_names: request.env ? Object.keys(request.env) : undefined,
       stdin: request.stdin?.slice(0, settings.output_length),
     });
-    return { session, log };
+    return { container, log };
   }
 
   private async awaitOperator(
     caller: Caller,
-    session: Session,
+    container: RunningContainer,
     request: ExecRequest,
     options: DirectOptions,
   ): Promise<void> {
     const waiting = new AbortController();
     const cleanUps = [
-      session.hold(),
-      session.abortOnEnd(waiting),
+      container.hold(),
+      container.abortOnEnd(waiting),
       onAbort(options.signal, () => waiting.abort(options.signal.reason)),
     ];
     try {
@@ -116,7 +116,7 @@ export class DirectCommands {
           arguments: JSON.stringify({ ...request, stream: undefined }),
           commands: request.commands,
         },
-        containerId: session.id,
+        containerId: container.id,
         responseId: null,
         resumption: options.isRepeatable ? {} : undefined,
       });
@@ -124,7 +124,8 @@ export class DirectCommands {
       const approval = await this.approvals.wait(asked, waiting.signal);
       // A repeat may pass here again, and the supervisor still runs each command once.
       await this.approvals.take(approval);
-      if (approval.status !== "approved") throw new ApiError(403, "command_rejected", refusalOf(approval), "commands");
+      if (approval.status !== "approved")
+        throw new ApiError(403, "command_rejected", refusalMessage(approval), "commands");
     } finally {
       for (const cleanUp of cleanUps) cleanUp();
     }

@@ -1,34 +1,34 @@
-import type { Session } from "../containers/running-container.js";
+import type { RunningContainer } from "../containers/running-container.js";
 import type { RawExecRequest, RawExecResult } from "../protocol/exec.js";
 import type { RawStreams } from "../sandbox/raw-command.js";
 import type { Settings } from "../settings/schema.js";
-import { defaultTimeoutMs, sessionVariables } from "./shell.js";
+import { containerVariables, defaultTimeoutMs } from "./shell.js";
 
 export type RawOptions = RawStreams & { onStart(): void };
 
 /** Runs one command whose input and output are streams, in the container's shell mode. */
 export function rawExec(
-  session: Session,
+  container: RunningContainer,
   { command, timeout_ms, cwd, env }: RawExecRequest,
   settings: Settings,
   options: RawOptions,
 ): Promise<RawExecResult> {
   const { signal } = options;
   const request = {
-    ...sessionVariables(session.config),
+    ...containerVariables(container.config),
     command,
-    persistent: session.config.shellMode === "persistent",
+    persistent: container.config.shellMode === "persistent",
     timeoutMs: timeout_ms ?? defaultTimeoutMs(settings),
     cwd: cwd ?? undefined,
     env: env ?? undefined,
   };
-  return session.use(signal, (sandbox) => {
+  return container.use(signal, (sandbox) => {
     const run = async () => {
       options.onStart();
       const result = await sandbox.runRaw(request, options);
-      session.activity.emit("result", result);
+      container.activity.emit("result", result);
       return result;
     };
-    return request.persistent ? session.inTurn(signal, run) : run();
+    return request.persistent ? container.runExclusive(signal, run) : run();
   });
 }

@@ -1,7 +1,7 @@
 import type { StreamName } from "../channel/messages.js";
 import type { ContainerConfig } from "../containers/config.js";
 import { networkVariables } from "../containers/network/network-config.js";
-import type { Session } from "../containers/running-container.js";
+import type { RunningContainer } from "../containers/running-container.js";
 import { formatSize } from "../protocol/common.js";
 import { errors } from "../protocol/errors.js";
 import type { CommandResult, ExecRequest } from "../protocol/exec.js";
@@ -31,17 +31,17 @@ export interface ExecOptions {
 const MEMORY_PER_OUTPUT_CHARACTER = 32;
 const MEMORY_PER_STDIN_CHARACTER = 16;
 
-export function checkAction(action: ExecRequest, session: Session, settings: Settings): void {
-  const { memoryBytes } = session.config.spec;
+export function checkAction(action: ExecRequest, container: RunningContainer, settings: Settings): void {
+  const { memoryBytes } = container.config.spec;
   const sizes = [
     ["max_output_length", action.max_output_length ?? 0, memoryBytes / MEMORY_PER_OUTPUT_CHARACTER],
     ["stdin", action.stdin?.length ?? 0, memoryBytes / MEMORY_PER_STDIN_CHARACTER],
   ] as const;
-  for (const [param, size, most] of sizes) {
-    if (size > most)
+  for (const [param, size, max] of sizes) {
+    if (size > max)
       throw errors.invalid(
         param,
-        `'${param}' is over the limit of ${Math.floor(most)} characters that this container's memory_limit allows.`,
+        `'${param}' is over the limit of ${Math.floor(max)} characters that this container's memory_limit allows.`,
       );
   }
   if (action.commands.length > settings.max_commands) {
@@ -62,7 +62,7 @@ export const defaultTimeoutMs = (settings: Settings): number =>
   Math.min(settings.command_timeout_ms, settings.max_command_timeout_ms);
 
 /** What every program in the container is given. */
-export const sessionVariables = ({ env, network, links = [] }: ContainerConfig) => ({
+export const containerVariables = ({ env, network, links = [] }: ContainerConfig) => ({
   sessionEnv: {
     ...env,
     ...networkVariables(
@@ -75,21 +75,21 @@ export const sessionVariables = ({ env, network, links = [] }: ContainerConfig) 
 
 /** Runs a call's commands in order. A cancelled call gives the results so far, and starts no more. */
 export function exec(
-  session: Session,
+  container: RunningContainer,
   request: ExecRequest,
   settings: Settings,
   options: ExecOptions,
 ): Promise<CommandResult[]> {
-  checkAction(request, session, settings);
+  checkAction(request, container, settings);
   const { callId, signal } = options;
-  const persistent = !options.stateless && session.config.shellMode === "persistent";
+  const persistent = !options.stateless && container.config.shellMode === "persistent";
   const timeoutMs = request.timeout_ms ?? defaultTimeoutMs(settings);
-  const patienceMs = timeoutMs + REPORTING_GRACE_MS;
+  const replyTimeoutMs = timeoutMs + REPORTING_GRACE_MS;
   const cap = request.max_output_length ?? Math.min(settings.output_length, settings.max_output_length);
   const context = {
     persistent,
     timeoutMs,
-    ...sessionVariables(session.config),
+    ...containerVariables(container.config),
     cwd: request.cwd ?? undefined,
   };
 
@@ -103,16 +103,16 @@ export function exec(
       const stdin = request.stdin ?? undefined;
       const onOutput = (stream: StreamName, text: string) => {
         options.onOutput?.(index, stream, text);
-        session.activity.emit("output", session.id, { type: "output", call: callId, index, stream, text });
+        container.activity.emit("output", container.id, { type: "output", call: callId, index, stream, text });
       };
       const result = await sandbox.run(
         `${callId}-${index}`,
         { ...context, command, maxOutputLength, stdin, env: request.env ?? undefined },
-        { signal, patienceMs, onOutput },
+        { signal, replyTimeoutMs, onOutput },
       );
       budget -= result.stdout.length + result.stderr.length;
       results.push(result);
-      session.activity.emit("result", result);
+      container.activity.emit("result", result);
       await options.onResult?.(index, result);
     }
     await options.commit?.(results);
@@ -120,7 +120,7 @@ export function exec(
     return results;
   };
 
-  return session.use(signal, (sandbox) =>
-    persistent ? session.inTurn(signal, () => runAll(sandbox)) : runAll(sandbox),
+  return container.use(signal, (sandbox) =>
+    persistent ? container.runExclusive(signal, () => runAll(sandbox)) : runAll(sandbox),
   );
 }

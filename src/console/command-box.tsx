@@ -2,7 +2,7 @@ import { useRef, useState } from "preact/hooks";
 import { useAction, useApi } from "./hooks.js";
 import { Problem } from "./notices.js";
 
-const MOST_ROWS = 8;
+const MAX_ROWS = 8;
 
 /** The command is under the same policy as any other, and its output comes by way of the transcript. */
 export function CommandBox({ id, onSent }: { id: string; onSent(): void }) {
@@ -38,7 +38,7 @@ export function CommandBox({ id, onSent }: { id: string; onSent(): void }) {
           aria-label="Command"
           placeholder="Run a command"
           title="Shift+Enter adds a line"
-          rows={Math.min(text.split("\n").length, MOST_ROWS)}
+          rows={Math.min(text.split("\n").length, MAX_ROWS)}
           spellcheck={false}
           autocapitalize="off"
           value={text}

@@ -1,8 +1,8 @@
 import type { Outcome } from "../channel/messages.js";
-import type { TranscriptNews } from "../protocol/live-feed.js";
+import type { LiveFeedNotice } from "../protocol/live-feed.js";
 import type { TurnRecord } from "../turn-log/record.js";
 
-export type TranscriptEvent = TurnRecord | TranscriptNews;
+export type LiveFeedEvent = TurnRecord | LiveFeedNotice;
 
 export interface CommandEntry {
   kind: "command";
@@ -21,15 +21,15 @@ export type Entry =
   | { kind: "note"; key: string; text: string; isBad: boolean };
 
 /** What a page can hold and stay quick. The turn log has all of it. */
-const MOST_ENTRIES = 1000;
-const MOST_CHARACTERS = 100_000;
+const MAX_ENTRIES = 1000;
+const MAX_CHARACTERS = 100_000;
 
 let lastKey = 0;
 
 const cut = (text: string): string =>
-  text.length <= MOST_CHARACTERS
+  text.length <= MAX_CHARACTERS
     ? text
-    : `${text.slice(0, MOST_CHARACTERS / 2)}\n[... not shown ...]\n${text.slice(-MOST_CHARACTERS / 2)}`;
+    : `${text.slice(0, MAX_CHARACTERS / 2)}\n[... not shown ...]\n${text.slice(-MAX_CHARACTERS / 2)}`;
 
 const note = (text: string, isBad = false): Entry[] => [
   { kind: "note", key: String(++lastKey), text: cut(text), isBad },
@@ -39,7 +39,7 @@ const said = (time: string, speaker: string, text = ""): Entry[] =>
   text.trim() ? [{ kind: "said", key: String(++lastKey), time, speaker, text: cut(text.trim()) }] : [];
 
 /** Entries that have not changed stay the same objects, so they are not drawn again. */
-export function withEvents(before: Entry[], events: TranscriptEvent[]): Entry[] {
+export function withEvents(before: Entry[], events: LiveFeedEvent[]): Entry[] {
   const entries = [...before];
   for (const event of events) {
     if (event.type === "caught_up" && event.omitted > 0)
@@ -62,10 +62,10 @@ export function withEvents(before: Entry[], events: TranscriptEvent[]): Entry[] 
             isDone: true,
           };
   }
-  return entries.slice(-MOST_ENTRIES);
+  return entries.slice(-MAX_ENTRIES);
 }
 
-function entriesOf(event: TranscriptEvent): Entry[] {
+function entriesOf(event: LiveFeedEvent): Entry[] {
   switch (event.type) {
     case "input":
       if (!event.items) return note(`A request to ${event.model} with store: false, so no text was kept.`);

@@ -1,10 +1,10 @@
 import type { ComponentChildren } from "preact";
-import { visible } from "../util/escape.js";
+import { escapeControlCharacters } from "../util/escape.js";
 
 export function Problem({ message }: { message: string | undefined }) {
   return message ? (
     <p class="problem" role="alert">
-      {visible(message)}
+      {escapeControlCharacters(message)}
     </p>
   ) : null;
 }

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import { showCommand, visible } from "../util/escape.js";
+import { escapeControlCharacters, showCommand } from "../util/escape.js";
 import type { CommandEntry, Entry } from "./entries.js";
 import { formatTime } from "./format.js";
 import { Empty, Problem } from "./notices.js";
@@ -38,11 +38,12 @@ export function Transcript({ entries, error }: TranscriptState) {
 function EntryView({ entry }: { entry: Entry }) {
   return useMemo(() => {
     if (entry.kind === "command") return <Command {...entry} />;
-    if (entry.kind === "note") return <p class={entry.isBad ? "note bad" : "note"}>{visible(entry.text)}</p>;
+    if (entry.kind === "note")
+      return <p class={entry.isBad ? "note bad" : "note"}>{escapeControlCharacters(entry.text)}</p>;
     return (
       <div class="said" title={formatTime(entry.time)}>
         <span class="speaker">{entry.speaker}</span>
-        <p>{visible(entry.text)}</p>
+        <p>{escapeControlCharacters(entry.text)}</p>
       </div>
     );
   }, [entry]);
@@ -59,8 +60,8 @@ function Command({ command, stdout, stderr, outcome, isDone, time }: CommandEntr
         <time class="faint">{formatTime(time)}</time>
         <span class={`badge ${tone}`}>{isDone ? ending : "no result yet"}</span>
       </div>
-      {stdout && <pre class="stdout">{visible(stdout.replace(COLOURS, ""))}</pre>}
-      {stderr && <pre class="stderr">{visible(stderr.replace(COLOURS, ""))}</pre>}
+      {stdout && <pre class="stdout">{escapeControlCharacters(stdout.replace(COLOURS, ""))}</pre>}
+      {stderr && <pre class="stderr">{escapeControlCharacters(stderr.replace(COLOURS, ""))}</pre>}
     </div>
   );
 }

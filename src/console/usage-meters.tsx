@@ -21,8 +21,8 @@ export function UsageMeters({ container: { id, cpus } }: { container: Container 
   const memory = usage?.memory_bytes ?? undefined;
   return (
     <div class="meters" ref={box} title={error}>
-      <Meter name="CPU" value={cores} most={cpus} show={(value) => `${Math.round(100 * value)}%`} />
-      <Meter name="Memory" value={memory} most={usage?.memory_limit_bytes ?? 1} show={formatBytes} />
+      <Meter name="CPU" value={cores} max={cpus} show={(value) => `${Math.round(100 * value)}%`} />
+      <Meter name="Memory" value={memory} max={usage?.memory_limit_bytes ?? 1} show={formatBytes} />
     </div>
   );
 }
@@ -44,15 +44,15 @@ function useCoresInUse(usage: ContainerUsage | undefined): number | undefined {
 interface MeterProps {
   name: string;
   value: number | undefined;
-  most: number;
+  max: number;
   show(value: number): string;
 }
 
-function Meter({ name, value, most, show }: MeterProps) {
+function Meter({ name, value, max, show }: MeterProps) {
   return (
     <div class="meter">
       <span class="faint">{name}</span> <span>{value === undefined ? "–" : show(value)}</span>
-      <meter aria-label={name} value={value ?? 0} max={most} high={0.85 * most} optimum={0} />
+      <meter aria-label={name} value={value ?? 0} max={max} high={0.85 * max} optimum={0} />
     </div>
   );
 }

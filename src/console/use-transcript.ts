@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import { RequestFailed } from "./api.js";
-import { type Entry, type TranscriptEvent, withEvents } from "./entries.js";
+import { type Entry, type LiveFeedEvent, withEvents } from "./entries.js";
 import { useApi, usePageVisible } from "./hooks.js";
 
 const RECONNECT_MS = 2000;
@@ -28,7 +28,7 @@ export function useTranscript(id: string): TranscriptState {
     async function follow() {
       let [entries, results, isCaughtUp] = [[] as Entry[], 0, false];
       try {
-        for await (const events of api.events<TranscriptEvent>(`/containers/${id}/transcript`, following.signal)) {
+        for await (const events of api.events<LiveFeedEvent>(`/containers/${id}/transcript`, following.signal)) {
           entries = withEvents(entries, events);
           results += events.filter(({ type }) => type === "result").length;
           isCaughtUp ||= events.some(({ type }) => type === "caught_up");

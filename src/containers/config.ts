@@ -41,7 +41,7 @@ export interface ContainerConfig {
 }
 
 /** The supervisor and a shell need this much. */
-const LEAST_MEMORY_BYTES = 64 << 20;
+const MIN_MEMORY_BYTES = 64 << 20;
 
 export const defaultSpec = (settings: Settings): SandboxSpec => ({
   image: settings.image,
@@ -61,16 +61,16 @@ export function resolveConfig(options: ContainerOptions, settings: Settings, eng
   }
 
   const memoryBytes = options.memory_limit ? parseSize(options.memory_limit) : settings.memory;
-  const mostMemory = Math.min(settings.max_memory ?? engine.memoryBytes, settings.memory_budget ?? Infinity);
-  if (memoryBytes < LEAST_MEMORY_BYTES) throw errors.invalid("memory_limit", "'memory_limit' must be at least 64m.");
-  if (memoryBytes > mostMemory) {
-    const setting = mostMemory === settings.memory_budget ? "memory_budget" : "max_memory";
-    throw errors.overLimit("memory_limit", formatSize(mostMemory), setting);
+  const maxMemory = Math.min(settings.max_memory ?? engine.memoryBytes, settings.memory_budget ?? Infinity);
+  if (memoryBytes < MIN_MEMORY_BYTES) throw errors.invalid("memory_limit", "'memory_limit' must be at least 64m.");
+  if (memoryBytes > maxMemory) {
+    const setting = maxMemory === settings.memory_budget ? "memory_budget" : "max_memory";
+    throw errors.overLimit("memory_limit", formatSize(maxMemory), setting);
   }
 
   const cpus = options.cpus ?? settings.cpus;
-  const mostCpus = Math.min(settings.max_cpus ?? engine.cpus, engine.cpus);
-  if (cpus > mostCpus) throw errors.overLimit("cpus", mostCpus, "max_cpus");
+  const maxCpus = Math.min(settings.max_cpus ?? engine.cpus, engine.cpus);
+  if (cpus > maxCpus) throw errors.overLimit("cpus", maxCpus, "max_cpus");
 
   const user = parseUser(options.user ?? (settings.root === "always" ? "root" : "oai"));
   if ((user.root || user.gid === 0) && settings.root === "never")

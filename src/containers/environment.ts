@@ -8,11 +8,11 @@ import type { MetaStore } from "../store/meta-store.js";
 import { sha256 } from "../util/seal.js";
 import { unlessAborted } from "../util/signals.js";
 import { defaultSpec, toContainerObject } from "./config.js";
-import type { Session } from "./running-container.js";
+import type { RunningContainer } from "./running-container.js";
 import { showUser } from "./user.js";
 
 const PROBE_TIMEOUT_MS = 30_000;
-const MOST_LINE_LENGTH = 80;
+const MAX_LINE_LENGTH = 80;
 
 /** Prints `name=value` lines. A tool is reported before it is run, so one that hangs is not taken for missing. */
 const probeScript = (tools: string[]): string => `
@@ -31,12 +31,12 @@ const probeScript = (tools: string[]): string => `
 export class Environments {
   private readonly probes = new Map<string, Promise<Record<string, string>>>();
 
-  constructor(private readonly services: { settings: Settings; runtime: Runtime; pool: Pool; meta: MetaStore }) {}
+  constructor(private readonly deps: { settings: Settings; runtime: Runtime; pool: Pool; meta: MetaStore }) {}
 
-  async snapshot(session: Session, settings: Settings, signal: AbortSignal): Promise<EnvironmentSnapshot> {
-    const { spec, network } = session.config;
+  async snapshot(container: RunningContainer, settings: Settings, signal: AbortSignal): Promise<EnvironmentSnapshot> {
+    const { spec, network } = container.config;
     const found = await unlessAborted(this.probeOnce(spec.image), signal);
-    const { image, shell_mode, network_policy } = toContainerObject(session.row);
+    const { image, shell_mode, network_policy } = toContainerObject(container.row);
     const { command_timeout_ms, max_command_timeout_ms, output_length } = settings;
     return {
       object: "container.environment",
@@ -63,7 +63,7 @@ export class Environments {
   }
 
   private async probeOnce(image: string): Promise<Record<string, string>> {
-    const { settings, runtime, meta } = this.services;
+    const { settings, runtime, meta } = this.deps;
     const script = probeScript(settings.probe_tools);
     const key = `environment:${sha256((await runtime.prepare(image)) + script)}`;
     let probe = this.probes.get(key);
@@ -79,7 +79,7 @@ export class Environments {
 
   /** In a sandbox of its own: every tenant's model is told the result, so no tenant's files may shape it. */
   private async probe(spec: SandboxSpec, command: string): Promise<string> {
-    const { pool } = this.services;
+    const { pool } = this.deps;
     const claim = pool.claim(spec);
     try {
       await claim.started;
@@ -95,5 +95,5 @@ export class Environments {
 
 const parseLines = (text: string): Record<string, string> =>
   Object.fromEntries(
-    [...text.matchAll(/^([^=\n]+)=(.*)$/gm)].map(([, name, value]) => [name, value?.slice(0, MOST_LINE_LENGTH)]),
+    [...text.matchAll(/^([^=\n]+)=(.*)$/gm)].map(([, name, value]) => [name, value?.slice(0, MAX_LINE_LENGTH)]),
   );

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Caller } from "../access/caller.js";
-import type { OutputDelta, TranscriptNews } from "../protocol/live-feed.js";
+import type { LiveFeedNotice, OutputDelta } from "../protocol/live-feed.js";
 import type { EventSink } from "../protocol/stream-events.js";
 import type { TurnRecord } from "../turn-log/record.js";
 import type { Redactor } from "../turn-log/redactor.js";
@@ -8,14 +8,14 @@ import { SessionReader } from "../turn-log/session-reader.js";
 import type { Containers } from "./containers.js";
 import { LiveOutput } from "./live-output.js";
 
-export type TranscriptEvent = TurnRecord | TranscriptNews;
+export type LiveFeedEvent = TurnRecord | LiveFeedNotice;
 
 const POLL_MS = 250;
-const MOST_EARLIER_RECORDS = 1000;
-const MOST_EARLIER_BYTES = 8 << 20;
+const MAX_EARLIER_RECORDS = 1000;
+const MAX_EARLIER_BYTES = 8 << 20;
 
 /** A container's part of the turn log, as it grows. Watching does not count as activity. */
-export class Transcripts {
+export class LiveFeed {
   constructor(
     private readonly dataDir: string,
     private readonly containers: Containers,
@@ -24,9 +24,9 @@ export class Transcripts {
   ) {}
 
   /** Ends when the container does, or the caller's key. */
-  async follow(caller: Caller, id: string, sink: EventSink<TranscriptEvent>, signal: AbortSignal): Promise<void> {
+  async follow(caller: Caller, id: string, sink: EventSink<LiveFeedEvent>, signal: AbortSignal): Promise<void> {
     const { tenant } = caller;
-    const { activity, sessions } = this.containers;
+    const { activity, owned } = this.containers;
     const { created_at: sinceMs } = await this.containers.findRow(tenant, id);
     const reader = new SessionReader(this.dataDir, { tenant, session: id, sinceMs });
     const live = new LiveOutput((text) => this.redactor.redact(text, tenant));
@@ -36,7 +36,7 @@ export class Transcripts {
     try {
       await sendEarlier(reader, live, sink);
       for (let isRunning = true; isRunning; ) {
-        isRunning = (await sessions.locate(tenant, id)) !== undefined;
+        isRunning = (await owned.locate(tenant, id)) !== undefined;
         if (isRunning) await sleep(POLL_MS);
         if (signal.aborted || (await this.isRevoked(caller))) return;
         for await (const { record } of reader.read()) {
@@ -54,7 +54,7 @@ export class Transcripts {
   }
 }
 
-async function sendEarlier(reader: SessionReader, live: LiveOutput, sink: EventSink<TranscriptEvent>): Promise<void> {
+async function sendEarlier(reader: SessionReader, live: LiveOutput, sink: EventSink<LiveFeedEvent>): Promise<void> {
   const latest: { record: TurnRecord; bytes: number }[] = [];
   let [bytes, omitted] = [0, 0];
   sink.open?.();
@@ -62,7 +62,7 @@ async function sendEarlier(reader: SessionReader, live: LiveOutput, sink: EventS
     live.learn(entry.record);
     latest.push(entry);
     bytes += entry.bytes;
-    for (; latest.length > MOST_EARLIER_RECORDS || (bytes > MOST_EARLIER_BYTES && latest.length > 1); omitted++)
+    for (; latest.length > MAX_EARLIER_RECORDS || (bytes > MAX_EARLIER_BYTES && latest.length > 1); omitted++)
       bytes -= latest.shift()?.bytes ?? 0;
   }
   for (const { record } of latest) sink.send(record);

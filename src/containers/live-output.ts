@@ -2,7 +2,7 @@ import type { OutputDelta } from "../protocol/live-feed.js";
 import type { TurnRecord } from "../turn-log/record.js";
 
 /** Between two reads. A command that prints more is shown when it ends. */
-const MOST_CHARACTERS = 1 << 18;
+const MAX_CHARACTERS = 1 << 18;
 const REST_COMES_LATER = "[the rest is shown when the command ends]\n";
 
 interface Held {
@@ -25,7 +25,7 @@ export class LiveOutput {
     if (held.isStopped) return;
     const text = held.delta.text + delta.text;
     // A private key spans lines, and is known only as a whole.
-    held.isStopped = text.length > MOST_CHARACTERS || text.includes("PRIVATE KEY");
+    held.isStopped = text.length > MAX_CHARACTERS || text.includes("PRIVATE KEY");
     held.delta.text = held.isStopped ? REST_COMES_LATER : text;
   }
 

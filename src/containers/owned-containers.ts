@@ -2,7 +2,7 @@ import type { Servers } from "../peers/servers.js";
 import { errors } from "../protocol/errors.js";
 import type { ContainerStore } from "../store/container-store.js";
 import type { ContainerRow } from "../store/tables.js";
-import type { Session } from "./running-container.js";
+import type { RunningContainer } from "./running-container.js";
 
 /** Each server takes no more at a time, so the survivors of one that died share its containers. */
 const ADOPTED_PER_SWEEP = 100;
@@ -12,8 +12,8 @@ const SETTLED_AFTER_MS = 200;
 const NOBODY = "";
 
 /** The running containers that this server owns, and the ways in which they come from other servers and go to them. */
-export class Sessions {
-  private readonly byId = new Map<string, Session>();
+export class OwnedContainers {
+  private readonly byId = new Map<string, RunningContainer>();
   private adopting: Promise<unknown> = Promise.resolve();
   /** Set when a transfer has failed, since it may have been made all the same. */
   private mayOwnMore = false;
@@ -22,32 +22,32 @@ export class Sessions {
     private readonly store: ContainerStore,
     private readonly servers: Servers,
     /** Makes their sessions, and adds them here. */
-    private readonly revive: (rows: ContainerRow[]) => void,
+    private readonly adoptRows: (rows: ContainerRow[]) => void,
   ) {}
 
-  get all(): Session[] {
+  get all(): RunningContainer[] {
     return [...this.byId.values()];
   }
 
-  add(session: Session): void {
-    this.byId.set(session.id, session);
-    session.ended.addEventListener("abort", () => this.byId.delete(session.id));
+  add(container: RunningContainer): void {
+    this.byId.set(container.id, container);
+    container.ended.addEventListener("abort", () => this.byId.delete(container.id));
   }
 
   /** Only if it is here already. */
-  peek(tenant: string, id: string): Session | undefined {
-    const session = this.byId.get(id);
-    return session?.row.tenant === tenant ? session : undefined;
+  peek(tenant: string, id: string): RunningContainer | undefined {
+    const container = this.byId.get(id);
+    return container?.row.tenant === tenant ? container : undefined;
   }
 
-  /** Adopts it if its owner has gone, and throws `Elsewhere` if another has it. This does not count as activity. */
-  async locate(tenant: string, id: string): Promise<Session | undefined> {
+  /** Adopts it if its owner has gone, and throws `OwnedByPeerError` if another has it. This does not count as activity. */
+  async locate(tenant: string, id: string): Promise<RunningContainer | undefined> {
     const { servers } = this;
-    while (servers.areSeveral && !this.peek(tenant, id)) {
+    while (servers.hasPeers && !this.peek(tenant, id)) {
       const row = await this.store.find(tenant, id);
       if (row?.status !== "running") break;
-      await servers.assertNotElsewhere(row.owner);
-      if (servers.isLeaving) throw errors.stopping();
+      await servers.assertNotOwnedByPeer(row.owner);
+      if (servers.isStopping) throw errors.stopping();
       if (row.owner === servers.ownId) {
         await this.adopting;
         await this.adoptOwn();
@@ -59,7 +59,7 @@ export class Sessions {
   }
 
   async adoptOrphans(): Promise<void> {
-    const limit = this.servers.areSeveral ? ADOPTED_PER_SWEEP : Number.MAX_SAFE_INTEGER;
+    const limit = this.servers.hasPeers ? ADOPTED_PER_SWEEP : Number.MAX_SAFE_INTEGER;
     await this.adoptOwn();
     for (const { owner } of await this.servers.orphans(await this.store.owners()))
       await this.adopt(this.store.transfer(owner, this.servers.ownId, { limit }));
@@ -67,15 +67,15 @@ export class Sessions {
 
   /** For a server that is stopping. */
   async handOverIdle(): Promise<void> {
-    for (const session of this.all)
-      if (Date.now() - session.row.last_active_at >= SETTLED_AFTER_MS) await this.handOver(session);
+    for (const container of this.all)
+      if (Date.now() - container.row.last_active_at >= SETTLED_AFTER_MS) await this.handOver(container);
   }
 
   /** Does nothing to one that is in use. */
-  async handOver(session: Session | undefined): Promise<void> {
-    if (!session || session.isHeld || session.ended.aborted) return;
-    const { row } = session;
-    session.letGo();
+  async handOver(container: RunningContainer | undefined): Promise<void> {
+    if (!container || container.isHeld || container.ended.aborted) return;
+    const { row } = container;
+    container.detach();
     await this.store.update(row, { owner: NOBODY, last_active_at: row.last_active_at, expires_at: row.expires_at });
   }
 
@@ -88,7 +88,7 @@ export class Sessions {
   /** The store gives each row to one server, however many ask at once. */
   private adopt(transfer: Promise<ContainerRow[]>): Promise<void> {
     const adoption = transfer.then(
-      (rows) => this.revive(rows.filter(({ id }) => !this.byId.has(id))),
+      (rows) => this.adoptRows(rows.filter(({ id }) => !this.byId.has(id))),
       (error) => {
         this.mayOwnMore = true;
         throw error;

@@ -20,11 +20,11 @@ interface Preparation {
 export interface SessionHooks {
   store: ContainerStore;
   activity: Activity;
-  onLost(session: Session, fate: string | undefined): Promise<void>;
+  onLost(container: RunningContainer, fate: string | undefined): Promise<void>;
 }
 
 /** A running container, as the server that owns it sees it. */
-export class Session {
+export class RunningContainer {
   readonly config: ContainerConfig;
   /** Fires when the container is deleted, expires or is lost, with the error that says which. */
   readonly ended: AbortSignal;
@@ -123,7 +123,7 @@ export class Session {
   }
 
   /** Runs `work` after all earlier work of this kind, unless the signal fires while it waits. */
-  inTurn<Result>(signal: AbortSignal, work: () => Promise<Result>): Promise<Result> {
+  runExclusive<Result>(signal: AbortSignal, work: () => Promise<Result>): Promise<Result> {
     const earlier = this.queue;
     const result = unlessAborted(earlier, signal).then(work);
     this.queue = Promise.allSettled([earlier, result]).then(() => {});
@@ -165,7 +165,7 @@ export class Session {
   }
 
   /** Ends it here only. Its row and its sandbox stay, for another server. */
-  letGo(): void {
+  detach(): void {
     this.isHandedOver = true;
     this.end(errors.stopping());
   }

@@ -1,21 +1,21 @@
 import type { Servers } from "../peers/servers.js";
-import { type Launcher, makerOf } from "../sandbox/launcher.js";
+import { creatorServerId, type Launcher } from "../sandbox/launcher.js";
 import type { Runtime } from "../sandbox/runtime.js";
 import type { ContainerStore } from "../store/container-store.js";
 import type { Containers } from "./containers.js";
 
 /** A listing grows with the number of sandboxes, so it is repeated only after this many times its own duration. */
 const REST_PER_LISTING = 20;
-const MOST_COUNTED_MS = 5000;
+const MAX_COUNTED_MS = 5000;
 
 /** Expires what is past its stored deadline, and moves on the deadline of what is in use. */
 export async function expireIdle(containers: Containers): Promise<void> {
   await Promise.all(
-    containers.running.map((session) => (session.isHeld ? session.touch() : containers.expireIfIdle(session))),
+    containers.running.map((container) => (container.isHeld ? container.touch() : containers.expireIfIdle(container))),
   );
 }
 
-interface Reconciled {
+interface ReconcilerDeps {
   containers: Containers;
   launcher: Launcher;
   runtime: Runtime;
@@ -24,7 +24,13 @@ interface Reconciled {
 }
 
 /** Makes the engine and the store agree: a sandbox with no container is removed, and a container with none is lost. */
-export function reconciler({ containers, launcher, runtime, servers, store }: Reconciled): () => Promise<void> {
+export function createReconciler({
+  containers,
+  launcher,
+  runtime,
+  servers,
+  store,
+}: ReconcilerDeps): () => Promise<void> {
   let restUntil = 0;
   return async () => {
     const startedAt = Date.now();
@@ -32,9 +38,10 @@ export function reconciler({ containers, launcher, runtime, servers, store }: Re
     // A sandbox that starts while the engine is being asked may be missing from its answer.
     const expected = containers.running.filter(({ claim }) => !launcher.isStarting(claim.sandbox.id));
     const present = new Set(await runtime.list());
-    restUntil = Date.now() + REST_PER_LISTING * Math.min(Date.now() - startedAt, MOST_COUNTED_MS);
+    restUntil = Date.now() + REST_PER_LISTING * Math.min(Date.now() - startedAt, MAX_COUNTED_MS);
 
-    for (const session of expected) if (!present.has(session.row.sandbox_id)) await containers.retire(session, "lost");
+    for (const container of expected)
+      if (!present.has(container.row.sandbox_id)) await containers.markEnded(container, "lost");
     const unknown = [...present].filter((id) => !launcher.knows(id));
     for (const id of await leftovers(unknown, servers, store)) await runtime.remove(id);
   };
@@ -43,7 +50,7 @@ export function reconciler({ containers, launcher, runtime, servers, store }: Re
 /** A live server's sandboxes are its own to sweep. The rows are read last, so a dead one's are all there. */
 async function leftovers(sandboxIds: string[], servers: Servers, store: ContainerStore): Promise<string[]> {
   const peerIds = sandboxIds.length > 0 ? (await servers.peers()).map(({ id }) => id) : [];
-  const candidates = sandboxIds.filter((id) => !peerIds.includes(makerOf(id)));
+  const candidates = sandboxIds.filter((id) => !peerIds.includes(creatorServerId(id)));
   if (candidates.length === 0) return [];
   const inUse = await store.sandboxesInUse();
   return candidates.filter((id) => !inUse.has(id));

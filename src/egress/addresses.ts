@@ -13,7 +13,7 @@ export const ownAddresses = (): string[] =>
  * Why an address must not be dialled, or nothing if it is an ordinary one on the internet. It admits what is known to
  * be public, so a form that it has not heard of is refused.
  */
-export function objectionTo(address: string, own: string[]): string | undefined {
+export function blockedReason(address: string, own: string[]): string | undefined {
   if (!ipaddr.isValid(address)) return "malformed";
   const parsed = ipaddr.parse(address);
   if (parsed.range() !== "unicast") return parsed.range();

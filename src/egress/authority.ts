@@ -1,7 +1,7 @@
 import { createSecureContext, type SecureContext } from "node:tls";
 import type { KeyAndCertificate } from "./certificates.js";
 
-const MOST_CACHED = 500;
+const MAX_CACHED = 500;
 const REISSUE_AFTER_MS = 86_400_000;
 
 /** Loaded on first use: it is slow to load, and only secrets need it. */
@@ -19,8 +19,8 @@ export class Authority {
     return (await this.own()).cert;
   }
 
-  contextFor(host: string): Promise<SecureContext> {
-    if (this.contexts.size >= MOST_CACHED || Date.now() - this.cachedSince > REISSUE_AFTER_MS) {
+  buildContext(host: string): Promise<SecureContext> {
+    if (this.contexts.size >= MAX_CACHED || Date.now() - this.cachedSince > REISSUE_AFTER_MS) {
       this.contexts.clear();
       this.cachedSince = Date.now();
     }

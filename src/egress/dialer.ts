@@ -8,7 +8,7 @@ import { formatTarget, matches, type Target } from "../protocol/domains.js";
 import { messageOf } from "../protocol/errors.js";
 import { SettingsError } from "../settings/load.js";
 import type { Settings } from "../settings/schema.js";
-import { objectionTo, ownAddresses } from "./addresses.js";
+import { blockedReason, ownAddresses } from "./addresses.js";
 import { refusal, unreachable } from "./refusal.js";
 
 const CONNECT_TIMEOUT_MS = 15_000;
@@ -81,7 +81,7 @@ export class Dialer {
   private async publicAddresses(target: Target): Promise<string[]> {
     const addresses = isIP(target.host) ? [target.host] : await this.resolve(target.host);
     const own = ownAddresses();
-    const objection = addresses.map((address) => objectionTo(address, own)).find(Boolean);
+    const objection = addresses.map((address) => blockedReason(address, own)).find(Boolean);
     if (!objection) return addresses.toSorted((a, b) => isIP(a) - isIP(b));
     throw refusal(
       `${formatTarget(target)} is not on the public internet (${objection} address). The operator can allow it with internal_hosts.`,

@@ -1,8 +1,8 @@
 import { formatSize } from "../protocol/common.js";
 import { errors, messageOf } from "../protocol/errors.js";
 
-const MOST_REDIRECTS = 5;
-const MOST_BYTES = 50 << 20;
+const MAX_REDIRECTS = 5;
+const MAX_BYTES = 50 << 20;
 const TIME_LIMIT_MS = 120_000;
 
 /** Fetches a `file_url`. Each redirect is a new connection, and so is checked afresh. */
@@ -16,7 +16,7 @@ export async function download(send: typeof fetch, fileUrl: string): Promise<Buf
 
 async function follow(send: typeof fetch, first: URL): Promise<Buffer> {
   const signal = AbortSignal.timeout(TIME_LIMIT_MS);
-  for (let url = first, redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
+  for (let url = first, redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     if (!["http:", "https:"].includes(url.protocol)) throw new Error("only http and https URLs are supported.");
     const reply = await send(url, { signal });
     if (reply.ok) return readBounded(reply);
@@ -25,7 +25,7 @@ async function follow(send: typeof fetch, first: URL): Promise<Buffer> {
     if (!location || reply.status >= 400) throw new Error(`${url.host} answered ${reply.status}.`);
     url = new URL(location, url);
   }
-  throw new Error(`it was redirected more than ${MOST_REDIRECTS} times.`);
+  throw new Error(`it was redirected more than ${MAX_REDIRECTS} times.`);
 }
 
 async function readBounded({ body }: Response): Promise<Buffer> {
@@ -33,8 +33,7 @@ async function readBounded({ body }: Response): Promise<Buffer> {
   let size = 0;
   for await (const chunk of body ?? []) {
     size += chunk.length;
-    if (size > MOST_BYTES)
-      throw new Error(`it is over the limit of ${formatSize(MOST_BYTES)}. Upload it to /v1/files.`);
+    if (size > MAX_BYTES) throw new Error(`it is over the limit of ${formatSize(MAX_BYTES)}. Upload it to /v1/files.`);
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);

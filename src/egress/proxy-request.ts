@@ -18,7 +18,7 @@ const HOP_BY_HOP = [
 ];
 
 /** Either would let an echoed secret come back in a form or in pieces that cannot be recognised. */
-const HIDES_AN_ECHO = ["accept-encoding", "range", "if-range"];
+const HEADERS_THAT_HIDE_ECHOES = ["accept-encoding", "range", "if-range"];
 
 const DECODERS: Record<string, () => Transform> = {
   gzip: createUnzip,
@@ -54,7 +54,7 @@ export async function forward({ request, response, host, path, swap, isSecure, d
   const filling = isSecure ? swap : undefined;
   const headers = rewrite(
     request.headers,
-    [...HOP_BY_HOP, ...(swap ? HIDES_AN_ECHO : [])],
+    [...HOP_BY_HOP, ...(swap ? HEADERS_THAT_HIDE_ECHOES : [])],
     (text) => filling?.intoHeader(text) ?? text,
   );
   const filledPath = filling?.intoPath(path) ?? path;

@@ -28,7 +28,7 @@ interface Connection {
 const TLS_HANDSHAKE = 0x16;
 
 /** apt sends ten. */
-const MOST_PIPELINED = 32;
+const MAX_PIPELINED = 32;
 
 /** An HTTP proxy for connections that arrive over sandboxes' channels. It listens on no port. */
 export class EgressProxy {
@@ -61,7 +61,7 @@ export class EgressProxy {
     const connection = this.connections.get(socket) as Connection;
     connection.queue ??= { length: 0, last: Promise.resolve() };
     const { queue } = connection;
-    if (++queue.length > MOST_PIPELINED) socket.destroy();
+    if (++queue.length > MAX_PIPELINED) socket.destroy();
     queue.last = queue.last.then(async () => {
       if (!socket.destroyed) await this.onRequest(request, response);
       queue.length--;
@@ -80,7 +80,7 @@ export class EgressProxy {
     const swap = secrets.length > 0 ? new SecretSwap(secrets) : undefined;
     try {
       assertAllowed(grant, host, target);
-      if (inside) assertAgreement(request, inside.target, target);
+      if (inside) assertSameHost(request, inside.target, target);
       const dialSecurely = async () => ({ socket: await this.dialer.connectTls(target), prefix: "", headers: {} });
       await forward({
         request,
@@ -123,7 +123,7 @@ export class EgressProxy {
   }
 
   private async intercept(socket: Duplex, grant: Grant, target: Target): Promise<void> {
-    const secureContext = await this.authority.contextFor(target.host);
+    const secureContext = await this.authority.buildContext(target.host);
     await once(socket, "readable");
     const first: Buffer | null = socket.read();
     if (!first) return void socket.destroy();
@@ -153,7 +153,7 @@ function assertAllowed({ rules }: Grant, authority: string, target: Target | und
 }
 
 /** The tunnel, the TLS name and `Host` must all name one host, or a shared server could hand the secret to another. */
-function assertAgreement({ socket, url }: IncomingMessage, tunnel: Target, host: Target): void {
+function assertSameHost({ socket, url }: IncomingMessage, tunnel: Target, host: Target): void {
   const { servername } = socket as { servername?: string | false | null };
   const tlsName = servername ? parseTarget(servername, tunnel.port)?.host : tunnel.host;
   if (formatTarget(host) !== formatTarget(tunnel) || tlsName !== tunnel.host || !url?.startsWith("/")) {

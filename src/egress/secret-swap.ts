@@ -31,11 +31,11 @@ const base64Cores = (value: string): string[] =>
 
 /** One exchange with a secret's domain: values go into the request, and come out of the answer. Text is bytes, as latin1. */
 export class SecretSwap {
-  private readonly standIns = new Map<string, string>();
+  private readonly replacements = new Map<string, string>();
 
   constructor(private readonly secrets: Secret[]) {
     for (const { value, placeholder } of secrets)
-      for (const spelling of value ? spellings(value) : []) this.standIns.set(spelling, placeholder);
+      for (const spelling of value ? spellings(value) : []) this.replacements.set(spelling, placeholder);
   }
 
   intoPath(path: string): string {
@@ -48,17 +48,17 @@ export class SecretSwap {
     const login = Buffer.from(encoded, "base64").toString("latin1");
     const filled = this.fill(login);
     if (filled === login) return header;
-    this.standIns.set(base64(filled), encoded);
+    this.replacements.set(base64(filled), encoded);
     return scheme + base64(filled);
   }
 
   /** For header names, which arrive in lower case. */
   isIn(name: string): boolean {
-    return [...this.standIns.keys()].some((secret) => name.includes(secret.toLowerCase()));
+    return [...this.replacements.keys()].some((secret) => name.includes(secret.toLowerCase()));
   }
 
   scrub(text: string): string {
-    const longestFirst = [...this.standIns].sort(([a], [b]) => b.length - a.length);
+    const longestFirst = [...this.replacements].sort(([a], [b]) => b.length - a.length);
     return longestFirst.reduce((rest, [secret, standIn]) => rest.split(secret).join(standIn), text);
   }
 
@@ -78,7 +78,7 @@ export class SecretSwap {
 
   private longestPartial(text: string): number {
     let longest = 0;
-    for (const secret of this.standIns.keys()) {
+    for (const secret of this.replacements.keys()) {
       const first = secret.charAt(0);
       let start = text.indexOf(first, text.length - secret.length + 1);
       while (start >= 0 && !secret.startsWith(text.slice(start))) start = text.indexOf(first, start + 1);

@@ -13,7 +13,7 @@ import { observe, serveMetrics } from "./observe.js";
 import { openApiDocument } from "./openapi.js";
 import type { Answer, Route } from "./route.js";
 
-export interface AppOptions extends OwnerOptions {
+export interface HttpAppOptions extends OwnerOptions {
   routes: Route[];
   /** Routes whose answers are another server's. */
   passThrough: RequestHandler;
@@ -27,7 +27,7 @@ export interface AppOptions extends OwnerOptions {
   log: Logger;
 }
 
-export function createApp(options: AppOptions): Express {
+export function createHttpApp(options: HttpAppOptions): Express {
   const { routes, passThrough, mcp, authenticate, checkHost, maxBodySize, checkReady, metrics, log } = options;
   const app = express().disable("x-powered-by").disable("etag");
   app.use(observe(log, metrics));
@@ -57,7 +57,7 @@ export function createApp(options: AppOptions): Express {
   const api = express.Router();
   api.use(findCaller, jsonBody(maxBodySize), passThrough);
   for (const route of routes) {
-    const handler = atOwner(options, serve(route), ({ params }) => params.container_id, route.onlyWatches);
+    const handler = atOwner(options, serve(route), ({ params }) => params.container_id, route.isMonitoring);
     api[route.method](route.path.replace(/\{(\w+)\}/g, ":$1"), handler);
   }
   app.use("/v1", api);

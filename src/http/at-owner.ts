@@ -16,34 +16,34 @@ export interface OwnerOptions {
 
 /** Answers a request here, or has it answered by the server that holds what it needs. */
 export function atOwner(
-  { requests, servers, containers: { sessions, peers } }: OwnerOptions,
+  { requests, servers, containers: { owned, peers } }: OwnerOptions,
   answer: Answer,
   containerIdOf: (request: Request) => unknown,
-  onlyWatches = false,
+  isMonitoring = false,
 ): RequestHandler {
   return (request, response) => {
     const { tenant }: Caller = response.locals.caller;
     const id = containerIdOf(request);
-    const isForwarded = peers.passOf(request.headers) !== undefined;
-    response.locals.isQuiet = onlyWatches;
+    const isForwarded = peers.readToken(request.headers) !== undefined;
+    response.locals.isQuiet = isMonitoring;
 
     async function answerHere(signal: AbortSignal): Promise<void> {
       // First, since a body that a route has begun to read cannot be sent on.
       if (typeof id === "string" && !id.includes("\0")) {
-        if (servers.isLeaving && isForwarded) await sessions.handOver(sessions.peek(tenant, id));
-        await sessions.locate(tenant, id);
+        if (servers.isStopping && isForwarded) await owned.handOver(owned.peek(tenant, id));
+        await owned.locate(tenant, id);
       }
       await answer(request, response, signal);
     }
 
     async function handle(signal: AbortSignal): Promise<void> {
       // A stopping server still takes what only it can answer, such as the cancellation of a response.
-      if (servers.isLeaving && !isForwarded) {
+      if (servers.isStopping && !isForwarded) {
         response.setHeader("connection", "close");
         throw errors.stopping();
       }
       try {
-        await peers.hereOrThere(
+        await peers.runAtOwner(
           () => answerHere(signal),
           (peer) => forward(peers, peer, request, response, signal),
           signal,
@@ -53,6 +53,6 @@ export function atOwner(
       }
     }
 
-    return requests.handle(response, handle, onlyWatches);
+    return requests.handle(response, handle, isMonitoring);
   };
 }

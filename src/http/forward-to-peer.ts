@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import { pipeline } from "node:stream/promises";
 import type { Request, Response } from "express";
-import { MISDIRECTED, misdirected, NotTaken, type Peers } from "../peers/peers.js";
+import { MISDIRECTED, misdirected, PeerDeclinedError, type Peers } from "../peers/peers.js";
 import type { Peer } from "../peers/servers.js";
 import { errors } from "../protocol/errors.js";
 import { onAbort } from "../util/signals.js";
@@ -16,7 +16,7 @@ const without = (headers: object, names: string[]) =>
 
 /** Has the owner answer a request. One that was forwarded already goes back instead, so none travels in circles. */
 export async function forward(peers: Peers, peer: Peer, request: Request, response: Response, signal: AbortSignal) {
-  if (peers.passOf(request.headers)) throw misdirected();
+  if (peers.readToken(request.headers)) throw misdirected();
   // A stream that has begun here cannot go on there. Its client asks again.
   if (response.headersSent) throw errors.stopping();
   const isRead = request.body !== undefined;
@@ -31,13 +31,13 @@ export async function forward(peers: Peers, peer: Peer, request: Request, respon
     else call.end(isRead ? JSON.stringify(request.body) : undefined);
 
     const [answer]: IncomingMessage[] = await once(call, "response").catch(() => {
-      if (request.method === "GET" && !hasStream && !signal.aborted) throw new NotTaken();
+      if (request.method === "GET" && !hasStream && !signal.aborted) throw new PeerDeclinedError();
       // The owner has died or this server is stopping, and the work may have begun.
       if (request.method !== "GET" && !request.get("idempotency-key")) forbidRetry(response);
       throw signal.aborted ? signal.reason : errors.cutOff();
     });
     if (!answer || answer.statusCode === MISDIRECTED)
-      throw hasStream ? errors.peerUnreachable(peer.url) : new NotTaken();
+      throw hasStream ? errors.peerUnreachable(peer.url) : new PeerDeclinedError();
 
     // Its owner logs and counts it.
     response.locals.isQuiet = true;

@@ -10,7 +10,7 @@ export type CheckHost = (headers: IncomingHttpHeaders) => void;
  * Keeps web pages away from a server that their visitor can reach. A page gets there through a name of its own that
  * it points at the server, so an address in `Host` is safe, and a name must be one that the operator knows.
  */
-export function hostChecker({ host, allowed_hosts }: Settings): CheckHost {
+export function createHostChecker({ host, allowed_hosts }: Settings): CheckHost {
   const named = parseRules(allowed_hosts);
   const isNamed = (name: string) =>
     named.some((rule) => (rule.wildcard ? name.endsWith(`.${rule.host}`) : name === rule.host));

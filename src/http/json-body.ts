@@ -4,8 +4,8 @@ import { TAR_TYPE } from "../protocol/archives.js";
 import { formatSize } from "../protocol/common.js";
 import { ApiError, errors, messageOf } from "../protocol/errors.js";
 
-const MOST_DEPTH = 100;
-const MOST_VALUES = 500_000;
+const MAX_DEPTH = 100;
+const MAX_VALUES = 500_000;
 
 const [QUOTE, BACKSLASH, COMMA, OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET] = Buffer.from('"\\,{}[]');
 
@@ -19,10 +19,10 @@ export function checkShape(json: Buffer): void {
       for (index++; index < json.length && json[index] !== QUOTE; ) index += json[index] === BACKSLASH ? 2 : 1;
     } else if (byte === CLOSE_BRACE || byte === CLOSE_BRACKET) depth--;
     else if (byte === COMMA || byte === OPEN_BRACE || byte === OPEN_BRACKET) {
-      if (byte !== COMMA && ++depth > MOST_DEPTH) {
-        throw errors.invalid(null, `The JSON body is nested deeper than the limit of ${MOST_DEPTH} levels.`);
+      if (byte !== COMMA && ++depth > MAX_DEPTH) {
+        throw errors.invalid(null, `The JSON body is nested deeper than the limit of ${MAX_DEPTH} levels.`);
       }
-      if (++values > MOST_VALUES) throw errors.tooLarge("The JSON body", `${MOST_VALUES} values`);
+      if (++values > MAX_VALUES) throw errors.tooLarge("The JSON body", `${MAX_VALUES} values`);
     }
   }
 }

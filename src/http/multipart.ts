@@ -14,10 +14,10 @@ export interface FormRules {
   drafts: Drafts;
   /** The field that holds the files, with or without `[]`. */
   field: string;
-  mostFiles: number;
+  maxFiles: number;
   /** For all files together. */
-  mostBytes: number;
-  /** The setting behind `mostBytes`, if there is one. */
+  maxBytes: number;
+  /** The setting behind `maxBytes`, if there is one. */
   setting?: string;
 }
 
@@ -51,7 +51,7 @@ export async function withForm<Result>(
 function readParts(context: Context, rules: FormRules, fields: Form["fields"], arriving: Promise<Upload>[]) {
   const { request, signal } = context;
   if (!request.is("multipart")) throw missingFile(rules);
-  if (Number(request.get("content-length")) > rules.mostBytes + ENVELOPE_BYTES) throw tooLarge(rules);
+  if (Number(request.get("content-length")) > rules.maxBytes + ENVELOPE_BYTES) throw tooLarge(rules);
   const parser = createParser(context, rules);
   let bytes = 0;
   let unlink = () => {};
@@ -69,7 +69,7 @@ function readParts(context: Context, rules: FormRules, fields: Form["fields"], a
       arriving.push(upload);
       content.on("data", (chunk: Buffer) => {
         bytes += chunk.length;
-        if (bytes > rules.mostBytes) reject(tooLarge(rules));
+        if (bytes > rules.maxBytes) reject(tooLarge(rules));
       });
     });
     parser.on("filesLimit", () => reject(tooManyFiles(rules)));
@@ -86,7 +86,7 @@ function readParts(context: Context, rules: FormRules, fields: Form["fields"], a
 
 function createParser({ request }: Context, rules: FormRules): Busboy {
   try {
-    const limits = { ...FIELD_LIMITS, files: rules.mostFiles };
+    const limits = { ...FIELD_LIMITS, files: rules.maxFiles };
     return busboy({ headers: request.headers, defParamCharset: "utf8", preservePath: true, limits });
   } catch (error) {
     throw malformed(error);
@@ -98,10 +98,10 @@ const unescaped = (filename: string): string => filename.replace(/%(22|0A|0D)/g,
 
 const malformed = (error: unknown) => errors.invalid(null, `The multipart body cannot be read: ${messageOf(error)}.`);
 
-const tooLarge = ({ mostBytes, setting }: FormRules) => errors.tooLarge("The upload", formatSize(mostBytes), setting);
+const tooLarge = ({ maxBytes, setting }: FormRules) => errors.tooLarge("The upload", formatSize(maxBytes), setting);
 
-const tooManyFiles = ({ field, mostFiles }: FormRules) =>
-  errors.invalid(field, `Too many files: one request takes at most ${mostFiles}.`);
+const tooManyFiles = ({ field, maxFiles }: FormRules) =>
+  errors.invalid(field, `Too many files: one request takes at most ${maxFiles}.`);
 
 const missingFile = ({ field }: FormRules) =>
   new ApiError(

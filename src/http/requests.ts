@@ -8,7 +8,7 @@ export class Requests {
   handle<Result>(
     response: ServerResponse,
     work: (signal: AbortSignal) => Promise<Result>,
-    isDispensable = false,
+    skipsDrain = false,
   ): Promise<Result> {
     const controller = new AbortController();
     const onClose = () => response.writableFinished || controller.abort(errors.cancelled());
@@ -16,11 +16,11 @@ export class Requests {
     else response.on("close", onClose);
 
     const result = work(controller.signal).finally(() => this.handling.delete(controller));
-    this.handling.set(controller, isDispensable ? undefined : result);
+    this.handling.set(controller, skipsDrain ? undefined : result);
     return result;
   }
 
-  get areUnderWay(): boolean {
+  get hasActive(): boolean {
     return [...this.handling.values()].some(Boolean);
   }
 

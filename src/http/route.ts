@@ -35,7 +35,7 @@ export interface Route<Path extends string = string, Body = unknown, Query = unk
   streams?: string;
   query?: z.ZodType<Query>;
   /** Such a request is left out of the log and the metrics, and a stopping server does not wait for it. */
-  onlyWatches?: boolean;
+  isMonitoring?: boolean;
   returns: z.ZodType | "bytes";
   /** Resolves with the answer as JSON, or with nothing if it has written the answer itself. */
   handle(context: Context<ParamsOf<Path>, Body, Query>): Promise<object | undefined>;

@@ -40,10 +40,10 @@ export function serveWebSockets(
       await authenticate(request.headers);
       const { authorization = "" } = request.headers;
       const { peers } = containers;
-      const isRelayed = peers.passOf(request.headers) !== undefined;
+      const isRelayed = peers.readToken(request.headers) !== undefined;
       const client = {
         identify: () =>
-          authenticate(isRelayed ? { authorization, ...peers.passFor({ id: peers.ownId }) } : { authorization }),
+          authenticate(isRelayed ? { authorization, ...peers.tokenHeader({ id: peers.ownId }) } : { authorization }),
         openRelay: async (peer: Peer) =>
           isRelayed ? Promise.reject(misdirected()) : SocketRelay.open(peers, peer, authorization),
       };

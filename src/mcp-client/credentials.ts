@@ -5,7 +5,7 @@ import type { McpTool } from "../protocol/mcp.js";
 const CREDENTIAL_HEADER = /auth|key|token|secret|password|cookie/i;
 
 /** Anything shorter would match ordinary text. */
-const SHORTEST_CREDENTIAL = 8;
+const MIN_CREDENTIAL_LENGTH = 8;
 
 export function requestHeaders({ headers, authorization }: McpTool): Headers {
   const all = new Headers(headers ?? {});
@@ -21,6 +21,6 @@ export const withoutCredentials = ({ authorization: _, ...tool }: McpTool): McpT
 export function credentialMask(tool: McpTool): (text: string) => string {
   const credentials = [...requestHeaders(tool)]
     .flatMap(([name, value]) => (CREDENTIAL_HEADER.test(name) ? value.replace(/^(Bearer|Basic) +/i, "") : []))
-    .filter(({ length }) => length >= SHORTEST_CREDENTIAL);
+    .filter(({ length }) => length >= MIN_CREDENTIAL_LENGTH);
   return (text) => credentials.reduce((masked, value) => masked.replaceAll(value, "[redacted]"), text);
 }

@@ -1,6 +1,6 @@
 import type { FetchLike } from "@modelcontextprotocol/client";
 
-export const MOST_REPLY_BYTES = 16 * 1024 * 1024;
+export const MAX_REPLY_BYTES = 16 * 1024 * 1024;
 
 /** The only way from an MCP client to the network. It follows no redirect, and reads no reply past a bound. */
 export const guardedFetch =
@@ -16,7 +16,7 @@ export const guardedFetch =
     const bound = new TransformStream<Uint8Array, Uint8Array>({
       transform(chunk, stream) {
         bytes += chunk.length;
-        if (bytes <= MOST_REPLY_BYTES) return stream.enqueue(chunk);
+        if (bytes <= MAX_REPLY_BYTES) return stream.enqueue(chunk);
         onOverflow();
         stream.error(new Error("The reply is too large"));
       },

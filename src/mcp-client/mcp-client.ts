@@ -12,9 +12,9 @@ import { ApiError, messageOf } from "../protocol/errors.js";
 import type { ListedTool, McpOutcome, McpTool } from "../protocol/mcp.js";
 import { VERSION } from "../protocol/version.js";
 import type { Settings } from "../settings/schema.js";
-import { briefly, onAbort, unlessAborted } from "../util/signals.js";
+import { onAbort, unlessAborted, waitAtMost } from "../util/signals.js";
 import { credentialMask, requestHeaders } from "./credentials.js";
-import { guardedFetch, MOST_REPLY_BYTES } from "./guarded-fetch.js";
+import { guardedFetch, MAX_REPLY_BYTES } from "./guarded-fetch.js";
 
 /** JSON-RPC's code for a failure that has none of its own. */
 const SERVER_ERROR = -32000;
@@ -40,7 +40,7 @@ export class McpClient {
     private readonly settings: Pick<Settings, "mcp_timeout_ms" | "output_length">,
     outboundFetch: FetchLike,
   ) {
-    const tooLarge = new Error(`The MCP server's reply is over the limit of ${formatSize(MOST_REPLY_BYTES)}.`);
+    const tooLarge = new Error(`The MCP server's reply is over the limit of ${formatSize(MAX_REPLY_BYTES)}.`);
     this.mask = credentialMask(server);
     this.transport = new StreamableHTTPClientTransport(new URL(server.server_url), {
       fetch: guardedFetch(outboundFetch, () => this.exchange?.abort(tooLarge)),
@@ -83,7 +83,7 @@ export class McpClient {
   }
 
   async close(): Promise<void> {
-    await briefly(this.transport.terminateSession().catch(() => {}));
+    await waitAtMost(this.transport.terminateSession().catch(() => {}));
     await Promise.allSettled([this.client.close(), this.transport.close()]);
   }
 
@@ -114,9 +114,9 @@ export class McpClient {
 
   private fit(text: string): string {
     const masked = this.mask(text);
-    const most = this.settings.output_length;
-    if (masked.length <= most) return masked;
-    const kept = masked.slice(0, most).replace(/[\ud800-\udbff]$/, "");
+    const max = this.settings.output_length;
+    if (masked.length <= max) return masked;
+    const kept = masked.slice(0, max).replace(/[\ud800-\udbff]$/, "");
     return `${kept}\n[shellyard] ${masked.length - kept.length} more characters were cut (output_length).`;
   }
 }

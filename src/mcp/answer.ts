@@ -16,7 +16,7 @@ export const structured = <Value extends object>(value: Value) => ({
 
 /** Does one tool call's work. A failure is a tool error, which the client's model reads and can act on. */
 export async function answer<Result>(
-  { services, signal }: Connection,
+  { deps, signal }: Connection,
   { mcpReq }: ServerContext,
   work: (signal: AbortSignal) => Promise<Result>,
 ) {
@@ -30,7 +30,7 @@ export async function answer<Result>(
     return await work(call.signal);
   } catch (thrown) {
     const error = toApiError(thrown);
-    if (error.status >= 500) services.log.error({ err: error.cause }, error.message);
+    if (error.status >= 500) deps.log.error({ err: error.cause }, error.message);
     return { content: asText(error.message), isError: true as const };
   } finally {
     for (const cleanUp of cleanUps) cleanUp();

@@ -8,7 +8,7 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import { refusalOf } from "../approvals/approvals.js";
+import { refusalMessage } from "../approvals/approvals.js";
 import { checkAction } from "../commands/shell.js";
 import { decision } from "../protocol/approvals.js";
 import { ApiError, errors } from "../protocol/errors.js";
@@ -37,8 +37,8 @@ const form = z.object({
 });
 
 /** A state opens only for the key and the exact call that it was made for. */
-const secretFor = ({ services, caller }: Connection, call: ShellCall): string =>
-  `${services.store.secret} mcp ${sha256(JSON.stringify([caller.tenant, caller.keyId, call]))}`;
+const secretFor = ({ deps, caller }: Connection, call: ShellCall): string =>
+  `${deps.store.secret} mcp ${sha256(JSON.stringify([caller.tenant, caller.keyId, call]))}`;
 
 /** Older revisions declare capabilities once, in a handshake, which over HTTP is another request than this. */
 export function canAskUser({ server }: McpServer, { mcpReq }: ServerContext): boolean {
@@ -49,16 +49,16 @@ export function canAskUser({ server }: McpServer, { mcpReq }: ServerContext): bo
 }
 
 export async function askUser(connection: Connection, call: ShellCall, canAsk: boolean): Promise<InputRequiredResult> {
-  const { caller, services } = connection;
+  const { caller, deps } = connection;
   const { containerId, request } = call;
   // Nobody should be asked about a call that cannot run.
-  checkAction(request, await services.containers.open(caller.tenant, containerId), caller.settings);
+  checkAction(request, await deps.containers.open(caller.tenant, containerId), caller.settings);
   if (!canAsk) throw cannotAsk();
 
   const state: State = { callId: newId("call"), expiresAt: Date.now() + caller.settings.approval_timeout_ms };
   await recordOf(connection, call, state);
   const place = request.cwd ? `${containerId}, in ${JSON.stringify(request.cwd)}` : containerId;
-  const message = `Run this in the container ${place}?\n\n${request.commands.map(visible).join("\n")}`;
+  const message = `Run this in the container ${place}?\n\n${request.commands.map(escapeControlCharacters).join("\n")}`;
   return inputRequired({
     inputRequests: { [QUESTION]: inputRequired.elicit({ message, requestedSchema: form }) },
     requestState: seal(secretFor(connection, call), state),
@@ -72,7 +72,7 @@ export async function takeApproval(
   sealed: string,
   responses: Record<string, unknown> | undefined,
 ): Promise<string> {
-  const { approvals } = connection.services;
+  const { approvals } = connection.deps;
   const state = unseal<State>(secretFor(connection, call), sealed);
   if (!state) throw askAgain("This requestState was not made for this key and these arguments.");
   if (state.expiresAt < Date.now()) throw askAgain("The answer came too late (approval_timeout_ms).");
@@ -82,13 +82,13 @@ export async function takeApproval(
   const given = reply.action === "accept" ? decision.safeParse(reply.content).data : undefined;
   const asked = await recordOf(connection, call, state);
   const approval = await approvals.answer(connection.caller, asked, given ?? { approve: false });
-  if (approval.status !== "approved") throw new ApiError(403, "command_rejected", refusalOf(approval));
+  if (approval.status !== "approved") throw new ApiError(403, "command_rejected", refusalMessage(approval));
   if (!(await approvals.take(approval))) throw askAgain("This approval has had its one run.");
   return state.callId;
 }
 
-const recordOf = ({ services, caller }: Connection, { containerId, request }: ShellCall, { callId }: State) =>
-  services.approvals.request({
+const recordOf = ({ deps, caller }: Connection, { containerId, request }: ShellCall, { callId }: State) =>
+  deps.approvals.request({
     caller,
     mode: "client",
     call: { id: callId, name: "shell", arguments: JSON.stringify(request), commands: request.commands },
@@ -97,7 +97,7 @@ const recordOf = ({ services, caller }: Connection, { containerId, request }: Sh
   });
 
 /** Control characters could hide part of a command from whoever approves it. */
-const visible = (command: string): string =>
+const escapeControlCharacters = (command: string): string =>
   command.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
 
 const askAgain = (cause: string) =>

@@ -5,7 +5,7 @@ import type { DirectCommands } from "../commands/gate.js";
 import type { Containers } from "../containers/containers.js";
 
 /** What the MCP tools are made with. */
-export interface McpServices {
+export interface McpDeps {
   containers: Containers;
   commands: DirectCommands;
   approvals: Approvals;
@@ -16,7 +16,7 @@ export interface McpServices {
 
 /** One client: over HTTP for a single request, over stdio for the life of the process. */
 export interface Connection {
-  services: McpServices;
+  deps: McpDeps;
   caller: Caller;
   /** Fires when the client goes away, or the server stops. */
   signal: AbortSignal;

@@ -13,7 +13,7 @@ export const containerId = objectId.describe("The id that create_container gave.
 export function addContainerTools(server: McpServer, connection: Connection): void {
   const { caller } = connection;
   const { tenant, settings } = caller;
-  const { containers } = connection.services;
+  const { containers } = connection.deps;
   const images = [...new Set([settings.image, ...settings.allowed_images])].join(", ");
 
   server.registerTool(
@@ -33,11 +33,11 @@ export function addContainerTools(server: McpServer, connection: Connection): vo
     },
     (request, context) =>
       answer(connection, context, async (signal) => {
-        const session = await containers.create(caller, request, signal);
+        const container = await containers.create(caller, request, signal);
         try {
-          return structured(await session.use(signal, async () => toContainerObject(session.row)));
+          return structured(await container.use(signal, async () => toContainerObject(container.row)));
         } catch (error) {
-          await containers.delete(tenant, session.id).catch(() => {});
+          await containers.delete(tenant, container.id).catch(() => {});
           throw error;
         }
       }),

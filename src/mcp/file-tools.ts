@@ -12,8 +12,8 @@ import type { Connection } from "./connection.js";
 import { containerId } from "./container-tools.js";
 
 /** A result is one JSON message, and is meant for a model. */
-const MOST_READ_BYTES = 512 * 1024;
-const MOST_LISTED = 1000;
+const MAX_READ_BYTES = 512 * 1024;
+const MAX_LISTED = 1000;
 
 const filePath = plainText.min(1).max(4096).describe(`A path under ${WORK_DIR}, or relative to it.`);
 const encoding = z.enum(["utf8", "base64"]);
@@ -21,12 +21,12 @@ const entry = z.object({ path: z.string(), bytes: z.int() });
 
 export function addFileTools(server: McpServer, connection: Connection): void {
   const { tenant, settings } = connection.caller;
-  const open = (id: string) => connection.services.containers.open(tenant, id);
+  const open = (id: string) => connection.deps.containers.open(tenant, id);
 
   server.registerTool(
     "read_file",
     {
-      description: `Reads a file of up to ${formatSize(MOST_READ_BYTES)}: as text if it is UTF-8, otherwise as base64.`,
+      description: `Reads a file of up to ${formatSize(MAX_READ_BYTES)}: as text if it is UTF-8, otherwise as base64.`,
       inputSchema: z.strictObject({ container_id: containerId, path: filePath }),
       outputSchema: entry.extend({ encoding, content: z.string() }),
       annotations: { readOnlyHint: true, openWorldHint: false },
@@ -34,12 +34,12 @@ export function addFileTools(server: McpServer, connection: Connection): void {
     (request, context) =>
       answer(connection, context, async (signal) => {
         const path = inWorkDir(request.path);
-        const session = await open(request.container_id);
-        const found = await findEntry(session, path, signal);
+        const container = await open(request.container_id);
+        const found = await findEntry(container, path, signal);
         if (!found)
           throw new ApiError(404, "file_not_found", `'${path}' is not a file. list_files shows those that exist.`);
-        if (found.bytes > MOST_READ_BYTES) throw tooLargeToRead(path);
-        const data = await readWhole(contentOf(session, found, signal));
+        if (found.bytes > MAX_READ_BYTES) throw tooLargeToRead(path);
+        const data = await readWhole(contentOf(container, found, signal));
         const as: z.infer<typeof encoding> = isUtf8(data) && !data.includes(0) ? "utf8" : "base64";
         return structured({ path, bytes: data.length, encoding: as, content: data.toString(as) });
       }),
@@ -74,17 +74,17 @@ export function addFileTools(server: McpServer, connection: Connection): void {
   server.registerTool(
     "list_files",
     {
-      description: `Lists up to ${MOST_LISTED} of the files in a folder and below it.`,
+      description: `Lists up to ${MAX_LISTED} of the files in a folder and below it.`,
       inputSchema: z.strictObject({ container_id: containerId, path: filePath.default(WORK_DIR) }),
       outputSchema: z.object({ files: z.array(entry), has_more: z.boolean() }),
       annotations: { readOnlyHint: true, openWorldHint: false },
     },
     (request, context) =>
       answer(connection, context, async (signal) => {
-        const session = await open(request.container_id);
-        const entries = await listUnder(session, inWorkDir(request.path), MOST_LISTED + 1, signal);
-        const files = entries.slice(0, MOST_LISTED).map(({ path, bytes }) => ({ path, bytes }));
-        return structured({ files, has_more: entries.length > MOST_LISTED });
+        const container = await open(request.container_id);
+        const entries = await listUnder(container, inWorkDir(request.path), MAX_LISTED + 1, signal);
+        const files = entries.slice(0, MAX_LISTED).map(({ path, bytes }) => ({ path, bytes }));
+        return structured({ files, has_more: entries.length > MAX_LISTED });
       }),
   );
 }
@@ -100,5 +100,5 @@ const tooLargeToRead = (path: string) =>
   new ApiError(
     413,
     "too_large",
-    `'${path}' is over read_file's limit of ${formatSize(MOST_READ_BYTES)}. Read a part of it with the shell tool.`,
+    `'${path}' is over read_file's limit of ${formatSize(MAX_READ_BYTES)}. Read a part of it with the shell tool.`,
   );

@@ -19,7 +19,7 @@ const shellRequest = z.strictObject({
 });
 
 export function addShellTool(server: McpServer, connection: Connection): void {
-  const { caller, services } = connection;
+  const { caller, deps } = connection;
   const { settings } = caller;
 
   server.registerTool(
@@ -40,7 +40,7 @@ export function addShellTool(server: McpServer, connection: Connection): void {
           if (state === undefined) return askUser(connection, call, canAskUser(server, context));
           callId = await takeApproval(connection, call, state, context.mcpReq.inputResponses);
         }
-        const output = await services.commands.run(caller, container_id, request, { callId, signal });
+        const output = await deps.commands.run(caller, container_id, request, { callId, signal });
         signal.throwIfAborted();
         return structured({ output });
       }),

@@ -14,9 +14,9 @@ export interface Credentials {
 
 const SECRET_NAME = /key|token|secret|auth|sig|code|password|cookie/i;
 /** A shorter one is a placeholder, and removing it would garble ordinary words. */
-const SHORTEST_SECRET = 4;
+const MIN_SECRET_LENGTH = 4;
 
-export function credentialsOf(settings: UpstreamSettings, env: NodeJS.ProcessEnv): Credentials {
+export function readCredentials(settings: UpstreamSettings, env: NodeJS.ProcessEnv): Credentials {
   const key = settings.key_env ? env[settings.key_env]?.trim() : settings.key;
   if (settings.key_env && !key) {
     // The name is left out unless it looks like one, in case the key itself was written there.
@@ -40,7 +40,7 @@ export function credentialsOf(settings: UpstreamSettings, env: NodeJS.ProcessEnv
   const secrets = [...Object.entries(headers), ...Object.entries(query)]
     .flatMap(([name, value]) => (SECRET_NAME.test(name) ? [value.replace(/^(Bearer|Basic) /i, "")] : []))
     .concat(key ?? "", password)
-    .filter((secret) => secret.length >= SHORTEST_SECRET)
+    .filter((secret) => secret.length >= MIN_SECRET_LENGTH)
     .flatMap((secret) => [secret, encodeURIComponent(secret)]);
   return {
     url: url.origin + url.pathname.replace(/\/+$/, ""),

@@ -1,7 +1,7 @@
 import { isObject } from "../util/json.js";
 
 /** What an upstream said when it failed, whatever form its body had. */
-export interface Complaint {
+export interface UpstreamErrorBody {
   /** Absent for an error inside a stream that names no status. */
   status: number | undefined;
   message: string;
@@ -11,7 +11,7 @@ export interface Complaint {
 
 const textIn = (value: unknown) => (typeof value === "string" && value.trim() ? value.trim() : undefined);
 
-export function readComplaint(body: unknown, httpStatus?: number): Complaint {
+export function readErrorBody(body: unknown, httpStatus?: number): UpstreamErrorBody {
   // Gemini wraps its error in an array.
   const outer: unknown = Array.isArray(body) ? body[0] : body;
   const inner = isObject(outer) ? (outer.error ?? outer) : outer;

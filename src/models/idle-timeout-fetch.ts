@@ -2,7 +2,7 @@ import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { codeOf } from "../protocol/errors.js";
 
-export class SilenceError extends Error {
+export class IdleTimeoutError extends Error {
   constructor(readonly limitMs: number) {
     super(`nothing arrived for ${limitMs} ms`);
   }
@@ -12,7 +12,7 @@ export class SilenceError extends Error {
  * A `fetch` whose only time limit is on silence. Node's own gives up after five minutes, which a model on a CPU can
  * spend reading its prompt. Redirects are not followed, since they would take the key to another address.
  */
-export function patientFetch(silenceMs: number): typeof fetch {
+export function fetchWithIdleTimeout(idleTimeoutMs: number): typeof fetch {
   return async function send(input, init = {}): Promise<Response> {
     const url = new URL(String(input));
     const request = (url.protocol === "https:" ? httpsRequest : httpRequest)(url, {
@@ -22,17 +22,17 @@ export function patientFetch(silenceMs: number): typeof fetch {
     });
 
     // The clock runs only during a wait, so a slow reader is not taken for a silent server.
-    function unlessSilent<Value>(waiting: Promise<Value>): Promise<Value> {
+    function unlessIdle<Value>(waiting: Promise<Value>): Promise<Value> {
       return new Promise((resolve, reject) => {
         const timer = setTimeout(() => {
-          reject(new SilenceError(silenceMs));
+          reject(new IdleTimeoutError(idleTimeoutMs));
           request.destroy();
-        }, silenceMs);
+        }, idleTimeoutMs);
         waiting.then(resolve, reject).finally(() => clearTimeout(timer));
       });
     }
 
-    const reply = await unlessSilent(
+    const reply = await unlessIdle(
       new Promise<IncomingMessage>((resolve, reject) => {
         request.on("response", resolve).on("error", reject).end(init.body);
       }),
@@ -46,7 +46,7 @@ export function patientFetch(silenceMs: number): typeof fetch {
     const body = new ReadableStream<Uint8Array>(
       {
         async pull(controller) {
-          const next = await unlessSilent(chunks.next());
+          const next = await unlessIdle(chunks.next());
           if (next.done) controller.close();
           else controller.enqueue(next.value);
         },

@@ -14,7 +14,7 @@ export type ContentPart =
   | { type: "document"; filename: string; url: string };
 
 /** What an upstream needs to see again in later steps. It is kept as JSON, and only that upstream reads it. */
-export interface Carry {
+export interface ProviderState {
   upstream: string;
   data: Record<string, unknown>;
 }
@@ -26,12 +26,12 @@ export interface ToolCall {
   /** JSON text as the model wrote it, which may be malformed. */
   arguments: string;
   /** Stored even for `store: false`, so it holds no readable conversation text. */
-  carry?: Carry | undefined;
+  carry?: ProviderState | undefined;
 }
 
 export interface Reasoning {
   text: string;
-  carry?: Carry | undefined;
+  carry?: ProviderState | undefined;
 }
 
 /** One step of the model. A `tool` message for each of its calls follows it. */
@@ -108,7 +108,7 @@ export type ModelEvent =
   | { type: "text"; delta: string }
   | { type: "reasoning"; delta: string }
   /** Closes a block of reasoning, which may have had no text. It comes before the text or calls that follow. */
-  | { type: "reasoning.end"; carry?: Carry | undefined }
+  | { type: "reasoning.end"; carry?: ProviderState | undefined }
   /** A whole call. One that was cut off by `length` is never reported. */
   | { type: "call"; call: ToolCall }
   | { type: "finish"; reason: FinishReason; usage: TokenUsage };

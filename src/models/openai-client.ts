@@ -1,11 +1,11 @@
 import { APIError, OpenAI } from "openai";
-import { patientFetch } from "./idle-timeout-fetch.js";
+import { fetchWithIdleTimeout } from "./idle-timeout-fetch.js";
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** The `openai` client, cut off from the OPENAI_* variables, which usually describe Shellyard itself. */
 export class OpenAiClient extends OpenAI {
-  constructor(baseURL: string, headers: Record<string, string>, query: Record<string, string>, silenceMs: number) {
+  constructor(baseURL: string, headers: Record<string, string>, query: Record<string, string>, idleTimeoutMs: number) {
     super({
       baseURL,
       apiKey: "replaced by the headers",
@@ -16,8 +16,8 @@ export class OpenAiClient extends OpenAI {
       logLevel: "off",
       defaultQuery: query,
       maxRetries: 0,
-      timeout: LONGEST_TIMER_MS,
-      fetch: patientFetch(silenceMs),
+      timeout: MAX_TIMER_MS,
+      fetch: fetchWithIdleTimeout(idleTimeoutMs),
     });
     // Set afterwards, because the constructor mixes OPENAI_CUSTOM_HEADERS into them.
     this._options.defaultHeaders = { authorization: null, ...headers };

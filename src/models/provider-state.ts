@@ -1,21 +1,21 @@
 import type { z } from "zod";
 import type { JsonObject } from "../util/json.js";
-import type { Carry, ToolCall } from "./model.js";
+import type { ProviderState, ToolCall } from "./model.js";
 
 /** Writes and reads the carries of one model on one upstream. Another's signatures and ids would be refused. */
-export class Carrier {
+export class ProviderStateCodec {
   private readonly owner: string;
 
   constructor(upstream: string, model: string) {
     this.owner = `${upstream}/${model}`;
   }
 
-  pack(data: JsonObject): Carry {
+  pack(data: JsonObject): ProviderState {
     return { upstream: this.owner, data };
   }
 
   /** A carry may have been through the client's hands, so it is parsed. */
-  unpack<Schema extends z.ZodType>(carry: Carry | undefined, schema: Schema): z.output<Schema> | undefined {
+  unpack<Schema extends z.ZodType>(carry: ProviderState | undefined, schema: Schema): z.output<Schema> | undefined {
     return carry?.upstream === this.owner ? schema.safeParse(carry.data).data : undefined;
   }
 }

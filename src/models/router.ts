@@ -7,12 +7,12 @@ import type { Model } from "./model.js";
 import { type ListedModel, listModels } from "./model-list.js";
 import { responsesModel } from "./responses-api/responses-model.js";
 import { withRetries } from "./retries.js";
-import { findRoute, type Route, upstreamsOf } from "./routes.js";
+import { createUpstreams, findRoute, type Route } from "./routes.js";
 import type { Upstream } from "./upstream.js";
 import { upstreamErrors } from "./upstream-errors.js";
 
 /** Clients choose the names, so what is kept for each name is bounded. */
-const MOST_KEPT = 256;
+const MAX_KEPT = 256;
 
 interface Routed {
   model: Model;
@@ -29,7 +29,7 @@ export class ModelRouter {
 
   /** Throws a `SettingsError` where an upstream cannot be used as configured. */
   constructor(settings: Settings, env: NodeJS.ProcessEnv = process.env) {
-    this.upstreams = upstreamsOf(settings, this.senderId, env);
+    this.upstreams = createUpstreams(settings, this.senderId, env);
     this.retries = settings.upstream_retries;
   }
 
@@ -65,7 +65,7 @@ export class ModelRouter {
     const route = this.route(name);
     const adapter = route.upstream.settings.api === "chat" ? chatModel(route) : responsesModel(route);
     const routed = { model: withRetries(adapter, this.retries), contextWindow: cachedContextWindow(route) };
-    if (this.kept.size >= MOST_KEPT) this.kept.clear();
+    if (this.kept.size >= MAX_KEPT) this.kept.clear();
     this.kept.set(name, routed);
     return routed;
   }

@@ -10,8 +10,8 @@ export interface Route {
 }
 
 /** The `upstreams` list in its order, then `upstream_url`, which takes every name. */
-export function upstreamsOf(settings: Settings, senderId: string, env: NodeJS.ProcessEnv): Upstream[] {
-  const shared = { silenceMs: settings.upstream_timeout_ms, senderId, env };
+export function createUpstreams(settings: Settings, senderId: string, env: NodeJS.ProcessEnv): Upstream[] {
+  const shared = { idleTimeoutMs: settings.upstream_timeout_ms, senderId, env };
   const upstreams = settings.upstreams.map((entry, index, all) => {
     if (all.findIndex(({ name }) => name === entry.name) < index) {
       throw new SettingsError(`Two upstreams have the name '${entry.name}'. Give each its own.`);

@@ -2,23 +2,23 @@ import type { Model, ModelEvent, ModelRequest } from "./model.js";
 import { UpstreamError } from "./upstream-errors.js";
 
 /** A dialect is a set of choices on which servers contradict each other. */
-export interface Speaker<Dialect> {
+export interface DialectAdapter<Dialect> {
   /** The most widely understood one. */
   dialect: Dialect;
-  speak(request: ModelRequest, dialect: Dialect, signal: AbortSignal): AsyncIterable<ModelEvent>;
+  send(request: ModelRequest, dialect: Dialect, signal: AbortSignal): AsyncIterable<ModelEvent>;
   /** The dialect that avoids what the server complained of. It must never undo an earlier correction. */
-  correct(dialect: Dialect, said: string, request: ModelRequest): Dialect | undefined;
+  correct(dialect: Dialect, upstreamMessage: string, request: ModelRequest): Dialect | undefined;
 }
 
 /** Learns a server's dialect from its refusals, so that nobody has to configure it. */
-export function selfCorrecting<Dialect>(speaker: Speaker<Dialect>): Model {
-  let learned = speaker.dialect;
+export function selfCorrecting<Dialect>(adapter: DialectAdapter<Dialect>): Model {
+  let learned = adapter.dialect;
   return {
     async *step(request, signal) {
       for (let dialect = learned, isCorrection = false; ; isCorrection = true) {
         let begun = false;
         try {
-          for await (const event of speaker.speak(request, dialect, signal)) {
+          for await (const event of adapter.send(request, dialect, signal)) {
             // A correction is kept only once it has worked.
             if (isCorrection) learned = dialect;
             begun = true;
@@ -26,7 +26,8 @@ export function selfCorrecting<Dialect>(speaker: Speaker<Dialect>): Model {
           }
           return;
         } catch (error) {
-          const corrected = !begun && error instanceof UpstreamError && speaker.correct(dialect, error.said, request);
+          const corrected =
+            !begun && error instanceof UpstreamError && adapter.correct(dialect, error.upstreamMessage, request);
           if (!corrected) throw error;
           dialect = corrected;
         }

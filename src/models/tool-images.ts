@@ -8,8 +8,9 @@ const TEXT_ONLY = /output of tool call should be/i;
 const hasImages = (message: Message) => message.role === "tool" && message.content.some(({ type }) => type !== "text");
 
 /** Whether a refusal is that of a model without vision, which a plot that a tool made must not fail. */
-export const refusesToolImages = (said: string, { messages }: ModelRequest): boolean =>
-  messages.some(hasImages) && ((VISION.test(said) && UNSUPPORTED.test(said)) || TEXT_ONLY.test(said));
+export const refusesToolImages = (upstreamMessage: string, { messages }: ModelRequest): boolean =>
+  messages.some(hasImages) &&
+  ((VISION.test(upstreamMessage) && UNSUPPORTED.test(upstreamMessage)) || TEXT_ONLY.test(upstreamMessage));
 
 export const withoutToolImages = (messages: Message[]): Message[] =>
   messages.map((message) => {

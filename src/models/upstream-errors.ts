@@ -1,5 +1,5 @@
 import { ApiError, errors } from "../protocol/errors.js";
-import type { Complaint } from "./error-body.js";
+import type { UpstreamErrorBody } from "./error-body.js";
 
 /** How messages name an upstream and its settings. It holds no secret. */
 export interface UpstreamLabel {
@@ -15,7 +15,7 @@ export class UpstreamError extends ApiError {
   transient = false;
   waitMs: number | undefined;
   /** The upstream's own words, with secrets removed. */
-  said = "";
+  upstreamMessage = "";
 }
 
 const transient = (error: UpstreamError) => Object.assign(error, { transient: true });
@@ -101,13 +101,13 @@ const TOOL_FIXES: [sign: RegExp, fix: string][] = [
 ];
 
 /** Servers share no error codes, so the cause is read from the words. */
-export function explain(label: UpstreamLabel, path: string, complaint: Complaint): UpstreamError {
-  const { status, code, message, param } = complaint;
+export function explain(label: UpstreamLabel, path: string, errorBody: UpstreamErrorBody): UpstreamError {
+  const { status, code, message, param } = errorBody;
   const words = `${code ?? ""} ${message}`;
   const quote = message ? ` It said: ${message}` : "";
   const error = (ourStatus: number, ourCode: string, text: string, ourParam?: string) =>
     Object.assign(new UpstreamError(ourStatus, ourCode, `${server(label)} ${text}${quote}`, ourParam), {
-      said: message,
+      upstreamMessage: message,
     });
 
   if (code === "upstream_is_shellyard" || (status === 401 && message.includes("SHELLYARD_API_KEY"))) {

@@ -3,9 +3,9 @@ import { _iterSSEMessages as sseMessages } from "openai/core/streaming";
 import { ApiError, codeOf, messageOf } from "../protocol/errors.js";
 import type { UpstreamSettings } from "../settings/upstream.js";
 import { isObject, type JsonObject, parseJson } from "../util/json.js";
-import { type Credentials, credentialsOf } from "./credentials.js";
-import { readComplaint, retryAfterMs } from "./error-body.js";
-import { SilenceError } from "./idle-timeout-fetch.js";
+import { type Credentials, readCredentials } from "./credentials.js";
+import { readErrorBody, retryAfterMs } from "./error-body.js";
+import { IdleTimeoutError } from "./idle-timeout-fetch.js";
 import { OpenAiClient } from "./openai-client.js";
 import { abortError, explain, type UpstreamError, type UpstreamLabel, upstreamErrors } from "./upstream-errors.js";
 
@@ -16,11 +16,11 @@ export const SENDER_HEADER = "x-shellyard-sender";
 export const DONE = Symbol("done");
 
 const LOOKUP_MS = 2000;
-const LONGEST_QUOTE = 1000;
+const MAX_QUOTE_LENGTH = 1000;
 
 export interface UpstreamOptions {
   settingNames: Omit<UpstreamLabel, "url">;
-  silenceMs: number;
+  idleTimeoutMs: number;
   senderId: string;
   env: NodeJS.ProcessEnv;
 }
@@ -33,12 +33,12 @@ export class Upstream {
 
   constructor(
     readonly settings: UpstreamSettings,
-    { settingNames, silenceMs, senderId, env }: UpstreamOptions,
+    { settingNames, idleTimeoutMs, senderId, env }: UpstreamOptions,
   ) {
-    this.credentials = credentialsOf(settings, env);
+    this.credentials = readCredentials(settings, env);
     const { url, headers, query } = this.credentials;
     this.label = { url, ...settingNames };
-    this.client = new OpenAiClient(url, { ...headers, [SENDER_HEADER]: senderId }, query, silenceMs);
+    this.client = new OpenAiClient(url, { ...headers, [SENDER_HEADER]: senderId }, query, idleTimeoutMs);
   }
 
   /** Resolves once a successful reply has begun. */
@@ -80,7 +80,7 @@ export class Upstream {
   interruption(error: unknown, signal: AbortSignal): ApiError {
     if (signal.aborted) return abortError(signal);
     if (error instanceof ApiError) return error;
-    return error instanceof SilenceError
+    return error instanceof IdleTimeoutError
       ? upstreamErrors.silent(this.label, error.limitMs)
       : upstreamErrors.cutOff(this.label);
   }
@@ -94,12 +94,12 @@ export class Upstream {
   }
 
   /** The error that an upstream's error body stands for. */
-  complaint(path: string, body: unknown, status?: number): UpstreamError {
+  toError(path: string, body: unknown, status?: number): UpstreamError {
     const { redact } = this.credentials;
-    const said = readComplaint(body, status);
-    const message = /^<(!doctype|html)/i.test(said.message) ? "" : redact(said.message).slice(0, LONGEST_QUOTE);
-    const [code, param] = [said.code, said.param].map((text) => text && redact(text));
-    return explain(this.label, path, { status: said.status, message, code, param });
+    const parsed = readErrorBody(body, status);
+    const message = /^<(!doctype|html)/i.test(parsed.message) ? "" : redact(parsed.message).slice(0, MAX_QUOTE_LENGTH);
+    const [code, param] = [parsed.code, parsed.param].map((text) => text && redact(text));
+    return explain(this.label, path, { status: parsed.status, message, code, param });
   }
 
   private parseEvent(path: string, text: string): JsonObject {
@@ -108,7 +108,7 @@ export class Upstream {
     if (!isObject(event)) {
       throw upstreamErrors.unreadable(this.label, /^\s*</.test(text) ? "a web page" : "something that is not JSON");
     }
-    if (event.error || event.type === "error" || event.object === "error") throw this.complaint(path, event);
+    if (event.error || event.type === "error" || event.object === "error") throw this.toError(path, event);
     return event;
   }
 
@@ -116,13 +116,13 @@ export class Upstream {
     if (error instanceof APIError && error.status) {
       const location = error.status < 400 && error.headers?.get("location")?.replace(/\?.*/, "");
       if (location) return upstreamErrors.redirected(this.label, this.credentials.redact(location));
-      const failure = this.complaint(path, error.error, error.status);
+      const failure = this.toError(path, error.error, error.status);
       failure.waitMs = retryAfterMs(error.headers);
       if (failure.waitMs !== undefined) failure.retryAfterSeconds = Math.ceil(failure.waitMs / 1000);
       return failure;
     }
     const cause = error instanceof Error ? (error.cause ?? error) : error;
-    if (cause instanceof SilenceError) return upstreamErrors.silent(this.label, cause.limitMs);
+    if (cause instanceof IdleTimeoutError) return upstreamErrors.silent(this.label, cause.limitMs);
     // Where a name has several addresses and all refuse, Node's error has a code and no message.
     const reason = messageOf(cause).trim() || String(codeOf(cause));
     return upstreamErrors.unreachable(this.label, this.credentials.redact(reason));

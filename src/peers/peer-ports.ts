@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import { json } from "node:stream/consumers";
 import type { ErrorBody } from "../protocol/error-body.js";
 import { ApiError } from "../protocol/errors.js";
-import { meansNotTaken, NotTaken, type Peers } from "./peers.js";
+import { isDeclinedByPeer, PeerDeclinedError, type Peers } from "./peers.js";
 import type { Peer } from "./servers.js";
 
 export interface PortAddress {
@@ -38,8 +38,10 @@ const upgraded = (request: ClientRequest): Promise<Socket> =>
       const { statusCode = 502 } = answer;
       const { error } = (await json(answer).catch(() => ({}))) as { error?: ErrorBody };
       reject(
-        error && !meansNotTaken(error.code) ? new ApiError(statusCode, error.code, error.message) : new NotTaken(),
+        error && !isDeclinedByPeer(error.code)
+          ? new ApiError(statusCode, error.code, error.message)
+          : new PeerDeclinedError(),
       );
     });
-    request.on("error", () => reject(new NotTaken())).end();
+    request.on("error", () => reject(new PeerDeclinedError())).end();
   });

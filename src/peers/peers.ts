@@ -5,26 +5,26 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError, errors } from "../protocol/errors.js";
 import { seal, unseal } from "../util/seal.js";
 import type { Lease } from "./lease.js";
-import { Elsewhere, type Peer } from "./servers.js";
+import { OwnedByPeerError, type Peer } from "./servers.js";
 
-const PASS_HEADER = "x-shellyard-peer";
-const CONNECT_PATIENCE_MS = 2000;
+const TOKEN_HEADER = "x-shellyard-peer";
+const CONNECT_TIMEOUT_MS = 2000;
 const RETRY_PAUSE_MS = 100;
-const PASS_LASTS_MS = 600_000;
+const TOKEN_LIFETIME_MS = 600_000;
 
 /** The answer of a server that was sent what it does not own. The sender looks again. */
 export const MISDIRECTED = 421;
 
 export const misdirected = () => new ApiError(MISDIRECTED, "misdirected", "This server does not hold that.");
 
-export const meansNotTaken = (errorCode: unknown): boolean =>
+export const isDeclinedByPeer = (errorCode: unknown): boolean =>
   errorCode === "misdirected" || errorCode === "server_stopping";
 
 /** The peer has not taken the request, so it is safe to send again. */
-export class NotTaken extends Error {}
+export class PeerDeclinedError extends Error {}
 
 /** Shows that a request comes from another server of this installation. */
-interface Pass {
+interface PeerToken {
   to: string;
   until: number;
   /** For the servers' own requests, which have no key. */
@@ -36,7 +36,7 @@ export interface PeersOptions {
   secret: string;
   lease: Lease | undefined;
   /** Long enough for a dead owner's lease to end, or a stopping one to let go. */
-  patienceMs: number;
+  replyTimeoutMs: number;
 }
 
 /** The way to the other servers. */
@@ -48,26 +48,26 @@ export class Peers {
   }
 
   /**
-   * Does the work here or, if it belongs `Elsewhere`, has `forward` take it there. While the owner cannot be reached
+   * Does the work here or, if it belongs `OwnedByPeerError`, has `forward` take it there. While the owner cannot be reached
    * it tries both again, since the work becomes this server's or a third one's when the owner's lease ends.
    */
-  async hereOrThere<Result>(
+  async runAtOwner<Result>(
     here: () => Promise<Result>,
     forward: (peer: Peer) => Promise<Result>,
     signal?: AbortSignal,
   ): Promise<Result> {
-    for (const giveUpAt = Date.now() + this.options.patienceMs; ; await sleep(RETRY_PAUSE_MS)) {
+    for (const giveUpAt = Date.now() + this.options.replyTimeoutMs; ; await sleep(RETRY_PAUSE_MS)) {
       let peer: Peer;
       try {
         return await here();
       } catch (error) {
-        if (!(error instanceof Elsewhere)) throw error;
+        if (!(error instanceof OwnedByPeerError)) throw error;
         peer = error.peer;
       }
       try {
         return await forward(peer);
       } catch (error) {
-        if (!(error instanceof NotTaken)) throw error;
+        if (!(error instanceof PeerDeclinedError)) throw error;
         signal?.throwIfAborted();
         if (Date.now() > giveUpAt) throw errors.peerUnreachable(peer.url);
       }
@@ -79,9 +79,9 @@ export class Peers {
     const { hostname, port } = new URL(url);
     const host = hostname.replace(/^\[|\]$/g, "");
     const socket = connect({ host, port: Number(port || 80), noDelay: true }).on("error", () => {});
-    await once(socket, "connect", { signal: AbortSignal.timeout(CONNECT_PATIENCE_MS) }).catch(() => {
+    await once(socket, "connect", { signal: AbortSignal.timeout(CONNECT_TIMEOUT_MS) }).catch(() => {
       socket.destroy();
-      throw new NotTaken();
+      throw new PeerDeclinedError();
     });
     // A machine that dies closes no connection. The renewal that is under way may have begun before the peer joined.
     let renewals = 0;
@@ -101,27 +101,27 @@ export class Peers {
     tenant?: string,
   ): Promise<ClientRequest> {
     const socket = await this.connect(peer);
-    const all = { host: "localhost", connection: "close", ...headers, ...this.passFor(peer, tenant) };
+    const all = { host: "localhost", connection: "close", ...headers, ...this.tokenHeader(peer, tenant) };
     return request({ method, path, headers: all, createConnection: () => socket }).on("error", () => {});
   }
 
-  passFor({ id }: Pick<Peer, "id">, tenant?: string): Record<string, string> {
-    const pass: Pass = { to: id, until: Date.now() + PASS_LASTS_MS, tenant };
-    return { [PASS_HEADER]: seal(this.passSecret, pass) };
+  tokenHeader({ id }: Pick<Peer, "id">, tenant?: string): Record<string, string> {
+    const token: PeerToken = { to: id, until: Date.now() + TOKEN_LIFETIME_MS, tenant };
+    return { [TOKEN_HEADER]: seal(this.tokenSecret, token) };
   }
 
   /** Gives nothing for a client's request. */
-  passOf(headers: IncomingHttpHeaders): Pass | undefined {
-    const sealed = headers[PASS_HEADER];
+  readToken(headers: IncomingHttpHeaders): PeerToken | undefined {
+    const sealed = headers[TOKEN_HEADER];
     if (typeof sealed !== "string") return undefined;
-    const pass = unseal<Pass>(this.passSecret, sealed);
-    if (!pass || pass.until < Date.now()) throw errors.badKey();
-    if (pass.to !== this.ownId) throw misdirected();
-    return pass;
+    const token = unseal<PeerToken>(this.tokenSecret, sealed);
+    if (!token || token.until < Date.now()) throw errors.badKey();
+    if (token.to !== this.ownId) throw misdirected();
+    return token;
   }
 
   /** Not the secret itself, which also seals what clients hold. */
-  private get passSecret(): string {
+  private get tokenSecret(): string {
     return `peer:${this.options.secret}`;
   }
 }

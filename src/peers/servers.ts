@@ -4,7 +4,7 @@ import type { ServerRow } from "../store/tables.js";
 export type Peer = Pick<ServerRow, "id" | "url">;
 
 /** What a request needs is another server's. It is thrown before the request has had any effect. */
-export class Elsewhere extends Error {
+export class OwnedByPeerError extends Error {
   constructor(readonly peer: Peer) {
     super(`it is held by the server at ${peer.url}`);
   }
@@ -16,23 +16,23 @@ export class Elsewhere extends Error {
  */
 export class Servers {
   readonly ownId: string;
-  readonly areSeveral: boolean;
+  readonly hasPeers: boolean;
   /** Set when this one of several is stopping. It then adopts nothing, and hands over what it can. */
-  isLeaving = false;
+  isStopping = false;
 
   constructor(private readonly store: Store) {
     this.ownId = store.serverId;
-    this.areSeveral = store.isShared;
+    this.hasPeers = store.isShared;
   }
 
   async peers(): Promise<Peer[]> {
-    return this.areSeveral ? (await this.store.servers.all()).filter(({ id }) => id !== this.ownId) : [];
+    return this.hasPeers ? (await this.store.servers.all()).filter(({ id }) => id !== this.ownId) : [];
   }
 
   /** Resolves if the owner is this server, or none that lives. */
-  async assertNotElsewhere(owner: string | null): Promise<void> {
+  async assertNotOwnedByPeer(owner: string | null): Promise<void> {
     const peer = owner && owner !== this.ownId && (await this.peers()).find(({ id }) => id === owner);
-    if (peer) throw new Elsewhere(peer);
+    if (peer) throw new OwnedByPeerError(peer);
   }
 
   /** Those of the things whose owners have gone. */

@@ -30,18 +30,18 @@ export const codeOf = (error: unknown): unknown => (error instanceof Error && "c
 export const errors = {
   invalid: (param: string | null, message: string) => new ApiError(400, "invalid_value", message, param),
   unsupported: (param: string, message: string) => new ApiError(400, "unsupported_parameter", message, param),
-  overLimit: (param: string, most: number | string, setting: string) =>
+  overLimit: (param: string, max: number | string, setting: string) =>
     new ApiError(
       400,
       "limit_exceeded",
-      `'${param}' is over the limit of ${most}, which the setting ${setting} controls.`,
+      `'${param}' is over the limit of ${max}, which the setting ${setting} controls.`,
       param,
     ),
-  tooLarge: (what: string, most: string, setting?: string) =>
+  tooLarge: (what: string, max: string, setting?: string) =>
     new ApiError(
       413,
       "too_large",
-      `${what} is over the limit of ${most}${setting ? `, which the setting ${setting} controls` : ""}.`,
+      `${what} is over the limit of ${max}${setting ? `, which the setting ${setting} controls` : ""}.`,
     ),
   badKey: () =>
     new ApiError(
@@ -66,11 +66,11 @@ export const errors = {
       "previous_response_id",
     ),
   containerExpired: () => new ApiError(400, "container_expired", "Container is expired."),
-  containerLost: (fate = "was removed from the engine by something other than Shellyard") =>
+  containerLost: (lostReason = "was removed from the engine by something other than Shellyard") =>
     new ApiError(
       400,
       "container_expired",
-      `Container is expired. Its sandbox ${fate}. Its files are lost. Create a new container.`,
+      `Container is expired. Its sandbox ${lostReason}. Its files are lost. Create a new container.`,
     ),
   conflict: (code: string, message: string) => new ApiError(409, code, message),
   atCapacity: (limit: string, setting: string) =>

@@ -6,7 +6,7 @@ import { mcpCall, mcpListTools } from "./mcp.js";
 
 /** The items of the Responses API. Clients replay them with fields left out, so little is required. */
 
-const MOST_FILE_DATA = 73_400_320;
+const MAX_FILE_DATA = 73_400_320;
 
 const id = objectId.nullish();
 const callId = objectId;
@@ -42,7 +42,7 @@ const inputFile = z
   .object({
     type: z.literal("input_file"),
     file_id: id,
-    file_data: z.string().max(MOST_FILE_DATA).nullish(),
+    file_data: z.string().max(MAX_FILE_DATA).nullish(),
     file_url: z.string().nullish(),
     filename: z.string().nullish(),
   })

@@ -10,7 +10,7 @@ export interface OutputDelta {
 }
 
 /** What a transcript's stream has beside the records of the turn log. */
-export type TranscriptNews =
+export type LiveFeedNotice =
   | OutputDelta
   /** Follows the records that were there before the stream began, and says how many of those were left out. */
   | { type: "caught_up"; omitted: number }

@@ -1,14 +1,14 @@
 import type { Caller } from "../access/caller.js";
-import { toGroups, tokensOf } from "../agent/compaction/groups.js";
+import { countGroupTokens, toGroups } from "../agent/compaction/groups.js";
 import { summaryGroup } from "../agent/compaction/strategies.js";
 import { summarizeWith } from "../agent/compaction/summarizer.js";
 import { newId, unixSeconds } from "../protocol/ids.js";
 import type { CompactedResponse, CreateResponseRequest } from "../protocol/responses.js";
-import type { ResponseServices } from "./deps.js";
+import type { ResponseDeps } from "./deps.js";
 import { applyApprovals } from "./input/approval-history.js";
 import { compactionItem } from "./input/compaction-item.js";
 import { loadHistory } from "./input/history.js";
-import { conversationOf } from "./input/prompt.js";
+import { buildConversation } from "./input/prompt.js";
 import { addUsage } from "./output/response-object.js";
 
 /** The rest of the window is for the summary and its instructions. */
@@ -16,16 +16,16 @@ const TRANSCRIPT_SHARE = 0.7;
 
 /** Replaces a conversation with its user messages, and a sealed item that holds its summary and its last request. */
 export async function compact(
-  services: ResponseServices,
+  deps: ResponseDeps,
   caller: Caller,
   request: CreateResponseRequest,
   signal: AbortSignal,
 ): Promise<CompactedResponse> {
-  const { store, models, windows, turnLog } = services;
+  const { store, models, windows, turnLog } = deps;
   const { tenant } = caller;
   const model = models.resolve(request.model);
-  const { history } = await applyApprovals(services, caller, await loadHistory(store, tenant, request), []);
-  const groups = toGroups(await conversationOf(services, tenant, request, history));
+  const { history } = await applyApprovals(deps, caller, await loadHistory(store, tenant, request), []);
+  const groups = toGroups(await buildConversation(deps, tenant, request, history));
 
   const budget = (await windows.of(request.model, signal)) * TRANSCRIPT_SHARE;
   const { text, usage } = await summarizeWith(model, groups, budget, signal);
@@ -34,7 +34,7 @@ export async function compact(
   const id = newId("response");
   const { containerId } = history;
   const log = turnLog.for({ tenant, key: caller.keyName, session: containerId ?? id, response: id });
-  log({ type: "compaction", tokens_before: tokensOf(groups), tokens_after: tokensOf(kept) });
+  log({ type: "compaction", tokens_before: countGroupTokens(groups), tokens_after: countGroupTokens(kept) });
   return {
     id,
     object: "response.compaction",

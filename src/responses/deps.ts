@@ -3,7 +3,7 @@ import type { Logger } from "pino";
 import type { Approvals } from "../approvals/approvals.js";
 import type { Containers } from "../containers/containers.js";
 import type { Environments } from "../containers/environment.js";
-import type { Provisions } from "../containers/files/container-inputs.js";
+import type { ContainerInputs } from "../containers/files/container-inputs.js";
 import type { Networks } from "../containers/network/networks.js";
 import type { ModelRouter } from "../models/router.js";
 import type { Servers } from "../peers/servers.js";
@@ -14,11 +14,11 @@ import type { Attachments } from "./attachments.js";
 import type { ContextWindows } from "./input/context-windows.js";
 
 /** What responses are made with. */
-export interface ResponseServices {
+export interface ResponseDeps {
   store: Store;
   servers: Servers;
   containers: Containers;
-  provisions: Provisions;
+  inputs: ContainerInputs;
   networks: Networks;
   environments: Environments;
   models: ModelRouter;

@@ -1,10 +1,10 @@
 import type { Caller } from "../access/caller.js";
-import { Elsewhere } from "../peers/servers.js";
+import { OwnedByPeerError } from "../peers/servers.js";
 import { errors } from "../protocol/errors.js";
 import type { RunningResponse, StoredResponse } from "../store/response-store.js";
 import type { Store } from "../store/store.js";
 import type { ApprovalRow } from "../store/tables.js";
-import type { ResponseServices } from "./deps.js";
+import type { ResponseDeps } from "./deps.js";
 import { itemsThrough } from "./input/history.js";
 import { ending, numbered } from "./output/response-events.js";
 import { cutShort, setEnding } from "./output/response-object.js";
@@ -26,7 +26,7 @@ export class Recovery {
   private running: Promise<void> = Promise.resolve();
 
   constructor(
-    private readonly services: ResponseServices,
+    private readonly deps: ResponseDeps,
     private readonly responses: Responses,
     private readonly findCaller: FindCaller,
   ) {}
@@ -37,25 +37,25 @@ export class Recovery {
     return this.running;
   }
 
-  /** Resolves once the response has ended or runs here, and throws `Elsewhere` if it runs on another server. */
+  /** Resolves once the response has ended or runs here, and throws `OwnedByPeerError` if it runs on another server. */
   async locate(tenant: string, id: string): Promise<void> {
-    const { store, servers, containers } = this.services;
-    if (!servers.areSeveral || this.responses.isActive(id)) return;
+    const { store, servers, containers } = this.deps;
+    if (!servers.hasPeers || this.responses.isActive(id)) return;
     const before = await store.responses.findRunning(tenant, id);
     if (!before) return;
-    await servers.assertNotElsewhere(before.owner);
-    if (servers.isLeaving) throw errors.stopping();
+    await servers.assertNotOwnedByPeer(before.owner);
+    if (servers.isStopping) throw errors.stopping();
     await this.run();
 
     const after = await store.responses.findRunning(tenant, id);
     if (!after || after.owner === servers.ownId) return;
-    await servers.assertNotElsewhere(after.owner);
+    await servers.assertNotOwnedByPeer(after.owner);
     // It was left for the server that has its container.
-    if (after.container_id) await containers.sessions.locate(tenant, after.container_id);
+    if (after.container_id) await containers.owned.locate(tenant, after.container_id);
   }
 
   private async recoverAll(): Promise<void> {
-    const { store, servers, approvals } = this.services;
+    const { store, servers, approvals } = this.deps;
     const running = await store.responses.running();
     const halfDone = running.filter(({ id, owner }) => owner === servers.ownId && this.unfinished.has(id));
     for (const row of [...halfDone, ...(await servers.orphans(running))]) {
@@ -73,15 +73,15 @@ export class Recovery {
   }
 
   private async recover(row: RunningResponse): Promise<void> {
-    const { store, containers, log } = this.services;
+    const { store, containers, log } = this.deps;
     const approval = (await store.approvals.awaited()).find(
       (asked) => asked.resumption && asked.response_id === row.id,
     );
     try {
-      if (approval && row.container_id) await containers.sessions.locate(row.tenant, row.container_id);
+      if (approval && row.container_id) await containers.owned.locate(row.tenant, row.container_id);
     } catch (error) {
       // It can go on only where its container is, and that server's own sweep will find it.
-      if (error instanceof Elsewhere) return;
+      if (error instanceof OwnedByPeerError) return;
       throw error;
     }
 
@@ -106,7 +106,7 @@ export class Recovery {
     const { keyId, request }: Resumption = JSON.parse(approval.resumption ?? "");
     const caller = await this.findCaller(keyId);
     if (!caller) return false;
-    const remembered = { items: await itemsThrough(this.services.store, response.id), containerId };
+    const remembered = { items: await itemsThrough(this.deps.store, response.id), containerId };
     await this.responses.start(caller, request, {
       id: response.id,
       remembered,

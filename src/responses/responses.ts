@@ -8,10 +8,10 @@ import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
 import type { StoredResponse } from "../store/response-store.js";
 import { onAbort } from "../util/signals.js";
 import { compact } from "./compact.js";
-import type { ResponseServices } from "./deps.js";
+import type { ResponseDeps } from "./deps.js";
 import { follow } from "./follow.js";
 import { itemsThrough, loadHistory } from "./input/history.js";
-import { conversationOf, systemMessages } from "./input/prompt.js";
+import { buildConversation, systemMessages } from "./input/prompt.js";
 import { pageOfItems } from "./item-page.js";
 import { replayResponse } from "./output/response-events.js";
 import { presentResponse } from "./output/response-object.js";
@@ -24,7 +24,7 @@ export type Created = Pick<RunResult, "response"> & Partial<RunResult>;
 export class Responses {
   private readonly active = new Map<string, { run: Run; ended: Promise<unknown> }>();
 
-  constructor(private readonly services: ResponseServices) {}
+  constructor(private readonly deps: ResponseDeps) {}
 
   get areRunning(): boolean {
     return this.active.size > 0;
@@ -41,7 +41,7 @@ export class Responses {
     options: RunOptions,
     signal: AbortSignal,
   ): Promise<Created> {
-    const run = new Run(this.services, caller, request, options);
+    const run = new Run(this.deps, caller, request, options);
     const unlink = onAbort(signal, () => run.controller.abort(signal.reason));
     try {
       const { response, ended } = await this.launch(run);
@@ -55,11 +55,11 @@ export class Responses {
 
   /** Starts a response for which no client waits. */
   async start(caller: Caller, request: CreateResponseRequest, options: RunOptions): Promise<void> {
-    await this.launch(new Run(this.services, caller, request, options));
+    await this.launch(new Run(this.deps, caller, request, options));
   }
 
   compact(caller: Caller, request: CreateResponseRequest, signal: AbortSignal): Promise<CompactedResponse> {
-    return compact(this.services, caller, request, signal);
+    return compact(this.deps, caller, request, signal);
   }
 
   async retrieve(tenant: string, id: string, include: string[] = []): Promise<ResponseObject> {
@@ -75,7 +75,7 @@ export class Responses {
   ): Promise<void> {
     const response = await this.retrieve(tenant, id);
     if (response.background)
-      return follow(this.services.store.responses, id, after, () => this.active.get(id)?.run, sink, signal);
+      return follow(this.deps.store.responses, id, after, () => this.active.get(id)?.run, sink, signal);
     if (this.active.has(id))
       throw errors.invalid("stream", "Only a response created with 'background: true' can be joined while it runs.");
     for (const event of replayResponse(response).slice(after + 1)) sink.send(event);
@@ -92,14 +92,14 @@ export class Responses {
   async delete(tenant: string, id: string): Promise<Deletion> {
     await this.find(tenant, id);
     await this.stop(id, errors.cancelled());
-    await this.services.store.responses.expire(id, 0);
-    await this.services.store.responses.purge(1);
+    await this.deps.store.responses.expire(id, 0);
+    await this.deps.store.responses.purge(1);
     return { id, object: "response.deleted", deleted: true };
   }
 
   async listInput(tenant: string, id: string, query: PageQuery, include: string[]): Promise<Page<Item>> {
     const output = new Set((await this.find(tenant, id)).response.output.map((item) => item.id));
-    const items = await itemsThrough(this.services.store, id);
+    const items = await itemsThrough(this.deps.store, id);
     return pageOfItems(
       items.filter((item) => !output.has(item.id)),
       query,
@@ -109,10 +109,10 @@ export class Responses {
 
   /** An estimate: only the upstream has the model's tokenizer, and few have a route for it. */
   async countInputTokens(tenant: string, request: CreateResponseRequest): Promise<number> {
-    const history = await loadHistory(this.services.store, tenant, request);
+    const history = await loadHistory(this.deps.store, tenant, request);
     const messages = [
       ...systemMessages(request.instructions),
-      ...(await conversationOf(this.services, tenant, request, history)),
+      ...(await buildConversation(this.deps, tenant, request, history)),
     ];
     const tools = (request.tools ?? []).map((tool) => ({ name: nameOf(tool), parameters: tool }));
     return estimateInputTokens({ messages, tools });
@@ -140,7 +140,7 @@ export class Responses {
   }
 
   private async find(tenant: string, id: string): Promise<StoredResponse> {
-    const stored = await this.services.store.responses.find(tenant, id);
+    const stored = await this.deps.store.responses.find(tenant, id);
     if (!stored) throw errors.notFound("Response", id);
     return stored;
   }

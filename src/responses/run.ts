@@ -7,10 +7,10 @@ import type { CreateResponseRequest, ResponseObject } from "../protocol/response
 import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
 import type { ApprovalRow } from "../store/tables.js";
 import type { LogTurn } from "../turn-log/record.js";
-import type { ResponseServices } from "./deps.js";
+import type { ResponseDeps } from "./deps.js";
 import { applyApprovals, approvedCall } from "./input/approval-history.js";
 import { loadHistory, type Past } from "./input/history.js";
-import { contextFor, modelOptions } from "./input/prompt.js";
+import { buildContext, modelOptions } from "./input/prompt.js";
 import { ResponseRecord } from "./output/record.js";
 import { newResponse } from "./output/response-object.js";
 import { TurnLogger } from "./output/turn-logger.js";
@@ -18,7 +18,7 @@ import { ResponseWriter } from "./output/writer.js";
 import { Gate } from "./tools/hosted-calls.js";
 import { McpServers } from "./tools/mcp-servers.js";
 import { buildTool, checkTools, selectTools } from "./tools/toolbox.js";
-import { combineWishes, findWorkspace, type Workspace } from "./tools/workspace.js";
+import { findWorkspace, mergeContainerRequests, type Workspace } from "./tools/workspace.js";
 
 export interface RunOptions {
   id: string;
@@ -68,7 +68,7 @@ export class Run {
   private readonly cleanUps: (() => void)[] = [];
 
   constructor(
-    private readonly services: ResponseServices,
+    private readonly deps: ResponseDeps,
     private readonly caller: Caller,
     private readonly request: CreateResponseRequest,
     private readonly options: RunOptions,
@@ -88,50 +88,50 @@ export class Run {
 
   /** All that the turn needs: its model, history, container and tools. */
   private async plan() {
-    const { services, caller, request, options } = this;
+    const { deps, caller, request, options } = this;
     const { tenant, settings } = caller;
     const { signal } = this.controller;
 
-    const model = services.models.resolve(request.model);
+    const model = deps.models.resolve(request.model);
     const { offered, toolChoice } = selectTools(request);
-    const mcpServers = new McpServers(offered, settings, services.outboundFetch);
+    const mcpServers = new McpServers(offered, settings, deps.outboundFetch);
     this.cleanUps.push(mcpServers.close);
-    const loaded = await loadHistory(services.store, tenant, request, options.remembered);
-    const { history, granted } = await applyApprovals(services, caller, loaded, offered);
-    const session = (await this.enterWorkspace(history.containerId))?.session;
+    const loaded = await loadHistory(deps.store, tenant, request, options.remembered);
+    const { history, granted } = await applyApprovals(deps, caller, loaded, offered);
+    const container = (await this.enterWorkspace(history.containerId))?.container;
 
     const onFigure = (path: string) => this.uncitedFigures.push(path);
-    const toolContext = { settings, session, onCommand: this.noteEffect, onFigure };
+    const toolContext = { settings, container, onCommand: this.noteEffect, onFigure };
     const remote = await mcpServers.open(history.recent, this.noteEffect, signal);
     const tools = [
       ...offered.flatMap((tool) => (tool.type === "mcp" ? [] : buildTool(tool, toolContext))),
       ...remote.tools,
     ];
     checkTools(tools, toolChoice);
-    const context = await contextFor(services, caller, request, { history, workspace: this.workspace, tools }, signal);
+    const context = await buildContext(deps, caller, request, { history, workspace: this.workspace, tools }, signal);
 
-    const containerId = session?.id ?? history.containerId;
+    const containerId = container?.id ?? history.containerId;
     return {
       turn: { model, context, tools, toolChoice },
       loaded,
       history,
       granted,
-      session,
+      container,
       containerId,
       toolLists: remote.lists,
     };
   }
 
-  private async store({ session, containerId, loaded, history }: Plan): Promise<Stored> {
-    const { services, caller, request, options } = this;
+  private async store({ container, containerId, loaded, history }: Plan): Promise<Stored> {
+    const { deps, caller, request, options } = this;
     const { tenant, keyName: key, settings } = caller;
-    const response = options.resume?.response ?? newResponse(options.id, request, session?.id);
-    const log = services.turnLog.for({ tenant, key, session: containerId ?? response.id, response: response.id });
+    const response = options.resume?.response ?? newResponse(options.id, request, container?.id);
+    const log = deps.turnLog.for({ tenant, key, session: containerId ?? response.id, response: response.id });
     const logger = new TurnLogger(log, response.store);
     if (!options.resume) logger.input(request, history.input);
 
     const record = new ResponseRecord(response, {
-      store: services.store,
+      store: deps.store,
       tenant,
       containerId,
       retentionDays: settings.retention_days,
@@ -144,10 +144,10 @@ export class Run {
   }
 
   private async execute(plan: Plan, { record, log, logger }: Stored): Promise<RunResult> {
-    const { services, caller, request, options } = this;
+    const { deps, caller, request, options } = this;
     const { signal } = this.controller;
     const { response } = record;
-    const writer = this.writerOf(record, plan);
+    const writer = this.createWriter(record, plan);
     const gate = this.gateOf(response, plan, log);
 
     const converse = async (): Promise<FinishReason> => {
@@ -173,7 +173,7 @@ export class Run {
     const isSuspended = outcome instanceof ApiError && gate.isSuspendedBy(outcome);
     const error = isSuspended ? writer.suspend() : await writer.finish(outcome);
     if (!isSuspended) logger.ending(response);
-    if (error) services.log.warn({ err: error.cause, response: response.id }, error.message);
+    if (error) deps.log.warn({ err: error.cause, response: response.id }, error.message);
     await this.release(error !== undefined);
     return {
       response,
@@ -182,8 +182,8 @@ export class Run {
     };
   }
 
-  private writerOf(record: ResponseRecord, { session }: Plan): ResponseWriter {
-    const { services, request, options } = this;
+  private createWriter(record: ResponseRecord, { container }: Plan): ResponseWriter {
+    const { deps, request, options } = this;
     const { signal } = this.controller;
     const toFollowers: EventSink<StreamEvent> = {
       send: (event) => this.progress.emit("event", event),
@@ -193,18 +193,18 @@ export class Run {
       record,
       sink: request.background ? toFollowers : options.sink,
       include: request.include ?? [],
-      secret: services.store.secret,
+      secret: deps.store.secret,
       signal,
       cite: async (text) =>
-        session && !signal.aborted ? services.attachments.cite(session, text, this.uncitedFigures.splice(0)) : [],
+        container && !signal.aborted ? deps.attachments.cite(container, text, this.uncitedFigures.splice(0)) : [],
     });
   }
 
-  private gateOf(response: ResponseObject, { session, containerId, granted }: Plan, log: LogTurn): Gate {
-    const { services, caller, request, options } = this;
-    const network = session?.config.network;
+  private gateOf(response: ResponseObject, { container, containerId, granted }: Plan, log: LogTurn): Gate {
+    const { deps, caller, request, options } = this;
+    const network = container?.config.network;
     return new Gate({
-      ...{ approvals: services.approvals, caller, request, response, containerId, granted, log },
+      ...{ approvals: deps.approvals, caller, request, response, containerId, granted, log },
       resumed: options.resume?.approval,
       hasSecrets: network?.type === "allowlist" && network.secrets.length > 0,
       onWait: () => {
@@ -216,13 +216,13 @@ export class Run {
   }
 
   private async enterWorkspace(lastContainerId: string | null): Promise<Workspace | undefined> {
-    const wish = combineWishes(this.request.tools ?? []);
-    if (!wish) return undefined;
+    const requested = mergeContainerRequests(this.request.tools ?? []);
+    if (!requested) return undefined;
     const { signal } = this.controller;
-    this.workspace = await findWorkspace(this.services, this.caller, wish, lastContainerId, signal);
-    const { session } = this.workspace;
-    this.cleanUps.push(session.hold(), session.abortOnEnd(this.controller));
-    await this.services.provisions.supply(session, wish.options, signal);
+    this.workspace = await findWorkspace(this.deps, this.caller, requested, lastContainerId, signal);
+    const { container } = this.workspace;
+    this.cleanUps.push(container.hold(), container.abortOnEnd(this.controller));
+    await this.deps.inputs.attachAll(container, requested.options, signal);
     return this.workspace;
   }
 
@@ -235,6 +235,6 @@ export class Run {
   private async release(failed: boolean): Promise<void> {
     for (const cleanUp of this.cleanUps) cleanUp();
     if (!failed || this.hasEffects || !this.workspace?.isNew) return;
-    await this.services.containers.delete(this.caller.tenant, this.workspace.session.id).catch(() => {});
+    await this.deps.containers.delete(this.caller.tenant, this.workspace.container.id).catch(() => {});
   }
 }

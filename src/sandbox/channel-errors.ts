@@ -1,7 +1,7 @@
 /** The connection failed, which says nothing about the work that was asked for. */
 export class ChannelLost extends Error {}
 
-export class OutOfPatience extends Error {}
+export class ChannelTimeout extends Error {}
 
 export class SupervisorError extends Error {
   constructor(

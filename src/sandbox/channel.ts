@@ -1,13 +1,13 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
 import { type Duplex, Readable } from "node:stream";
 import { HTTP2_CONNECTION_WINDOW, HTTP2_SETTINGS } from "../channel/messages.js";
-import { ChannelLost, OutOfPatience, SupervisorError } from "./channel-errors.js";
-import { shakeHands } from "./handshake.js";
+import { ChannelLost, ChannelTimeout, SupervisorError } from "./channel-errors.js";
+import { performHandshake } from "./handshake.js";
 import { bodyOf, bytesOnly, statusOf } from "./http2-streams.js";
 import { readJson, supervisorFailure } from "./replies.js";
 
 const HEARTBEAT_MS = 1000;
-const MOST_SILENT_BEATS = 20;
+const MAX_MISSED_PINGS = 20;
 
 export interface ChannelRequest {
   method: "GET" | "PUT" | "POST" | "DELETE";
@@ -16,7 +16,7 @@ export interface ChannelRequest {
   body?: Readable | object;
   signal?: AbortSignal | undefined;
   /** For a request that stays open with nobody waiting on it, which is no reason to keep pinging. */
-  isStanding?: boolean;
+  isLongLived?: boolean;
 }
 
 /** One HTTP/2 connection to a supervisor. */
@@ -26,7 +26,7 @@ export class Channel {
   private heartbeat: NodeJS.Timeout | undefined;
 
   static async open(stdio: Duplex, sandboxId: string): Promise<Channel> {
-    const connection = await shakeHands(stdio, sandboxId);
+    const connection = await performHandshake(stdio, sandboxId);
     const session = connect("http://sandbox", {
       createConnection: () => connection,
       settings: { ...HTTP2_SETTINGS, enablePush: false },
@@ -70,11 +70,11 @@ export class Channel {
 
   /**
    * A request that sends JSON, and hands on its answer as it comes. Every command is one, so it is spared the cost of
-   * a stream and a signal. It fails if `onData` throws, or after `patienceMs`.
+   * a stream and a signal. It fails if `onData` throws, or after `replyTimeoutMs`.
    */
   exchange(
     request: ChannelRequest & { body: object },
-    patienceMs: number,
+    replyTimeoutMs: number,
     onData: (chunk: Buffer) => void,
   ): Promise<void> {
     return new Promise((resolve, reject) => {
@@ -83,7 +83,7 @@ export class Channel {
         reject(error);
         stream.destroy();
       };
-      const timer = setTimeout(() => fail(new OutOfPatience()), patienceMs);
+      const timer = setTimeout(() => fail(new ChannelTimeout()), replyTimeoutMs);
       let status: number | undefined;
       stream.on("response", (headers) => {
         status = headers[":status"];
@@ -121,20 +121,20 @@ export class Channel {
     this.connection.destroy();
   }
 
-  private begin({ method, path, query, body, signal, isStanding }: ChannelRequest): ClientHttp2Stream {
+  private begin({ method, path, query, body, signal, isLongLived }: ChannelRequest): ClientHttp2Stream {
     if (!this.isOpen) throw new ChannelLost("the channel is closed");
     const stream = this.session.request(
       { ":method": method, ":path": `${path}?${new URLSearchParams(query)}` },
       { endStream: body === undefined, ...(signal && { signal }) },
     );
-    this.track(stream, isStanding);
+    this.track(stream, isLongLived);
     return stream;
   }
 
-  private track(stream: ClientHttp2Stream, isStanding = false): void {
+  private track(stream: ClientHttp2Stream, isLongLived = false): void {
     this.streams.add(stream);
     stream.on("error", () => {}).on("close", () => this.streams.delete(stream));
-    if (isStanding) return;
+    if (isLongLived) return;
     this.awaited++;
     stream.on("close", () => this.awaited--);
     this.heartbeat ??= this.startHeartbeat();
@@ -142,15 +142,15 @@ export class Channel {
 
   /** Stdio stays open around a frozen supervisor, so it is pinged while any request waits on it. */
   private startHeartbeat(): NodeJS.Timeout {
-    let silentBeats = 0;
+    let missedPings = 0;
     return setInterval(() => {
       if (this.awaited === 0 || !this.isOpen) {
         clearInterval(this.heartbeat);
         this.heartbeat = undefined;
-      } else if (++silentBeats > MOST_SILENT_BEATS) this.close();
-      else if (silentBeats === 1) {
+      } else if (++missedPings > MAX_MISSED_PINGS) this.close();
+      else if (missedPings === 1) {
         this.session.ping((error) => {
-          if (!error) silentBeats = 0;
+          if (!error) missedPings = 0;
         });
       }
     }, HEARTBEAT_MS).unref();

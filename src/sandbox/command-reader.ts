@@ -3,7 +3,7 @@ import { FrameDecoder, FrameKind } from "../channel/frames.js";
 import type { StreamName } from "../channel/messages.js";
 import { type CommandResult, noteLine } from "../protocol/exec.js";
 import { ChannelLost } from "./channel-errors.js";
-import { brokenReply, commandEnding, MOST_SMALL_REPLY_BYTES, parseReply } from "./replies.js";
+import { brokenReply, commandEnding, MAX_SMALL_REPLY_BYTES, parseReply } from "./replies.js";
 
 export type OutputListener = (stream: StreamName, text: string) => void;
 
@@ -38,7 +38,7 @@ export class CommandReader {
         }
         // A character is up to two UTF-16 units.
         const overCap = this.text.stdout.length + this.text.stderr.length > 2 * this.maxOutputLength + ROOM_FOR_MARKERS;
-        if (overCap || endingBytes > MOST_SMALL_REPLY_BYTES) throw brokenReply();
+        if (overCap || endingBytes > MAX_SMALL_REPLY_BYTES) throw brokenReply();
       }
     });
     if (ending.length === 0) throw new ChannelLost("the reply was cut off");

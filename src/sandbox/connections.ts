@@ -3,7 +3,7 @@ import { onAbort } from "../util/signals.js";
 import type { Channel } from "./channel.js";
 
 /** More wait their turn in the sandbox, so one that opens connections without end costs the server a bounded amount. */
-const MOST_OPEN = 256;
+const MAX_OPEN = 256;
 
 /** The byte that announced a connection says, for a link, which port it is to. */
 export type ConnectionListener = (socket: Duplex, label: number) => void;
@@ -29,12 +29,12 @@ export async function acceptConnections(
       method: "GET",
       path: `${PATHS[destination]}s`,
       signal,
-      isStanding: true,
+      isLongLived: true,
     });
     for await (const bytes of announcements as AsyncIterable<Buffer>) {
       for (const label of bytes) {
         if (signal.aborted) break;
-        if (open.size >= MOST_OPEN) {
+        if (open.size >= MAX_OPEN) {
           await new Promise<void>((resolve) => {
             onRoom = resolve;
           });

@@ -9,7 +9,7 @@ import { ChannelLost } from "./channel-errors.js";
 const HANDSHAKE_TIMEOUT_MS = 20_000;
 
 /** Skips whatever an earlier connection left in the stream, and resolves with the stream from there on. */
-export async function shakeHands(stdio: Duplex, sandboxId: string): Promise<Duplex> {
+export async function performHandshake(stdio: Duplex, sandboxId: string): Promise<Duplex> {
   const greeting = Buffer.concat([handshakeMarker(sandboxId), Buffer.from(randomHex(NONCE_LENGTH))]);
   const scanner = new MarkerScanner(greeting, VERSION_LENGTH);
   const connection = new Duplex({

@@ -11,16 +11,16 @@ export interface Claim {
   needsResize?: boolean | undefined;
 }
 
-export interface StockSizes {
+export interface ImagePoolSizes {
   size: number;
   /** How far a burst may grow it. */
-  mostSize: number;
+  maxSize: number;
   /** After each such time with no burst, half of the growth is given back. */
   cooldownMs: number;
 }
 
 /** The unclaimed sandboxes of one image, and how many of them there should be. */
-export class Stock {
+export class ImagePool {
   readonly filling = new Set<Claim>();
   /** The content that the image's name stood for when it was last looked up. */
   imageId: string | undefined;
@@ -33,7 +33,7 @@ export class Stock {
 
   constructor(
     readonly spec: SandboxSpec,
-    private readonly sizes: StockSizes,
+    private readonly sizes: ImagePoolSizes,
   ) {}
 
   get warm(): readonly Sandbox[] {
@@ -58,7 +58,7 @@ export class Stock {
     if (this.ready.length === 0) this.ranOutAt = Date.now();
     if (sandbox) return { sandbox, started: Promise.resolve(), wasWarm: true };
 
-    if (this.target < this.sizes.mostSize) this.growth++;
+    if (this.target < this.sizes.maxSize) this.growth++;
     const [oldest] = this.filling;
     if (oldest) this.filling.delete(oldest);
     return oldest;

@@ -5,7 +5,7 @@ import type { Runtime, SandboxSpec } from "./runtime.js";
 import { TOOLS_IMAGE, tool } from "./supervisor-setup.js";
 
 const PORT = 18_081;
-const CONNECT_PATIENCE_MS = 2000;
+const CONNECT_TIMEOUT_MS = 2000;
 
 const SPEC: SandboxSpec = {
   image: TOOLS_IMAGE,
@@ -24,9 +24,9 @@ const node = (script: string): string => `${tool("node").join(" ")} -e ${quote(s
 const LISTEN = `${node(`net.createServer((socket) => socket.on("error", () => {}).end("here")).listen(${PORT}, () => fs.writeFileSync("up", ""))`)} >/dev/null 2>&1 &
 until [ -e up ]; do sleep 0.05; done`;
 
-const knock = (address: string): string =>
+const connectCommand = (address: string): string =>
   node(`const say = (word) => { console.log(word); process.exit(); };
-    setTimeout(say, ${CONNECT_PATIENCE_MS}, "closed");
+    setTimeout(say, ${CONNECT_TIMEOUT_MS}, "closed");
     net.connect(${PORT}, ${JSON.stringify(address)}).on("data", () => say("open")).on("error", () => say("closed"))`);
 
 /**
@@ -36,29 +36,30 @@ const knock = (address: string): string =>
 export async function checkIsolation(runtime: Runtime, launcher: Launcher): Promise<void> {
   if (!runtime.addressOf) return;
   const addressOf = runtime.addressOf.bind(runtime);
-  const [sandbox, outsider, witness] = [false, true, true].map((isOpen) => launcher.start({ ...SPEC, isOpen })) as [
+  const [sandbox, outsider, control] = [false, true, true].map((isOpen) => launcher.start({ ...SPEC, isOpen })) as [
     Claim,
     Claim,
     Claim,
   ];
-  const reaches = async (from: Claim, to: Claim) => (await run(from, knock(await addressOf(to.sandbox.id)))) === "open";
+  const reaches = async (from: Claim, to: Claim) =>
+    (await run(from, connectCommand(await addressOf(to.sandbox.id)))) === "open";
   try {
-    await Promise.all([run(sandbox, LISTEN), run(outsider, LISTEN), witness.started]);
-    const [out, into, isHeard] = await Promise.all([
+    await Promise.all([run(sandbox, LISTEN), run(outsider, LISTEN), control.started]);
+    const [out, into, controlConnects] = await Promise.all([
       reaches(sandbox, outsider),
       reaches(outsider, sandbox),
-      reaches(witness, outsider),
+      reaches(control, outsider),
     ]);
     if (out || into)
       throw new Error(
         `The NetworkPolicy is not enforced: a sandbox ${out ? "reached" : "was reached by"} another pod. ${ADVICE}`,
       );
-    if (!isHeard)
+    if (!controlConnects)
       throw new Error(
         `The NetworkPolicy cannot be checked, as the pods with the role network-check cannot reach each other. ${ADVICE}`,
       );
   } finally {
-    for (const claim of [sandbox, outsider, witness]) launcher.discard(claim);
+    for (const claim of [sandbox, outsider, control]) launcher.discard(claim);
   }
 }
 

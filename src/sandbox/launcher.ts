@@ -8,7 +8,7 @@ import { Sandbox } from "./sandbox.js";
 const SECOND_TRY_MS = 1000;
 
 /** The server that started a sandbox. Until a container has it, it is that server's alone. */
-export const makerOf = (sandboxId: string): string => sandboxId.slice(0, SERVER_ID_LENGTH);
+export const creatorServerId = (sandboxId: string): string => sandboxId.slice(0, SERVER_ID_LENGTH);
 
 /** Starts and removes sandboxes, and knows which of those on the engine are this server's. */
 export class Launcher {

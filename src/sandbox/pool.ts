@@ -1,14 +1,14 @@
 import type { Logger } from "pino";
 import { errors, messageOf } from "../protocol/errors.js";
-import { briefly } from "../util/signals.js";
-import { type Claim, Stock, type StockSizes } from "./image-pool.js";
+import { waitAtMost } from "../util/signals.js";
+import { type Claim, ImagePool, type ImagePoolSizes } from "./image-pool.js";
 import { Launcher } from "./launcher.js";
 import { LINGER_MS, type Runtime, type SandboxSpec } from "./runtime.js";
 import type { Sandbox } from "./sandbox.js";
 
 export type { Claim };
 
-export interface PoolOptions extends StockSizes {
+export interface PoolOptions extends ImagePoolSizes {
   runtime: Runtime;
   serverId: string;
   log: Logger;
@@ -18,15 +18,15 @@ export interface PoolOptions extends StockSizes {
   images: string[];
 }
 
-const READY_PATIENCE_MS = 1000;
-const CLOSE_PATIENCE_MS = 15_000;
+const READY_TIMEOUT_MS = 1000;
+const CLOSE_TIMEOUT_MS = 15_000;
 /** A claim's first command goes before the work of replacing its sandbox. */
 const REFILL_AFTER_MS = 50;
 /** A start keeps about one core busy. Filling leaves the other half of them to running commands. */
 const CORES_PER_START = 2;
 
 /** A supervisor sizes its heap when it starts, and a large one would take too much of a small container. */
-const LEAST_RESIZED_BYTES = 512 << 20;
+const MIN_RESIZED_BYTES = 512 << 20;
 
 const differences = (a: SandboxSpec, b: SandboxSpec) =>
   (Object.keys({ ...a, ...b }) as (keyof SandboxSpec)[]).filter((key) => a[key] !== b[key]);
@@ -34,61 +34,66 @@ const differences = (a: SandboxSpec, b: SandboxSpec) =>
 /** Starts sandboxes, some of them ahead of need. Each is handed out once, and never comes back. */
 export class Pool {
   readonly launcher: Launcher;
-  private readonly stocks: [Stock, ...Stock[]];
-  private mostStartsWhileFilling = 1;
+  private readonly imagePools: [ImagePool, ...ImagePool[]];
+  private maxStartsWhileFilling = 1;
   private refill: NodeJS.Timeout | undefined;
   private closed = false;
   /** Whether the default image is there and, if any are kept warm, a sandbox has started from it. */
-  private isProven = false;
+  private isReady = false;
 
   constructor(private readonly options: PoolOptions) {
     const { spec, runtime, log } = options;
     const others = [...new Set(options.images)].filter((image) => image !== spec.image);
-    this.stocks = [new Stock(spec, options), ...others.map((image) => new Stock({ ...spec, image }, options))];
+    this.imagePools = [
+      new ImagePool(spec, options),
+      ...others.map((image) => new ImagePool({ ...spec, image }, options)),
+    ];
     this.launcher = new Launcher(runtime, options.serverId, log);
   }
 
   get warmCounts(): { image: string; count: number }[] {
-    return this.stocks.map(({ spec, warm }) => ({ image: spec.image, count: warm.length }));
+    return this.imagePools.map(({ spec, warm }) => ({ image: spec.image, count: warm.length }));
   }
 
   /** Rejects with the reason while no sandbox could be had. */
   async checkReady(): Promise<void> {
     await this.options.runtime.describe();
-    if (!this.isProven && this.options.size === 0) await briefly(this.prepareImage(), READY_PATIENCE_MS);
-    if (!this.isProven) throw errors.notReady(this.stocks[0].lastFailure ?? "The default image is being prepared.");
+    if (!this.isReady && this.options.size === 0) await waitAtMost(this.prepareImage(), READY_TIMEOUT_MS);
+    if (!this.isReady) throw errors.notReady(this.imagePools[0].lastFailure ?? "The default image is being prepared.");
   }
 
   claim(spec: SandboxSpec): Claim {
-    const fitsHeap = spec.memoryBytes >= LEAST_RESIZED_BYTES;
+    const fitsHeap = spec.memoryBytes >= MIN_RESIZED_BYTES;
     const changeable = !this.options.runtime.canResize ? [] : fitsHeap ? ["memoryBytes", "cpus"] : ["cpus"];
-    const stock = this.stocks.find((stock) => differences(stock.spec, spec).every((key) => changeable.includes(key)));
-    if (stock) this.remove(stock.drop((sandbox) => !sandbox.isConnected));
-    const taken = stock?.take();
+    const imagePool = this.imagePools.find((imagePool) =>
+      differences(imagePool.spec, spec).every((key) => changeable.includes(key)),
+    );
+    if (imagePool) this.remove(imagePool.drop((sandbox) => !sandbox.isConnected));
+    const taken = imagePool?.take();
     const claim = taken ?? this.launcher.start(spec);
     claim.started.finally(() => this.fillSoon()).catch(() => {});
-    return { ...claim, needsResize: stock && taken && differences(stock.spec, spec).length > 0 };
+    return { ...claim, needsResize: imagePool && taken && differences(imagePool.spec, spec).length > 0 };
   }
 
   /** Replaces warm sandboxes that died or are out of date, and keeps the others from stopping by themselves. */
   maintain(): void {
     if (this.options.size === 0) return;
-    for (const stock of this.stocks) {
-      stock.isPaused = false;
-      this.remove([...stock.drop((sandbox) => !sandbox.isConnected), ...stock.shrink()]);
-      for (const sandbox of stock.warm) {
+    for (const imagePool of this.imagePools) {
+      imagePool.isPaused = false;
+      this.remove([...imagePool.drop((sandbox) => !sandbox.isConnected), ...imagePool.shrink()]);
+      for (const sandbox of imagePool.warm) {
         if (Date.now() - sandbox.lastContactAt > LINGER_MS / 3) sandbox.status(LINGER_MS).catch(() => {});
       }
-      if (stock.warm.length > 0) this.followImage(stock).catch(() => {});
+      if (imagePool.warm.length > 0) this.followImage(imagePool).catch(() => {});
     }
     this.fill();
   }
 
   async close(): Promise<void> {
     this.closed = true;
-    for (const stock of this.stocks) this.empty(stock);
+    for (const imagePool of this.imagePools) this.empty(imagePool);
     // One that still waits for its image is not on the engine yet.
-    await briefly(this.launcher.settled(), CLOSE_PATIENCE_MS);
+    await waitAtMost(this.launcher.settled(), CLOSE_TIMEOUT_MS);
   }
 
   private fillSoon(): void {
@@ -100,46 +105,48 @@ export class Pool {
 
   /** Starts that somebody waits for count too, so a burst is served before the pool is. */
   private fill(): void {
-    while (!this.closed && this.launcher.busyCount < this.mostStartsWhileFilling) {
+    while (!this.closed && this.launcher.busyCount < this.maxStartsWhileFilling) {
       // An image that is still being built or pulled holds one place at most.
-      const wanting = this.stocks.filter((stock) => stock.shortfall > 0 && (stock.imageId || stock.filling.size === 0));
+      const wanting = this.imagePools.filter(
+        (imagePool) => imagePool.shortfall > 0 && (imagePool.imageId || imagePool.filling.size === 0),
+      );
       const [emptiest] = wanting.sort((a, b) => b.shortfall - a.shortfall);
       if (!emptiest) return;
       void this.addTo(emptiest);
     }
   }
 
-  private async addTo(stock: Stock): Promise<void> {
+  private async addTo(imagePool: ImagePool): Promise<void> {
     const { runtime } = this.options;
-    const claim = this.launcher.start(stock.spec);
-    stock.filling.add(claim);
+    const claim = this.launcher.start(imagePool.spec);
+    imagePool.filling.add(claim);
     try {
       await claim.started;
-      if (!stock.imageId) {
-        stock.imageId = await runtime.prepare(stock.spec.image);
-        this.mostStartsWhileFilling = Math.max(1, Math.floor((await runtime.describe()).cpus / CORES_PER_START));
+      if (!imagePool.imageId) {
+        imagePool.imageId = await runtime.prepare(imagePool.spec.image);
+        this.maxStartsWhileFilling = Math.max(1, Math.floor((await runtime.describe()).cpus / CORES_PER_START));
       }
       // So that the first real command does not wait for the supervisor's code to be compiled.
-      if (stock.filling.has(claim)) await claim.sandbox.runOwn("");
-      if (stock.filling.delete(claim)) stock.add(claim.sandbox);
-      this.isProven ||= stock === this.stocks[0];
+      if (imagePool.filling.has(claim)) await claim.sandbox.runOwn("");
+      if (imagePool.filling.delete(claim)) imagePool.add(claim.sandbox);
+      this.isReady ||= imagePool === this.imagePools[0];
     } catch (error) {
       // One that was claimed meanwhile may have failed only because its container was deleted.
-      if (stock.filling.delete(claim)) {
+      if (imagePool.filling.delete(claim)) {
         this.launcher.discard(claim);
-        stock.isPaused = true;
-        this.noteFailure(stock, error);
+        imagePool.isPaused = true;
+        this.noteFailure(imagePool, error);
       }
     }
     this.fill();
   }
 
   /** A tag can be moved to another image, and whoever moved it expects the new one. */
-  private async followImage(stock: Stock): Promise<void> {
-    const imageId = await this.options.runtime.prepare(stock.spec.image);
-    if (imageId === stock.imageId) return;
-    stock.imageId = imageId;
-    this.empty(stock);
+  private async followImage(imagePool: ImagePool): Promise<void> {
+    const imageId = await this.options.runtime.prepare(imagePool.spec.image);
+    if (imageId === imagePool.imageId) return;
+    imagePool.imageId = imageId;
+    this.empty(imagePool);
     this.fill();
   }
 
@@ -147,21 +154,21 @@ export class Pool {
   private async prepareImage(): Promise<void> {
     try {
       await this.options.runtime.prepare(this.options.spec.image);
-      this.isProven = true;
+      this.isReady = true;
     } catch (error) {
-      this.noteFailure(this.stocks[0], error);
+      this.noteFailure(this.imagePools[0], error);
     }
   }
 
-  private noteFailure(stock: Stock, error: unknown): void {
-    if (messageOf(error) !== stock.lastFailure && !this.closed) this.options.log.warn(messageOf(error));
-    stock.lastFailure = messageOf(error);
+  private noteFailure(imagePool: ImagePool, error: unknown): void {
+    if (messageOf(error) !== imagePool.lastFailure && !this.closed) this.options.log.warn(messageOf(error));
+    imagePool.lastFailure = messageOf(error);
   }
 
-  private empty(stock: Stock): void {
-    for (const claim of stock.filling) this.launcher.discard(claim);
-    stock.filling.clear();
-    this.remove(stock.drop(() => true));
+  private empty(imagePool: ImagePool): void {
+    for (const claim of imagePool.filling) this.launcher.discard(claim);
+    imagePool.filling.clear();
+    this.remove(imagePool.drop(() => true));
   }
 
   private remove(sandboxes: Sandbox[]): void {

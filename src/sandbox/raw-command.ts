@@ -4,7 +4,7 @@ import type { RawCommandRequest } from "../channel/messages.js";
 import type { RawExecResult } from "../protocol/exec.js";
 import type { Channel } from "./channel.js";
 import { ChannelLost } from "./channel-errors.js";
-import { brokenReply, commandEnding, MOST_SMALL_REPLY_BYTES, parseReply } from "./replies.js";
+import { brokenReply, commandEnding, MAX_SMALL_REPLY_BYTES, parseReply } from "./replies.js";
 
 export interface RawStreams {
   /** Frames of stdin. */
@@ -36,7 +36,7 @@ export async function runRaw(
       }
       ending.push(piece);
       endingBytes += piece.length;
-      if (kind !== FrameKind.ending || endingBytes > MOST_SMALL_REPLY_BYTES) throw brokenReply();
+      if (kind !== FrameKind.ending || endingBytes > MAX_SMALL_REPLY_BYTES) throw brokenReply();
       if (!frames.isBetweenFrames) continue;
       const { outcome, durationMs, notes } = parseReply(ending, commandEnding);
       return { outcome, duration_ms: durationMs, notes };

@@ -5,12 +5,12 @@ import { ChannelLost } from "./channel-errors.js";
 import { type Runtime, SandboxGone } from "./runtime.js";
 
 /** Long enough for an engine to restart. */
-const ENGINE_PATIENCE_MS = 20_000;
+const ENGINE_TIMEOUT_MS = 20_000;
 const RETRY_PAUSE_MS = 250;
-const MOST_HANDSHAKES = 4;
+const MAX_HANDSHAKES = 4;
 
 /** Keeps a channel to one sandbox, and reopens it on demand after it was lost. */
-export class Link {
+export class ReconnectingChannel {
   private channel: Channel | undefined;
   private opening: Promise<Channel> | undefined;
   closed = false;
@@ -38,7 +38,7 @@ export class Link {
   }
 
   private async reopen(): Promise<Channel> {
-    const giveUpAt = Date.now() + ENGINE_PATIENCE_MS;
+    const giveUpAt = Date.now() + ENGINE_TIMEOUT_MS;
     let failedHandshakes = 0;
     while (!this.closed) {
       try {
@@ -49,7 +49,7 @@ export class Link {
         this.channel.close();
       } catch (error) {
         if (error instanceof ChannelLost) {
-          if (++failedHandshakes === MOST_HANDSHAKES) throw errors.sandboxFailed(`${error.message}.`);
+          if (++failedHandshakes === MAX_HANDSHAKES) throw errors.sandboxFailed(`${error.message}.`);
         } else if (codeOf(error) !== "engine_unavailable" || Date.now() > giveUpAt) throw error;
         await sleep(RETRY_PAUSE_MS);
       }

@@ -26,7 +26,7 @@ export const fileEntry = z.object({
   modifiedMs: z.number(),
 });
 
-export const MOST_SMALL_REPLY_BYTES = 1 << 16;
+export const MAX_SMALL_REPLY_BYTES = 1 << 16;
 
 export const brokenReply = () => errors.sandboxFailed("it sent a reply that makes no sense. Create a new container.");
 
@@ -41,13 +41,13 @@ export function parseReply<Schema extends z.ZodType>(chunks: Buffer[], schema: S
 export async function readJson<Schema extends z.ZodType>(
   reply: Readable,
   schema: Schema,
-  mostBytes = MOST_SMALL_REPLY_BYTES,
+  maxBytes = MAX_SMALL_REPLY_BYTES,
 ): Promise<z.output<Schema>> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of reply as AsyncIterable<Buffer>) {
     size += chunk.length;
-    if (size > mostBytes) throw brokenReply();
+    if (size > maxBytes) throw brokenReply();
     chunks.push(chunk);
   }
   return parseReply(chunks, schema);

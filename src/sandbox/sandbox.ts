@@ -4,7 +4,7 @@ import {
   type CommandRequest,
   type FileEntry,
   type LinkedPort,
-  MOST_SERVICE_LOG_BYTES,
+  MAX_SERVICE_LOG_BYTES,
   type RawCommandRequest,
   type ServiceRequest,
   type SupervisorStatus,
@@ -14,62 +14,66 @@ import type { CommandResult, RawExecResult } from "../protocol/exec.js";
 import { randomHex } from "../protocol/ids.js";
 import { type ServiceState, serviceState } from "../protocol/service.js";
 import type { Channel, ChannelRequest } from "./channel.js";
-import { ChannelLost, OutOfPatience } from "./channel-errors.js";
+import { ChannelLost, ChannelTimeout } from "./channel-errors.js";
 import { CommandReader, type OutputListener } from "./command-reader.js";
 import { acceptConnections, type ConnectionListener, type Destination } from "./connections.js";
 import { type RawStreams, runRaw } from "./raw-command.js";
-import { Link } from "./reconnecting-channel.js";
+import { ReconnectingChannel } from "./reconnecting-channel.js";
 import { fileEntry, readJson, supervisorStatus } from "./replies.js";
 import type { Runtime } from "./runtime.js";
 
-const MOST_ATTEMPTS = 5;
+const MAX_ATTEMPTS = 5;
 const ACKNOWLEDGE_AFTER_MS = 100;
 const QUICK_REPLY_MS = 60_000;
-const MOST_ENTRY_BYTES = 4200;
+const MAX_ENTRY_BYTES = 4200;
 /** JSON can spell one byte in six. */
-const MOST_SERVICE_STATE_BYTES = 7 * MOST_SERVICE_LOG_BYTES;
+const MAX_SERVICE_STATE_BYTES = 7 * MAX_SERVICE_LOG_BYTES;
 
 export interface RunOptions {
   onOutput: OutputListener;
   /** Asks the supervisor to kill the command. The result, which then says so, is still awaited. */
   signal: AbortSignal;
   /** After this long the supervisor, which keeps the command's own timeout, is taken to be broken. */
-  patienceMs: number;
+  replyTimeoutMs: number;
 }
 
 /** The server's handle on one sandbox: the supervisor's routes, over a channel that mends itself. */
 export class Sandbox {
   lastContactAt = 0;
-  private readonly link: Link;
+  private readonly channel: ReconnectingChannel;
   private unacknowledged: string[] = [];
 
   constructor(
     readonly runtime: Runtime,
     readonly id: string,
   ) {
-    this.link = new Link(runtime, id);
+    this.channel = new ReconnectingChannel(runtime, id);
   }
 
   get isConnected(): boolean {
-    return this.link.isOpen;
+    return this.channel.isOpen;
   }
 
   /** Whether this server has let go of it. */
   get isDisconnected(): boolean {
-    return this.link.closed;
+    return this.channel.closed;
   }
 
   async connect(): Promise<void> {
-    await this.link.open();
+    await this.channel.open();
     this.lastContactAt = Date.now();
   }
 
   /** Safe to repeat: the supervisor runs an id once, and answers again with what it has. */
-  async run(id: string, request: CommandRequest, { onOutput, signal, patienceMs }: RunOptions): Promise<CommandResult> {
+  async run(
+    id: string,
+    request: CommandRequest,
+    { onOutput, signal, replyTimeoutMs }: RunOptions,
+  ): Promise<CommandResult> {
     const reader = new CommandReader(request.maxOutputLength, onOutput);
     const command = { path: "/command", query: { id } };
     const cancel = () => this.ask({ ...command, method: "DELETE" }, z.null()).catch(() => {});
-    const giveUpAt = Date.now() + patienceMs;
+    const giveUpAt = Date.now() + replyTimeoutMs;
     signal.addEventListener("abort", cancel);
     try {
       return await this.retrying(async (channel) => {
@@ -79,7 +83,7 @@ export class Sandbox {
         );
       });
     } catch (error) {
-      throw error instanceof OutOfPatience ? errors.sandboxFailed("it did not end a command on time.") : error;
+      throw error instanceof ChannelTimeout ? errors.sandboxFailed("it did not end a command on time.") : error;
     } finally {
       signal.removeEventListener("abort", cancel);
     }
@@ -92,7 +96,7 @@ export class Sandbox {
     const result = await this.run(id, request, {
       onOutput() {},
       signal: new AbortController().signal,
-      patienceMs: 2 * timeoutMs,
+      replyTimeoutMs: 2 * timeoutMs,
     });
     this.acknowledge([id]);
     return result;
@@ -119,7 +123,7 @@ export class Sandbox {
 
   listFiles(path: string, limit: number): Promise<FileEntry[]> {
     const request = { method: "GET", path: "/files", query: { path, limit: String(limit) } } as const;
-    return this.ask(request, z.array(fileEntry).max(limit), limit * MOST_ENTRY_BYTES);
+    return this.ask(request, z.array(fileEntry).max(limit), limit * MAX_ENTRY_BYTES);
   }
 
   readFile(path: string): Promise<Readable> {
@@ -162,7 +166,7 @@ export class Sandbox {
     signal: AbortSignal,
     to: Destination = "proxy",
   ): Promise<void> {
-    await acceptConnections(await this.link.open(), to, onConnection, signal);
+    await acceptConnections(await this.channel.open(), to, onConnection, signal);
   }
 
   /** Resolves with nothing if no program listens on that port of the sandbox's loopback. */
@@ -188,18 +192,18 @@ export class Sandbox {
   }
 
   serviceState(): Promise<ServiceState> {
-    return this.ask({ method: "GET", path: "/service" }, serviceState, MOST_SERVICE_STATE_BYTES);
+    return this.ask({ method: "GET", path: "/service" }, serviceState, MAX_SERVICE_STATE_BYTES);
   }
 
   /** Leaves the sandbox running, for the next server to adopt. */
   disconnect(): void {
-    this.link.close();
+    this.channel.close();
   }
 
-  private ask<Reply>(request: ChannelRequest, schema: z.ZodType<Reply>, mostBytes?: number): Promise<Reply> {
+  private ask<Reply>(request: ChannelRequest, schema: z.ZodType<Reply>, maxBytes?: number): Promise<Reply> {
     return this.retrying(async (channel) => {
       const signal = AbortSignal.timeout(QUICK_REPLY_MS);
-      return readJson(await channel.request({ ...request, signal }), schema, mostBytes);
+      return readJson(await channel.request({ ...request, signal }), schema, maxBytes);
     });
   }
 
@@ -210,10 +214,10 @@ export class Sandbox {
 
   private async retrying<Result>(
     send: (channel: Channel) => Promise<Result>,
-    attempts = MOST_ATTEMPTS,
+    attempts = MAX_ATTEMPTS,
   ): Promise<Result> {
     for (let attempt = 1; ; attempt++) {
-      const channel = await this.link.open();
+      const channel = await this.channel.open();
       this.lastContactAt = Date.now();
       try {
         return await send(channel);

@@ -9,7 +9,7 @@ const fromText = <Schema extends z.ZodType>(schema: Schema) =>
     schema,
   );
 
-export const whole = (least: number, most = 2 ** 31 - 1) => fromText(z.int().min(least).max(most));
+export const whole = (min: number, max = 2 ** 31 - 1) => fromText(z.int().min(min).max(max));
 export const positive = fromText(z.number().positive());
 export const text = z.string("expected text: put the value in quotes").trim().min(1);
 export const size = z.coerce.string().trim().pipe(sizeText).transform(parseSize);

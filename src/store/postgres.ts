@@ -3,11 +3,11 @@ import { codeOf, errors, messageOf } from "../protocol/errors.js";
 import type { Database } from "./tables.js";
 
 const CONNECTIONS = 10;
-const CONNECT_PATIENCE_MS = 10_000;
+const CONNECT_TIMEOUT_MS = 10_000;
 /** A server that freezes inside a transaction must not hold its locks against the others for long. */
 const IDLE_TRANSACTION_MS = 60_000;
 /** A connection that the network has dropped in silence would otherwise never fail. */
-const QUERY_PATIENCE_MS = 120_000;
+const QUERY_TIMEOUT_MS = 120_000;
 
 /** The URL without its password. */
 export function describeDatabase(url: string): string {
@@ -26,9 +26,9 @@ export async function openPostgres(url: string, connections = CONNECTIONS): Prom
     max: connections,
     types: numbers,
     keepAlive: true,
-    connectionTimeoutMillis: CONNECT_PATIENCE_MS,
+    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
     idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS,
-    query_timeout: QUERY_PATIENCE_MS,
+    query_timeout: QUERY_TIMEOUT_MS,
   });
   // A broken connection fails its query, and the pool replaces it.
   pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));

@@ -4,7 +4,7 @@ import Libsql from "libsql";
 import { codeOf } from "../protocol/errors.js";
 import type { Database } from "./tables.js";
 
-const MOST_CACHED_STATEMENTS = 300;
+const MAX_CACHED_STATEMENTS = 300;
 
 /** Kysely assumes that SQLite cannot undo a half-done migration. It can. */
 class TransactionalDialect extends SqliteDialect {
@@ -36,7 +36,7 @@ export function openSqlite(dataDir: string): Database {
   const prepare = (sql: string): SqliteStatement => {
     // SQLite rolls back by itself when the disk is full, and a second rollback's error would hide that cause.
     if (sql === "rollback" && !connection.inTransaction) return prepare("select 1");
-    if (statements.size > MOST_CACHED_STATEMENTS) statements.clear();
+    if (statements.size > MAX_CACHED_STATEMENTS) statements.clear();
     const statement = statements.get(sql) ?? (connection.prepare(sql) as SqliteStatement);
     statements.set(sql, statement);
     return statement;

@@ -1,7 +1,7 @@
 import type { Readable } from "node:stream";
 
-/** All of a stream or, if it has more than `mostBytes`, its start. The rest then waits to be read. */
-export function readStart(stream: Readable, mostBytes = Number.POSITIVE_INFINITY): Promise<Buffer> {
+/** All of a stream or, if it has more than `maxBytes`, its start. The rest then waits to be read. */
+export function readStart(stream: Readable, maxBytes = Number.POSITIVE_INFINITY): Promise<Buffer> {
   return new Promise((resolve) => {
     const chunks: Buffer[] = [];
     let bytes = 0;
@@ -9,7 +9,7 @@ export function readStart(stream: Readable, mostBytes = Number.POSITIVE_INFINITY
     const onData = (chunk: Buffer) => {
       chunks.push(chunk);
       bytes += chunk.length;
-      if (bytes <= mostBytes) return;
+      if (bytes <= maxBytes) return;
       stream.pause().off("data", onData);
       done();
     };

@@ -27,7 +27,7 @@ import { type ProxyPort, trust } from "./network/proxy-port.js";
 import { readStart } from "./read-start.js";
 import { findShell } from "./shell/shell.js";
 
-interface Services {
+interface Deps {
   config: SupervisorConfig;
   commands: Commands;
   idleStop: IdleStop;
@@ -39,7 +39,7 @@ interface Services {
 /** A route answers with bytes, a stream of them or a command's record, or with anything else as JSON. */
 type Route = (body: ServerHttp2Stream, param: (name: string) => string) => unknown;
 
-const defineRoutes = ({ config, commands, idleStop, proxyPort, links, service }: Services): Record<string, Route> => ({
+const defineRoutes = ({ config, commands, idleStop, proxyPort, links, service }: Deps): Record<string, Route> => ({
   "PUT /command": async (body, param) => commands.run(param("id"), (await json(body)) as CommandRequest),
   "DELETE /command": (_, param) => commands.cancel(param("id")),
   "POST /raw-command": (body) => runRaw(config, commands, body),
@@ -77,13 +77,13 @@ const defineRoutes = ({ config, commands, idleStop, proxyPort, links, service }:
   "PUT /archive": (body, param) => unpackArchive(config, param("path"), body),
 });
 
-export function createRouter(services: Services): StreamHandler {
-  const routes = defineRoutes(services);
+export function createRouter(deps: Deps): StreamHandler {
+  const routes = defineRoutes(deps);
 
   return async (stream, headers) => {
     stream.on("error", () => {});
-    stream.on("close", () => services.idleStop.postpone());
-    services.idleStop.postpone();
+    stream.on("close", () => deps.idleStop.postpone());
+    deps.idleStop.postpone();
     const [path, query] = (headers[":path"] ?? "").split("?");
     const params = new URLSearchParams(query);
     const name = `${headers[":method"]} ${path}`;

@@ -1,7 +1,7 @@
 const MASK = "[redacted]";
 
 /** Anything shorter would match ordinary text. */
-const SHORTEST_SECRET = 8;
+const MIN_SECRET_LENGTH = 8;
 
 const TOKEN_SHAPES = [
   /(?:sk|rk)[-_][\w-]{20,}/, // OpenAI, Anthropic, Stripe, Shellyard
@@ -41,7 +41,7 @@ export class Redactor {
     const secrets = [this.own, ...((tenant !== undefined && this.byTenant.get(tenant)) || [])].flat();
     let masked = text;
     for (const secret of secrets)
-      if (secret && secret.length >= SHORTEST_SECRET) masked = masked.replaceAll(secret, MASK);
+      if (secret && secret.length >= MIN_SECRET_LENGTH) masked = masked.replaceAll(secret, MASK);
     return masked.replace(SECRET_SHAPES, (_, scheme?: string, user?: string) => (scheme ?? user ?? "") + MASK);
   };
 }

@@ -4,7 +4,7 @@ import { blobIdsOf, type Store } from "../store/store.js";
 const FIND_LEFTOVERS_EVERY_MS = 3_600_000;
 
 /** The sweeper's chore: it removes expired files and snapshots, and blobs that no row names. */
-export function uploadPurger(store: Store): () => Promise<void> {
+export function createUploadPurger(store: Store): () => Promise<void> {
   const { blobs, files, snapshots } = store;
   let searchedAt = 0;
   return async () => {

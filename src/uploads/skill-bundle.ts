@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { buffer, text } from "node:stream/consumers";
 import { type Content, inMemory } from "./content.js";
 import { readManifest } from "./skill-manifest.js";
-import { badSkill, checkDistinct, checkSizes, cleanPath, isClutter } from "./skill-rules.js";
+import { badSkill, checkDistinct, checkSizes, cleanPath, isJunkFile } from "./skill-rules.js";
 
 /** A file of a skill, named by its path. */
 export interface SkillFile extends Content {
@@ -24,7 +24,7 @@ const MANIFEST = "SKILL.md";
 
 export async function toBundle(given: SkillFile[]): Promise<SkillBundle> {
   const cleaned = given.map((file) => ({ ...file, filename: cleanPath(file.filename) }));
-  const kept = cleaned.filter(({ filename }) => !isClutter(filename));
+  const kept = cleaned.filter(({ filename }) => !isJunkFile(filename));
   checkSizes(kept);
   const { manifestPath, folder } = findManifest(kept.map(({ filename }) => filename));
 

@@ -4,7 +4,7 @@ import { messageOf } from "../protocol/errors.js";
 import { badSkill } from "./skill-rules.js";
 
 const FRONT_MATTER = /^\s*---[ \t]*(\n.*?)\n---[ \t]*(?:\n|$)/s;
-const MOST_FRONT_MATTER_LENGTH = 1 << 16;
+const MAX_FRONT_MATTER_LENGTH = 1 << 16;
 
 const NAME_RULE = "a 'name' of at most 64 lower-case letters, digits and single hyphens, such as csv-report";
 const DESCRIPTION_RULE = "a 'description' of 1 to 1024 characters";
@@ -36,7 +36,7 @@ export interface Manifest {
 export function readManifest(bytes: Buffer): Manifest {
   const text = decode(bytes).replace(/\r\n?/g, "\n");
   if (text.includes("\0")) throw notText();
-  const yaml = FRONT_MATTER.exec(text.slice(0, MOST_FRONT_MATTER_LENGTH))?.[1];
+  const yaml = FRONT_MATTER.exec(text.slice(0, MAX_FRONT_MATTER_LENGTH))?.[1];
   if (yaml === undefined) {
     throw badSkill("SKILL.md must start with front matter: 'name' and 'description' between two lines of '---'.");
   }

@@ -10,8 +10,8 @@ export const SKILL_LIMITS = {
   entries: 5000,
 };
 
-const MOST_NAME_BYTES = 255;
-const MOST_PATH_BYTES = 1024;
+const MAX_NAME_BYTES = 255;
+const MAX_PATH_BYTES = 1024;
 
 export const badSkill = (problem: string) => new ApiError(400, "invalid_skill", `Invalid skill: ${problem}`, "files");
 
@@ -19,7 +19,7 @@ export const tooManyFiles = () =>
   badSkill(`it has more than ${SKILL_LIMITS.files} files. Leave out folders such as .git and node_modules.`);
 
 /** What macOS and Windows add to a folder by themselves. */
-export const isClutter = (path: string): boolean =>
+export const isJunkFile = (path: string): boolean =>
   /(^|\/)(__MACOSX(\/|$)|(\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini)$)/.test(path);
 
 /** One spelling for a path from any system: macOS splits accents from their letters, and Windows uses backslashes. */
@@ -29,7 +29,7 @@ export function cleanPath(given: string): string {
     throw badSkill(`the path '${given}' leads out of the skill. Use paths relative to its folder, with no '..'.`);
   }
   const isTooLong =
-    Buffer.byteLength(given) > MOST_PATH_BYTES || names.some((name) => Buffer.byteLength(name) > MOST_NAME_BYTES);
+    Buffer.byteLength(given) > MAX_PATH_BYTES || names.some((name) => Buffer.byteLength(name) > MAX_NAME_BYTES);
   if (isTooLong || given.includes("\0")) {
     throw badSkill(`the path ${JSON.stringify(given.slice(0, 100))} is too long or holds a NUL. Rename that file.`);
   }

@@ -16,14 +16,14 @@ export function onAbort(signal: AbortSignal, listener: () => void): () => void {
   return () => signal.removeEventListener("abort", listener);
 }
 
-const SHUTDOWN_PATIENCE_MS = 3000;
+const SHUTDOWN_TIMEOUT_MS = 3000;
 
 /** For a shutdown, which waits for each thing, and for none of them long. */
-export const briefly = (work: Promise<unknown>, ms = SHUTDOWN_PATIENCE_MS): Promise<unknown> =>
+export const waitAtMost = (work: Promise<unknown>, ms = SHUTDOWN_TIMEOUT_MS): Promise<unknown> =>
   Promise.race([work, sleep(ms, undefined, { ref: false })]);
 
 /** Stops waiting after `ms`, with the error that `late` makes. */
-export function within<Result>(ms: number, work: Promise<Result>, late: () => Error): Promise<Result> {
+export function withTimeout<Result>(ms: number, work: Promise<Result>, late: () => Error): Promise<Result> {
   return new Promise((resolve, reject) => {
     const timer = setTimeout(() => reject(late()), ms).unref();
     work.then(resolve, reject).finally(() => clearTimeout(timer));

@@ -1,7 +1,7 @@
 import type { Duplex, Writable } from "node:stream";
 
 /** Resolves when the sink can take more, or has gone. */
-export function roomIn(sink: Writable): Promise<void> {
+export function waitForDrain(sink: Writable): Promise<void> {
   if (sink.destroyed || !sink.writableNeedDrain) return Promise.resolve();
   return new Promise((resolve) => {
     const done = () => {
@@ -13,8 +13,8 @@ export function roomIn(sink: Writable): Promise<void> {
 }
 
 /** Copies at the sink's pace, and leaves it open. Once it has gone the rest is dropped, so the sender never stalls. */
-export async function pour(source: AsyncIterable<Buffer>, sink: Writable): Promise<void> {
-  for await (const chunk of source) if (!sink.destroyed && !sink.write(chunk)) await roomIn(sink);
+export async function copyWithBackpressure(source: AsyncIterable<Buffer>, sink: Writable): Promise<void> {
+  for await (const chunk of source) if (!sink.destroyed && !sink.write(chunk)) await waitForDrain(sink);
 }
 
 /** Joins two connections. Each direction ends by itself, and a failure of either side ends both. */

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Context } from "../../src/agent/compaction/context.js";
-import { sum, tokensOfMessage } from "../../src/agent/compaction/tokens.js";
+import { countMessageTokens, sum } from "../../src/agent/compaction/tokens.js";
 import { textContent, textOf } from "../../src/models/model.js";
 import { compactionSettings } from "../../src/settings/compaction.js";
 
@@ -80,7 +80,7 @@ test("any pipeline fits the window, keeps calls with results and the task, and c
         const before = JSON.stringify(messages);
         const prompt = await compacted(messages, pipeline, { window, model });
 
-        expect(sum(prompt.map(tokensOfMessage))).toBeLessThanOrEqual(window * 0.75);
+        expect(sum(prompt.map(countMessageTokens))).toBeLessThanOrEqual(window * 0.75);
         for (const kept of ["RULES", "MORE RULES", "THE TASK"])
           expect(prompt.map(({ content = [] }) => textOf(content))).toContain(kept);
         const asked = prompt.flatMap(

@@ -123,7 +123,7 @@ test("an archive that no honest tar would write yields no change", async () => {
   archive.finalize();
   const { changes, refused } = await compare(Readable.from(archive), {
     ...{ folder: new ProjectFolder(root), rules: new IgnoreRules(root), baseline: new Map() },
-    ...{ mostBytes: 50, mostArchiveBytes: 1e6 },
+    ...{ maxBytes: 50, maxArchiveBytes: 1e6 },
   });
   expect({ changes, refused: refused.map(({ path }) => path) }).toEqual({ changes: [], refused: names });
 });

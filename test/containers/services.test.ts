@@ -26,10 +26,10 @@ const imageAs = (user) =>
   });
 const image = await imageAs("web");
 
-const patiently = (check) => expect.poll(check, { timeout: 20_000 });
+const soon = (check) => expect.poll(check, { timeout: 20_000 });
 const stateOf = (id, api = server) => api.client.get(`/containers/${id}/service`);
 const listening = (id, port, api = server) =>
-  patiently(() => api.client.get(`/containers/${id}/ports/${port}`)).toEqual({ port, open: true });
+  soon(() => api.client.get(`/containers/${id}/ports/${port}`)).toEqual({ port, open: true });
 
 const web = await server.create({ image, service: true, env: { GIVEN: "given" } });
 beforeAll(() => vi.waitUntil(async () => (await server.client.get(`/containers/${web}/ports/80`)).open, 20_000));
@@ -40,7 +40,7 @@ test("a service is the image's own program, as its user, in its folder", async (
 
 test("a command replaces CMD, and the end of its log and its exit code are kept", async () => {
   const id = await server.create({ image, service: { command: ["sh", "-c", "seq 300000; exit 7"] } });
-  await patiently(async () => (await stateOf(id)).exit_code).toBe(7);
+  await soon(async () => (await stateOf(id)).exit_code).toBe(7);
   const { running, logs } = await stateOf(id);
   expect([running, logs.length, logs.slice(-14)]).toEqual([false, 1 << 20, "299999\n300000\n"]);
 });
@@ -50,7 +50,7 @@ test("a service runs as root only if the operator allows it, whatever root is ca
   await expect(server.create({ image: asRoot, service: true })).rejects.toThrow("the setting root");
   const lenient = await serverForTest({ allowed_images: ["*"], root: "allowed" });
   const id = await lenient.create({ image: asRoot, service: { command: ["chown", "web", "/srv"] } });
-  await patiently(async () => (await stateOf(id, lenient)).exit_code).toBe(0);
+  await soon(async () => (await stateOf(id, lenient)).exit_code).toBe(0);
   expect((await lenient.run(id, "id -u; stat -c %u /srv")).stdout).toBe("1000\n77\n");
 });
 
@@ -58,7 +58,7 @@ test("a service's private files count towards the disk limit", async () => {
   const small = await serverForTest({ allowed_images: ["*"], max_disk: "4m" });
   const script = "mkdir -m 700 /tmp/own; while head -c 1000000 /dev/zero >>/tmp/own/data; do sleep 0.2; done";
   const id = await small.create({ image, service: { command: ["sh", "-c", script] } });
-  await patiently(async () => (await stateOf(id, small)).exit_code).toBe(137);
+  await soon(async () => (await stateOf(id, small)).exit_code).toBe(137);
 });
 
 test("a service that cannot start fails the create", async () => {
@@ -122,7 +122,7 @@ test("links and services outlive a restart of the server, and of their sandboxes
   const second = await start();
   expect((await second.run(id, "curl -s web")).stdout).toBe("hello\n");
   for (const container of [target, id]) await sandboxOf(dataDir, container).kill();
-  await patiently(async () => (await second.run(id, "curl -s web")).stdout).toBe("hello\n");
+  await soon(async () => (await second.run(id, "curl -s web")).stdout).toBe("hello\n");
 });
 
 test("commands can run as a numeric user, but not as root by that way", async () => {

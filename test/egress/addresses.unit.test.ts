@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { objectionTo } from "../../src/egress/addresses.js";
+import { blockedReason } from "../../src/egress/addresses.js";
 import { SecretSwap } from "../../src/egress/secret-swap.js";
 import { covers, matches, parseRule, parseRules, parseTarget } from "../../src/protocol/domains.js";
 
@@ -22,12 +22,12 @@ test.for([
   ],
   ...["64:ff9b::a00:1", "64:ff9b:1::1", "2002:7f00:1::", "2001::1", "nonsense"],
 ])("%s is not a public address", (address) => {
-  expect(objectionTo(address, [])).toEqual(expect.any(String));
+  expect(blockedReason(address, [])).toEqual(expect.any(String));
 });
 
 test.for(["93.184.216.34", "2606:4700::1111"])("%s is public, unless it is the server's own", (address) => {
-  expect(objectionTo(address, ["::1"])).toBeUndefined();
-  expect(objectionTo(address, [address])).toContain("own");
+  expect(blockedReason(address, ["::1"])).toBeUndefined();
+  expect(blockedReason(address, [address])).toContain("own");
 });
 
 test.for([

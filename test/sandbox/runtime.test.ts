@@ -1,7 +1,7 @@
 import { text } from "node:stream/consumers";
 import pino from "pino";
 import { expect, onTestFinished, test } from "vitest";
-import { runtimeFor } from "../../src/app/runtimes.js";
+import { createRuntime } from "../../src/app/runtimes.js";
 import { defaultSpec } from "../../src/containers/config.js";
 import { randomHex } from "../../src/protocol/ids.js";
 import { SandboxGone } from "../../src/sandbox/runtime.js";
@@ -13,7 +13,7 @@ import { busyboxImage } from "../support/busybox-image.js";
 /** What every runtime must do. */
 
 const settings = loadSettings({ env: {}, flags: backendSettings("runtime") });
-const newRuntime = () => runtimeFor(settings, randomHex(16), {}, pino({ enabled: false }));
+const newRuntime = () => createRuntime(settings, randomHex(16), {}, pino({ enabled: false }));
 
 async function start(changes = {}) {
   const [runtime, id] = [await newRuntime(), randomHex(40)];
@@ -55,7 +55,7 @@ test("a second server's channel reaches the same supervisor, which does not run 
     persistent: false,
     sessionEnv: {},
   };
-  const options = { onOutput() {}, signal: new AbortController().signal, patienceMs: 60_000 };
+  const options = { onOutput() {}, signal: new AbortController().signal, replyTimeoutMs: 60_000 };
   await sandbox.run("once", request, options);
   const second = new Sandbox(runtime, id);
   onTestFinished(() => second.disconnect());

@@ -32,8 +32,8 @@ test("input and output that a small container could not hold are refused", async
   const id = await create({ memory_limit: "128m" });
   await expect(run(id, "true", { max_output_length: 10_485_760 })).rejects.toThrow("memory_limit");
   await expect(run(id, "cat", { stdin: "x".repeat(9 << 20) })).rejects.toThrow("memory_limit");
-  const most = { max_output_length: 4 << 20, stdin: "x".repeat(8 << 20) };
-  expect((await run(id, "cat; head -c 30M /dev/urandom", most)).outcome).toEqual(exited(0));
+  const max = { max_output_length: 4 << 20, stdin: "x".repeat(8 << 20) };
+  expect((await run(id, "cat; head -c 30M /dev/urandom", max)).outcome).toEqual(exited(0));
 });
 
 describe("the disk limit", () => {

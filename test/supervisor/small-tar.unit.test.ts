@@ -3,7 +3,7 @@ import { chmodSync, readdirSync, readFileSync, statSync, symlinkSync, utimesSync
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { MOST_SMALL_BYTES, packSmall, unpackSmall } from "../../src/supervisor/files/small-tar.js";
+import { MAX_SMALL_BYTES, packSmall, unpackSmall } from "../../src/supervisor/files/small-tar.js";
 import { folderWith } from "../support/folder.js";
 
 const tarOf = (dir, ...names) => execFileSync("tar", ["-c", "--format=ustar", "-f", "-", "-C", dir, "--", ...names]);
@@ -32,7 +32,7 @@ test("a small file goes both ways as it does with tar", () => {
 });
 
 test("anything but one small file with a plain name is left to tar", () => {
-  const source = folderWith({ a: "1", b: "2", "deep/c": "3", é: "4", big: Buffer.alloc(MOST_SMALL_BYTES + 1) });
+  const source = folderWith({ a: "1", b: "2", "deep/c": "3", é: "4", big: Buffer.alloc(MAX_SMALL_BYTES + 1) });
   symlinkSync("a", join(source, "link"));
   const target = folderWith();
   const archives = [["a", "b"], ["deep/c"], ["deep"], ["é"], ["link"]].map((names) => tarOf(source, ...names));

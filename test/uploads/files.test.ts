@@ -6,7 +6,7 @@ import { json } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { inMemory } from "../../src/uploads/content.js";
 import { Files } from "../../src/uploads/files.js";
-import { uploadPurger } from "../../src/uploads/purge.js";
+import { createUploadPurger } from "../../src/uploads/purge.js";
 import { Skills } from "../../src/uploads/skills.js";
 import { collect } from "../support/api.js";
 import { query } from "../support/engine.js";
@@ -123,7 +123,7 @@ test("the sweeper removes what a crash left, and spares stored files and running
   const kept = await new Files(store).create("a", await draftOf("kept"), { purpose: "user_data" });
   const running = await draftOf("running");
   for (const name of ["draft-old", "file-without-row"]) writeFileSync(join(dir, "blobs", name), "x");
-  await uploadPurger(store)();
+  await createUploadPurger(store)();
   expect(blobsIn(dir).map((name) => join(dir, "blobs", name))).toEqual([running.path, store.blobs.pathOf(kept.id)]);
 });
 

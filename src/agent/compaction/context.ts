@@ -1,11 +1,11 @@
 import { type Message, type Model, type ToolCall, type ToolDefinition, textContent } from "../../models/model.js";
 import type { CompactionStage } from "../../settings/compaction.js";
 import type { Emit } from "../events.js";
-import { addMessage, type Group, toGroups, tokensOf } from "./groups.js";
+import { addMessage, countGroupTokens, type Group, toGroups } from "./groups.js";
 import { fitGroup } from "./shrink.js";
-import { runStage, type Surroundings } from "./strategies.js";
+import { runStage, type StageInputs } from "./strategies.js";
 import { summarizeWith } from "./summarizer.js";
-import { sum, tokensOfMessage, tokensOfText } from "./tokens.js";
+import { countMessageTokens, countTextTokens, sum } from "./tokens.js";
 
 export interface ContextOptions {
   model: Model;
@@ -24,9 +24,9 @@ export interface ContextOptions {
 
 /** No single step may take more of the budget, or one long output would push out all that came before it. */
 const STEP_SHARE = 0.45;
-const MOST_RESERVED_FOR_OUTPUT = 16_384;
+const MAX_RESERVED_FOR_OUTPUT = 16_384;
 /** A count further above our estimate than this is of something that we cannot see, such as a PDF, and does not grow. */
-const MOST_MISCOUNT = 2;
+const MAX_MISCOUNT = 2;
 const AFTER_OVERFLOW = 0.5;
 
 const DROPPED_NOTE: Message = {
@@ -51,10 +51,11 @@ export class Context {
     messages: Message[],
     private readonly options: ContextOptions,
   ) {
-    const { preamble, tools, window, maxOutputTokens = MOST_RESERVED_FOR_OUTPUT } = options;
+    const { preamble, tools, window, maxOutputTokens = MAX_RESERVED_FOR_OUTPUT } = options;
     this.groups = toGroups(messages.map((message) => this.filtered(message)));
-    this.fixedTokens = sum([...preamble, DROPPED_NOTE].map(tokensOfMessage)) + tokensOfText(JSON.stringify(tools));
-    this.fullRoom = window - Math.min(maxOutputTokens, MOST_RESERVED_FOR_OUTPUT, window / 4);
+    this.fixedTokens =
+      sum([...preamble, DROPPED_NOTE].map(countMessageTokens)) + countTextTokens(JSON.stringify(tools));
+    this.fullRoom = window - Math.min(maxOutputTokens, MAX_RESERVED_FOR_OUTPUT, window / 4);
     this.room = this.fullRoom;
   }
 
@@ -67,7 +68,7 @@ export class Context {
   }
 
   private get tokens(): number {
-    return this.fixedTokens + tokensOf(this.groups);
+    return this.fixedTokens + countGroupTokens(this.groups);
   }
 
   add(message: Message): void {
@@ -84,14 +85,14 @@ export class Context {
   calibrate(inputTokens: number): void {
     // In a short prompt the chat template's own tokens outweigh the text.
     if (inputTokens < this.options.window / 4) return;
-    const ratio = Math.min(Math.max(1, inputTokens / this.tokens), MOST_MISCOUNT);
+    const ratio = Math.min(Math.max(1, inputTokens / this.tokens), MAX_MISCOUNT);
     const unseen = Math.max(0, inputTokens - this.tokens * ratio);
     this.room = (this.fullRoom - unseen) / ratio;
   }
 
   /** After the upstream has refused a prompt as too long. Returns whether a shorter one can be tried. */
   tighten(): boolean {
-    this.room = Math.min(this.room, this.fixedTokens + tokensOf(this.groups) * AFTER_OVERFLOW);
+    this.room = Math.min(this.room, this.fixedTokens + countGroupTokens(this.groups) * AFTER_OVERFLOW);
     this.fullRoom = this.room;
     return this.options.pipeline.length > 0 && this.groups.some(({ pinned }) => !pinned);
   }
@@ -101,7 +102,7 @@ export class Context {
     const { model, pipeline, threshold } = this.options;
     const tokensBefore = this.tokens;
     const budget = Math.max(0, this.room - this.fixedTokens);
-    const surroundings: Surroundings = {
+    const inputs: StageInputs = {
       budget,
       async summarize(groups) {
         // A summary that fails must not fail the turn: the stages after it still make room.
@@ -117,32 +118,32 @@ export class Context {
     const unsummarized = this.groups;
     if (threshold) {
       const when = { tokens: Math.max(0, threshold - this.fixedTokens) };
-      this.groups = await runStage(this.groups, { strategy: "summarize", when, keep: 1 }, surroundings);
+      this.groups = await runStage(this.groups, { strategy: "summarize", when, keep: 1 }, inputs);
     }
-    const forClient = this.groups !== unsummarized;
-    if (pipeline.length > 0) await this.runPipeline(surroundings);
+    const adaptForOlderSdks = this.groups !== unsummarized;
+    if (pipeline.length > 0) await this.runPipeline(inputs);
 
     if (this.tokens === tokensBefore) return;
     await emit({
       type: "compacted",
       tokensBefore,
       tokensAfter: this.tokens,
-      conversation: forClient ? this.conversation : undefined,
+      conversation: adaptForOlderSdks ? this.conversation : undefined,
     });
   }
 
   /** Whatever the pipeline is, the last two steps make the prompt fit, if what is pinned does. */
-  private async runPipeline(surroundings: Surroundings): Promise<void> {
+  private async runPipeline(inputs: StageInputs): Promise<void> {
     for (const stage of [
       ...this.options.pipeline,
       { strategy: "truncate", when: { tokens: "100%" }, keep: 1 } as const,
     ]) {
       const count = this.groups.length;
-      this.groups = await runStage(this.groups, stage, surroundings);
+      this.groups = await runStage(this.groups, stage, inputs);
       this.hasDropped ||= stage.strategy !== "summarize" && this.groups.length < count;
     }
     const newest = this.groups.at(-1);
-    const over = tokensOf(this.groups) - surroundings.budget;
+    const over = countGroupTokens(this.groups) - inputs.budget;
     if (newest && !newest.pinned && over > 0) this.groups.splice(-1, 1, fitGroup(newest, newest.tokens - over));
   }
 

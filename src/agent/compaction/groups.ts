@@ -1,5 +1,5 @@
 import type { Message } from "../../models/model.js";
-import { sum, tokensOfMessage } from "./tokens.js";
+import { countMessageTokens, sum } from "./tokens.js";
 
 /** What compaction keeps or drops as a whole: one message, or one step's calls with all their results. */
 export interface Group {
@@ -11,14 +11,14 @@ export interface Group {
   digested?: boolean;
 }
 
-export const groupOf = (kind: Group["kind"], messages: Message[]): Group => ({
+export const createGroup = (kind: Group["kind"], messages: Message[]): Group => ({
   kind,
   messages,
-  tokens: sum(messages.map(tokensOfMessage)),
+  tokens: sum(messages.map(countMessageTokens)),
   pinned: kind === "system",
 });
 
-export const tokensOf = (groups: Group[]): number => sum(groups.map(({ tokens }) => tokens));
+export const countGroupTokens = (groups: Group[]): number => sum(groups.map(({ tokens }) => tokens));
 
 export const SUMMARY_HEADING = "[Summary of the earlier conversation]\n";
 
@@ -28,9 +28,9 @@ export function addMessage(groups: Group[], message: Message): void {
     groups.splice(-1, 1, {
       ...last,
       messages: [...last.messages, message],
-      tokens: last.tokens + tokensOfMessage(message),
+      tokens: last.tokens + countMessageTokens(message),
     });
-  } else groups.push(groupOf(kindOf(message), [message]));
+  } else groups.push(createGroup(kindOf(message), [message]));
 }
 
 function kindOf(message: Message): Group["kind"] {

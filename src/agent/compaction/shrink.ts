@@ -1,7 +1,7 @@
 import type { ContentPart, Message } from "../../models/model.js";
-import { type Group, groupOf } from "./groups.js";
+import { createGroup, type Group } from "./groups.js";
 
-const SHORTEST_CUT = 16;
+const MIN_CUT_LENGTH = 16;
 
 /** Keeps both ends, where a command's purpose and its verdict usually are. */
 export function cutText(text: string, length: number): string {
@@ -50,7 +50,7 @@ function cutMessage(message: Message, length: number, keepsAttachments: boolean)
 
 /** The group with each of its texts cut to `length` characters. */
 export const cutGroup = (group: Group, length: number, keepsAttachments = false): Group =>
-  groupOf(
+  createGroup(
     group.kind,
     group.messages.map((message) => cutMessage(message, length, keepsAttachments)),
   );
@@ -59,8 +59,8 @@ export const cutGroup = (group: Group, length: number, keepsAttachments = false)
 export function fitGroup(group: Group, tokens: number): Group {
   let fitted = group;
   for (
-    let length = Math.max(SHORTEST_CUT, tokens * 4);
-    fitted.tokens > tokens && length >= SHORTEST_CUT;
+    let length = Math.max(MIN_CUT_LENGTH, tokens * 4);
+    fitted.tokens > tokens && length >= MIN_CUT_LENGTH;
     length *= 0.8
   ) {
     fitted = cutGroup(group, Math.floor(length), length > tokens / 4);

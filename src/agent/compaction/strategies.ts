@@ -1,6 +1,6 @@
 import { textContent } from "../../models/model.js";
 import type { CompactionStage, Trigger } from "../../settings/compaction.js";
-import { type Group, groupOf, SUMMARY_HEADING, tokensOf, turnStarts } from "./groups.js";
+import { countGroupTokens, createGroup, type Group, SUMMARY_HEADING, turnStarts } from "./groups.js";
 import { cutGroup, fitGroup } from "./shrink.js";
 import { sum } from "./tokens.js";
 
@@ -9,7 +9,7 @@ const DIGEST_LENGTH = 240;
 /** Stopping well under a token trigger leaves the prompt's start unchanged, and so cached, for some steps. */
 const TOKEN_TARGET = 0.75;
 
-export interface Surroundings {
+export interface StageInputs {
   /** The tokens that the groups may take. */
   budget: number;
   /** Resolves with nothing if no summary could be had. */
@@ -23,15 +23,15 @@ class Excess {
 
   constructor(
     groups: Group[],
-    { messages = Infinity, turns = Infinity, groups: most = Infinity, tokens }: Trigger,
+    { messages = Infinity, turns = Infinity, groups: max = Infinity, tokens }: Trigger,
     budget: number,
   ) {
     const tokenLimit = typeof tokens === "string" ? (Number.parseInt(tokens, 10) / 100) * budget : (tokens ?? Infinity);
     this.over = {
       messages: sum(groups.map((group) => group.messages.length)) - messages,
       turns: turnStarts(groups).length - turns,
-      groups: groups.length - most,
-      tokens: tokensOf(groups) - tokenLimit,
+      groups: groups.length - max,
+      tokens: countGroupTokens(groups) - tokenLimit,
     };
     this.slack = this.over.tokens > 0 ? tokenLimit * (1 - TOKEN_TARGET) : 0;
   }
@@ -50,19 +50,14 @@ class Excess {
   }
 
   remove(groups: Group[], turns = 0): void {
-    this.save(tokensOf(groups));
+    this.save(countGroupTokens(groups));
     this.over.messages -= sum(groups.map((group) => group.messages.length));
     this.over.groups -= groups.length;
     this.over.turns -= turns;
   }
 }
 
-type Strategy = (
-  groups: Group[],
-  keep: number,
-  excess: Excess,
-  surroundings: Surroundings,
-) => Group[] | Promise<Group[]>;
+type Strategy = (groups: Group[], keep: number, excess: Excess, inputs: StageInputs) => Group[] | Promise<Group[]>;
 
 const olderThan = (groups: Group[], keep: number): Group[] => groups.slice(0, -keep).filter(({ pinned }) => !pinned);
 
@@ -94,8 +89,8 @@ const window: Strategy = (groups, keep, excess) => {
 };
 
 /** Drops old groups: calls first, since what the user said and was told is dearer than the work in between. */
-const truncate: Strategy = async (all, keep, excess, surroundings) => {
-  const groups = excess.isOfTurns ? await window(all, 1, excess, surroundings) : all;
+const truncate: Strategy = async (all, keep, excess, inputs) => {
+  const groups = excess.isOfTurns ? await window(all, 1, excess, inputs) : all;
   const old = olderThan(groups, keep);
   const dropped: Group[] = [];
   for (const group of [...old.filter(({ kind }) => kind === "calls"), ...old.filter(({ kind }) => kind !== "calls")]) {
@@ -111,17 +106,17 @@ const truncate: Strategy = async (all, keep, excess, surroundings) => {
 const summarize: Strategy = async (groups, keep, _, { summarize, budget }) => {
   const old = olderThan(groups, keep);
   // Against what is pinned or kept a summary can do nothing, and would be paid for at every step.
-  if (tokensOf(old.filter(({ kind }) => kind !== "summary")) < tokensOf(groups) / 5) return groups;
+  if (countGroupTokens(old.filter(({ kind }) => kind !== "summary")) < countGroupTokens(groups) / 5) return groups;
   const text = await summarize(old);
   if (!text) return groups;
   const summary = fitGroup(summaryGroup(text), budget / 4);
-  if (summary.tokens >= tokensOf(old)) return groups;
+  if (summary.tokens >= countGroupTokens(old)) return groups;
   const first = groups.findIndex(({ pinned }) => !pinned);
   return without(groups.with(first, summary), old);
 };
 
 export const summaryGroup = (text: string): Group =>
-  groupOf("summary", [{ role: "user", content: textContent(SUMMARY_HEADING + text) }]);
+  createGroup("summary", [{ role: "user", content: textContent(SUMMARY_HEADING + text) }]);
 
 const STRATEGIES = { digest, window, truncate, summarize };
 
@@ -129,8 +124,8 @@ const STRATEGIES = { digest, window, truncate, summarize };
 export async function runStage(
   groups: Group[],
   { strategy, when, keep }: CompactionStage,
-  surroundings: Surroundings,
+  inputs: StageInputs,
 ): Promise<Group[]> {
-  const excess = new Excess(groups, when, surroundings.budget);
-  return excess.remains ? STRATEGIES[strategy](groups, keep, excess, surroundings) : groups;
+  const excess = new Excess(groups, when, inputs.budget);
+  return excess.remains ? STRATEGIES[strategy](groups, keep, excess, inputs) : groups;
 }

@@ -1,6 +1,6 @@
 import { type Message, type Model, type TokenUsage, textContent, textOf } from "../../models/model.js";
 import { ApiError } from "../../protocol/errors.js";
-import { type Group, groupOf } from "./groups.js";
+import { createGroup, type Group } from "./groups.js";
 import { fitGroup } from "./shrink.js";
 
 const INSTRUCTIONS =
@@ -25,7 +25,7 @@ export async function summarizeWith(
     (group.kind === "calls" ? fitGroup(group, share) : group).messages.map(render),
   );
   const transcript = fitGroup(
-    groupOf("user", [{ role: "user", content: textContent(lines.join("\n\n")) }]),
+    createGroup("user", [{ role: "user", content: textContent(lines.join("\n\n")) }]),
     budget * 0.9,
   );
   const messages: Message[] = [{ role: "system", content: textContent(INSTRUCTIONS) }, ...transcript.messages];

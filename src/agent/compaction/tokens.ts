@@ -4,7 +4,7 @@ const TOKENS_PER_MESSAGE = 6;
 const TOKENS_PER_ATTACHMENT = 1000;
 
 /** Errs high. Shell output is full of digits and punctuation, which cost far more than the letters of prose. */
-export function tokensOfText(text: string): number {
+export function countTextTokens(text: string): number {
   let tokens = 0;
   for (let index = 0; index < text.length; index++) {
     const unit = text.charCodeAt(index);
@@ -14,15 +14,15 @@ export function tokensOfText(text: string): number {
   return Math.ceil(tokens);
 }
 
-export function tokensOfMessage(message: Message): number {
+export function countMessageTokens(message: Message): number {
   const parts =
     message.role === "assistant"
       ? [
           message.text,
           ...message.reasoning.map(({ text }) => text),
           ...message.calls.map((call) => call.name + call.arguments),
-        ].map(tokensOfText)
-      : message.content.map((part) => (part.type === "text" ? tokensOfText(part.text) : TOKENS_PER_ATTACHMENT));
+        ].map(countTextTokens)
+      : message.content.map((part) => (part.type === "text" ? countTextTokens(part.text) : TOKENS_PER_ATTACHMENT));
   return TOKENS_PER_MESSAGE + sum(parts);
 }
 

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Caller } from "../../access/caller.js";
 import { STALLED_CLIENT_MS } from "../../http/event-stream.js";
 import { parseJson } from "../../http/json-body.js";
-import { NotTaken, type Peers } from "../../peers/peers.js";
+import { PeerDeclinedError, type Peers } from "../../peers/peers.js";
 import type { Peer } from "../../peers/servers.js";
 import { ApiError, errors, toApiError } from "../../protocol/errors.js";
 import { newId } from "../../protocol/ids.js";
@@ -14,8 +14,8 @@ import type { Past } from "../../responses/input/history.js";
 import type { Responses } from "../../responses/responses.js";
 import type { SocketRelay } from "./socket-relay.js";
 
-const MOST_LANES = 32;
-const MOST_WAITING = 256;
+const MAX_LANES = 32;
+const MAX_WAITING = 256;
 const PING_EVERY_MS = 30_000;
 const SEND_BUFFER_BYTES = 1 << 20;
 
@@ -73,7 +73,7 @@ export class SocketConnection {
       const chosen = this.laneFor(parse(envelope, message).stream_id ?? undefined);
       lane = chosen;
       const request = parse(createMessage, message);
-      if (this.waiting >= MOST_WAITING) throw streamLimit(`${MOST_WAITING} unfinished requests`);
+      if (this.waiting >= MAX_WAITING) throw streamLimit(`${MAX_WAITING} unfinished requests`);
       this.waiting++;
       chosen.queue = chosen.queue.then(() => this.respond(chosen, request));
     } catch (error) {
@@ -90,7 +90,7 @@ export class SocketConnection {
         "stream_id",
       );
     }
-    if (!this.lanes.has(id) && this.lanes.size >= MOST_LANES) throw streamLimit(`${MOST_LANES} stream ids`);
+    if (!this.lanes.has(id) && this.lanes.size >= MAX_LANES) throw streamLimit(`${MAX_LANES} stream ids`);
     const lane = this.lanes.get(id) ?? { id, queue: Promise.resolve() };
     this.lanes.set(id, lane);
     return lane;
@@ -125,10 +125,12 @@ export class SocketConnection {
         relay?.isOpen && request.previous_response_id && request.previous_response_id === relay.lastUnstoredId;
       const forgotten = (error: unknown) =>
         Promise.reject(
-          error instanceof NotTaken ? errors.previousResponseNotFound(String(request.previous_response_id)) : error,
+          error instanceof PeerDeclinedError
+            ? errors.previousResponseNotFound(String(request.previous_response_id))
+            : error,
         );
       if (continuesThere) await there(relay.peer).catch(forgotten);
-      else await this.peers.hereOrThere(here, there, signal);
+      else await this.peers.runAtOwner(here, there, signal);
     } catch (error) {
       if (lane.last === previous) lane.last = undefined;
       this.sendError(lane, error);

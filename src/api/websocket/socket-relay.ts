@@ -1,6 +1,6 @@
 import { on, once } from "node:events";
 import { WebSocket } from "ws";
-import { meansNotTaken, NotTaken, type Peers } from "../../peers/peers.js";
+import { isDeclinedByPeer, PeerDeclinedError, type Peers } from "../../peers/peers.js";
 import type { Peer } from "../../peers/servers.js";
 import { errors } from "../../protocol/errors.js";
 import type { EventSink } from "../../protocol/stream-events.js";
@@ -22,7 +22,7 @@ export class SocketRelay {
 
   static async open(peers: Peers, peer: Peer, authorization: string): Promise<SocketRelay> {
     const connection = await peers.connect(peer);
-    const headers = { authorization, ...peers.passFor(peer) };
+    const headers = { authorization, ...peers.tokenHeader(peer) };
     const socket = new WebSocket("ws://localhost/v1/responses", {
       headers,
       createConnection: () => connection,
@@ -31,7 +31,7 @@ export class SocketRelay {
     await once(
       socket.on("error", () => {}),
       "open",
-    ).catch(() => Promise.reject(new NotTaken()));
+    ).catch(() => Promise.reject(new PeerDeclinedError()));
     return new SocketRelay(peer, socket);
   }
 
@@ -51,7 +51,7 @@ export class SocketRelay {
     try {
       for await (const [data] of messages) {
         const event: RelayedEvent = JSON.parse(String(data));
-        if (event.status && meansNotTaken(event.error?.code)) throw new NotTaken();
+        if (event.status && isDeclinedByPeer(event.error?.code)) throw new PeerDeclinedError();
         sink.send(event);
         if (event.response) this.lastUnstoredId = event.response.store ? undefined : event.response.id;
         if (event.status || LAST_EVENTS.includes(event.type)) return;

@@ -1,5 +1,5 @@
 import { type Caller, owner } from "../../access/caller.js";
-import { openServices, type Services } from "../../app/open.js";
+import { type App, openApp } from "../../app/open.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { Settings } from "../../settings/schema.js";
 import { counted } from "../print.js";
@@ -11,41 +11,41 @@ import { type AgentFlags, makePlan, type Plan } from "./plan.js";
 import { Project } from "./project.js";
 import { purgeOldSessions } from "./saved-session.js";
 import { Screen } from "./screen.js";
-import { Workplace } from "./workplace.js";
+import { AgentContainer } from "./workplace.js";
 
 /** The loop in a terminal: the server's services, on a data folder of their own, with no HTTP in front. */
 export async function runAgent(words: string[], flags: AgentFlags): Promise<void> {
   const plan = await makePlan(words, flags);
   const { saved, model, task, host, asks } = plan;
   const [screen, keyboard] = [new Screen(), new Keyboard()];
-  const services = await openOwnServices(plan, screen);
-  const caller: Caller = { ...owner(services.settings), approvesEverything: asks && host !== undefined };
+  const app = await openOwnApp(plan, screen);
+  const caller: Caller = { ...owner(app.settings), approvesEverything: asks && host !== undefined };
   const { folder } = saved.state;
   const secretFiles = [plan.settings.data_dir, flags.config ?? process.env.SHELLYARD_CONFIG].flatMap(
     (path) => path || [],
   );
   const project = folder && !host ? new Project(folder, saved, plan.settings, secretFiles) : undefined;
-  const parts = { services, caller, saved, project, screen, keyboard };
-  const workplace = new Workplace(parts);
-  const dialogue = new Dialogue({ ...parts, workplace, conversation: new Conversation({ ...parts, model }) });
+  const parts = { app, caller, saved, project, screen, keyboard };
+  const agentContainer = new AgentContainer(parts);
+  const dialogue = new Dialogue({ ...parts, agentContainer, conversation: new Conversation({ ...parts, model }) });
   const isInteractive = keyboard.isTerminal && !flags.diff && !flags.apply;
 
   try {
     saved.save();
     purgeOldSessions(plan.settings);
     greet(plan, screen, isInteractive);
-    await keyboard.interruptibly((signal) => workplace.enter(signal));
+    await keyboard.interruptibly((signal) => agentContainer.enter(signal));
     if (isInteractive) await dialogue.converse(task);
     else process.exitCode = await dialogue.runOnce(task, flags);
   } finally {
     const wasUsed = saved.state.lastResponseId !== undefined;
-    await workplace.leave(wasUsed && !host).finally(services.close);
+    await agentContainer.leave(wasUsed && !host).finally(app.close);
     if (wasUsed) screen.line(farewell(plan), "dim");
     else saved.delete();
   }
 }
 
-async function openOwnServices({ settings, saved, host, asks }: Plan, screen: Screen): Promise<Services> {
+async function openOwnApp({ settings, saved, host, asks }: Plan, screen: Screen): Promise<App> {
   const own: Settings = {
     ...settings,
     data_dir: saved.dir,
@@ -56,13 +56,13 @@ async function openOwnServices({ settings, saved, host, asks }: Plan, screen: Sc
     ...(host && { default_domains: [], root: "never", gvisor: false }),
   };
   const showWarning = (line: string) => {
-    const { msg, err, response, chore, source } = JSON.parse(line);
+    const { msg, err, response, job, source } = JSON.parse(line);
     if (String(msg).includes("internal error")) screen.warnOnce(String(err?.stack ?? msg));
     // What fails in the background fails the next turn too, and is shown then.
-    else if (!response && !chore && source !== "pool") screen.warnOnce(String(msg));
+    else if (!response && !job && source !== "pool") screen.warnOnce(String(msg));
   };
   const onProgress = (line: string) => screen.line(line, "dim");
-  return openServices(own, { host, selfRemoving: true, onProgress, logTo: { write: showWarning } }).catch((error) => {
+  return openApp(own, { host, selfRemoving: true, onProgress, logTo: { write: showWarning } }).catch((error) => {
     if (!messageOf(error).startsWith("Another Shellyard")) throw error;
     throw new Error(
       `The session ${shortId(saved.id)} is open in another terminal. Leave it there, or begin a new one.`,

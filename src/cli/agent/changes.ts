@@ -5,7 +5,7 @@ import { type Extract, extract } from "tar-stream";
 import type { IgnoreRules } from "../../client/ignore-rules.js";
 import { kindOfFile } from "../../client/pack-folder.js";
 import { formatSize } from "../../protocol/common.js";
-import { faultOfPath, fingerprint, fingerprintOf, type ProjectFolder, type Version } from "./project-folder.js";
+import { fingerprint, fingerprintOf, type ProjectFolder, unsafePathReason, type Version } from "./project-folder.js";
 
 export interface Change {
   path: string;
@@ -28,26 +28,26 @@ export interface CompareOptions {
   /** Brought up to date where both sides have made the same change. */
   baseline: Map<string, string>;
   /** Of all changed files together, which are held in memory. */
-  mostBytes: number;
-  mostArchiveBytes: number;
+  maxBytes: number;
+  maxArchiveBytes: number;
 }
 
 type Entry = Extract extends AsyncIterable<infer Each> ? Each : never;
 
-const MOST_CHANGES = 50_000;
+const MAX_CHANGES = 50_000;
 
 /** Finds what has changed in a sandbox, from a tar stream of its files. Nothing is written. */
 export async function compare(archive: Readable, options: CompareOptions): Promise<Comparison> {
-  const { folder, rules, baseline, mostArchiveBytes } = options;
+  const { folder, rules, baseline, maxArchiveBytes } = options;
   const comparison: Comparison = { changes: [], refused: [] };
   const seen = new Set<string>();
-  let room = options.mostBytes;
+  let room = options.maxBytes;
 
   const note = (path: string, theirs: Version | undefined) => {
     const ours = folder.read(path);
     const [mine, other] = [fingerprintOf(ours), fingerprintOf(theirs)];
-    if (mine === other) return agree(baseline, path, mine);
-    const reason = theirs && folder.faultOf(path, theirs);
+    if (mine === other) return updateBaseline(baseline, path, mine);
+    const reason = theirs && folder.unsafeReason(path, theirs);
     if (reason) comparison.refused.push({ path, reason });
     else comparison.changes.push({ path, ours, theirs, isConflict: mine !== baseline.get(path) });
   };
@@ -55,16 +55,14 @@ export async function compare(archive: Readable, options: CompareOptions): Promi
   const take = async (entry: Entry) => {
     const path = entry.header.name.replace(/^\.\//, "");
     if (entry.header.type === "directory" || seen.has(path)) return;
-    const fault = faultOfPath(path);
+    const fault = unsafePathReason(path);
     if (!fault && !baseline.has(path) && rules.ignores(path)) return;
-    if (seen.add(path).size > baseline.size + MOST_CHANGES)
-      throw new Error(
-        `The container has over ${MOST_CHANGES} new files. Add their folder to .gitignore, or delete it.`,
-      );
+    if (seen.add(path).size > baseline.size + MAX_CHANGES)
+      throw new Error(`The container has over ${MAX_CHANGES} new files. Add their folder to .gitignore, or delete it.`);
 
     const found = await readEntry(entry, room);
     if (found && found.fingerprint === baseline.get(path)) return;
-    const tooLarge = `the changes are over ${formatSize(options.mostBytes)} (max_file_size)`;
+    const tooLarge = `the changes are over ${formatSize(options.maxBytes)} (max_file_size)`;
     if (fault || !found?.version)
       return void comparison.refused.push({
         path,
@@ -81,13 +79,13 @@ export async function compare(archive: Readable, options: CompareOptions): Promi
       entry.resume();
     }
   };
-  await Promise.all([consume(), pipeline(bounded(archive, mostArchiveBytes), entries)]);
+  await Promise.all([consume(), pipeline(bounded(archive, maxArchiveBytes), entries)]);
   for (const path of [...baseline.keys()]) if (!seen.has(path)) note(path, undefined);
   comparison.changes.sort((a, b) => (a.path < b.path ? -1 : 1));
   return comparison;
 }
 
-export function agree(baseline: Map<string, string>, path: string, fingerprint: string | undefined): void {
+export function updateBaseline(baseline: Map<string, string>, path: string, fingerprint: string | undefined): void {
   if (fingerprint) baseline.set(path, fingerprint);
   else baseline.delete(path);
 }
@@ -112,12 +110,12 @@ async function readEntry(entry: Entry, room: number): Promise<{ fingerprint?: st
   };
 }
 
-async function* bounded(archive: Readable, mostBytes: number): AsyncGenerator<Buffer> {
+async function* bounded(archive: Readable, maxBytes: number): AsyncGenerator<Buffer> {
   let bytes = 0;
   for await (const chunk of archive as AsyncIterable<Buffer>) {
     bytes += chunk.length;
-    if (bytes > mostBytes)
-      throw new Error(`The container's files come to over ${formatSize(mostBytes)}. Have it delete the large ones.`);
+    if (bytes > maxBytes)
+      throw new Error(`The container's files come to over ${formatSize(maxBytes)}. Have it delete the large ones.`);
     yield chunk;
   }
 }

@@ -1,5 +1,5 @@
 import type { Caller } from "../../access/caller.js";
-import type { Services } from "../../app/open.js";
+import type { App } from "../../app/open.js";
 import { LITERAL } from "../../models/literal.js";
 import { describeCall } from "../../protocol/approval-text.js";
 import type { Approval, Decision } from "../../protocol/approvals.js";
@@ -16,7 +16,7 @@ import type { Screen } from "./screen.js";
 export type TurnEnding = "answered" | "stopped" | "failed";
 
 export interface ConversationOptions {
-  services: Services;
+  app: App;
   caller: Caller;
   model: string;
   saved: SavedSession;
@@ -32,7 +32,7 @@ export class Conversation {
   constructor(private readonly options: ConversationOptions) {}
 
   async takeTurn(text: string, signal: AbortSignal): Promise<TurnEnding> {
-    const { saved, services, caller, screen } = this.options;
+    const { saved, app, caller, screen } = this.options;
     const said = saved.state.wasReplaced ? [replacementNote(saved.state), text] : [text];
     let input: InputItem[] = said.map((content) => ({ type: "message", role: "user", content }));
     let justApproved: string | undefined;
@@ -43,10 +43,10 @@ export class Conversation {
       const requests = response.output.filter(({ type }) => type === "mcp_approval_request");
       if (requests.length === 0) return this.conclude(response);
 
-      const approvals = await Promise.all(requests.map(({ id }) => services.approvals.retrieve(caller.tenant, id)));
+      const approvals = await Promise.all(requests.map(({ id }) => app.approvals.retrieve(caller.tenant, id)));
       const answers = signal.aborted ? undefined : await this.askAbout(approvals);
       if (!answers) {
-        for (const { id } of approvals) await services.approvals.cancel(id);
+        for (const { id } of approvals) await app.approvals.cancel(id);
         return this.options.keyboard.isTerminal || signal.aborted ? "stopped" : "failed";
       }
       input = answers;
@@ -56,7 +56,7 @@ export class Conversation {
   }
 
   private async respond(input: InputItem[], justApproved: string | undefined, signal: AbortSignal) {
-    const { services, caller, model, saved, screen } = this.options;
+    const { app, caller, model, saved, screen } = this.options;
     const request: CreateResponseRequest = {
       model,
       input,
@@ -71,7 +71,7 @@ export class Conversation {
       answerRepeatsOutput: model === LITERAL && Boolean(process.stdout.isTTY),
       onCreated: () => saved.save({ lastResponseId: id, wasReplaced: false }),
     });
-    return (await services.responses.create(caller, request, { id, sink }, signal)).response;
+    return (await app.responses.create(caller, request, { id, sink }, signal)).response;
   }
 
   private conclude({ status, error, incomplete_details }: ResponseObject): TurnEnding {

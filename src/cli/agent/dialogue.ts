@@ -5,11 +5,11 @@ import type { Keyboard } from "./keyboard.js";
 import type { Project } from "./project.js";
 import { Review } from "./review.js";
 import type { Screen } from "./screen.js";
-import type { Workplace } from "./workplace.js";
+import type { AgentContainer } from "./workplace.js";
 
 export interface DialogueOptions {
   conversation: Conversation;
-  workplace: Workplace;
+  agentContainer: AgentContainer;
   project: Project | undefined;
   screen: Screen;
   keyboard: Keyboard;
@@ -63,9 +63,9 @@ export class Dialogue {
   }
 
   private async takeTurn(text: string): Promise<TurnEnding> {
-    const { workplace, conversation, screen } = this.options;
+    const { agentContainer, conversation, screen } = this.options;
     const ending = await this.attempt(async (signal) => {
-      await workplace.enter(signal);
+      await agentContainer.enter(signal);
       return conversation.takeTurn(text, signal);
     });
     if (ending === "stopped") screen.line("Stopped.", "yellow");
@@ -82,9 +82,11 @@ export class Dialogue {
   }
 
   private async review(): Promise<Review | undefined> {
-    const { workplace, project, screen, keyboard } = this.options;
+    const { agentContainer, project, screen, keyboard } = this.options;
     if (!project) return undefined;
-    const comparison = await this.attempt(async (signal) => project.compare(await workplace.enter(signal), signal));
+    const comparison = await this.attempt(async (signal) =>
+      project.compare(await agentContainer.enter(signal), signal),
+    );
     return typeof comparison === "string" ? undefined : new Review(comparison, project, screen, keyboard);
   }
 

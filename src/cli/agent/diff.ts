@@ -1,15 +1,15 @@
 import { isUtf8 } from "node:buffer";
 import { structuredPatch } from "diff";
-import { exact, oneLine } from "../../util/escape.js";
+import { escapeInvisibleCharacters, oneLine } from "../../util/escape.js";
 import type { Change } from "./changes.js";
 import type { Version } from "./project-folder.js";
 import type { Style } from "./screen.js";
 
 type Line = [text: string, style: Style];
 
-const MOST_TEXT_BYTES = 4 << 20;
+const MAX_TEXT_BYTES = 4 << 20;
 /** The cost of a diff grows with the square of this. */
-const MOST_EDITS = 2000;
+const MAX_EDITS = 2000;
 const LINE_STYLES: Record<string, Style> = { "+": "green", "-": "red" };
 
 export function describeChange({ path, ours, theirs, isConflict }: Change): string {
@@ -20,7 +20,7 @@ export function describeChange({ path, ours, theirs, isConflict }: Change): stri
 }
 
 /** What copying a change would do to the user's file as it is now. */
-export function diffOf(change: Change): Line[] {
+export function renderDiff(change: Change): Line[] {
   const { path, ours, theirs } = change;
   const heading: Line = [describeChange(change), "bold"];
   const [before, after] = [textOf(ours), textOf(theirs)];
@@ -28,7 +28,7 @@ export function diffOf(change: Change): Line[] {
     const [from, to] = [ours, theirs].map((version) => version?.content.length ?? 0);
     return [heading, [`Binary or too large to show: from ${from} to ${to} bytes.`, "dim"]];
   }
-  const hunks = structuredPatch("", "", before, after, "", "", { context: 3, maxEditLength: MOST_EDITS })?.hunks;
+  const hunks = structuredPatch("", "", before, after, "", "", { context: 3, maxEditLength: MAX_EDITS })?.hunks;
   const changed = hunks?.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
     `@@ -${range(oldStart, oldLines)} +${range(newStart, newLines)} @@`,
     ...lines,
@@ -38,7 +38,10 @@ export function diffOf(change: Change): Line[] {
     [`--- ${ours ? `a/${oneLine(path)}` : "/dev/null"}`, "dim"],
     [`+++ ${theirs ? `b/${oneLine(path)}` : "/dev/null"}`, "dim"],
     ...changed.map(
-      (line): Line => [exact(line), line.startsWith("@") ? "cyan" : (LINE_STYLES[line.charAt(0)] ?? "plain")],
+      (line): Line => [
+        escapeInvisibleCharacters(line),
+        line.startsWith("@") ? "cyan" : (LINE_STYLES[line.charAt(0)] ?? "plain"),
+      ],
     ),
   ];
 }
@@ -52,5 +55,5 @@ function textOf(version: Version | undefined): string | undefined {
   if (!version) return "";
   const { kind, content } = version;
   if (kind === "link") return `link to ${content}\n`;
-  return content.length <= MOST_TEXT_BYTES && isUtf8(content) && !content.includes(0) ? content.toString() : undefined;
+  return content.length <= MAX_TEXT_BYTES && isUtf8(content) && !content.includes(0) ? content.toString() : undefined;
 }

@@ -2,7 +2,7 @@ import { findOwnerKey } from "../../app/server.js";
 import type { Settings } from "../../settings/schema.js";
 
 /** A shorter key could be part of an innocent value. */
-const SHORTEST_TELLING_KEY = 16;
+const MIN_KEY_LENGTH = 16;
 
 /** The user's variables, without Shellyard's own and without any that holds a key of these settings. */
 export function hostEnvironment(env: NodeJS.ProcessEnv, ...all: Settings[]): Record<string, string> {
@@ -13,7 +13,7 @@ export function hostEnvironment(env: NodeJS.ProcessEnv, ...all: Settings[]): Rec
   ]);
   const holdsKey = (value: string) =>
     value.includes("sk-shellyard-") ||
-    keys.some((key) => key && (key.length < SHORTEST_TELLING_KEY ? value.trim() === key : value.includes(key)));
+    keys.some((key) => key && (key.length < MIN_KEY_LENGTH ? value.trim() === key : value.includes(key)));
   return Object.fromEntries(
     Object.entries(env).flatMap(([name, value]) =>
       value === undefined || name.startsWith("SHELLYARD_") || holdsKey(value) ? [] : [[name, value]],

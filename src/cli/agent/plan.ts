@@ -1,7 +1,7 @@
 import { realpathSync, statSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import type { Settings } from "../../settings/schema.js";
-import { settingsOf } from "../setting-flags.js";
+import { loadSettingsFromFlags } from "../setting-flags.js";
 import { hostEnvironment } from "./host-environment.js";
 import { SavedSession } from "./saved-session.js";
 import { chooseModel, withUpstream } from "./upstream.js";
@@ -35,7 +35,7 @@ const LIKE_AN_ID = /^(cntr_[0-9a-f]*|[0-9a-f]+)$/;
 
 export async function makePlan(words: string[], flags: AgentFlags): Promise<Plan> {
   checkFlags(flags);
-  const given = settingsOf(flags);
+  const given = loadSettingsFromFlags(flags);
   // In `--resume "go on"`, the flag has taken the task.
   const afterResume = typeof flags.resume === "string" ? flags.resume : undefined;
   const id = afterResume && LIKE_AN_ID.test(afterResume) ? afterResume : undefined;

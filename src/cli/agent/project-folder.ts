@@ -34,7 +34,7 @@ const isGitName = (name: string): boolean =>
   /^(\.git|git~1)[. ]*(:.*)?$/i.test(name.replace(/\p{Default_Ignorable_Code_Point}/gu, ""));
 
 /** Why a path from a sandbox cannot be in the project, if it cannot. */
-export function faultOfPath(path: string): string | undefined {
+export function unsafePathReason(path: string): string | undefined {
   const names = path.split("/");
   if (names.some((name) => ["", ".", ".."].includes(name) || /[\\\0]/.test(name)))
     return "it is no path inside the folder";
@@ -47,22 +47,23 @@ export class ProjectFolder {
   constructor(readonly root: string) {}
 
   read(path: string): Version | undefined {
-    const stats = faultOfPath(path) || this.obstacleAbove(path) ? undefined : this.stat(path);
+    const stats = unsafePathReason(path) || this.obstacleAbove(path) ? undefined : this.stat(path);
     const absolute = join(this.root, path);
     if (stats?.isSymbolicLink()) return { kind: "link", content: readlinkSync(absolute, "buffer") };
     return stats?.isFile() ? { kind: kindOfFile(stats.mode), content: readFileSync(absolute) } : undefined;
   }
 
   /** Why this version must not be put here, whatever else changes in the folder. */
-  faultOf(path: string, version: Version): string | undefined {
+  unsafeReason(path: string, version: Version): string | undefined {
     const outside = version.kind === "link" && !this.staysInside(path, version.content.toString());
-    return faultOfPath(path) ?? (outside ? "the link could lead outside the folder, or into .git" : undefined);
+    return unsafePathReason(path) ?? (outside ? "the link could lead outside the folder, or into .git" : undefined);
   }
 
   /** Replaces what is at the path, whole or not at all. */
   write(path: string, version: Version): void {
     const obstacle = this.obstacleAbove(path);
-    const fault = this.faultOf(path, version) ?? (obstacle && `${obstacle} is a link or a file here, not a folder`);
+    const fault =
+      this.unsafeReason(path, version) ?? (obstacle && `${obstacle} is a link or a file here, not a folder`);
     if (fault) throw new Error(fault);
     const old = this.stat(path);
     if (old && !old.isFile() && !old.isSymbolicLink()) throw new Error("a folder or a special file is in its place");
@@ -98,8 +99,8 @@ export class ProjectFolder {
       return false;
     const reached = posix.join(posix.dirname(path), ...steps);
     if (reached === ".") return true;
-    const obstacle = faultOfPath(reached) ? undefined : this.obstacleAbove(`${reached}/`);
-    return !faultOfPath(reached) && !(obstacle && this.stat(obstacle)?.isSymbolicLink());
+    const obstacle = unsafePathReason(reached) ? undefined : this.obstacleAbove(`${reached}/`);
+    return !unsafePathReason(reached) && !(obstacle && this.stat(obstacle)?.isSymbolicLink());
   }
 
   /** The first of a path's parents that exists and is no real folder. */

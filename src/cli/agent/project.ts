@@ -8,7 +8,7 @@ import { codeOf, messageOf } from "../../protocol/errors.js";
 import type { Settings } from "../../settings/schema.js";
 import { unlessAborted } from "../../util/signals.js";
 import { counted } from "../print.js";
-import { agree, type Change, type Comparison, compare } from "./changes.js";
+import { type Change, type Comparison, compare, updateBaseline } from "./changes.js";
 import { fingerprint, fingerprintOf, ProjectFolder } from "./project-folder.js";
 import type { SavedSession } from "./saved-session.js";
 import type { Container } from "./workplace.js";
@@ -60,7 +60,7 @@ export class Project {
   async compare(container: Container, signal: AbortSignal): Promise<Comparison> {
     const { folder, baseline, settings } = this;
     // Tar pads each file, and spells out sparse ones and hard links.
-    const limits = { mostBytes: settings.max_file_size, mostArchiveBytes: 2 * settings.max_disk };
+    const limits = { maxBytes: settings.max_file_size, maxArchiveBytes: 2 * settings.max_disk };
     try {
       const comparison = await container.use(signal, async (sandbox) => {
         const archive = addAbortSignal(signal, await unlessAborted(sandbox.packArchive(WORK_DIR), signal));
@@ -80,7 +80,7 @@ export class Project {
       throw new Error("you changed it during the review");
     if (theirs) this.folder.write(path, theirs);
     else this.folder.delete(path);
-    agree(this.baseline, path, fingerprintOf(theirs));
+    updateBaseline(this.baseline, path, fingerprintOf(theirs));
   }
 
   save(): void {

@@ -2,7 +2,7 @@ import { messageOf } from "../../protocol/errors.js";
 import { oneLine } from "../../util/escape.js";
 import { counted } from "../print.js";
 import type { Change, Comparison } from "./changes.js";
-import { describeChange, diffOf } from "./diff.js";
+import { describeChange, renderDiff } from "./diff.js";
 import type { Keyboard } from "./keyboard.js";
 import type { Project } from "./project.js";
 import type { Screen } from "./screen.js";
@@ -26,7 +26,8 @@ export class Review {
   }
 
   showDiff(): void {
-    for (const [text, style] of this.comparison.changes.flatMap(diffOf)) this.screen.line(text, style, process.stdout);
+    for (const [text, style] of this.comparison.changes.flatMap(renderDiff))
+      this.screen.line(text, style, process.stdout);
     this.listRefused();
   }
 

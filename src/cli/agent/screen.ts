@@ -1,4 +1,4 @@
-import { visible } from "../../util/escape.js";
+import { escapeControlCharacters } from "../../util/escape.js";
 
 const STYLES = { plain: "", bold: "1", dim: "2", red: "31", green: "32", yellow: "33", cyan: "36" };
 export type Style = keyof typeof STYLES;
@@ -20,7 +20,7 @@ export class Screen {
     if (this.open?.source !== source) this.endLine();
     const text = this.heldReturn + piece;
     this.heldReturn = text.endsWith("\r") ? "\r" : "";
-    const lines = visible(this.heldReturn ? text.slice(0, -1) : text).match(/[^\n]*\n|[^\n]+/g) ?? [];
+    const lines = escapeControlCharacters(this.heldReturn ? text.slice(0, -1) : text).match(/[^\n]*\n|[^\n]+/g) ?? [];
     if (lines.length === 0) return;
     const shown = lines.map((line, index) => (index === 0 && this.open ? line : gutter + line)).join("");
     stream.write(paint(stream, style, shown));
@@ -29,7 +29,7 @@ export class Screen {
 
   line(text: string, style: Style = "plain", stream: NodeJS.WriteStream = process.stderr): void {
     this.endLine();
-    stream.write(`${paint(stream, style, visible(text))}\n`);
+    stream.write(`${paint(stream, style, escapeControlCharacters(text))}\n`);
   }
 
   warnOnce(message: string): void {

@@ -13,7 +13,7 @@ export const PRESETS = new Map([
   ["openai", "https://api.openai.com/v1"],
 ]);
 
-const MOST_NAMED = 20;
+const MAX_NAMED = 20;
 
 /** The settings with `--upstream`, a preset's name or a URL, as their only model server. */
 export function withUpstream(settings: Settings, upstream: string | undefined, env: NodeJS.ProcessEnv): Settings {
@@ -44,7 +44,7 @@ export async function chooseModel(settings: Settings, named: string | undefined)
   if (named) return named;
   const names = (await new ModelRouter(settings).list()).map(({ id }) => id).filter((id) => id !== LITERAL);
   if (names.length === 1 && names[0]) return names[0];
-  const known = oneLine(names.slice(0, MOST_NAMED).join(", "));
+  const known = oneLine(names.slice(0, MAX_NAMED).join(", "));
   throw new Error(
     `Name a model with --model. ${known ? `The server has: ${known}.` : "The server lists none: is it running?"}`,
   );

@@ -1,14 +1,14 @@
 import type { Caller } from "../../access/caller.js";
-import type { Services } from "../../app/open.js";
+import type { App } from "../../app/open.js";
 import { codeOf } from "../../protocol/errors.js";
 import type { Project } from "./project.js";
 import type { SavedSession } from "./saved-session.js";
 import type { Screen } from "./screen.js";
 
-export type Container = Awaited<ReturnType<Services["containers"]["create"]>>;
+export type Container = Awaited<ReturnType<App["containers"]["create"]>>;
 
-export interface WorkplaceOptions {
-  services: Services;
+export interface AgentContainerOptions {
+  app: App;
   caller: Caller;
   saved: SavedSession;
   project: Project | undefined;
@@ -16,10 +16,10 @@ export interface WorkplaceOptions {
 }
 
 /** The session's container. One that is gone is replaced under the same id, so the turn log has one session. */
-export class Workplace {
+export class AgentContainer {
   private held: { container: Container; release(): void } | undefined;
 
-  constructor(private readonly options: WorkplaceOptions) {}
+  constructor(private readonly options: AgentContainerOptions) {}
 
   /** The container, which does not expire while the agent runs. */
   async enter(signal: AbortSignal): Promise<Container> {
@@ -36,8 +36,8 @@ export class Workplace {
   }
 
   private async find(signal: AbortSignal): Promise<Container | undefined> {
-    const { services, caller, saved, project } = this.options;
-    const container = await services.containers.findRunning(caller.tenant, saved.id);
+    const { app, caller, saved, project } = this.options;
+    const container = await app.containers.findRunning(caller.tenant, saved.id);
     // With no baseline, the copying was cut off.
     if (!container || (project && !saved.state.baseline)) return undefined;
     try {
@@ -50,13 +50,13 @@ export class Workplace {
   }
 
   private async create(signal: AbortSignal): Promise<Container> {
-    const { services, caller, saved, project, screen } = this.options;
+    const { app, caller, saved, project, screen } = this.options;
     const wasReplaced = saved.state.lastResponseId !== undefined;
     if (wasReplaced && !saved.state.isLocal)
       screen.line("The earlier container is gone, with its files. This is a new one.", "yellow");
     await this.delete();
     saved.save({ wasReplaced, baseline: undefined });
-    const container = await services.containers.create(
+    const container = await app.containers.create(
       caller,
       { name: "agent", shell_mode: "persistent" },
       signal,
@@ -68,8 +68,7 @@ export class Workplace {
   }
 
   private async delete(): Promise<void> {
-    const { services, caller, saved } = this.options;
-    if (await services.store.containers.find(caller.tenant, saved.id))
-      await services.containers.delete(caller.tenant, saved.id);
+    const { app, caller, saved } = this.options;
+    if (await app.store.containers.find(caller.tenant, saved.id)) await app.containers.delete(caller.tenant, saved.id);
   }
 }

@@ -3,13 +3,13 @@ import type { Box } from "../../client/box.js";
 import { Glob } from "../../client/glob.js";
 import { Shellyard } from "../../client/shellyard.js";
 import { codeOf, messageOf } from "../../protocol/errors.js";
-import { oneLine, visible } from "../../util/escape.js";
+import { escapeControlCharacters, oneLine } from "../../util/escape.js";
 import { connect } from "../connect.js";
 import { counted } from "../print.js";
 import { killedBy, OWN_FAILURE } from "./exit-codes.js";
 import type { RunFlags } from "./flags.js";
 
-const say = (text: string): void => console.error(`shellyard: ${visible(text)}`);
+const say = (text: string): void => console.error(`shellyard: ${escapeControlCharacters(text)}`);
 
 /** Returns the exit code. */
 export async function run(words: string[], flags: RunFlags): Promise<number> {

@@ -56,10 +56,10 @@ def last_kernel():
         return None
 
 
-def connect(patience):
+def connect(timeout):
     """Gives a connection that the kernel has answered, or None."""
     connection = socket.socket(socket.AF_UNIX)
-    connection.settimeout(patience)
+    connection.settimeout(timeout)
     try:
         connection.connect(socket_path)
         if connection.recv(1):

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import type { FileEntry } from "../../channel/messages.js";
 import { WORK_DIR } from "../../containers/files/paths.js";
 import { contentOf, listUnder } from "../../containers/files/sandbox-files.js";
-import type { Session } from "../../containers/running-container.js";
+import type { RunningContainer } from "../../containers/running-container.js";
 import { ApiError } from "../../protocol/errors.js";
 import { type CommandResult, noteLine } from "../../protocol/exec.js";
 import type { Settings } from "../../settings/schema.js";
@@ -27,8 +27,8 @@ const GRACE_MS = 3000;
 const BACKSTOP_MS = 20_000;
 const NOT_FOUND = 127;
 
-const MOST_FIGURES = 20;
-const MOST_FIGURE_BYTES = 20 << 20;
+const MAX_FIGURES = 20;
+const MAX_FIGURE_BYTES = 20 << 20;
 const PNG_SIGNATURE = Buffer.from("89504e470d0a1a0a", "hex");
 
 export interface Figure extends FileEntry {
@@ -37,7 +37,7 @@ export interface Figure extends FileEntry {
 }
 
 export async function runPython(
-  session: Session,
+  container: RunningContainer,
   code: string,
   settings: Settings,
   options: Pick<ExecOptions, "callId" | "signal" | "onStart">,
@@ -49,20 +49,22 @@ export async function runPython(
   const stdin = JSON.stringify({
     client: CLIENT,
     sources: SOURCES,
-    home: `/tmp/.shellyard-python-${session.id}`,
+    home: `/tmp/.shellyard-python-${container.id}`,
     seconds: limitMs / 1000,
     grace,
-    cell: { code, grace, figures: folder, most_figures: MOST_FIGURES },
+    cell: { code, grace, figures: folder, most_figures: MAX_FIGURES },
   });
   const request = { commands: [COMMAND], stdin, timeout_ms: limitMs + BACKSTOP_MS };
   const limits = { ...settings, max_command_timeout_ms: request.timeout_ms };
 
-  const [result] = await session.inTurn(signal, () => exec(session, request, limits, { ...options, stateless: true }));
+  const [result] = await container.runExclusive(signal, () =>
+    exec(container, request, limits, { ...options, stateless: true }),
+  );
   signal.throwIfAborted();
-  return { logs: result ? logsOf(result) : "", figures: await readFigures(session, folder, signal) };
+  return { logs: result ? formatLogs(result) : "", figures: await readFigures(container, folder, signal) };
 }
 
-function logsOf({ stdout, stderr, outcome }: CommandResult): string {
+function formatLogs({ stdout, stderr, outcome }: CommandResult): string {
   const logs = stdout && stderr && !stdout.endsWith("\n") ? `${stdout}\n${stderr}` : stdout + stderr;
   const note =
     outcome.type === "timeout"
@@ -73,19 +75,19 @@ function logsOf({ stdout, stderr, outcome }: CommandResult): string {
   return logs + noteLine(logs, note);
 }
 
-async function readFigures(session: Session, folder: string, signal: AbortSignal): Promise<Figure[]> {
+async function readFigures(container: RunningContainer, folder: string, signal: AbortSignal): Promise<Figure[]> {
   const figures: Figure[] = [];
-  let room = MOST_FIGURE_BYTES;
+  let room = MAX_FIGURE_BYTES;
   try {
-    const entries = await listUnder(session, folder, MOST_FIGURES, signal);
+    const entries = await listUnder(container, folder, MAX_FIGURES, signal);
     for (const entry of entries.sort((a, b) => (a.path < b.path ? -1 : 1))) {
       room -= entry.bytes;
-      const png = room >= 0 ? await readWhole(contentOf(session, entry, signal)) : undefined;
+      const png = room >= 0 ? await readWhole(contentOf(container, entry, signal)) : undefined;
       if (!png || png.subarray(0, PNG_SIGNATURE.length).equals(PNG_SIGNATURE)) figures.push({ ...entry, png });
     }
   } catch (error) {
     // The code may have spoiled its own figures, which is no reason to lose its logs.
-    if (!(error instanceof ApiError) || signal.aborted || session.ended.aborted) throw error;
+    if (!(error instanceof ApiError) || signal.aborted || container.ended.aborted) throw error;
   }
   return figures;
 }

@@ -3,7 +3,7 @@ import type { Readable } from "node:stream";
 import { ApiError, codeOf } from "../../protocol/errors.js";
 import { SupervisorError } from "../../sandbox/channel-errors.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
-import type { Session } from "../running-container.js";
+import type { RunningContainer } from "../running-container.js";
 import { WORK_DIR } from "./paths.js";
 import { onFiles } from "./sandbox-files.js";
 import { wholeTar } from "./whole-tar.js";
@@ -11,13 +11,22 @@ import { wholeTar } from "./whole-tar.js";
 /** Folders in and out of a container as tar streams, anywhere that the commands' user can reach. */
 
 /** Resolves with the folder's absolute path. */
-export async function putArchive(session: Session, path: string, content: AsyncIterable<Buffer>, signal: AbortSignal) {
+export async function putArchive(
+  container: RunningContainer,
+  path: string,
+  content: AsyncIterable<Buffer>,
+  signal: AbortSignal,
+) {
   const dir = posix.resolve(WORK_DIR, path);
-  await session.use(signal, () => unpack(session, dir, content));
+  await container.use(signal, () => unpack(container, dir, content));
   return dir;
 }
 
-export async function unpack({ claim, config }: Session, dir: string, content: AsyncIterable<Buffer>): Promise<void> {
+export async function unpack(
+  { claim, config }: RunningContainer,
+  dir: string,
+  content: AsyncIterable<Buffer>,
+): Promise<void> {
   const archive = wholeTar(content, config.spec.diskBytes);
   try {
     await claim.sandbox.unpackArchive(dir, archive);
@@ -30,7 +39,7 @@ export async function unpack({ claim, config }: Session, dir: string, content: A
 }
 
 export function getArchive(
-  session: Session,
+  container: RunningContainer,
   path: string,
   signal: AbortSignal,
   send: (tar: Readable) => Promise<void>,
@@ -41,7 +50,7 @@ export function getArchive(
       if (codeOf(error) !== "ENOENT" && codeOf(error) !== "ENOTDIR") throw error;
       throw new ApiError(404, "file_not_found", `'${absolute}' is not in the container.`, "path");
     });
-  return onFiles(session, absolute, signal, async (sandbox) =>
+  return onFiles(container, absolute, signal, async (sandbox) =>
     send(wholeTar(fromSandbox(await open(sandbox), signal))),
   );
 }

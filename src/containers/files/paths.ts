@@ -4,8 +4,8 @@ import { withoutFolders } from "../../uploads/content.js";
 
 export { WORK_DIR };
 
-const MOST_NAME_BYTES = 255;
-const MOST_EXTENSION_BYTES = 16;
+const MAX_NAME_BYTES = 255;
+const MAX_EXTENSION_BYTES = 16;
 const DIGEST_LENGTH = 32;
 
 export const digestTag = (sha256: string): string => sha256.slice(0, DIGEST_LENGTH);
@@ -16,14 +16,14 @@ export const inputPrefixes = (tag: string): string[] => [`${WORK_DIR}/${tag}-`, 
 /** Where a user's file goes. If the tag and the name do not fit in one name, the tag is a folder. */
 export function inputPath(tag: string, filename: string): string {
   const name = withoutFolders(filename).replace(/\p{Cc}/gu, "_");
-  if (Buffer.byteLength(`${tag}-${name}`) <= MOST_NAME_BYTES) return `${WORK_DIR}/${tag}-${name}`;
-  const extension = cut(posix.extname(name), MOST_EXTENSION_BYTES);
-  const fits = Buffer.byteLength(name) <= MOST_NAME_BYTES;
-  return `${WORK_DIR}/${tag}/${fits ? name : cut(name, MOST_NAME_BYTES - Buffer.byteLength(extension)) + extension}`;
+  if (Buffer.byteLength(`${tag}-${name}`) <= MAX_NAME_BYTES) return `${WORK_DIR}/${tag}-${name}`;
+  const extension = cut(posix.extname(name), MAX_EXTENSION_BYTES);
+  const fits = Buffer.byteLength(name) <= MAX_NAME_BYTES;
+  return `${WORK_DIR}/${tag}/${fits ? name : cut(name, MAX_NAME_BYTES - Buffer.byteLength(extension)) + extension}`;
 }
 
 export function skillPath(name: string, sha256: string): string {
-  const safeName = cut(name.replace(/[^\p{L}\p{N}_-]+/gu, "-"), MOST_NAME_BYTES - DIGEST_LENGTH - 1);
+  const safeName = cut(name.replace(/[^\p{L}\p{N}_-]+/gu, "-"), MAX_NAME_BYTES - DIGEST_LENGTH - 1);
   return `${HOME_DIR}/skills/${safeName}-${digestTag(sha256)}`;
 }
 

@@ -5,22 +5,22 @@ import { ApiError, errors } from "../../protocol/errors.js";
 import { SupervisorError } from "../../sandbox/channel-errors.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
 import type { Content } from "../../uploads/content.js";
-import type { Session } from "../running-container.js";
+import type { RunningContainer } from "../running-container.js";
 import { WORK_DIR } from "./paths.js";
 
 /** The files under a container's working directory, by path. Their ids are in `files.ts`. */
 
-export const MOST_LISTED_FILES = 10_000;
+export const MAX_LISTED_FILES = 10_000;
 
 /** Does file work in the sandbox, and explains what its file system refused. */
 export async function onFiles<Result>(
-  session: Session,
+  container: RunningContainer,
   path: string,
   signal: AbortSignal,
   work: (sandbox: Sandbox) => Promise<Result>,
 ): Promise<Result> {
   try {
-    return await session.use(signal, work);
+    return await container.use(signal, work);
   } catch (error) {
     if (!(error instanceof SupervisorError)) throw error;
     const refusal = (status: number, code: string, reason: string) =>
@@ -34,31 +34,37 @@ export async function onFiles<Result>(
 }
 
 /** The files under a path, or the one file at it. A path that does not exist has none. */
-export async function listUnder(session: Session, path: string, most: number, signal: AbortSignal) {
-  const entries = await onFiles(session, path, signal, (sandbox) => sandbox.listFiles(path, most));
+export async function listUnder(container: RunningContainer, path: string, max: number, signal: AbortSignal) {
+  const entries = await onFiles(container, path, signal, (sandbox) => sandbox.listFiles(path, max));
   return entries.filter((entry) => `${entry.path}/`.startsWith(`${path}/`));
 }
 
-export async function findEntry(session: Session, path: string, signal: AbortSignal): Promise<FileEntry | undefined> {
-  return (await listUnder(session, path, 1, signal)).find((entry) => entry.path === path);
+export async function findEntry(
+  container: RunningContainer,
+  path: string,
+  signal: AbortSignal,
+): Promise<FileEntry | undefined> {
+  return (await listUnder(container, path, 1, signal)).find((entry) => entry.path === path);
 }
 
-export const contentOf = (session: Session, { path, bytes }: FileEntry, signal: AbortSignal): Content => ({
+export const contentOf = (container: RunningContainer, { path, bytes }: FileEntry, signal: AbortSignal): Content => ({
   filename: posix.basename(path),
   bytes,
-  open: () => onFiles(session, path, signal, (sandbox) => sandbox.readFile(path)),
+  open: () => onFiles(container, path, signal, (sandbox) => sandbox.readFile(path)),
 });
 
-export async function writeContent(session: Session, path: string, file: Content, signal: AbortSignal) {
+export async function writeContent(container: RunningContainer, path: string, file: Content, signal: AbortSignal) {
   // The sandbox holds its disk limit by killing processes, which does not stop an upload.
-  const others = (await listUnder(session, WORK_DIR, MOST_LISTED_FILES, signal)).filter((entry) => entry.path !== path);
-  const { diskBytes } = session.config.spec;
+  const others = (await listUnder(container, WORK_DIR, MAX_LISTED_FILES, signal)).filter(
+    (entry) => entry.path !== path,
+  );
+  const { diskBytes } = container.config.spec;
   if (others.reduce((sum, { bytes }) => sum + bytes, file.bytes) > diskBytes) {
     throw errors.tooLarge(`With '${file.filename}', the container's ${WORK_DIR}`, formatSize(diskBytes), "max_disk");
   }
   const content = await file.open();
   try {
-    return await onFiles(session, path, signal, (sandbox) => sandbox.writeFile(path, content));
+    return await onFiles(container, path, signal, (sandbox) => sandbox.writeFile(path, content));
   } finally {
     content.destroy();
   }

@@ -7,7 +7,7 @@ import { withZippedSkill } from "../../uploads/skill-zip.js";
 import type { Skills } from "../../uploads/skills.js";
 import { sha256 } from "../../util/seal.js";
 import type { MountedSkill } from "../config.js";
-import type { Session } from "../running-container.js";
+import type { RunningContainer } from "../running-container.js";
 import { skillPath } from "./paths.js";
 import { onFiles } from "./sandbox-files.js";
 
@@ -38,18 +38,22 @@ export async function resolveSkill(skills: Skills, tenant: string, attachment: S
 }
 
 /** Unpacks the skills that the container lacks. One with the name of an earlier one takes its place in the briefing. */
-export async function mountSkills(session: Session, wanted: WantedSkill[], signal: AbortSignal): Promise<void> {
-  const { config } = session;
+export async function mountSkills(
+  container: RunningContainer,
+  wanted: WantedSkill[],
+  signal: AbortSignal,
+): Promise<void> {
+  const { config } = container;
   const isWanted = ({ path }: MountedSkill) => wanted.some(({ mount }) => mount.path === path);
   for (const { mount, withBundle } of wanted) {
     if (config.skills.some(({ path }) => path === mount.path)) continue;
     await withBundle(async (bundle) => {
-      await onFiles(session, mount.path, signal, (sandbox) => {
+      await onFiles(container, mount.path, signal, (sandbox) => {
         const tar = toTar(bundle);
         return sandbox.unpackArchive(mount.path, tar).finally(() => tar.destroy());
       });
     });
     config.skills = [...config.skills.filter((skill) => skill.name !== mount.name || isWanted(skill)), mount];
-    await session.saveConfig();
+    await container.saveConfig();
   }
 }

@@ -6,7 +6,7 @@ import type { CreateSnapshotRequest, Snapshot } from "../../protocol/snapshots.j
 import type { Store } from "../../store/store.js";
 import type { SnapshotRow } from "../../store/tables.js";
 import { type Content, openFile } from "../../uploads/content.js";
-import type { Session } from "../running-container.js";
+import type { RunningContainer } from "../running-container.js";
 import { fromSandbox, unpack } from "./archives.js";
 import { WORK_DIR } from "./paths.js";
 import { onFiles } from "./sandbox-files.js";
@@ -16,26 +16,26 @@ import { wholeTar } from "./whole-tar.js";
 export class Snapshots {
   constructor(private readonly store: Store) {}
 
-  take(session: Session, request: CreateSnapshotRequest, signal: AbortSignal): Promise<Snapshot> {
-    return onFiles(session, WORK_DIR, signal, async (sandbox) => {
+  take(container: RunningContainer, request: CreateSnapshotRequest, signal: AbortSignal): Promise<Snapshot> {
+    return onFiles(container, WORK_DIR, signal, async (sandbox) => {
       const tar = fromSandbox(await sandbox.exportSnapshot(signal), signal);
-      return this.keep(session.row.tenant, request, wholeTar(tar, session.config.spec.diskBytes));
+      return this.keep(container.row.tenant, request, wholeTar(tar, container.config.spec.diskBytes));
     });
   }
 
-  import(tenant: string, name: string | undefined, tar: AsyncIterable<Buffer>, mostBytes: number): Promise<Snapshot> {
-    return this.keep(tenant, { name }, wholeTar(tar, mostBytes));
+  import(tenant: string, name: string | undefined, tar: AsyncIterable<Buffer>, maxBytes: number): Promise<Snapshot> {
+    return this.keep(tenant, { name }, wholeTar(tar, maxBytes));
   }
 
   /** Has a new container filled from its snapshot before its first use, and never again. */
-  restoreInto(session: Session): void {
-    const { snapshot } = session.config;
+  restoreInto(container: RunningContainer): void {
+    const { snapshot } = container.config;
     if (!snapshot || snapshot.isRestored) return;
-    session.prepareWith("snapshot", async () => {
-      const tar = await (await this.content(session.row.tenant, snapshot.id)).open();
-      await unpack(session, "/", tar).finally(() => tar.destroy());
+    container.prepareWith("snapshot", async () => {
+      const tar = await (await this.content(container.row.tenant, snapshot.id)).open();
+      await unpack(container, "/", tar).finally(() => tar.destroy());
       snapshot.isRestored = true;
-      await session.saveConfig();
+      await container.saveConfig();
     });
   }
 

@@ -4,16 +4,16 @@ import { errors } from "../../protocol/errors.js";
 
 const BLOCK = 512;
 const END_MARKER_BYTES = 2 * BLOCK;
-const MOST_PADDING_BYTES = 1 << 20;
+const MAX_PADDING_BYTES = 1 << 20;
 
 /**
  * Passes a tar on, and fails if it is none or is cut off, which `tar` misses between two entries. The end marker is
  * held back until the source has ended well, so no reader takes a failed transfer for a whole one.
  */
-export const wholeTar = (source: AsyncIterable<Buffer>, mostBytes = Number.POSITIVE_INFINITY): Readable =>
-  Readable.from(walk(source, mostBytes), { objectMode: false });
+export const wholeTar = (source: AsyncIterable<Buffer>, maxBytes = Number.POSITIVE_INFINITY): Readable =>
+  Readable.from(walk(source, maxBytes), { objectMode: false });
 
-async function* walk(source: AsyncIterable<Buffer>, mostBytes: number): AsyncGenerator<Buffer> {
+async function* walk(source: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<Buffer> {
   let total = 0;
   let held: Buffer = Buffer.alloc(0);
   /** Where in the stream the next header is, or the end marker. */
@@ -23,7 +23,7 @@ async function* walk(source: AsyncIterable<Buffer>, mostBytes: number): AsyncGen
   for await (const chunk of source) {
     const start = total - held.length;
     total += chunk.length;
-    if (total > mostBytes) throw errors.tooLarge("The archive", formatSize(mostBytes), "max_disk");
+    if (total > maxBytes) throw errors.tooLarge("The archive", formatSize(maxBytes), "max_disk");
     if (hasEnded) continue;
     const bytes = held.length > 0 ? Buffer.concat([held, chunk]) : chunk;
     while (!hasEnded && next + BLOCK <= total) {
@@ -35,7 +35,7 @@ async function* walk(source: AsyncIterable<Buffer>, mostBytes: number): AsyncGen
     if (next > start) yield bytes.subarray(0, next - start);
   }
   if (!hasEnded) throw errors.invalid(null, "The archive is cut off, or is not a tar. Send a whole, uncompressed one.");
-  yield Buffer.alloc(Math.min(Math.max(total - next, END_MARKER_BYTES), MOST_PADDING_BYTES));
+  yield Buffer.alloc(Math.min(Math.max(total - next, END_MARKER_BYTES), MAX_PADDING_BYTES));
 }
 
 function contentSize(header: Buffer): number {

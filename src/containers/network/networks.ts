@@ -8,10 +8,10 @@ import { type DomainRule, parseRule, parseRules } from "../../protocol/domains.j
 import { SandboxGone } from "../../sandbox/runtime.js";
 import type { Settings } from "../../settings/schema.js";
 import type { TurnLog } from "../../turn-log/writer.js";
-import type { Session } from "../running-container.js";
+import type { RunningContainer } from "../running-container.js";
 import { type NetworkConfig, resolveNetwork } from "./network-config.js";
 
-export interface NetworkServices {
+export interface NetworkDeps {
   dialer: Dialer;
   authority: Authority;
   turnLog: TurnLog;
@@ -22,57 +22,59 @@ export interface NetworkServices {
 type Allowlist = Extract<NetworkConfig, { type: "allowlist" }>;
 
 const RECONNECT_PAUSE_MS = 500;
-const MOST_LOGGED_REFUSALS_A_MINUTE = 120;
+const MAX_LOGGED_REFUSALS_A_MINUTE = 120;
 
-const valuesOf = (policy: NetworkPolicy | null | undefined): string[] =>
+const secretValues = (policy: NetworkPolicy | null | undefined): string[] =>
   policy?.type === "allowlist" ? (policy.domain_secrets ?? []).map(({ value }) => value) : [];
 
 /** Connects each container that has an allowlist to the proxy. Secrets' values live here, in memory, and nowhere else. */
 export class Networks {
   private readonly proxy: EgressProxy;
-  private readonly attached = new WeakMap<Session, { values: string[]; stop(): void }>();
+  private readonly attached = new WeakMap<RunningContainer, { values: string[]; stop(): void }>();
 
-  constructor(private readonly services: NetworkServices) {
-    this.proxy = new EgressProxy(services.dialer, services.authority);
+  constructor(private readonly deps: NetworkDeps) {
+    this.proxy = new EgressProxy(deps.dialer, deps.authority);
   }
 
   /** Puts the session's stored policy into force. `policy` is the request that it came from, with the secrets' values. */
-  attach(session: Session, policy?: NetworkPolicy | null): void {
-    this.attached.get(session)?.stop();
-    this.attached.delete(session);
-    const { network } = session.config;
+  attach(container: RunningContainer, policy?: NetworkPolicy | null): void {
+    this.attached.get(container)?.stop();
+    this.attached.delete(container);
+    const { network } = container.config;
     if (network.type === "disabled") return;
 
-    const values = valuesOf(policy);
+    const values = secretValues(policy);
     const serving = new AbortController();
-    const cleanUps = [session.abortOnEnd(serving), this.services.learnSecrets(session.row.tenant, values)];
+    const cleanUps = [container.abortOnEnd(serving), this.deps.learnSecrets(container.row.tenant, values)];
     serving.signal.addEventListener("abort", () => {
       for (const cleanUp of cleanUps) cleanUp();
     });
-    this.attached.set(session, { values, stop: () => serving.abort() });
-    session.prepareWith("trust", () => this.installTrust(session, network));
-    void this.serve(session, this.grantFor(session, network, values), serving.signal);
+    this.attached.set(container, { values, stop: () => serving.abort() });
+    container.prepareWith("trust", () => this.installTrust(container, network));
+    void this.serve(container, this.grantFor(container, network, values), serving.signal);
   }
 
   /** A change closes the container's open connections, since they were checked against the old policy. */
-  async change(session: Session, policy: NetworkPolicy, settings: Settings): Promise<void> {
-    const { config } = session;
+  async change(container: RunningContainer, policy: NetworkPolicy, settings: Settings): Promise<void> {
+    const { config } = container;
     const network = resolveNetwork(policy, settings, config.network);
-    if (isDeepStrictEqual([network, valuesOf(policy)], [config.network, this.attached.get(session)?.values ?? []]))
+    if (
+      isDeepStrictEqual([network, secretValues(policy)], [config.network, this.attached.get(container)?.values ?? []])
+    )
       return;
     config.network = network;
-    this.attach(session, policy);
-    await session.saveConfig();
+    this.attach(container, policy);
+    await container.saveConfig();
   }
 
-  private async installTrust({ claim }: Session, { secrets }: Allowlist): Promise<void> {
-    const { authority, dialer } = this.services;
+  private async installTrust({ claim }: RunningContainer, { secrets }: Allowlist): Promise<void> {
+    const { authority, dialer } = this.deps;
     await claim.sandbox.trust(
       [secrets.length > 0 ? await authority.certificate() : "", dialer.extraCertificates].join("\n"),
     );
   }
 
-  private async serve({ claim }: Session, grant: Grant, signal: AbortSignal): Promise<void> {
+  private async serve({ claim }: RunningContainer, grant: Grant, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       try {
         await claim.started;
@@ -84,8 +86,8 @@ export class Networks {
     }
   }
 
-  private grantFor({ id, row }: Session, { domains, secrets }: Allowlist, values: string[]): Grant {
-    const log = this.services.turnLog.for({ tenant: row.tenant, session: id });
+  private grantFor({ id, row }: RunningContainer, { domains, secrets }: Allowlist, values: string[]): Grant {
+    const log = this.deps.turnLog.for({ tenant: row.tenant, session: id });
     const logged = { minute: 0, count: 0 };
     return {
       rules: parseRules(domains),
@@ -98,7 +100,7 @@ export class Networks {
         const minute = Math.floor(Date.now() / 60_000);
         if (minute !== logged.minute) Object.assign(logged, { minute, count: 0 });
         try {
-          if (++logged.count <= MOST_LOGGED_REFUSALS_A_MINUTE) log({ type: "network_refusal", domain, reason });
+          if (++logged.count <= MAX_LOGGED_REFUSALS_A_MINUTE) log({ type: "network_refusal", domain, reason });
         } catch {
           // The refusal stands, whether or not the disk has room for its record.
         }

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../util/json.js";
 import type { Model, ModelEvent } from "../model.js";
-import { Carrier } from "../provider-state.js";
+import { ProviderStateCodec } from "../provider-state.js";
 import type { Route } from "../routes.js";
 import { selfCorrecting } from "../self-correcting.js";
 import { DONE, type Upstream } from "../upstream.js";
@@ -14,12 +14,12 @@ const PATH = "/chat/completions";
 
 /** A model behind a Chat Completions server. */
 export function chatModel({ upstream, model }: Route): Model {
-  const carrier = new Carrier(upstream.settings.name, model);
+  const stateCodec = new ProviderStateCodec(upstream.settings.name, model);
   return selfCorrecting({
     dialect: COMMON_DIALECT,
     correct: correctDialect,
-    speak: (request, dialect, signal) =>
-      complete(upstream, chatRequest(model, request, carrier, dialect), new ChatReply(request, carrier), signal),
+    send: (request, dialect, signal) =>
+      complete(upstream, chatRequest(model, request, stateCodec, dialect), new ChatReply(request, stateCodec), signal),
   });
 }
 
@@ -46,7 +46,7 @@ async function* complete(
     const choice = chunk.choices?.[0];
     if (!choice) continue;
     hasChoices = true;
-    if (choice.error || choice.finish_reason === "error") throw upstream.complaint(PATH, choice.error ?? {});
+    if (choice.error || choice.finish_reason === "error") throw upstream.toError(PATH, choice.error ?? {});
     if (choice.finish_reason === "abort") throw upstreamErrors.cutOff(upstream.label);
     yield* reply.read(choice.delta ?? choice.message ?? {});
     if (choice.finish_reason) finishReasons.push(choice.finish_reason);

@@ -10,11 +10,12 @@ export interface Dialect {
 
 export const COMMON_DIALECT: Dialect = { limitField: "max_tokens", asksForUsage: true, showsToolImages: true };
 
-export function correctDialect(dialect: Dialect, said: string, request: ModelRequest): Dialect | undefined {
-  if (dialect.limitField === "max_tokens" && /use .?max_completion_tokens/i.test(said)) {
+export function correctDialect(dialect: Dialect, upstreamMessage: string, request: ModelRequest): Dialect | undefined {
+  if (dialect.limitField === "max_tokens" && /use .?max_completion_tokens/i.test(upstreamMessage)) {
     return { ...dialect, limitField: "max_completion_tokens" };
   }
-  if (dialect.asksForUsage && said.includes("stream_options")) return { ...dialect, asksForUsage: false };
-  if (dialect.showsToolImages && refusesToolImages(said, request)) return { ...dialect, showsToolImages: false };
+  if (dialect.asksForUsage && upstreamMessage.includes("stream_options")) return { ...dialect, asksForUsage: false };
+  if (dialect.showsToolImages && refusesToolImages(upstreamMessage, request))
+    return { ...dialect, showsToolImages: false };
   return undefined;
 }

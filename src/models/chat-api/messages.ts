@@ -1,13 +1,13 @@
 import type { JsonObject } from "../../util/json.js";
 import { replayableArguments } from "../arguments.js";
 import { type AssistantMessage, type ContentPart, type Message, textContent, textOf } from "../model.js";
-import { CallIds, type Carrier } from "../provider-state.js";
-import { callCarry, reasoningCarry } from "./wire.js";
+import { CallIds, type ProviderStateCodec } from "../provider-state.js";
+import { callState, reasoningState } from "./wire.js";
 
-export function chatMessages(messages: Message[], carrier: Carrier): JsonObject[] {
+export function chatMessages(messages: Message[], stateCodec: ProviderStateCodec): JsonObject[] {
   const ids = new CallIds();
   return inStrictOrder(messages).map((message) => {
-    if (message.role === "assistant") return assistantMessage(message, carrier, ids);
+    if (message.role === "assistant") return assistantMessage(message, stateCodec, ids);
     const content = chatContent(message.content);
     return message.role === "tool"
       ? { role: "tool", tool_call_id: ids.of(message.callId), content }
@@ -54,10 +54,10 @@ function chatContent(content: ContentPart[]): string | JsonObject[] {
   });
 }
 
-function assistantMessage(message: AssistantMessage, carrier: Carrier, ids: CallIds): JsonObject {
+function assistantMessage(message: AssistantMessage, stateCodec: ProviderStateCodec, ids: CallIds): JsonObject {
   if (message.calls.length === 0) return { role: "assistant", content: message.text };
   const calls = message.calls.map((call) => {
-    const carried = carrier.unpack(call.carry, callCarry);
+    const carried = stateCodec.unpack(call.carry, callState);
     return {
       id: ids.assign(call, carried?.id),
       type: "function",
@@ -65,12 +65,17 @@ function assistantMessage(message: AssistantMessage, carrier: Carrier, ids: Call
       extra_content: carried?.extra_content,
     };
   });
-  return { role: "assistant", content: message.text || null, ...reasoningFields(message, carrier), tool_calls: calls };
+  return {
+    role: "assistant",
+    content: message.text || null,
+    ...reasoningFields(message, stateCodec),
+    tool_calls: calls,
+  };
 }
 
 /** The reasoning that led to a call goes back in the field that it came in, since some servers refuse the others. */
-function reasoningFields({ reasoning }: AssistantMessage, carrier: Carrier): JsonObject {
-  const blocks = reasoning.map(({ text, carry }) => ({ text, ...carrier.unpack(carry, reasoningCarry) }));
+function reasoningFields({ reasoning }: AssistantMessage, stateCodec: ProviderStateCodec): JsonObject {
+  const blocks = reasoning.map(({ text, carry }) => ({ text, ...stateCodec.unpack(carry, reasoningState) }));
   const details = blocks.flatMap((block) => block.details ?? []);
   if (details.length > 0) return { reasoning_details: details };
   const field = blocks.find((block) => block.field)?.field;

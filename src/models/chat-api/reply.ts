@@ -1,22 +1,22 @@
 import { newId } from "../../protocol/ids.js";
 import { isObject, type JsonObject, parseJson } from "../../util/json.js";
 import type { FinishReason, ModelEvent, ModelRequest, TokenUsage } from "../model.js";
-import type { Carrier } from "../provider-state.js";
+import type { ProviderStateCodec } from "../provider-state.js";
 import { runnableCalls } from "../runnable-calls.js";
 import { estimateUsage } from "../usage.js";
 import { CallCollector, type CollectedCall } from "./call-collector.js";
-import type { ChatUsage, Delta, ReasoningCarry } from "./wire.js";
+import type { ChatUsage, Delta, ReasoningState } from "./wire.js";
 
 /** Turns the deltas of one completion into the seam's events. */
 export class ChatReply {
   private readonly calls = new CallCollector();
-  private openReasoning: ReasoningCarry | undefined;
+  private openReasoning: ReasoningState | undefined;
   private text = "";
   private reasoning = "";
 
   constructor(
     private readonly request: ModelRequest,
-    private readonly carrier: Carrier,
+    private readonly stateCodec: ProviderStateCodec,
   ) {}
 
   *read(delta: Delta): Generator<ModelEvent> {
@@ -46,12 +46,12 @@ export class ChatReply {
 
   /** Calls are known by their presence, since some servers finish them with `stop`. */
   *finish(finishReasons: string[], usage: ChatUsage | undefined): Generator<ModelEvent> {
-    const reason = gravest(finishReasons);
+    const reason = worstFinishReason(finishReasons);
     const collected = this.calls.collected();
-    const whole = reason === "length" ? beforeTheCut(collected) : collected;
+    const whole = reason === "length" ? completeCalls(collected) : collected;
     yield* this.closeReasoning();
     for (const { id, name, arguments: text, extraContent } of runnableCalls(whole, reason, this.request)) {
-      const carry = id || extraContent ? this.carrier.pack({ id, extra_content: extraContent }) : undefined;
+      const carry = id || extraContent ? this.stateCodec.pack({ id, extra_content: extraContent }) : undefined;
       yield { type: "call", call: { id: newId("call"), name, arguments: text.trim() ? text : "{}", carry } };
     }
     const written = this.text + collected.map((call) => call.name + call.arguments).join("");
@@ -59,19 +59,19 @@ export class ChatReply {
   }
 
   private *closeReasoning(): Generator<ModelEvent> {
-    if (this.openReasoning) yield { type: "reasoning.end", carry: this.carrier.pack(this.openReasoning) };
+    if (this.openReasoning) yield { type: "reasoning.end", carry: this.stateCodec.pack(this.openReasoning) };
     this.openReasoning = undefined;
   }
 }
 
 /** Some servers give several reasons, and a later `stop` must not make a cut-off call look whole. */
-function gravest(reasons: string[]): FinishReason {
+function worstFinishReason(reasons: string[]): FinishReason {
   if (reasons.includes("content_filter")) return "content_filter";
   return reasons.some((reason) => ["length", "model_length", "max_tokens"].includes(reason)) ? "length" : "stop";
 }
 
 /** The last call is dropped even if it parses: a server may have closed its JSON around half a command. */
-const beforeTheCut = (calls: CollectedCall[]) =>
+const completeCalls = (calls: CollectedCall[]) =>
   calls.slice(0, -1).filter((call) => isObject(parseJson(call.arguments)));
 
 const joinTexts = (parts: { text?: string | null | undefined }[]) => parts.map((part) => part.text ?? "").join("");

@@ -1,15 +1,23 @@
 import type { JsonObject } from "../../util/json.js";
 import type { ModelRequest, TextFormat } from "../model.js";
-import type { Carrier } from "../provider-state.js";
+import type { ProviderStateCodec } from "../provider-state.js";
 import { withoutToolImages } from "../tool-images.js";
 import type { Dialect } from "./dialect.js";
 import { chatMessages } from "./messages.js";
 
 /** What the client did not set stays undefined, and so is not sent. */
-export function chatRequest(model: string, request: ModelRequest, carrier: Carrier, dialect: Dialect): JsonObject {
+export function chatRequest(
+  model: string,
+  request: ModelRequest,
+  stateCodec: ProviderStateCodec,
+  dialect: Dialect,
+): JsonObject {
   return {
     model,
-    messages: chatMessages(dialect.showsToolImages ? request.messages : withoutToolImages(request.messages), carrier),
+    messages: chatMessages(
+      dialect.showsToolImages ? request.messages : withoutToolImages(request.messages),
+      stateCodec,
+    ),
     ...toolFields(request),
     stream: true,
     stream_options: dialect.asksForUsage ? { include_usage: true } : undefined,

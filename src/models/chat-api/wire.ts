@@ -44,10 +44,10 @@ export const chatChunk = z.object({
   usage: usage.nullish(),
 });
 
-export const callCarry = z.object({ id: z.string().optional(), extra_content: opaque.optional() });
+export const callState = z.object({ id: z.string().optional(), extra_content: opaque.optional() });
 
-export const reasoningCarry = z.object({
+export const reasoningState = z.object({
   field: z.enum(["reasoning", "reasoning_content"]).optional(),
   details: z.array(opaque).optional(),
 });
-export type ReasoningCarry = z.infer<typeof reasoningCarry>;
+export type ReasoningState = z.infer<typeof reasoningState>;

@@ -2,14 +2,18 @@ import { type CommandOutput, type ShellAction, shellAction } from "../../protoco
 import { type JsonObject, parseJson } from "../../util/json.js";
 import { replayableArguments } from "../arguments.js";
 import { type ContentPart, type Message, type Reasoning, type ToolMessage, textOf } from "../model.js";
-import { CallIds, type Carrier } from "../provider-state.js";
-import { callCarry, reasoningCarry } from "./wire.js";
+import { CallIds, type ProviderStateCodec } from "../provider-state.js";
+import { callState, reasoningState } from "./wire.js";
 
 /**
  * Items go without their ids, which an upstream that stored nothing would try to look up.
  * Calls of the function `nativeShell` are shown as `shell_call` items.
  */
-export function responsesInput(messages: Message[], carrier: Carrier, nativeShell: string | undefined): JsonObject[] {
+export function responsesInput(
+  messages: Message[],
+  stateCodec: ProviderStateCodec,
+  nativeShell: string | undefined,
+): JsonObject[] {
   const ids = new CallIds();
   const shellActions = new Map<string, ShellAction>();
 
@@ -20,7 +24,7 @@ export function responsesInput(messages: Message[], carrier: Carrier, nativeShel
     }
 
     const calls = message.calls.map((call) => {
-      const call_id = ids.assign(call, carrier.unpack(call.carry, callCarry)?.id);
+      const call_id = ids.assign(call, stateCodec.unpack(call.carry, callState)?.id);
       const action = call.name === nativeShell ? shellAction.safeParse(parseJson(call.arguments)).data : undefined;
       if (!action)
         return { type: "function_call", call_id, name: call.name, arguments: replayableArguments(call.arguments) };
@@ -28,12 +32,14 @@ export function responsesInput(messages: Message[], carrier: Carrier, nativeShel
       return { type: "shell_call", call_id, action };
     });
     const content = [{ type: "output_text", text: message.text, annotations: [] }];
-    const said = [
+    const items = [
       ...(message.text ? [{ type: "message", role: "assistant", status: "completed", content }] : []),
       ...calls,
     ];
     // Reasoning that led to nothing is refused.
-    return said.length === 0 ? [] : [...message.reasoning.flatMap((block) => reasoningItem(block, carrier)), ...said];
+    return items.length === 0
+      ? []
+      : [...message.reasoning.flatMap((block) => reasoningItem(block, stateCodec)), ...items];
   });
 }
 
@@ -43,8 +49,8 @@ function inputPart(part: ContentPart): JsonObject {
   return { type: "input_file", filename: part.filename, file_data: part.url };
 }
 
-function reasoningItem({ text, carry }: Reasoning, carrier: Carrier): JsonObject[] {
-  const carried = carrier.unpack(carry, reasoningCarry);
+function reasoningItem({ text, carry }: Reasoning, stateCodec: ProviderStateCodec): JsonObject[] {
+  const carried = stateCodec.unpack(carry, reasoningState);
   if (!carried) return [];
   if ("id" in carried)
     return [{ type: "reasoning", ...carried, summary: [], content: [{ type: "reasoning_text", text }] }];

@@ -1,7 +1,7 @@
 import { newId } from "../../protocol/ids.js";
 import { argumentsText } from "../arguments.js";
 import type { FinishReason, ModelEvent, ModelRequest, TokenUsage, ToolCall } from "../model.js";
-import type { Carrier } from "../provider-state.js";
+import type { ProviderStateCodec } from "../provider-state.js";
 import { runnableCalls } from "../runnable-calls.js";
 import { estimateUsage } from "../usage.js";
 import { outputLimit } from "./request.js";
@@ -17,7 +17,7 @@ export class ResponsesReply {
 
   constructor(
     private readonly request: ModelRequest,
-    private readonly carrier: Carrier,
+    private readonly stateCodec: ProviderStateCodec,
     private readonly nativeShell: string | undefined,
   ) {}
 
@@ -91,7 +91,7 @@ export class ResponsesReply {
     // A summary is not the reasoning, so with nothing sealed there is nothing to give back.
     const isPlain = id && this.streamed.reasoning && !summary?.length;
     const data = encrypted_content ? { encrypted_content } : isPlain ? { id } : undefined;
-    yield { type: "reasoning.end", carry: data && this.carrier.pack(data) };
+    yield { type: "reasoning.end", carry: data && this.stateCodec.pack(data) };
   }
 
   private toCall(item: OutputItem): ToolCall | undefined {
@@ -100,7 +100,7 @@ export class ResponsesReply {
     const text = item.action
       ? JSON.stringify(item.action, (_, value) => value ?? undefined)
       : argumentsText(item.arguments);
-    const carry = item.call_id ? this.carrier.pack({ id: item.call_id }) : undefined;
+    const carry = item.call_id ? this.stateCodec.pack({ id: item.call_id }) : undefined;
     return { id: newId("call"), name, arguments: text.trim() ? text : "{}", carry };
   }
 }

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../util/json.js";
 import { type Message, type ModelRequest, type ToolDefinition, textContent } from "../model.js";
-import type { Carrier } from "../provider-state.js";
+import type { ProviderStateCodec } from "../provider-state.js";
 import { refusesToolImages, withoutToolImages } from "../tool-images.js";
 import { responsesInput } from "./input.js";
 
@@ -12,23 +12,24 @@ export interface Dialect {
 
 export const COMMON_DIALECT: Dialect = { asksForEncryptedReasoning: true, showsToolImages: true };
 
-export function correctDialect(dialect: Dialect, said: string, request: ModelRequest): Dialect | undefined {
-  if (dialect.asksForEncryptedReasoning && /encrypted.content.*not supported|\binclude\b['"`]/i.test(said)) {
+export function correctDialect(dialect: Dialect, upstreamMessage: string, request: ModelRequest): Dialect | undefined {
+  if (dialect.asksForEncryptedReasoning && /encrypted.content.*not supported|\binclude\b['"`]/i.test(upstreamMessage)) {
     return { ...dialect, asksForEncryptedReasoning: false };
   }
-  if (dialect.showsToolImages && refusesToolImages(said, request)) return { ...dialect, showsToolImages: false };
+  if (dialect.showsToolImages && refusesToolImages(upstreamMessage, request))
+    return { ...dialect, showsToolImages: false };
   return undefined;
 }
 
 /** OpenAI refuses less, which what remains of a response's budget can be. */
-const LEAST_OUTPUT_TOKENS = 16;
+const MIN_OUTPUT_TOKENS = 16;
 
 export const outputLimit = ({ maxOutputTokens }: ModelRequest): number | undefined =>
-  maxOutputTokens && Math.max(maxOutputTokens, LEAST_OUTPUT_TOKENS);
+  maxOutputTokens && Math.max(maxOutputTokens, MIN_OUTPUT_TOKENS);
 
 export interface RequestContext {
   model: string;
-  carrier: Carrier;
+  stateCodec: ProviderStateCodec;
   dialect: Dialect;
   /** The function for which the model's own shell tool stands in. */
   nativeShell: ToolDefinition | undefined;
@@ -36,7 +37,7 @@ export interface RequestContext {
 
 export function responsesRequest(
   request: ModelRequest,
-  { model, carrier, dialect, nativeShell }: RequestContext,
+  { model, stateCodec, dialect, nativeShell }: RequestContext,
 ): JsonObject {
   const { format, verbosity, reasoningEffort: effort, reasoningSummary: summary } = request;
   const messages = dialect.showsToolImages ? request.messages : withoutToolImages(request.messages);
@@ -46,7 +47,7 @@ export function responsesRequest(
     : [];
   return {
     model,
-    input: responsesInput([...shellNote, ...messages], carrier, nativeShell?.name),
+    input: responsesInput([...shellNote, ...messages], stateCodec, nativeShell?.name),
     ...toolFields(request, nativeShell),
     stream: true,
     store: false,

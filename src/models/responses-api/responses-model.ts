@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../util/json.js";
 import type { Model, ModelEvent } from "../model.js";
-import { Carrier } from "../provider-state.js";
+import { ProviderStateCodec } from "../provider-state.js";
 import type { Route } from "../routes.js";
 import { selfCorrecting } from "../self-correcting.js";
 import { DONE, type Upstream } from "../upstream.js";
@@ -13,14 +13,14 @@ const PATH = "/responses";
 
 /** A model behind a Responses server, which is asked to store nothing. */
 export function responsesModel({ upstream, model }: Route): Model {
-  const carrier = new Carrier(upstream.settings.name, model);
+  const stateCodec = new ProviderStateCodec(upstream.settings.name, model);
   return selfCorrecting({
     dialect: COMMON_DIALECT,
     correct: correctDialect,
-    speak(request, dialect, signal) {
+    send(request, dialect, signal) {
       const nativeShell = upstream.settings.native_shell ? request.tools.find((tool) => tool.isShell) : undefined;
-      const body = responsesRequest(request, { model, carrier, dialect, nativeShell });
-      return respond(upstream, body, new ResponsesReply(request, carrier, nativeShell?.name), signal);
+      const body = responsesRequest(request, { model, stateCodec, dialect, nativeShell });
+      return respond(upstream, body, new ResponsesReply(request, stateCodec, nativeShell?.name), signal);
     },
   });
 }
@@ -38,7 +38,7 @@ async function* respond(
     ).data;
     if (!event) throw upstreamErrors.unreadable(upstream.label, "an event of an unknown form");
     const { type, response } = event;
-    if (type === "response.failed" || response?.error) throw upstream.complaint(PATH, response?.error ?? {});
+    if (type === "response.failed" || response?.error) throw upstream.toError(PATH, response?.error ?? {});
     if (type === "response.completed") return yield* reply.finish(response ?? {});
     if (type === "response.incomplete") return yield* reply.finish({ ...response, status: "incomplete" });
     yield* reply.read(event);

@@ -44,7 +44,7 @@ export const streamEvent = z.object({
 });
 export type StreamEvent = z.infer<typeof streamEvent>;
 
-export const callCarry = z.object({ id: z.string() });
+export const callState = z.object({ id: z.string() });
 
 /** OpenAI seals its reasoning. Servers of open models give it as text, and want an id with it. */
-export const reasoningCarry = z.union([z.object({ encrypted_content: z.string() }), z.object({ id: z.string() })]);
+export const reasoningState = z.union([z.object({ encrypted_content: z.string() }), z.object({ id: z.string() })]);

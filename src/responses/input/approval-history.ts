@@ -1,14 +1,14 @@
 import type { Caller } from "../../access/caller.js";
-import { recordedCall, refusalOf } from "../../approvals/approvals.js";
-import type { Carry, ToolCall } from "../../models/model.js";
+import { recordedCall, refusalMessage } from "../../approvals/approvals.js";
+import type { ProviderState, ToolCall } from "../../models/model.js";
 import { ApiError, errors } from "../../protocol/errors.js";
 import type { Item } from "../../protocol/items.js";
 import type { RequestedTool } from "../../protocol/tools.js";
 import type { ApprovalRow } from "../../store/tables.js";
-import type { ResponseServices } from "../deps.js";
+import type { ResponseDeps } from "../deps.js";
 import { callIdOf } from "../output/call-item.js";
 import { nameOf } from "../tools/toolbox.js";
-import { containerWish } from "../tools/workspace.js";
+import { requestedContainer } from "../tools/workspace.js";
 import { type History, isFromModel } from "./history.js";
 
 export const ALREADY_RUN =
@@ -16,7 +16,7 @@ export const ALREADY_RUN =
 
 export function approvedCall(row: ApprovalRow): ToolCall {
   const { id, name, arguments: args, carry } = recordedCall(row);
-  return { id, name, arguments: args, carry: carry as Carry | undefined };
+  return { id, name, arguments: args, carry: carry as ProviderState | undefined };
 }
 
 const approvalIdOf = (item: Item): string | undefined =>
@@ -31,7 +31,7 @@ const approvalIdOf = (item: Item): string | undefined =>
  * its call with a result that says what happened, unless the history holds the real ones.
  */
 export async function applyApprovals(
-  { store, approvals }: ResponseServices,
+  { store, approvals }: ResponseDeps,
   caller: Caller,
   history: History,
   tools: RequestedTool[],
@@ -75,7 +75,7 @@ export async function applyApprovals(
         type: "function_call_output",
         id: row.id,
         call_id,
-        output: row.status === "approved" && row.taken ? ALREADY_RUN : refusalOf(row),
+        output: row.status === "approved" && row.taken ? ALREADY_RUN : refusalMessage(row),
       },
     ];
   });
@@ -100,10 +100,10 @@ function assertMayAnswer({ id, requested_by }: ApprovalRow, { keyName, role }: C
 /** An approval is for one tool, in one container or on one MCP server. */
 function assertCanRun(row: ApprovalRow, tools: RequestedTool[]): void {
   const { name, server } = recordedCall(row);
-  const wish = tools.filter((tool) => nameOf(tool) === name).map(containerWish)[0];
+  const requested = tools.filter((tool) => nameOf(tool) === name).map(requestedContainer)[0];
   const canRun = server
     ? tools.some((tool) => tool.type === "mcp" && tool.server_label === server.label && tool.server_url === server.url)
-    : wish && (typeof wish !== "string" || wish === row.container_id);
+    : requested && (typeof requested !== "string" || requested === row.container_id);
   if (canRun) return;
   const place = server ? `on the MCP server '${server.label}'` : `in the container '${row.container_id}'`;
   throw errors.invalid(

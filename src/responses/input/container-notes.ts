@@ -11,12 +11,12 @@ const REPLACED =
 const asUser = (note: string): Message => ({ role: "user", content: textContent(note) });
 
 /** Files and skills are the user's material, and must not speak with the system's authority. */
-export function standingNotes(tools: RequestedTool[], workspace: Workspace | undefined): Message[] {
+export function filesAndSkillsMessages(tools: RequestedTool[], workspace: Workspace | undefined): Message[] {
   const localSkills = tools.flatMap(
     (tool) => (tool.type === "shell" && tool.environment?.type === "local" && tool.environment.skills) || [],
   );
-  const skills = [...localSkills, ...(workspace?.session.config.skills ?? [])];
-  const files = workspace?.session.config.files ?? [];
+  const skills = [...localSkills, ...(workspace?.container.config.skills ?? [])];
+  const files = workspace?.container.config.files ?? [];
   return [
     files.length > 0 &&
       `The user has put these files in the container:\n${files.map((path) => `- ${path}`).join("\n")}`,

@@ -4,7 +4,7 @@ import type { ModelRouter } from "../../models/router.js";
 
 const ASSUMED_WINDOW = 128_000;
 const TINY_WINDOW = 4096;
-const MOST_WARNINGS = 100;
+const MAX_WARNINGS = 100;
 
 /** Finds how many tokens a model can hold, and warns once of a model for which that is unknown or tiny. */
 export class ContextWindows {
@@ -32,7 +32,7 @@ export class ContextWindows {
   }
 
   private warnOnce(message: string): void {
-    if (this.warned.has(message) || this.warned.size >= MOST_WARNINGS) return;
+    if (this.warned.has(message) || this.warned.size >= MAX_WARNINGS) return;
     this.warned.add(message);
     this.log.warn(message);
   }

@@ -9,7 +9,7 @@ import { type Content, readWhole } from "../../uploads/content.js";
 
 /** Files that travel inside a request: from the client as `file_data`, and to a model that has no container. */
 
-const MOST_INLINE_BYTES = 50 << 20;
+const MAX_INLINE_BYTES = 50 << 20;
 
 const IMAGE_SIGNATURES = {
   "image/png": /^\x89PNG/,
@@ -52,9 +52,9 @@ export async function asPromptParts(file: Content): Promise<ContentPart[]> {
 }
 
 function readSmall(file: Content, advice: string): Promise<Buffer> {
-  if (file.bytes <= MOST_INLINE_BYTES) return readWhole(file);
-  const most = formatSize(MOST_INLINE_BYTES);
-  throw errors.invalid("input", `'${file.filename}' is over the ${most} that can go to a model. ${advice}`);
+  if (file.bytes <= MAX_INLINE_BYTES) return readWhole(file);
+  const max = formatSize(MAX_INLINE_BYTES);
+  throw errors.invalid("input", `'${file.filename}' is over the ${max} that can go to a model. ${advice}`);
 }
 
 const dataUrl = (type: string, data: Buffer): string => `data:${type};base64,${data.toString("base64")}`;

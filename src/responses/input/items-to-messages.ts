@@ -4,9 +4,9 @@ import { mcpFunctionName, mcpResult } from "../../agent/mcp-tool.js";
 import { SHELL_TOOL, shellResult } from "../../agent/shell-tool.js";
 import {
   type AssistantMessage,
-  type Carry,
   type ContentPart,
   type Message,
+  type ProviderState,
   textContent,
   textOf,
 } from "../../models/model.js";
@@ -17,7 +17,7 @@ import { unseal } from "../../util/seal.js";
 import { callIdOf } from "../output/call-item.js";
 import { type History, handleIdOf, isFromModel } from "./history.js";
 
-export interface TranscriptOptions {
+export interface ToMessagesOptions {
   /** Opens the `encrypted_content` of reasoning items. */
   secret: string;
   /** `isEarlier` if the model has answered since. */
@@ -32,7 +32,7 @@ type CallItem = ItemOf<"shell_call" | "function_call" | "code_interpreter_call" 
  */
 export async function toMessages(
   { compacted, recent: items, handles }: History,
-  options: TranscriptOptions,
+  options: ToMessagesOptions,
 ): Promise<Message[]> {
   const results = await collectResults(items, options);
   const messages = [...compacted];
@@ -61,7 +61,7 @@ export async function toMessages(
         break;
       }
       case "reasoning": {
-        const carry = unseal<Carry>(options.secret, item.encrypted_content ?? "");
+        const carry = unseal<ProviderState>(options.secret, item.encrypted_content ?? "");
         assistant(beforeAnyCall).reasoning.push({ text: item.summary.map(({ text }) => text).join("\n\n"), carry });
         break;
       }
@@ -86,7 +86,7 @@ export async function toMessages(
   return messages;
 }
 
-async function collectResults(items: Item[], options: TranscriptOptions): Promise<Map<Item, ToolResult>> {
+async function collectResults(items: Item[], options: ToMessagesOptions): Promise<Map<Item, ToolResult>> {
   const calls = new Map<string, Item>();
   const results = new Map<Item, ToolResult>();
   const lastAnswer = items.findLastIndex(isFromModel);
@@ -147,7 +147,7 @@ function toCall(item: CallItem): { id: string; name: string; arguments: string }
 
 async function toContent(
   content: string | Part[],
-  options: TranscriptOptions,
+  options: ToMessagesOptions,
   isEarlier: boolean,
 ): Promise<ContentPart[]> {
   if (typeof content === "string") return textContent(content);

@@ -6,9 +6,9 @@ import { LITERAL } from "../../models/literal.js";
 import { type Message, type ModelOptions, textContent } from "../../models/model.js";
 import { ApiError } from "../../protocol/errors.js";
 import type { CreateResponseRequest } from "../../protocol/responses.js";
-import type { ResponseServices } from "../deps.js";
-import { combineWishes, type Workspace } from "../tools/workspace.js";
-import { standingNotes, withReplacementNote } from "./container-notes.js";
+import type { ResponseDeps } from "../deps.js";
+import { mergeContainerRequests, type Workspace } from "../tools/workspace.js";
+import { filesAndSkillsMessages, withReplacementNote } from "./container-notes.js";
 import type { History } from "./history.js";
 import { toMessages } from "./items-to-messages.js";
 
@@ -19,19 +19,20 @@ export const systemMessages = (...texts: (string | null | undefined | false)[]):
   texts.flatMap((text) => (text ? { role: "system", content: textContent(text) } : []));
 
 /** The history as the model is given it, before any compaction. */
-export function conversationOf(
-  { store, attachments }: ResponseServices,
+export function buildConversation(
+  { store, attachments }: ResponseDeps,
   tenant: string,
   request: CreateResponseRequest,
   history: History,
   workspace?: Workspace,
 ): Promise<Message[]> {
   // With no container at hand, the files that would go to one cost next to no tokens.
-  const skipsFiles = !workspace && (history.containerId !== null || combineWishes(request.tools ?? []) !== undefined);
+  const skipsFiles =
+    !workspace && (history.containerId !== null || mergeContainerRequests(request.tools ?? []) !== undefined);
   return toMessages(history, {
     secret: store.secret,
     describeAttachment: (part, isEarlier) =>
-      attachments.describe(tenant, part, workspace?.session).catch((error) => {
+      attachments.describe(tenant, part, workspace?.container).catch((error) => {
         if (!(error instanceof ApiError) || error.status >= 499) throw error;
         if (skipsFiles && part.type === "input_file") return [];
         // A file that has been deleted since must not end the conversation that it was once part of.
@@ -41,8 +42,8 @@ export function conversationOf(
   });
 }
 
-export async function contextFor(
-  services: ResponseServices,
+export async function buildContext(
+  deps: ResponseDeps,
   { tenant, settings }: Caller,
   request: CreateResponseRequest,
   { history, workspace, tools }: { history: History; workspace: Workspace | undefined; tools: Tool[] },
@@ -50,30 +51,30 @@ export async function contextFor(
 ): Promise<Context> {
   const isLiteral = request.model === LITERAL;
   const [messages, window, environment] = await Promise.all([
-    conversationOf(services, tenant, request, history, workspace),
-    services.windows.of(request.model, signal),
+    buildConversation(deps, tenant, request, history, workspace),
+    deps.windows.of(request.model, signal),
     workspace &&
       settings.describe_environment &&
       !isLiteral &&
-      services.environments.snapshot(workspace.session, settings, signal),
+      deps.environments.snapshot(workspace.container, settings, signal),
   ]);
   const managed = request.context_management?.[0];
 
   return new Context(workspace?.isReplacement ? withReplacementNote(messages) : messages, {
-    model: services.models.resolve(request.model),
+    model: deps.models.resolve(request.model),
     preamble: [
       ...systemMessages(
         request.instructions,
-        environment && environmentInstructions(environment, workspace?.session.config.hostDir !== undefined),
+        environment && environmentInstructions(environment, workspace?.container.config.hostDir !== undefined),
       ),
-      ...standingNotes(request.tools ?? [], workspace),
+      ...filesAndSkillsMessages(request.tools ?? [], workspace),
     ],
     tools: tools.map(({ definition }) => definition),
     pipeline: isLiteral || request.truncation === "disabled" ? [] : settings.compaction,
     window,
     maxOutputTokens: request.max_output_tokens ?? undefined,
     threshold: managed && !isLiteral ? (managed.compact_threshold ?? window * THRESHOLD_SHARE) : undefined,
-    filter: settings.redact_output ? (text) => services.redactor.redact(text, tenant) : undefined,
+    filter: settings.redact_output ? (text) => deps.redactor.redact(text, tenant) : undefined,
   });
 }
 

@@ -15,7 +15,7 @@ export function callIdOf(item: Item): string | undefined {
 }
 
 /** A call as approvals and the turn log show it. */
-export const linesOf = (call: ToolCall, action: Action): string[] =>
+export const describeCallLines = (call: ToolCall, action: Action): string[] =>
   action.type === "mcp" ? [`${action.serverLabel}.${action.name} ${call.arguments || "{}"}`] : commandsOf(action);
 
 /** Agent Framework shows an MCP approval request to its user, and so that is the form that ours take. */

@@ -2,13 +2,13 @@ import { posix } from "node:path";
 import type { FileEntry } from "../../channel/messages.js";
 import type { ContainerFiles } from "../../containers/files/container-files.js";
 import { WORK_DIR } from "../../containers/files/paths.js";
-import { findEntry, listUnder, MOST_LISTED_FILES } from "../../containers/files/sandbox-files.js";
-import type { Session } from "../../containers/running-container.js";
+import { findEntry, listUnder, MAX_LISTED_FILES } from "../../containers/files/sandbox-files.js";
+import type { RunningContainer } from "../../containers/running-container.js";
 import type { FileCitation } from "../../protocol/items.js";
 import { findMentions, type Mention } from "./mentions.js";
 
 /** For each path that a full listing has left out. */
-const MOST_LOOKUPS = 3;
+const MAX_LOOKUPS = 3;
 
 interface Cited {
   entry: FileEntry;
@@ -20,15 +20,15 @@ interface Cited {
 /** Cites the figures that were shown, and the files that a text names. */
 export async function citeFiles(
   files: ContainerFiles,
-  session: Session,
+  container: RunningContainer,
   text: string,
   figurePaths: string[],
 ): Promise<FileCitation[]> {
-  const figures = await Promise.all(figurePaths.map((path) => lookUp(session, path)));
+  const figures = await Promise.all(figurePaths.map((path) => lookUp(container, path)));
   const shown = figures.flatMap((entry) => (entry ? [{ entry, start: 0, end: 0 }] : []));
-  const all = [...shown, ...withoutRepeats(await resolve(session, findMentions(text)))];
+  const all = [...shown, ...withoutRepeats(await resolve(container, findMentions(text)))];
   const identified = await files.identify(
-    session,
+    container,
     all.map(({ entry }) => entry),
   );
   const codePointsBefore = (index: number) => [...text.slice(0, index)].length;
@@ -38,7 +38,7 @@ export async function citeFiles(
     if (!file) return [];
     return {
       type: "container_file_citation",
-      container_id: session.id,
+      container_id: container.id,
       file_id: file.id,
       filename: end === 0 ? `${file.id}.png` : posix.basename(file.path),
       start_index: codePointsBefore(start),
@@ -47,16 +47,16 @@ export async function citeFiles(
   });
 }
 
-async function resolve(session: Session, mentions: Mention[]): Promise<Cited[]> {
+async function resolve(container: RunningContainer, mentions: Mention[]): Promise<Cited[]> {
   if (mentions.length === 0) return [];
-  const listed = await listUnder(session, WORK_DIR, MOST_LISTED_FILES, session.ended);
+  const listed = await listUnder(container, WORK_DIR, MAX_LISTED_FILES, container.ended);
   const entries = new Map(listed.map((entry) => [entry.path, entry]));
   const cited: Cited[] = [];
   for (const { start, isLink, readings: all } of mentions) {
     const readings = all.map(({ path, end }) => ({ path: posix.normalize(path), end }));
-    if (listed.length === MOST_LISTED_FILES && !readings.some(({ path }) => entries.has(path))) {
-      for (const { path } of readings.slice(0, MOST_LOOKUPS)) {
-        const entry = await lookUp(session, path);
+    if (listed.length === MAX_LISTED_FILES && !readings.some(({ path }) => entries.has(path))) {
+      for (const { path } of readings.slice(0, MAX_LOOKUPS)) {
+        const entry = await lookUp(container, path);
         if (entry) entries.set(path, entry);
       }
     }
@@ -67,7 +67,8 @@ async function resolve(session: Session, mentions: Mention[]): Promise<Cited[]> 
   return cited;
 }
 
-const lookUp = (session: Session, path: string) => findEntry(session, path, session.ended).catch(() => undefined);
+const lookUp = (container: RunningContainer, path: string) =>
+  findEntry(container, path, container.ended).catch(() => undefined);
 
 /** Clients replace every link, so each is cited. A plain path is cited once, and only if no link leads to it. */
 const withoutRepeats = (cited: Cited[]): Cited[] =>

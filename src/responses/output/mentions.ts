@@ -8,10 +8,10 @@ export interface Mention {
   readings: { path: string; end: number }[];
 }
 
-const MOST_MENTIONS = 200;
+const MAX_MENTIONS = 200;
 
 /** A name of 255 bytes takes 765 characters when it is percent-encoded. */
-const MOST_PATH_LENGTH = 1024;
+const MAX_PATH_LENGTH = 1024;
 
 const BEGINNING = /(sandbox:\/{0,2}|(?<![\w.~]))(?=\/mnt\/data\/)/g;
 
@@ -24,11 +24,11 @@ export function findMentions(text: string): Mention[] {
     const from = start + scheme.length;
     // The empty pattern matches again just after a scheme.
     if (!scheme && /sandbox:\/{0,2}$/.test(text.slice(Math.max(0, start - 10), start))) continue;
-    const [line = ""] = text.slice(from, from + MOST_PATH_LENGTH).split(/[\n\0]/, 1);
+    const [line = ""] = text.slice(from, from + MAX_PATH_LENGTH).split(/[\n\0]/, 1);
     const readings = [...line.matchAll(POSSIBLE_END)].flatMap(({ index }) =>
       spellings(line.slice(0, index)).map((path) => ({ path, end: from + index })),
     );
-    if (mentions.push({ start, isLink: scheme !== "", readings }) === MOST_MENTIONS) break;
+    if (mentions.push({ start, isLink: scheme !== "", readings }) === MAX_MENTIONS) break;
   }
   return mentions;
 }

@@ -1,4 +1,4 @@
-import type { Carry } from "../../models/model.js";
+import type { ProviderState } from "../../models/model.js";
 import type { Item } from "../../protocol/items.js";
 import type { ResponseObject } from "../../protocol/responses.js";
 import type { StreamEvent } from "../../protocol/stream-events.js";
@@ -61,7 +61,7 @@ export class ResponseRecord {
   }
 
   /** Lets a later request that replays this id find the container, and what the upstream wants back. */
-  async saveHandle(id: string, step: string, carry?: Carry): Promise<void> {
+  async saveHandle(id: string, step: string, carry?: ProviderState): Promise<void> {
     const { store, tenant, containerId: container_id } = this.options;
     if (!container_id && !carry) return;
     await store.items.addHandle({

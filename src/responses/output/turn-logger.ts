@@ -3,7 +3,7 @@ import { textOf } from "../../models/model.js";
 import type { Item } from "../../protocol/items.js";
 import type { CreateResponseRequest, ResponseObject } from "../../protocol/responses.js";
 import type { LogTurn } from "../../turn-log/record.js";
-import { linesOf } from "./call-item.js";
+import { describeCallLines } from "./call-item.js";
 
 /** Writes one response to the turn log. Without `keepsText`, only its commands and their outcomes are there. */
 export class TurnLogger {
@@ -40,7 +40,7 @@ export class TurnLogger {
       });
     } else if (event.type === "call") {
       this.call = event.call.id;
-      const commands = linesOf(event.call, event.action);
+      const commands = describeCallLines(event.call, event.action);
       if (commands.length > 0) log({ type: "command", call: this.call, tool: event.call.name, commands });
     } else if (event.type === "command.end") {
       const { outcome, ...printed } = event.output;

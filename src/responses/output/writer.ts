@@ -1,12 +1,12 @@
 import type { Action, AgentEvent, ToolResult } from "../../agent/events.js";
-import type { Carry, FinishReason, ToolCall } from "../../models/model.js";
+import type { FinishReason, ProviderState, ToolCall } from "../../models/model.js";
 import { ApiError, errors, toApiError } from "../../protocol/errors.js";
 import type { CommandOutput } from "../../protocol/exec.js";
 import { newId, randomHex } from "../../protocol/ids.js";
 import { type FileCitation, hasStatus, type Item, type ItemOf } from "../../protocol/items.js";
 import type { ResponseObject } from "../../protocol/responses.js";
 import type { EventSink, ResponseEvent, StreamEvent } from "../../protocol/stream-events.js";
-import { eventually } from "../../util/background-retry.js";
+import { writeWithBackgroundRetry } from "../../util/background-retry.js";
 import { seal } from "../../util/seal.js";
 import { unlessAborted } from "../../util/signals.js";
 import { compactionItem } from "../input/compaction-item.js";
@@ -110,7 +110,7 @@ export class ResponseWriter {
     } catch (error) {
       outcome = toApiError(error);
       const failure = this.conclude(outcome);
-      eventually(() => this.record.finish(failure)).catch(() => {});
+      writeWithBackgroundRetry(() => this.record.finish(failure)).catch(() => {});
     }
     for (const event of this.conclude(outcome)) this.options.sink?.send(event);
     return outcome instanceof ApiError && this.response.error ? outcome : undefined;
@@ -160,7 +160,7 @@ export class ResponseWriter {
     this.send([textDelta(item, this.index, delta)]);
   }
 
-  private async endReasoning(carry: Carry | undefined): Promise<void> {
+  private async endReasoning(carry: ProviderState | undefined): Promise<void> {
     if (this.open?.type !== "reasoning" && !carry) return;
     const item: ItemOf<"reasoning"> =
       this.open?.type === "reasoning"

@@ -1,6 +1,6 @@
 import type { Caller } from "../../access/caller.js";
 import { type Action, commandsOf, type Verdict } from "../../agent/events.js";
-import { type Approvals, refusalOf } from "../../approvals/approvals.js";
+import { type Approvals, refusalMessage } from "../../approvals/approvals.js";
 import { rule } from "../../commands/policy.js";
 import { hasCredentials } from "../../mcp-client/credentials.js";
 import type { ToolCall } from "../../models/model.js";
@@ -9,7 +9,7 @@ import type { CreateResponseRequest, ResponseObject } from "../../protocol/respo
 import type { ApprovalRow } from "../../store/tables.js";
 import type { LogTurn } from "../../turn-log/record.js";
 import { ALREADY_RUN } from "../input/approval-history.js";
-import { linesOf } from "../output/call-item.js";
+import { describeCallLines } from "../output/call-item.js";
 
 const OUT_OF_TURN = "An earlier call is waiting for the user's approval, so this one was not run. Make it again later.";
 
@@ -84,7 +84,7 @@ export class Gate {
     return approvals.request({
       caller,
       mode,
-      call: { ...call, commands: linesOf(call, action), server },
+      call: { ...call, commands: describeCallLines(call, action), server },
       containerId,
       responseId: response.id,
       resumption: canResume ? resumption : undefined,
@@ -98,6 +98,6 @@ export class Gate {
     const approval = await approvals.wait(asked, signal);
     this.isWaitingResumably = false;
     if (!(await approvals.take(approval))) return { type: "refuse", message: ALREADY_RUN };
-    return approval.status === "approved" ? { type: "run" } : { type: "refuse", message: refusalOf(approval) };
+    return approval.status === "approved" ? { type: "run" } : { type: "refuse", message: refusalMessage(approval) };
   }
 }

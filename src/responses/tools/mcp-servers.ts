@@ -62,11 +62,11 @@ const isAllowed = ({ allowed_tools: allowed }: McpTool, remote: ListedTool): boo
   matches(Array.isArray(allowed) ? { tool_names: allowed } : (allowed ?? {}), remote);
 
 /** Only a tool that `never` picks out, and `always` does not, runs unasked. */
-function needsApproval({ require_approval: wish }: McpTool, remote: ListedTool): boolean {
-  if (!wish || typeof wish === "string") return wish !== "never";
+function needsApproval({ require_approval: requested }: McpTool, remote: ListedTool): boolean {
+  if (!requested || typeof requested === "string") return requested !== "never";
   const picks = (filter: McpToolFilter | null | undefined) =>
     filter && (filter.tool_names || typeof filter.read_only === "boolean") && matches(filter, remote);
-  return Boolean(picks(wish.always)) || !picks(wish.never);
+  return Boolean(picks(requested.always)) || !picks(requested.never);
 }
 
 const listItem = (server_label: string, tools: ListedTool[]): ItemOf<"mcp_list_tools"> => ({

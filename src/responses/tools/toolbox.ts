@@ -4,14 +4,14 @@ import { functionTool } from "../../agent/function-tool.js";
 import { mcpFunctionName } from "../../agent/mcp-tool.js";
 import { hostedShellTool, localShellTool, SHELL_TOOL } from "../../agent/shell-tool.js";
 import type { Tool } from "../../agent/tool.js";
-import type { Session } from "../../containers/running-container.js";
+import type { RunningContainer } from "../../containers/running-container.js";
 import { withoutCredentials } from "../../mcp-client/credentials.js";
 import type { ToolChoice } from "../../models/model.js";
 import { errors } from "../../protocol/errors.js";
 import type { CreateResponseRequest } from "../../protocol/responses.js";
 import type { NamedTool, RequestedTool } from "../../protocol/tools.js";
 import type { Settings } from "../../settings/schema.js";
-import { containerWish } from "./workspace.js";
+import { requestedContainer } from "./workspace.js";
 
 /** An MCP server stands for all of its tools, whose names are not known until it is asked. */
 export function nameOf(tool: NamedTool): string {
@@ -78,14 +78,14 @@ export function selectTools(request: CreateResponseRequest): { offered: Requeste
 
 export interface ToolContext {
   settings: Settings;
-  session: Session | undefined;
+  container: RunningContainer | undefined;
   onCommand: () => void;
   onFigure: (path: string) => void;
 }
 
 export function buildTool(
   tool: Exclude<RequestedTool, { type: "mcp" }>,
-  { settings, session, onCommand, onFigure }: ToolContext,
+  { settings, container, onCommand, onFigure }: ToolContext,
 ): Tool {
   if (tool.type === "function") {
     const { name, description, parameters, strict } = tool;
@@ -96,15 +96,15 @@ export function buildTool(
       strict: strict ?? undefined,
     });
   }
-  if (!session || !containerWish(tool)) return localShellTool();
-  if (tool.type === "shell") return hostedShellTool(session, settings, onCommand);
-  return codeTool(session, settings, { onStart: onCommand, onFigure });
+  if (!container || !requestedContainer(tool)) return localShellTool();
+  if (tool.type === "shell") return hostedShellTool(container, settings, onCommand);
+  return codeTool(container, settings, { onStart: onCommand, onFigure });
 }
 
 /** As OpenAI does, the echo names the container in place of its options, which may hold secrets. */
 export function echoTool(tool: RequestedTool, containerId: string | undefined): RequestedTool {
   if (tool.type === "mcp") return withoutCredentials(tool);
-  if (!containerId || !containerWish(tool)) return tool;
+  if (!containerId || !requestedContainer(tool)) return tool;
   if (tool.type === "shell")
     return { type: "shell", environment: { type: "container_reference", container_id: containerId } };
   return tool.type === "code_interpreter" && typeof tool.container !== "string"

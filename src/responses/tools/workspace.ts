@@ -1,14 +1,14 @@
 import type { Caller } from "../../access/caller.js";
 import { assertSameOptions } from "../../containers/config.js";
-import type { Session } from "../../containers/running-container.js";
+import type { RunningContainer } from "../../containers/running-container.js";
 import type { ContainerOptions } from "../../protocol/containers.js";
 import { errors } from "../../protocol/errors.js";
 import type { RequestedTool } from "../../protocol/tools.js";
-import type { ResponseServices } from "../deps.js";
+import type { ResponseDeps } from "../deps.js";
 
 /** The container in which a response's tools run. */
 export interface Workspace {
-  session: Session;
+  container: RunningContainer;
   /** Whether it was made for this request. */
   isNew: boolean;
   /** Whether it stands in for an earlier one that is gone. */
@@ -16,22 +16,22 @@ export interface Workspace {
 }
 
 /** A container's id, or the options for an automatic one. */
-export function containerWish(tool: RequestedTool): string | ContainerOptions | undefined {
+export function requestedContainer(tool: RequestedTool): string | ContainerOptions | undefined {
   if (tool.type === "code_interpreter") return tool.container ?? {};
   if (tool.type !== "shell" || !tool.environment || tool.environment.type === "local") return undefined;
   return tool.environment.type === "container_reference" ? tool.environment.container_id : tool.environment;
 }
 
 /** All of a request's tools share one container: the one named, or the one last used, or a new one. */
-export function combineWishes(
+export function mergeContainerRequests(
   tools: RequestedTool[],
 ): { id: string | undefined; options: ContainerOptions } | undefined {
-  const wishes = tools.flatMap((tool) => containerWish(tool) ?? []);
-  if (wishes.length === 0) return undefined;
-  const [id, ...otherIds] = new Set(wishes.filter((wish) => typeof wish === "string"));
+  const requests = tools.flatMap((tool) => requestedContainer(tool) ?? []);
+  if (requests.length === 0) return undefined;
+  const [id, ...otherIds] = new Set(requests.filter((requested) => typeof requested === "string"));
   if (otherIds.length > 0) throw errors.unsupported("tools", "The tools of one request must use the same container.");
 
-  const all = wishes.filter((wish) => typeof wish !== "string");
+  const all = requests.filter((requested) => typeof requested !== "string");
   const given = all.flatMap((options) => Object.entries(options).filter(([, value]) => value !== null));
   const options: ContainerOptions = {
     ...Object.fromEntries(given),
@@ -42,22 +42,22 @@ export function combineWishes(
 }
 
 export async function findWorkspace(
-  { containers, provisions, networks }: ResponseServices,
+  { containers, inputs, networks }: ResponseDeps,
   caller: Caller,
   { id, options }: { id: string | undefined; options: ContainerOptions },
   lastContainerId: string | null,
   signal: AbortSignal,
 ): Promise<Workspace> {
   const { tenant } = caller;
-  const session = id
+  const container = id
     ? await containers.open(tenant, id)
     : lastContainerId && (await containers.findRunning(tenant, lastContainerId));
-  if (session) {
-    assertSameOptions(options, session.id, session.config);
-    if (options.network_policy) await networks.change(session, options.network_policy, caller.settings);
-    return { session, isNew: false, isReplacement: false };
+  if (container) {
+    assertSameOptions(options, container.id, container.config);
+    if (options.network_policy) await networks.change(container, options.network_policy, caller.settings);
+    return { container, isNew: false, isReplacement: false };
   }
-  await provisions.check(tenant, options);
+  await inputs.check(tenant, options);
   const created = await containers.create(caller, { ...options, name: "auto" }, signal);
-  return { session: created, isNew: true, isReplacement: lastContainerId !== null };
+  return { container: created, isNew: true, isReplacement: lastContainerId !== null };
 }

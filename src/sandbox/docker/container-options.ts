@@ -14,7 +14,7 @@ import {
 } from "../supervisor-setup.js";
 import type { Image } from "./images.js";
 
-export interface Blueprint {
+export interface SandboxTemplate {
   /** The engine's name for an OCI runtime, such as `runsc`. */
   ociRuntime?: string | undefined;
   id: string;
@@ -32,8 +32,8 @@ export const resources = ({ memoryBytes, cpus }: Capacity) => ({
   NanoCpus: Math.round(cpus * 1e9),
 });
 
-export function containerOptions(blueprint: Blueprint): ContainerCreateOptions {
-  const { id, installationId, spec, image, toolsVolume, ephemeral = false } = blueprint;
+export function containerOptions(template: SandboxTemplate): ContainerCreateOptions {
+  const { id, installationId, spec, image, toolsVolume, ephemeral = false } = template;
   const config: SupervisorConfig = {
     ...supervisorConfig(id, spec, image.env),
     image: { ...image.program, home: image.env.HOME },
@@ -57,8 +57,8 @@ export function containerOptions(blueprint: Blueprint): ContainerCreateOptions {
     OpenStdin: true,
     StdinOnce: ephemeral,
     HostConfig: {
-      AutoRemove: ephemeral || (blueprint.selfRemoving ?? false),
-      Runtime: blueprint.ociRuntime,
+      AutoRemove: ephemeral || (template.selfRemoving ?? false),
+      Runtime: template.ociRuntime,
       Init: true,
       NetworkMode: "none",
       ExtraHosts: ["sandbox:127.0.0.1"],

@@ -31,7 +31,7 @@ interface EngineInfo {
   NCPU: number;
 }
 
-const MOST_LOGGED_STDERR = 4000;
+const MAX_LOGGED_STDERR = 4000;
 
 function orGone(error: unknown): never {
   throw statusOf(error) === 404 ? new SandboxGone() : error;
@@ -119,7 +119,7 @@ export class DockerRuntime implements Runtime {
   }
 
   private stderrLogger(sandbox: string): (text: string) => void {
-    let left = MOST_LOGGED_STDERR;
+    let left = MAX_LOGGED_STDERR;
     return (text) => {
       if (left > 0) this.options.log.warn({ sandbox, stderr: text.slice(0, left) }, "a supervisor complained");
       left -= text.length;

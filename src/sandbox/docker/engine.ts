@@ -6,7 +6,7 @@ import type { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
 import Docker from "dockerode";
 import { ApiError, errors, messageOf } from "../../protocol/errors.js";
-import { within } from "../../util/signals.js";
+import { withTimeout } from "../../util/signals.js";
 
 const DEFAULT_HOST = process.platform === "win32" ? "npipe:////./pipe/docker_engine" : "unix:///var/run/docker.sock";
 const CALL_TIMEOUT_MS = 120_000;
@@ -74,7 +74,7 @@ export class Engine {
   /** Bounds short work on the engine, and puts its failure into words. */
   async call<Result>(work: Promise<Result>): Promise<Result> {
     try {
-      return await within(CALL_TIMEOUT_MS, work, () => errors.engineUnavailable(this.host, "timed out"));
+      return await withTimeout(CALL_TIMEOUT_MS, work, () => errors.engineUnavailable(this.host, "timed out"));
     } catch (error) {
       throw this.explain(error);
     }

@@ -30,7 +30,7 @@ interface ProgressMessage {
   error?: string;
 }
 
-const LONGEST_SILENCE_MS = 600_000;
+const IDLE_TIMEOUT_MS = 600_000;
 const TRANSFER_REPORT_EVERY_MS = 2000;
 const LINES_SHOWN_ON_FAILURE = 8;
 
@@ -120,7 +120,7 @@ export class Images {
       (progress as Readable).destroy(
         errors.imageUnavailable(name, "its build or pull made no progress for ten minutes."),
       );
-    const silence = setTimeout(stalled, LONGEST_SILENCE_MS).unref();
+    const silence = setTimeout(stalled, IDLE_TIMEOUT_MS).unref();
     progress.on("close", () => clearTimeout(silence));
     for await (const json of createInterface({ input: progress })) {
       silence.refresh();

@@ -5,9 +5,9 @@ import { ApiException, CoreV1Api, KubeConfig, setHeaderOptions, type V1Pod } fro
 import { WebSocket } from "ws";
 import { ApiError, errors, messageOf } from "../../protocol/errors.js";
 import { isObject, parseJson } from "../../util/json.js";
-import { within } from "../../util/signals.js";
+import { withTimeout } from "../../util/signals.js";
 import { ChannelLost } from "../channel-errors.js";
-import { stdioOf } from "./exec-stream.js";
+import { openStdio } from "./exec-stream.js";
 
 const CALL_TIMEOUT_MS = 30_000;
 const PODS_PER_PAGE = 2000;
@@ -83,7 +83,7 @@ export class Cluster {
       handshakeTimeout: CALL_TIMEOUT_MS,
       perMessageDeflate: false,
     } as object);
-    const stdio = stdioOf(socket);
+    const stdio = openStdio(socket);
     await once(socket, "open").catch((error) => {
       const status = Number(/response: (\d+)/.exec(messageOf(error))?.[1]);
       if (status === 401 || status === 403)
@@ -99,7 +99,7 @@ export class Cluster {
   /** Bounds a call, and puts its failure into words. */
   private async call<Result>(work: Promise<Result>): Promise<Result> {
     try {
-      return await within(CALL_TIMEOUT_MS, work, () => errors.clusterUnavailable(this.url, "timed out"));
+      return await withTimeout(CALL_TIMEOUT_MS, work, () => errors.clusterUnavailable(this.url, "timed out"));
     } catch (error) {
       if (error instanceof ApiError) throw error;
       if (!(error instanceof ApiException)) throw errors.clusterUnavailable(this.url, error);

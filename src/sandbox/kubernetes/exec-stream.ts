@@ -8,10 +8,10 @@ const STDOUT = 1;
 
 /** Load balancers and the kubelet end a connection that is silent for long. */
 const PING_EVERY_MS = 30_000;
-const ANSWER_PATIENCE_MS = 20_000;
+const ANSWER_TIMEOUT_MS = 20_000;
 
 /** The stdin and stdout of an exec, with back-pressure both ways. */
-export function stdioOf(socket: WebSocket): Duplex {
+export function openStdio(socket: WebSocket): Duplex {
   const ping = setInterval(() => socket.readyState === socket.OPEN && socket.ping(), PING_EVERY_MS).unref();
   const stdio = new Duplex({
     read: () => socket.resume(),
@@ -40,7 +40,7 @@ export function answered(stdio: Duplex): Promise<Duplex> {
       stdio.destroy();
       reject(new ChannelLost("an exec in its pod did not reach the supervisor"));
     };
-    const timer = setTimeout(fail, ANSWER_PATIENCE_MS).unref();
+    const timer = setTimeout(fail, ANSWER_TIMEOUT_MS).unref();
     stdio.once("end", fail).once("data", () => {
       clearTimeout(timer);
       resolve(stdio.off("end", fail));

@@ -3,7 +3,7 @@ import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1Pod } from "@kubernetes/client-node";
 import { errors } from "../../protocol/errors.js";
-import { briefly } from "../../util/signals.js";
+import { waitAtMost } from "../../util/signals.js";
 import { buildContext, inRegistry } from "../build-context.js";
 import { ChannelLost } from "../channel-errors.js";
 import { parseImageName } from "../image-name.js";
@@ -11,7 +11,7 @@ import { type Runtime, SandboxGone, type SandboxSpec } from "../runtime.js";
 import { INSTALLATION_LABEL, SANDBOX_LABEL, sandboxName, TOOLS_IMAGE } from "../supervisor-setup.js";
 import type { Cluster } from "./cluster.js";
 import { answered } from "./exec-stream.js";
-import { CONTAINER, type PodOptions, podOf, RELAY_COMMAND, RESTART_COMMAND, THROWAWAY_LABEL } from "./pod.js";
+import { buildPod, CONTAINER, type PodOptions, RELAY_COMMAND, RESTART_COMMAND, THROWAWAY_LABEL } from "./pod.js";
 import { stateOf } from "./pod-state.js";
 
 export interface KubernetesOptions extends PodOptions {
@@ -20,8 +20,8 @@ export interface KubernetesOptions extends PodOptions {
   startTimeoutMs: number;
 }
 
-const LEAST_POLL_MS = 150;
-const MOST_POLL_MS = 2000;
+const MIN_POLL_MS = 150;
+const MAX_POLL_MS = 2000;
 const EXEC_RETRY_MS = 500;
 const TIDY_EVERY_MS = 600_000;
 
@@ -50,7 +50,7 @@ export class KubernetesRuntime implements Runtime {
 
   async create(id: string, spec: SandboxSpec): Promise<void> {
     const images = { image: this.referenceTo(spec.image), toolsImage: this.referenceTo(TOOLS_IMAGE) };
-    await this.cluster.create(podOf({ ...this.options, ...images, id, spec }));
+    await this.cluster.create(buildPod({ ...this.options, ...images, id, spec }));
     await this.running(id).catch((error) => {
       throw error instanceof SandboxGone ? errors.sandboxFailed(`it ${error.message}.`) : error;
     });
@@ -76,7 +76,7 @@ export class KubernetesRuntime implements Runtime {
   async repair(id: string): Promise<void> {
     await this.running(id);
     const stdio = await this.cluster.exec(sandboxName(id), CONTAINER, RESTART_COMMAND);
-    await briefly(finished(stdio.resume(), { writable: false }).catch(() => {}));
+    await waitAtMost(finished(stdio.resume(), { writable: false }).catch(() => {}));
     stdio.destroy();
   }
 
@@ -109,7 +109,7 @@ export class KubernetesRuntime implements Runtime {
       if (state.type === "gone") throw new SandboxGone(state.fate);
       const waitedMs = Date.now() - startedAt;
       if (state.type === "failed" || waitedMs > this.options.startTimeoutMs) throw state.error;
-      await sleep(Math.min(Math.max(LEAST_POLL_MS, waitedMs / 10), MOST_POLL_MS));
+      await sleep(Math.min(Math.max(MIN_POLL_MS, waitedMs / 10), MAX_POLL_MS));
     }
   }
 

@@ -36,7 +36,7 @@ export interface PodOptions {
   isThrowaway: boolean;
 }
 
-export interface Blueprint extends PodOptions {
+export interface SandboxTemplate extends PodOptions {
   id: string;
   spec: SandboxSpec;
   image: string;
@@ -54,8 +54,8 @@ export const RESTART_COMMAND = [...tool("sh"), "-c", "kill -9 -1"];
 /** The first process has to reap orphans, which a shell does while it waits. */
 const INIT_SCRIPT = `${[...tool("env"), "-i", ...NODE_VARIABLES].join(" ")} ${CONFIG_VARIABLE}="$${CONFIG_VARIABLE}" ${nodeRunning("supervisor.cjs").join(" ")} & wait $!`;
 
-export function podOf(blueprint: Blueprint): V1Pod {
-  const { id, spec, image, toolsImage, requests } = blueprint;
+export function buildPod(template: SandboxTemplate): V1Pod {
+  const { id, spec, image, toolsImage, requests } = template;
   const base = supervisorConfig(id, spec);
   const config: SupervisorConfig = { ...base, pod: { socket: SOCKET, processes: spec.processes } };
   const quantities = ({ memoryBytes, cpus }: Capacity) => ({
@@ -105,15 +105,15 @@ export function podOf(blueprint: Blueprint): V1Pod {
     metadata: {
       name: sandboxName(id),
       labels: {
-        [INSTALLATION_LABEL]: blueprint.installationId,
+        [INSTALLATION_LABEL]: template.installationId,
         [SANDBOX_LABEL]: id,
-        ...(blueprint.isThrowaway && { [THROWAWAY_LABEL]: "true" }),
+        ...(template.isThrowaway && { [THROWAWAY_LABEL]: "true" }),
         [ROLE_LABEL]: spec.isOpen ? "network-check" : "sandbox",
       },
       annotations: { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" },
     },
     spec: {
-      runtimeClassName: blueprint.runtimeClass,
+      runtimeClassName: template.runtimeClass,
       automountServiceAccountToken: false,
       enableServiceLinks: false,
       hostname: "sandbox",

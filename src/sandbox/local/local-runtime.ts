@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { Duplex } from "node:stream";
 import { fileURLToPath } from "node:url";
 import { CONFIG_VARIABLE, type SupervisorConfig } from "../../channel/messages.js";
-import { briefly } from "../../util/signals.js";
+import { waitAtMost } from "../../util/signals.js";
 import { LINGER_MS, type Runtime, SandboxGone } from "../runtime.js";
 
 /** Where commands run when there is no sandbox, and the variables that they get. */
@@ -69,7 +69,7 @@ export class LocalRuntime implements Runtime {
     const child = this.supervisors.get(id);
     if (!child?.pid || child.exitCode !== null || child.signalCode !== null) return;
     child.stdin?.end();
-    await briefly(once(child, "exit"));
+    await waitAtMost(once(child, "exit"));
     child.kill("SIGKILL");
   }
 

@@ -11,7 +11,7 @@ import { attempt } from "../errors.js";
 import { cgroup, effectiveLimits } from "../limits/cgroup.js";
 import { DiskWatch, isRestart } from "../limits/disk-watch.js";
 import { makeRoom } from "../limits/process-limit.js";
-import { bystanders, killProcesses, processesOf, signal } from "../limits/processes.js";
+import { existingProcesses, findProcesses, killProcesses, signal } from "../limits/processes.js";
 import type { Fifos } from "../shell/fifos.js";
 import { InputPipe } from "../shell/input-pipe.js";
 import type { DataHandler, OutputPipe } from "../shell/output-pipe.js";
@@ -29,7 +29,7 @@ export type Runnable = RawCommandRequest & { stdin?: string | ((pipe: InputPipe)
 type Interruption = "timeout" | "cancelled";
 
 /** A waiting shell can be killed by another command just as it is handed this one. */
-const MOST_SHELLS_TRIED = 5;
+const MAX_SHELLS_TRIED = 5;
 
 const MIB = 1 << 20;
 
@@ -108,10 +108,10 @@ export class CommandRunner {
       const stderrPath = await openPipe((bytes) => onOutput("stderr", bytes));
       const job: Job = { ...request, tag, fileBlocks: this.disk.fileBlocks, stdinPath, stdoutPath, stderrPath };
 
-      for (let tried = 0; tried < MOST_SHELLS_TRIED; tried++) {
+      for (let tried = 0; tried < MAX_SHELLS_TRIED; tried++) {
         const { shell, setup, note } = await this.shells.take(request);
         if (note && !notes.includes(note)) notes.push(note);
-        const spared = bystanders();
+        const spared = existingProcesses();
         const result = await Promise.race([shell.run(setup, job), interrupted]);
         if (typeof result === "string") await this.killCommand(shell, job, request.persistent, spared);
         this.shells.afterCommand(shell);
@@ -139,7 +139,8 @@ export class CommandRunner {
     // A persistent shell shares its process group with the jobs of earlier commands, which must live on.
     // With no /proc, as on a macOS host, that group is the only way to the command's processes.
     const target = persistent && existsSync("/proc/self") ? shell.pid : -shell.pid;
-    const find = () => processesOf(this.config, { tag, shellPid: shell.pid, pipes: [stdoutPath, stderrPath], spared });
+    const find = () =>
+      findProcesses(this.config, { tag, shellPid: shell.pid, pipes: [stdoutPath, stderrPath], spared });
     const knownByParent = find();
     // The shell dies first, so that it cannot go on to its next line when its children do.
     signal(target, "SIGKILL");

@@ -12,10 +12,10 @@ import type { CommandRunner, OutputHandler, Runnable } from "./command-runner.js
 import { Journal } from "./journal.js";
 
 /** Results wait in the sandbox's own memory, so the oldest are given up past this size. */
-const mostKeptBytes = (): number => Math.min(48 << 20, (effectiveLimits().memoryBytes ?? Infinity) / 16);
+const maxKeptBytes = (): number => Math.min(48 << 20, (effectiveLimits().memoryBytes ?? Infinity) / 16);
 
 /** A server queues its own calls, so a persistent shell is busy only with a command of one that died. */
-const PATIENCE_WITH_ORPHAN_MS = 10_000;
+const ORPHAN_TIMEOUT_MS = 10_000;
 
 const withoutResult = (note: string): CommandEnding => ({ outcome: UNKNOWN_OUTCOME, durationMs: 0, notes: [note] });
 
@@ -108,7 +108,7 @@ export class Commands {
 
   private enqueue(record: CommandRecord, execute: () => Promise<void>): void {
     const ahead = this.lastPersistent;
-    if (ahead && !ahead.ended) setTimeout(() => ahead.cancel(), PATIENCE_WITH_ORPHAN_MS);
+    if (ahead && !ahead.ended) setTimeout(() => ahead.cancel(), ORPHAN_TIMEOUT_MS);
     this.lastPersistent = record;
     this.persistentQueue = this.persistentQueue.then(execute);
   }
@@ -131,7 +131,7 @@ export class Commands {
     let kept = 0;
     for (const [id, record] of [...this.records].reverse()) {
       kept += record.bytes;
-      if (record.ended && kept > mostKeptBytes()) this.records.delete(id);
+      if (record.ended && kept > maxKeptBytes()) this.records.delete(id);
     }
   }
 }

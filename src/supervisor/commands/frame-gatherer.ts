@@ -10,13 +10,13 @@ export class FrameGatherer {
   private timer: NodeJS.Timeout | undefined;
 
   constructor(
-    mostBytes: number,
+    maxBytes: number,
     private readonly onFrame: (frame: Buffer) => void,
   ) {
-    this.gathered = Buffer.allocUnsafeSlow(mostBytes);
+    this.gathered = Buffer.allocUnsafeSlow(maxBytes);
   }
 
-  /** `bytes` must be no longer than `mostBytes`. */
+  /** `bytes` must be no longer than `maxBytes`. */
   add(kind: number, bytes: Buffer): void {
     if (kind !== this.kind || this.length + bytes.length > this.gathered.length) this.flush();
     this.kind = kind;

@@ -3,7 +3,7 @@ import { PassThrough, type Readable } from "node:stream";
 import { encodeFrame, FrameKind } from "../../channel/frames.js";
 import type { RawCommandRequest, SupervisorConfig } from "../../channel/messages.js";
 import { readRawRequest } from "../../channel/raw-request.js";
-import { roomIn } from "../../util/streams.js";
+import { waitForDrain } from "../../util/streams.js";
 import type { Commands } from "./commands.js";
 import { FrameGatherer } from "./frame-gatherer.js";
 
@@ -26,7 +26,7 @@ export async function runRaw(
     (name, bytes) => {
       frames.add(FrameKind[name], bytes);
       if (answer.destroyed || !answer.writableNeedDrain) return undefined;
-      room ??= roomIn(answer).then(() => {
+      room ??= waitForDrain(answer).then(() => {
         room = undefined;
       });
       return room;

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { constants, setPriority } from "node:os";
-import { MOST_SERVICE_LOG_BYTES, type ServiceRequest, type SupervisorConfig } from "../../channel/messages.js";
+import { MAX_SERVICE_LOG_BYTES, type ServiceRequest, type SupervisorConfig } from "../../channel/messages.js";
 import type { ServiceState } from "../../protocol/service.js";
 import { attempt } from "../errors.js";
 import { type Account, resolveUser } from "../image-user.js";
@@ -62,7 +62,7 @@ export class Service {
     const asService = { ...config, ...account };
     const { USER: _, ...imageEnv } = config.env;
     const env = request.usesProxy ? withProxy(config, request.env) : request.env;
-    const logs = new LogTail(MOST_SERVICE_LOG_BYTES);
+    const logs = new LogTail(MAX_SERVICE_LOG_BYTES);
     const path = await this.fifos.take();
     // It stays open after the program has ended, for the sake of any daemon that it left.
     const pipe = new OutputPipe(path, () => {});

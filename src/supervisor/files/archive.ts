@@ -5,9 +5,9 @@ import type { SupervisorConfig } from "../../channel/messages.js";
 import { attempt } from "../errors.js";
 import { readStart } from "../read-start.js";
 import { asUser, spawnTool, userIds } from "../user.js";
-import { MOST_SMALL_BYTES, unpackSmall } from "./small-tar.js";
+import { MAX_SMALL_BYTES, unpackSmall } from "./small-tar.js";
 
-const MOST_COMPLAINT_LENGTH = 1000;
+const MAX_STDERR_LENGTH = 1000;
 
 /** Modes are kept and owners are not. A folder that exists, such as /tmp, stays as it is. */
 const UNPACK_FLAGS = ["-p", "--no-same-owner", "--no-overwrite-dir", "--no-unquote"];
@@ -18,7 +18,7 @@ const ONLY_TOP_FOLDER_REFUSED = /^(\S+: \.: Cannot (change mode|utime).*\n)+\S+:
 /** Unpacks a tar stream into `dir`, as the commands' user. */
 export async function unpackArchive(config: SupervisorConfig, dir: string, archive: Readable): Promise<void> {
   asUser(config, () => mkdirSync(dir, { recursive: true }));
-  const start = await readStart(archive, MOST_SMALL_BYTES);
+  const start = await readStart(archive, MAX_SMALL_BYTES);
   // If this fails, so will `tar`, in its own words.
   if (archive.readableEnded && attempt(() => asUser(config, () => unpackSmall(start, dir)))) return;
 
@@ -26,15 +26,15 @@ export async function unpackArchive(config: SupervisorConfig, dir: string, archi
     ...userIds(config),
     stdio: ["pipe", "ignore", "pipe"],
   });
-  let complaint = "";
+  let stderr = "";
   tar.stderr?.on("data", (text) => {
-    complaint = (complaint + text).slice(0, MOST_COMPLAINT_LENGTH);
+    stderr = (stderr + text).slice(0, MAX_STDERR_LENGTH);
   });
   tar.stdin?.on("error", () => {}).write(start);
   if (archive.readableEnded || archive.destroyed) tar.stdin?.end();
   else if (tar.stdin) archive.on("close", () => tar.stdin?.end()).pipe(tar.stdin);
   const [exitCode] = await once(tar, "close");
-  if (exitCode !== 0 && !ONLY_TOP_FOLDER_REFUSED.test(complaint)) throw new Error(complaint.trim() || "tar was killed");
+  if (exitCode !== 0 && !ONLY_TOP_FOLDER_REFUSED.test(stderr)) throw new Error(stderr.trim() || "tar was killed");
 }
 
 /** A tar stream of `dir` without any `.git`. */

@@ -13,13 +13,13 @@ import { basename, join } from "node:path";
 
 /** Tars that hold one small file with a plain name. Starting `tar` would take most of their time. */
 
-export const MOST_SMALL_BYTES = 1 << 18;
+export const MAX_SMALL_BYTES = 1 << 18;
 
 const BLOCK = 512;
 const PLAIN_NAME = /^(?!\.\.?$)[ -.0-~]{1,99}$/;
 const AT = { mode: 100, uid: 108, gid: 116, size: 124, mtime: 136, checksum: 148, type: 156, magic: 257, prefix: 345 };
-const LARGEST_ID = 8 ** 7 - 1;
-const LATEST_TIME = 8 ** 11 - 1;
+const MAX_ID = 8 ** 7 - 1;
+const MAX_TIME = 8 ** 11 - 1;
 
 const padded = (bytes: number): number => Math.ceil(bytes / BLOCK) * BLOCK;
 
@@ -30,8 +30,8 @@ export function packSmall(path: string): Buffer | undefined {
     const stats = fstatSync(fd);
     const { size, uid, gid } = stats;
     const mtime = Math.floor(stats.mtimeMs / 1000);
-    const fitsHeader = Math.max(uid, gid) <= LARGEST_ID && mtime >= 0 && mtime <= LATEST_TIME;
-    if (!stats.isFile() || size > MOST_SMALL_BYTES || !PLAIN_NAME.test(basename(path)) || !fitsHeader) return undefined;
+    const fitsHeader = Math.max(uid, gid) <= MAX_ID && mtime >= 0 && mtime <= MAX_TIME;
+    if (!stats.isFile() || size > MAX_SMALL_BYTES || !PLAIN_NAME.test(basename(path)) || !fitsHeader) return undefined;
 
     const tar = Buffer.alloc(BLOCK + padded(size) + 2 * BLOCK);
     if (readSync(fd, tar, BLOCK, size, 0) !== size) return undefined;

@@ -3,13 +3,13 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { SupervisorConfig } from "../../channel/messages.js";
 import { attempt } from "../errors.js";
 import { asUser } from "../user.js";
-import { descriptorsOf, processIds } from "./processes.js";
+import { listDescriptors, processIds } from "./processes.js";
 
 const SLICE_MS = 20;
 const SLASH = Buffer.from("/");
 /** Past this length, a walk goes on from an open folder, as the kernel refuses a longer path. */
 const LONG_PATH = 3000;
-const MOST_DEPTH = 1000;
+const MAX_DEPTH = 1000;
 const OWNER_CAN_LIST = 0o500;
 
 /** The bytes on disk of all that has changed since `sinceMs`. A change time, unlike a modification time, cannot be set. */
@@ -30,7 +30,7 @@ export async function bytesWritten(config: SupervisorConfig, sinceMs: number): P
     count(stats);
     if (mayPause) yield;
     if (!stats.isDirectory()) return;
-    if (depth > MOST_DEPTH) {
+    if (depth > MAX_DEPTH) {
       // What cannot be measured counts as too much.
       total += config.diskLimitBytes;
       return;
@@ -56,7 +56,7 @@ export async function bytesWritten(config: SupervisorConfig, sinceMs: number): P
   while (asUser(config, advance)) await nextTurn();
 
   const open = asUser(config, () =>
-    processIds().flatMap((pid) => descriptorsOf(pid).map((fd) => attempt(() => statSync(fd)))),
+    processIds().flatMap((pid) => listDescriptors(pid).map((fd) => attempt(() => statSync(fd)))),
   );
   for (const stats of open) if (stats?.isFile() && stats.nlink === 0) count(stats);
   return total;

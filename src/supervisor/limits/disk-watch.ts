@@ -15,10 +15,10 @@ const SLACK_BYTES = 8 << 20;
 const BLOCKS_WHEN_OVER = 1024;
 
 /** A sandbox that goes on writing, and never gets back under the limit, is given up. */
-const MOST_BREACHES_IN_A_ROW = 4;
+const MAX_BREACHES_IN_A_ROW = 4;
 
 /** Deletions by neighbours can hide growth from the cheap check, so a minute of commands is measured anyway. */
-const MOST_BUSY_POLLS_UNMEASURED = 60_000 / BUSY_POLL_MS;
+const MAX_BUSY_POLLS_UNMEASURED = 60_000 / BUSY_POLL_MS;
 
 const birthFile = ({ stateDir }: SupervisorConfig): string => `${stateDir}/born`;
 
@@ -33,7 +33,7 @@ export class DiskWatch {
   breaches = 0;
   private readonly bornMs: number;
   private ceiling: number;
-  private mostItCouldBe = 0;
+  private usageUpperBound = 0;
   private lastUsed = usedOnDisk();
   private busyPollsUnmeasured = 0;
   private breachesInARow = 0;
@@ -45,7 +45,7 @@ export class DiskWatch {
     private readonly config: SupervisorConfig,
     private readonly isBusy: () => boolean,
   ) {
-    if (isRestart(config)) this.mostItCouldBe = Infinity;
+    if (isRestart(config)) this.usageUpperBound = Infinity;
     else writeFileSync(birthFile(config), "");
     this.bornMs = statSync(birthFile(config)).ctimeMs;
     this.ceiling = config.diskLimitBytes;
@@ -58,7 +58,7 @@ export class DiskWatch {
   }
 
   get isExhausted(): boolean {
-    return this.breachesInARow >= MOST_BREACHES_IN_A_ROW;
+    return this.breachesInARow >= MAX_BREACHES_IN_A_ROW;
   }
 
   /** Call when a command starts, to poll at the faster rate. */
@@ -74,7 +74,7 @@ export class DiskWatch {
   }
 
   private async poll(): Promise<void> {
-    const isOverdue = this.isBusy() && ++this.busyPollsUnmeasured > MOST_BUSY_POLLS_UNMEASURED;
+    const isOverdue = this.isBusy() && ++this.busyPollsUnmeasured > MAX_BUSY_POLLS_UNMEASURED;
     if (this.couldBeOver() || (isOverdue && this.config.toolsDir)) await this.measure();
     this.schedule();
   }
@@ -83,9 +83,9 @@ export class DiskWatch {
     // Outside a container there is no sandbox to measure, and the processes are not ours to kill.
     if (!this.config.toolsDir) return false;
     const used = usedOnDisk();
-    this.mostItCouldBe += Math.max(0, used - this.lastUsed);
+    this.usageUpperBound += Math.max(0, used - this.lastUsed);
     this.lastUsed = used;
-    return this.mostItCouldBe > this.ceiling;
+    return this.usageUpperBound > this.ceiling;
   }
 
   /** One at a time, and each begun after it was asked for. */
@@ -107,17 +107,17 @@ export class DiskWatch {
 
   private async enforce(): Promise<void> {
     const limit = this.config.diskLimitBytes;
-    this.mostItCouldBe = await this.walk();
+    this.usageUpperBound = await this.walk();
     this.busyPollsUnmeasured = 0;
-    if (this.mostItCouldBe > this.ceiling) {
+    if (this.usageUpperBound > this.ceiling) {
       this.breaches++;
       this.breachesInARow++;
       await killProcesses(processIds);
-      this.mostItCouldBe = await this.walk();
+      this.usageUpperBound = await this.walk();
       this.ceiling = Number.POSITIVE_INFINITY;
     }
-    if (this.mostItCouldBe <= limit) this.breachesInARow = 0;
-    this.ceiling = this.mostItCouldBe > limit ? Math.min(this.ceiling, this.mostItCouldBe + SLACK_BYTES) : limit;
+    if (this.usageUpperBound <= limit) this.breachesInARow = 0;
+    this.ceiling = this.usageUpperBound > limit ? Math.min(this.ceiling, this.usageUpperBound + SLACK_BYTES) : limit;
   }
 }
 

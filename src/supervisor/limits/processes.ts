@@ -18,11 +18,11 @@ export interface ProcessInfo {
   tag: number | undefined;
 }
 
-export interface Suspect {
+export interface ProcessFilter {
   tag: number;
   shellPid: number;
   pipes: string[];
-  /** From `bystanders`, before the command began. */
+  /** From `existingProcesses`, before the command began. */
   spared: ReadonlySet<number>;
 }
 
@@ -41,7 +41,7 @@ export const processIds = (): number[] =>
     .map(Number)
     .filter((pid) => pid > 1 && pid !== process.pid && pid !== process.ppid);
 
-export const descriptorsOf = (pid: number): string[] =>
+export const listDescriptors = (pid: number): string[] =>
   (attempt(() => readdirSync(`/proc/${pid}/fd`)) ?? []).map((fd) => `/proc/${pid}/fd/${fd}`);
 
 export function listProcesses(config: SupervisorConfig): ProcessInfo[] {
@@ -64,14 +64,14 @@ export function listProcesses(config: SupervisorConfig): ProcessInfo[] {
 const SHOWS_LIMITS = existsSync("/proc/self/limits");
 
 /** Where tags cannot be read, a persistent shell's earlier jobs look like this command's, unless they are noted first. */
-export const bystanders = (): ReadonlySet<number> => new Set(SHOWS_LIMITS ? [] : processIds());
+export const existingProcesses = (): ReadonlySet<number> => new Set(SHOWS_LIMITS ? [] : processIds());
 
-export function processesOf(config: SupervisorConfig, { tag, shellPid, pipes, spared }: Suspect): number[] {
+export function findProcesses(config: SupervisorConfig, { tag, shellPid, pipes, spared }: ProcessFilter): number[] {
   const all = listProcesses(config);
   // On a host, the holder of a pipe may be the user's tmux or ssh, which a command had only handed it to.
   const holdsPipe = (pid: number): boolean =>
     config.toolsDir !== undefined &&
-    asUser(config, () => descriptorsOf(pid).some((fd) => pipes.includes(attempt(() => readlinkSync(fd)) ?? "")));
+    asUser(config, () => listDescriptors(pid).some((fd) => pipes.includes(attempt(() => readlinkSync(fd)) ?? "")));
   const untagged = all.filter(({ tag, pid }) => tag === undefined && (pid === shellPid || !spared.has(pid)));
   const found = new Set([
     ...all.filter((info) => info.tag === tag).map(({ pid }) => pid),

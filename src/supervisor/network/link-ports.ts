@@ -6,7 +6,7 @@ import type { LinkedPort, SupervisorConfig } from "../../channel/messages.js";
 import { attempt, errnoError } from "../errors.js";
 
 /** Time for a server to come back. */
-const MOST_WAIT_MS = 60_000;
+const MAX_WAIT_MS = 60_000;
 
 const HOSTS_FILE = "/etc/hosts";
 
@@ -64,7 +64,7 @@ export class LinkPorts {
 
   private hold(socket: Socket, index: number): void {
     socket.on("error", () => {});
-    this.waiting.set(socket, { index, timer: setTimeout(() => this.release(socket).destroy(), MOST_WAIT_MS) });
+    this.waiting.set(socket, { index, timer: setTimeout(() => this.release(socket).destroy(), MAX_WAIT_MS) });
     this.announcements?.push(Buffer.of(index));
   }
 

@@ -6,7 +6,7 @@ import { PROXY_PORT, type SupervisorConfig } from "../../channel/messages.js";
 import { attempt, errnoError } from "../errors.js";
 
 /** Time for a server to come back, or to get to a connection that is behind many others. */
-const MOST_WAIT_MS = 60_000;
+const MAX_WAIT_MS = 60_000;
 
 const SYSTEM_BUNDLES = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
 const TRUST_VARIABLES = [
@@ -82,7 +82,7 @@ export class ProxyPort {
       this.release(socket);
       socket.destroy();
     };
-    this.waiting.set(socket, setTimeout(giveUp, MOST_WAIT_MS));
+    this.waiting.set(socket, setTimeout(giveUp, MAX_WAIT_MS));
     this.announcements?.push(Buffer.alloc(1));
   }
 

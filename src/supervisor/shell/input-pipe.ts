@@ -1,9 +1,9 @@
 import { closeSync, constants, openSync } from "node:fs";
 import { Socket } from "node:net";
-import { pour } from "../../util/streams.js";
+import { copyWithBackpressure } from "../../util/streams.js";
 import { attempt } from "../errors.js";
 
-const LONGEST_KNOCK_PAUSE_MS = 100;
+const MAX_RETRY_PAUSE_MS = 100;
 
 /** Feeds one command's stdin through a FIFO, at the pace at which the command reads. */
 export class InputPipe {
@@ -20,11 +20,11 @@ export class InputPipe {
 
   /** If the source fails, the command gets no end of input, which it would take for a whole one. */
   async feed(source: AsyncIterable<Buffer>): Promise<void> {
-    await pour(source, this.writer);
+    await copyWithBackpressure(source, this.writer);
     // A FIFO has no half-close, so an empty write tells when all before it is through.
     this.writer.write("", () => {
       this.writer.destroy();
-      this.knock(1);
+      this.retryOpen(1);
     });
   }
 
@@ -38,10 +38,10 @@ export class InputPipe {
   }
 
   /** Opening a FIFO waits for a writer. This releases whoever opens it after its end: the shell, or `cat /dev/stdin`. */
-  private knock(pauseMs: number): void {
+  private retryOpen(pauseMs: number): void {
     if (this.isClosed) return;
     this.openAndClose();
-    this.timer = setTimeout(() => this.knock(Math.min(pauseMs + 1, LONGEST_KNOCK_PAUSE_MS)), pauseMs);
+    this.timer = setTimeout(() => this.retryOpen(Math.min(pauseMs + 1, MAX_RETRY_PAUSE_MS)), pauseMs);
   }
 
   /** Fails if the pipe has no reader. */

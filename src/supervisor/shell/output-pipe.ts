@@ -3,13 +3,13 @@ import { Socket, type SocketConstructorOpts } from "node:net";
 import { attempt } from "../errors.js";
 
 /** Time for a helper such as `> >(tee log)` to pass on what it holds. Only a command that leaves a job behind waits. */
-const STRAGGLER_GRACE_MS = 100;
+const LATE_WRITER_GRACE_MS = 100;
 
 /** Enough to empty the largest pipe, and a bound against a background job that never stops writing. */
-const MOST_READS_PER_FLUSH = 32;
+const MAX_READS_PER_FLUSH = 32;
 
 /** What stragglers may add while the reader is behind. A job that never stops writing is held at this. */
-const MOST_STRAGGLER_BYTES = 2 << 20;
+const MAX_LATE_BYTES = 2 << 20;
 
 /** It must not keep the buffer that it is lent. If it returns a promise, the pipe is not read until that settles. */
 export type DataHandler = (bytes: Buffer) => unknown;
@@ -63,7 +63,7 @@ export class OutputPipe {
 
   /** Delivers what has been written so far, now. Returns whether that was all, and no writer is left. */
   flush(): boolean {
-    for (let reads = 0; reads < MOST_READS_PER_FLUSH && !this.socket.destroyed; reads++) {
+    for (let reads = 0; reads < MAX_READS_PER_FLUSH && !this.socket.destroyed; reads++) {
       const length = attempt(() => readSync(this.reader, scratch));
       if (!length) return length === 0;
       this.onData(scratch.subarray(0, length));
@@ -79,18 +79,18 @@ export class OutputPipe {
     closeSync(this.writer);
     // Reopened in the same turn, so the socket never sees the end.
     const writer = this.flush() ? attempt(() => this.openWriter()) : undefined;
-    if (writer === undefined) await this.awaitStragglers();
+    if (writer === undefined) await this.awaitLateWriters();
     else this.writer = writer;
     this.onData = drop;
     this.socket.resume();
     return writer !== undefined;
   }
 
-  private async awaitStragglers(): Promise<void> {
-    this.allowance = MOST_STRAGGLER_BYTES;
+  private async awaitLateWriters(): Promise<void> {
+    this.allowance = MAX_LATE_BYTES;
     this.socket.resume();
     await new Promise((resolve) => {
-      setTimeout(resolve, STRAGGLER_GRACE_MS);
+      setTimeout(resolve, LATE_WRITER_GRACE_MS);
       this.socket.once("close", resolve);
     });
     this.flush();

@@ -1,7 +1,7 @@
 import type { Fifos } from "./fifos.js";
 import { type DataHandler, OutputPipe } from "./output-pipe.js";
 
-const MOST_IDLE = 8;
+const MAX_IDLE = 8;
 
 /** Lends pipes to commands. One that a command leaves clean stays open for the next, which spares it the set-up. */
 export class OutputPipes {
@@ -17,7 +17,7 @@ export class OutputPipes {
 
   async giveBack(pipe: OutputPipe): Promise<void> {
     if (!(await pipe.finish())) return;
-    if (this.idle.length < MOST_IDLE) this.idle.push(pipe);
+    if (this.idle.length < MAX_IDLE) this.idle.push(pipe);
     else pipe.close();
   }
 

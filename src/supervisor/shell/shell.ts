@@ -16,7 +16,7 @@ export interface ShellState {
   exports: string;
 }
 
-const MOST_REPORT_BYTES = 16 << 20;
+const MAX_REPORT_BYTES = 16 << 20;
 
 /** Lets the supervisor keep time however busy the commands are. It has no effect outside the sandbox's cgroup. */
 export const COMMAND_NICENESS = 19;
@@ -90,7 +90,7 @@ export class Shell {
 
   private onControl(text: string): void {
     this.report += text;
-    if (this.report.length > MOST_REPORT_BYTES) this.kill();
+    if (this.report.length > MAX_REPORT_BYTES) this.kill();
     this.hasStarted ||= this.take("started") !== undefined;
     const [status, directory = "", exports = "", end] =
       (this.hasStarted && this.take("ended", false)?.split("\0")) || [];

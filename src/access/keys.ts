@@ -1,9 +1,10 @@
 import { newId } from "../protocol/ids.js";
+import { parseKeySettings } from "../settings/key-settings.js";
 import type { Settings } from "../settings/schema.js";
 import type { KeyStore } from "../store/key-store.js";
 import type { KeyRow } from "../store/tables.js";
 import { sha256 } from "../util/seal.js";
-import { type Caller, owner, parseKeySettings, type Role } from "./caller.js";
+import { type Caller, owner, type Role } from "./caller.js";
 import { newKeyValue } from "./owner-key.js";
 
 export interface KeyDetails {

@@ -1,11 +1,9 @@
 import { z } from "zod";
-import { type Figure, runPython } from "../commands/python/interpreter.js";
-import type { RunningContainer } from "../containers/running-container.js";
-import { formatSize } from "../protocol/common.js";
-import { errors } from "../protocol/errors.js";
+import type { Figure } from "../commands/python/figures.js";
+import type { PythonResult } from "../commands/python/interpreter.js";
 import type { CodeOutput } from "../protocol/items.js";
-import type { Settings } from "../settings/schema.js";
 import { CODE_TOOL, codeResult } from "./code-result.js";
+import type { ToolResult } from "./events.js";
 import { SHARING_FILES } from "./shell-tool.js";
 import { parseArguments, type Tool } from "./tool.js";
 
@@ -24,32 +22,15 @@ const definition = {
 
 const modelAction = z.object({ code: z.string() });
 
-export interface CodeHooks {
-  onStart(): void;
-  /** Told of each figure's file, so that the answer can cite it. */
-  onFigure(path: string): void;
-}
+export const codeTool = (containerId: string): Tool => ({
+  hosted: true,
+  definition,
+  parse: (argumentsJson) => ({ type: "code", code: parseArguments(modelAction, argumentsJson).code, containerId }),
+});
 
-export function codeTool(container: RunningContainer, settings: Settings, { onStart, onFigure }: CodeHooks): Tool {
-  return {
-    hosted: true,
-    definition,
-    prepare(argumentsJson) {
-      const { code } = parseArguments(modelAction, argumentsJson);
-      if (Buffer.byteLength(code) > settings.max_command_size) {
-        throw errors.overLimit("code", formatSize(settings.max_command_size), "max_command_size");
-      }
-      return {
-        action: { type: "code", code, containerId: container.id },
-        async run({ callId, signal }) {
-          const { logs, figures } = await runPython(container, code, settings, { callId, signal, onStart });
-          for (const { path } of figures) onFigure(path);
-          const printed: CodeOutput[] = logs ? [{ type: "logs", logs: logs.replace(/\n$/, "") }] : [];
-          return codeResult([...printed, ...figures.map(toOutput)]);
-        },
-      };
-    },
-  };
+export function pythonResult({ logs, figures }: PythonResult): ToolResult {
+  const printed: CodeOutput[] = logs ? [{ type: "logs", logs }] : [];
+  return codeResult([...printed, ...figures.map(toOutput)]);
 }
 
 const toOutput = ({ png, path }: Figure): CodeOutput =>

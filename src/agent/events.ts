@@ -18,26 +18,21 @@ export interface McpAction {
   serverUrl: string;
   /** The server's own name for the tool. */
   name: string;
+  arguments: Record<string, unknown>;
   needsApproval: boolean;
 }
 
-/** What a tool call asks for, once its arguments have been checked. */
-export type Action =
+/** A call that the server runs. */
+export type HostedAction =
   | { type: "shell"; shell: ShellAction; containerId: string }
-  | { type: "local_shell"; shell: ShellAction }
   | { type: "code"; code: string; containerId: string }
-  | McpAction
-  | { type: "function" };
+  | McpAction;
 
-/** What the server would run, as the operator's policy sees it. */
-export const commandsOf = (action: Action): string[] =>
-  action.type === "shell" ? action.shell.commands : action.type === "code" ? [action.code] : [];
+/** What a tool call asks for, once its arguments have been checked. */
+export type Action = HostedAction | { type: "local_shell"; shell: ShellAction } | { type: "function" };
 
-/** Whether a call may run. After `ask` the turn ends, for the client to decide. */
-export type Verdict =
-  | { type: "run"; approvalId?: string | undefined }
-  | { type: "refuse"; message: string }
-  | { type: "ask"; approvalId: string };
+export const isHosted = (action: Action): action is HostedAction =>
+  action.type !== "local_shell" && action.type !== "function";
 
 export interface ToolResult {
   /** What the model reads. */
@@ -66,5 +61,5 @@ export type AgentEvent =
   /** Only for a call that the server runs. */
   | { type: "call.end"; result: ToolResult };
 
-/** The loop waits for each event to be handled, `command.output` aside. So a step is stored before the next begins. */
+/** The loop awaits every event except `command.output`, so a step is stored before the next one begins. */
 export type Emit = (event: AgentEvent) => Promise<void>;

@@ -6,8 +6,8 @@ import { parseArguments, type Tool } from "./tool.js";
 export const functionTool = (definition: ToolDefinition): Tool => ({
   definition,
   hosted: false,
-  prepare(argumentsJson) {
+  parse(argumentsJson) {
     parseArguments(z.unknown(), argumentsJson);
-    return { action: { type: "function" } };
+    return { type: "function" };
   },
 });

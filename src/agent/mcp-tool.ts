@@ -17,21 +17,17 @@ export function mcpFunctionName(serverLabel: string, name: string): string {
 }
 
 /** One tool of an MCP server, which checks the arguments against its own schema. */
-export const remoteTool = (
-  { description, input_schema }: ListedTool,
-  action: McpAction,
-  call: (args: Record<string, unknown>, signal: AbortSignal) => Promise<McpOutcome>,
-): Tool => ({
+export const remoteTool = ({ description, input_schema }: ListedTool, action: Omit<McpAction, "arguments">): Tool => ({
   hosted: true,
   definition: {
     name: mcpFunctionName(action.serverLabel, action.name),
     description: description ?? undefined,
     parameters: { properties: {}, ...input_schema },
   },
-  prepare(argumentsJson) {
-    const args = parseArguments(z.record(z.string(), z.unknown()), argumentsJson);
-    return { action, run: async ({ signal }) => mcpResult(await call(args, signal)) };
-  },
+  parse: (argumentsJson) => ({
+    ...action,
+    arguments: parseArguments(z.record(z.string(), z.unknown()), argumentsJson),
+  }),
 });
 
 export const mcpResult = ({ output, error }: McpOutcome): ToolResult => ({

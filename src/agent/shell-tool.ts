@@ -1,9 +1,7 @@
 import { z } from "zod";
-import { checkAction, exec } from "../commands/shell.js";
-import type { RunningContainer } from "../containers/running-container.js";
+import type { ContainerConfig } from "../containers/config.js";
 import { type ToolDefinition, textContent } from "../models/model.js";
 import { type CommandOutput, shellAction } from "../protocol/exec.js";
-import type { Settings } from "../settings/schema.js";
 import type { ToolResult } from "./events.js";
 import { parseArguments, type Tool } from "./tool.js";
 
@@ -42,7 +40,7 @@ const MODES = {
 export const SHARING_FILES =
   "To give the user a file, save it under /mnt/data and link it as [name](sandbox:/mnt/data/name).";
 
-function describeShell({ shellMode, hostDir }: RunningContainer["config"]): string {
+function describeShell({ shellMode, hostDir }: Pick<ContainerConfig, "shellMode" | "hostDir">): string {
   const place = hostDir ? "on the user's own machine, with no sandbox," : "in a Linux container";
   return (
     `Runs shell commands ${place} and returns their output and exit codes. ${MODES[shellMode](hostDir ?? "/mnt/data")} ` +
@@ -50,38 +48,16 @@ function describeShell({ shellMode, hostDir }: RunningContainer["config"]): stri
   );
 }
 
-export function hostedShellTool(container: RunningContainer, settings: Settings, onStart?: () => void): Tool {
-  return {
-    hosted: true,
-    definition: define(describeShell(container.config)),
-    prepare(argumentsJson) {
-      const shell = parseArguments(modelAction, argumentsJson);
-      checkAction(shell, container, settings);
-      return {
-        action: { type: "shell", shell, containerId: container.id },
-        async run({ callId, emit, signal }) {
-          const outputs: CommandOutput[] = [];
-          await exec(container, shell, settings, {
-            callId,
-            signal,
-            onStart,
-            onOutput: (index, stream, text) => void emit({ type: "command.output", index, stream, text }),
-            onResult(index, { duration_ms: _, ...output }) {
-              outputs.push(output);
-              return emit({ type: "command.end", index, output });
-            },
-          });
-          return shellResult(outputs);
-        },
-      };
-    },
-  };
-}
+export const hostedShellTool = (containerId: string, config: Pick<ContainerConfig, "shellMode" | "hostDir">): Tool => ({
+  hosted: true,
+  definition: define(describeShell(config)),
+  parse: (argumentsJson) => ({ type: "shell", shell: parseArguments(modelAction, argumentsJson), containerId }),
+});
 
 export const localShellTool = (): Tool => ({
   hosted: false,
   definition: define("Runs shell commands on the user's machine and returns their output and exit codes."),
-  prepare: (argumentsJson) => ({ action: { type: "local_shell", shell: parseArguments(modelAction, argumentsJson) } }),
+  parse: (argumentsJson) => ({ type: "local_shell", shell: parseArguments(modelAction, argumentsJson) }),
 });
 
 /** Plain text costs fewer tokens than JSON, whose escapes also change what the model would copy from the output. */

@@ -1,27 +1,26 @@
 import type { z } from "zod";
 import type { ToolDefinition } from "../models/model.js";
-import { errors, messageOf } from "../protocol/errors.js";
+import { errors } from "../protocol/errors.js";
 import { parse } from "../protocol/parse.js";
+import { messageOf } from "../util/errors.js";
 import type { Action, Emit, ToolResult } from "./events.js";
 
-export interface CallContext {
-  callId: string;
-  emit: Emit;
-  signal: AbortSignal;
-}
-
-export interface PreparedCall {
-  action: Action;
-  /** Absent where the client runs the call. */
-  run?(context: CallContext): Promise<ToolResult>;
-}
+/** What is to become of a call that the server would run. */
+export type CallDecision =
+  /** `approvalId` is set if the client approved the call. */
+  | { type: "run"; run(emit: Emit): Promise<ToolResult>; approvalId?: string | undefined }
+  /** The call is over a limit. The model is asked to correct it. */
+  | { type: "invalid"; message: string }
+  | { type: "refuse"; message: string }
+  /** The turn ends, for the client to decide. */
+  | { type: "ask"; approvalId: string };
 
 export interface Tool {
   definition: ToolDefinition;
   /** Whether the server runs its calls. Otherwise they end the turn, for the client to run. */
   hosted: boolean;
   /** Checks the model's arguments. The `ApiError` that it throws goes back to the model, to correct. */
-  prepare(argumentsJson: string): PreparedCall;
+  parse(argumentsJson: string): Action;
 }
 
 export function parseArguments<Schema extends z.ZodType>(schema: Schema, argumentsJson: string): z.output<Schema> {

@@ -7,10 +7,11 @@ import {
   type ToolChoice,
   textContent,
 } from "../models/model.js";
-import { ApiError, codeOf, errors } from "../protocol/errors.js";
+import { ApiError, errors, hasErrorCode } from "../protocol/errors.js";
 import type { Context } from "./compaction/context.js";
-import type { Action, Emit, Verdict } from "./events.js";
-import type { PreparedCall, Tool } from "./tool.js";
+import type { Action, AgentEvent, Emit, HostedAction } from "./events.js";
+import { isHosted } from "./events.js";
+import type { CallDecision, Tool } from "./tool.js";
 
 export interface Turn {
   model: Model;
@@ -18,8 +19,8 @@ export interface Turn {
   context: Context;
   /** Calls of an earlier step, which were waiting for approval. */
   firstCalls: ToolCall[];
-  /** Asked before each call that the server would run. */
-  review(call: ToolCall, action: Action): Promise<Verdict>;
+  /** Decides each call that the server would run. The loop has no other way to run anything. */
+  authorize(call: ToolCall, action: HostedAction): Promise<CallDecision>;
   tools: Tool[];
   toolChoice: ToolChoice;
   /** `maxOutputTokens` is for all steps together. */
@@ -35,7 +36,7 @@ interface Progress {
   outputTokens: number;
   callsRun: number;
   callsForClient: number;
-  /** Steps in a row whose calls were all refused. */
+  /** Steps in a row whose calls were all invalid. */
   wastedSteps: number;
   lastRefusal: string;
 }
@@ -71,7 +72,7 @@ async function takeStep(turn: Turn, progress: Progress): Promise<Step> {
   try {
     return await askModel(turn, progress);
   } catch (error) {
-    if (codeOf(error) !== "context_length_exceeded" || !turn.context.tighten()) throw error;
+    if (!hasErrorCode(error, "context_length_exceeded") || !turn.context.tighten()) throw error;
     return askModel(turn, progress);
   }
 }
@@ -119,40 +120,41 @@ function chooseTools({ toolChoice, tools, maxToolCalls }: Turn, { callsRun }: Pr
 async function handleCall(turn: Turn, progress: Progress, call: ToolCall): Promise<void> {
   const { emit, signal, context } = turn;
   const answer = (text: string) => context.add({ role: "tool", callId: call.id, content: textContent(text) });
-  signal.throwIfAborted();
-
-  const prepared = prepareCall(turn, progress, call);
-  if (prepared instanceof ApiError) {
-    progress.lastRefusal = prepared.message;
-    return answer(`Error: ${prepared.message} Nothing was run.`);
-  }
-  progress.wastedSteps = 0;
-
-  const { action, run } = prepared;
-  const verdict: Verdict = run ? await turn.review(call, action) : { type: "run" };
-  if (verdict.type === "ask" || !run) {
+  const askToCorrect = (message: string) => {
+    progress.lastRefusal = message;
+    answer(`Error: ${message} Nothing was run.`);
+  };
+  const leaveToClient = (event: AgentEvent) => {
     progress.callsForClient++;
-    return emit(
-      verdict.type === "ask"
-        ? { type: "approval", approvalId: verdict.approvalId, call, action }
-        : { type: "call", call, action },
-    );
-  }
-  progress.callsRun++;
-  if (verdict.type === "refuse") return answer(verdict.message);
+    return emit(event);
+  };
 
-  await emit({ type: "call", call, action, approvalId: verdict.approvalId });
-  const result = await run({ callId: call.id, emit, signal });
+  signal.throwIfAborted();
+  const action = parseCall(turn, progress, call);
+  if (action instanceof ApiError) return askToCorrect(action.message);
+  if (!isHosted(action)) return leaveToClient({ type: "call", call, action });
+
+  const decision = await turn.authorize(call, action);
+  if (decision.type === "invalid") return askToCorrect(decision.message);
+  if (decision.type === "ask")
+    return leaveToClient({ type: "approval", approvalId: decision.approvalId, call, action });
+
+  progress.wastedSteps = 0;
+  progress.callsRun++;
+  if (decision.type === "refuse") return answer(decision.message);
+
+  await emit({ type: "call", call, action, approvalId: decision.approvalId });
+  const result = await decision.run(emit);
   signal.throwIfAborted();
   await emit({ type: "call.end", result });
   context.add({ role: "tool", callId: call.id, content: result.content, shellOutput: result.shellOutput });
 }
 
-function prepareCall(
+function parseCall(
   { tools, toolChoice, maxToolCalls }: Turn,
   { callsRun }: Progress,
   call: ToolCall,
-): PreparedCall | ApiError {
+): Action | ApiError {
   const tool = tools.find(({ definition }) => definition.name === call.name);
   if (!tool) {
     const names = tools.map(({ definition }) => definition.name).join(", ") || "none";
@@ -163,7 +165,7 @@ function prepareCall(
     return errors.invalid(null, "No more calls of this tool are allowed. Answer with what you have.");
   }
   try {
-    return tool.prepare(call.arguments);
+    return tool.parse(call.arguments);
   } catch (error) {
     if (error instanceof ApiError) return error;
     throw error;

@@ -28,7 +28,7 @@ export const archiveRoutes = (containers: Containers): Route[] => [
     async handle({ tenant, params, query, request, signal }) {
       const container = await containers.open(tenant, params.container_id);
       return {
-        object: "container.archive",
+        object: "container.archive" as const,
         path: await putArchive(container, query.path, streamedBody(request), signal),
       };
     },

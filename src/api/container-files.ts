@@ -21,7 +21,7 @@ export function containerFileRoutes(
     work: (container: RunningContainer) => Promise<Result>,
   ): Promise<Result> {
     const container = await containers.open(tenant, params.container_id);
-    return container.use(signal, () => work(container));
+    return container.whenReady(signal, () => work(container));
   }
 
   return [

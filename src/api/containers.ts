@@ -1,8 +1,7 @@
 import type { Idempotency } from "../access/idempotency.js";
-import { toContainerObject } from "../containers/config.js";
+import type { ContainerFactory } from "../commands/container-factory.js";
 import type { Containers } from "../containers/containers.js";
 import type { Environments } from "../containers/environment.js";
-import type { ContainerInputs } from "../containers/files/container-inputs.js";
 import type { Networks } from "../containers/network/networks.js";
 import { keyed, type Route, route } from "../http/route.js";
 import { deletion, pageOf } from "../protocol/common.js";
@@ -18,13 +17,19 @@ import { newId } from "../protocol/ids.js";
 
 interface Deps {
   containers: Containers;
-  inputs: ContainerInputs;
+  containerFactory: ContainerFactory;
   networks: Networks;
   environments: Environments;
   idempotency: Idempotency;
 }
 
-export const containerRoutes = ({ containers, inputs, networks, environments, idempotency }: Deps): Route[] => [
+export const containerRoutes = ({
+  containers,
+  containerFactory,
+  networks,
+  environments,
+  idempotency,
+}: Deps): Route[] => [
   route({
     method: "post",
     path: "/containers",
@@ -37,21 +42,19 @@ export const containerRoutes = ({ containers, inputs, networks, environments, id
         newId("container"),
         async ({ id, answer, isRepeat, save }) => {
           if (answer) return answer;
-          const { tenant, body, signal } = context;
+          const { caller, tenant, body, signal, response } = context;
           const discard = () => containers.delete(tenant, id).catch(() => {});
+          // An earlier attempt with the same key may have left a container that is half set up.
           if (isRepeat) await containers.owned.locate(tenant, id).then(discard);
-          await inputs.check(tenant, body);
-          try {
-            const container = await containers.create(context.caller, body, signal, id);
-            context.response.setHeader("x-shellyard-pool", container.claim.wasWarm ? "hit" : "miss");
-            await inputs.attachAll(container, body, signal);
-            const created = await container.use(signal, async () => toContainerObject(container.row));
-            await save(created);
-            return created;
-          } catch (error) {
+
+          const created = await containerFactory.create(caller, body, { id, signal });
+          response.setHeader("x-shellyard-pool", created.wasWarm ? "hit" : "miss");
+          const object = created.toObject();
+          await save(object).catch(async (error) => {
             await discard();
             throw error;
-          }
+          });
+          return object;
         },
       ),
   }),
@@ -85,9 +88,9 @@ export const containerRoutes = ({ containers, inputs, networks, environments, id
     body: updateContainerRequest,
     returns: container,
     async handle({ caller, params, body }) {
-      const container = await containers.open(caller.tenant, params.container_id);
-      await networks.change(container, body.network_policy, caller.settings);
-      return toContainerObject(container.row);
+      const running = await containers.open(caller.tenant, params.container_id);
+      await networks.change(running, body.network_policy, caller.settings);
+      return running.toObject();
     },
   }),
   route({

@@ -1,6 +1,8 @@
 import type { Idempotency } from "../access/idempotency.js";
 import { FRAMES_TYPE } from "../channel/frames.js";
-import type { DirectCommands } from "../commands/gate.js";
+import type { Gate } from "../commands/gate.js";
+import { requirePermit } from "../commands/gate.js";
+import type { Containers } from "../containers/containers.js";
 import { EventStream } from "../http/event-stream.js";
 import { type Context, forbidRetry, keyed, type Route, route } from "../http/route.js";
 import { toApiError } from "../protocol/errors.js";
@@ -20,7 +22,13 @@ const NOT_RUN: CommandResult = {
   duration_ms: 0,
 };
 
-export function execRoute(commands: DirectCommands, idempotency: Idempotency): Route {
+interface Deps {
+  containers: Containers;
+  gate: Gate;
+  idempotency: Idempotency;
+}
+
+export function execRoute({ containers, gate, idempotency }: Deps): Route {
   const run = (context: Context<{ container_id: string }, ExecRequest>, stream: EventStream<ExecEvent> | undefined) =>
     idempotency.attempt<CommandResult[], CommandResult[]>(
       keyed(context),
@@ -34,11 +42,13 @@ export function execRoute(commands: DirectCommands, idempotency: Idempotency): R
           forbidRetry(response);
           stream?.open();
         };
-        const results = await commands.run(caller, params.container_id, body, {
-          callId: id,
-          signal,
-          isRepeatable: keyed(context).key !== undefined,
-          onWait: begin,
+        const { stream: _, ...program } = body;
+        const isRepeatable = keyed(context).key !== undefined;
+        const request = { kind: "shell", program, author: "caller", via: "exec", callId: id, isRepeatable } as const;
+        const container = await containers.open(caller.tenant, params.container_id);
+        const permit = requirePermit(await gate.authorize(caller, container, request, { signal, onWait: begin }));
+
+        const handle = gate.start(permit, {
           onStart: begin,
           onOutput: (command_index, name, text) =>
             stream?.send({ type: "exec.output.delta", command_index, delta: { [name]: text } }),
@@ -48,6 +58,7 @@ export function execRoute(commands: DirectCommands, idempotency: Idempotency): R
           },
           commit: (finished) => save(body.commands.map((_, index) => finished[index] ?? NOT_RUN)),
         });
+        const results = await handle.result;
         signal.throwIfAborted();
         return results;
       },
@@ -61,7 +72,7 @@ export function execRoute(commands: DirectCommands, idempotency: Idempotency): R
     streams: FRAMES_TYPE,
     returns: execResult,
     async handle(context) {
-      if (context.request.is(FRAMES_TYPE)) return serveRawExec(commands, context);
+      if (context.request.is(FRAMES_TYPE)) return serveRawExec(containers, gate, context);
       if (!context.body.stream) return { output: await run(context, undefined) };
       const stream = new EventStream<ExecEvent>(context.response);
       try {

@@ -11,7 +11,7 @@ export const modelRoutes = (models: ModelRouter): Route[] => [
     path: "/models",
     summary: "List the built-in model and those of the upstreams",
     returns: z.object({ object: z.literal("list"), data: z.array(model) }),
-    handle: async () => ({ object: "list", data: await models.list() }),
+    handle: async () => ({ object: "list" as const, data: await models.list() }),
   }),
   route({
     method: "get",

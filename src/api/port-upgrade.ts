@@ -1,28 +1,33 @@
-import type { IncomingMessage } from "node:http";
-import type { Duplex } from "node:stream";
 import type { Authenticate } from "../access/authenticate.js";
 import type { Containers } from "../containers/containers.js";
-import { joinPort } from "../containers/network/ports.js";
+import { connectToPort } from "../containers/network/ports.js";
+import type { Upgrade } from "../http/upgrades.js";
+import type { Peers } from "../peers/peers.js";
 import { errors } from "../protocol/errors.js";
 import { parse } from "../protocol/parse.js";
 import { portParams } from "../protocol/service.js";
+import { splice } from "../util/streams.js";
 
-export const PORT_PATH = /^\/v1\/containers\/([\w-]+)\/ports\/([^/?]+)(?:\?|$)/;
-
+const PORT_PATH = /^\/v1\/containers\/([\w-]+)\/ports\/([^/]+)$/;
 const SWITCHING = "HTTP/1.1 101 Switching Protocols\r\nconnection: Upgrade\r\nupgrade: tcp\r\n\r\n";
 
-/** Turns a request into a connection to a container's port. It rejects only before it has written anything. */
-export async function upgradeToPort(
-  { containers, authenticate }: { containers: Containers; authenticate: Authenticate },
-  { method, url = "", headers }: IncomingMessage,
-  socket: Duplex,
-  head: Buffer,
-): Promise<void> {
-  if (head.length > 0) socket.unshift(head);
-  const { tenant } = await authenticate(headers);
-  const [, id = "", port] = PORT_PATH.exec(url) ?? [];
-  if (method !== "GET" || headers.upgrade?.toLowerCase() !== "tcp")
-    throw errors.invalid(null, "A port carries plain bytes. Send GET with 'Upgrade: tcp'.");
-  const address = { tenant, containerId: id, ...parse(portParams, { port }) };
-  await joinPort(containers, address, socket, () => socket.write(SWITCHING));
+interface Deps {
+  containers: Containers;
+  peers: Peers;
+  authenticate: Authenticate;
 }
+
+/** Turns a request into a connection to a container's port. */
+export const portUpgrade = ({ containers, peers, authenticate }: Deps): Upgrade => ({
+  path: PORT_PATH,
+  async handle({ method, headers }, socket, head, [containerId = "", port]) {
+    if (head.length > 0) socket.unshift(head);
+    const { tenant } = await authenticate(headers);
+    if (method !== "GET" || headers.upgrade?.toLowerCase() !== "tcp")
+      throw errors.invalid(null, "A port carries plain bytes. Send GET with 'Upgrade: tcp'.");
+
+    const tunnel = await connectToPort(containers, peers, { tenant, containerId, ...parse(portParams, { port }) });
+    socket.write(SWITCHING);
+    splice(socket, tunnel);
+  },
+});

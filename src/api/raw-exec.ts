@@ -1,7 +1,9 @@
-import { Transform } from "node:stream";
+import { PassThrough } from "node:stream";
 import { encodeFrame, FRAMES_TYPE, FrameKind } from "../channel/frames.js";
 import { BadFrames, readRawRequest } from "../channel/raw-request.js";
-import type { DirectCommands } from "../commands/gate.js";
+import type { Gate } from "../commands/gate.js";
+import { requirePermit } from "../commands/gate.js";
+import type { Containers } from "../containers/containers.js";
 import { parseJson } from "../http/json-body.js";
 import { keepAlive } from "../http/keep-alive.js";
 import { type Context, forbidRetry } from "../http/route.js";
@@ -9,7 +11,7 @@ import { errors, toApiError } from "../protocol/errors.js";
 import { type RawExecEnding, rawExecRequest } from "../protocol/exec.js";
 import { newId } from "../protocol/ids.js";
 import { parse } from "../protocol/parse.js";
-import { onAbort, unlessAborted } from "../util/signals.js";
+import { forwardAbort, unlessAborted } from "../util/signals.js";
 import { copyWithBackpressure, waitForDrain } from "../util/streams.js";
 
 /** While stdin is held back the socket is not read, and only a write can show that the client has gone. */
@@ -21,7 +23,8 @@ const explain = (error: unknown) =>
 
 /** A failure before the answer has begun is an ordinary HTTP error. After that, it is the last frame. */
 export async function serveRawExec(
-  commands: DirectCommands,
+  containers: Containers,
+  gate: Gate,
   { caller, params, request, response, signal }: Context<{ container_id: string }>,
 ): Promise<undefined> {
   const { opening, stdin } = await readRawRequest(request, caller.settings.max_body_size).catch((error) => {
@@ -29,8 +32,8 @@ export async function serveRawExec(
     throw explain(error);
   });
   const running = new AbortController();
-  const unlink = onAbort(signal, () => running.abort(signal.reason));
-  const input = new Transform({ transform: (bytes, _, done) => done(null, encodeFrame(FrameKind.stdin, bytes)) });
+  const unlink = forwardAbort(signal, running);
+  const input = new PassThrough();
   copyWithBackpressure(stdin, input).then(
     () => input.end(),
     (error) => {
@@ -47,18 +50,21 @@ export async function serveRawExec(
   };
   const end = (ending: RawExecEnding) => response.end(encodeFrame(FrameKind.ending, JSON.stringify(ending)));
   try {
-    end(
-      await commands.runRaw(caller, params.container_id, parse(rawExecRequest, parseJson(opening)), {
-        callId: newId("call"),
-        signal: running.signal,
-        input,
-        onWait: begin,
-        onStart: begin,
-        async onOutput(kind, bytes) {
-          if (!response.write(encodeFrame(kind, bytes))) await unlessAborted(waitForDrain(response), running.signal);
-        },
-      }),
+    const program = parse(rawExecRequest, parseJson(opening));
+    const asked = { kind: "raw", program, author: "caller", via: "raw_exec", callId: newId("call") } as const;
+    const container = await containers.open(caller.tenant, params.container_id);
+    const permit = requirePermit(
+      await gate.authorize(caller, container, asked, { signal: running.signal, onWait: begin }),
     );
+
+    const handle = gate.start(permit, {
+      stdin: input,
+      onStart: begin,
+      async onOutput(kind, bytes) {
+        if (!response.write(encodeFrame(kind, bytes))) await unlessAborted(waitForDrain(response), running.signal);
+      },
+    });
+    end(await handle.result);
   } catch (thrown) {
     const error = running.signal.aborted ? running.signal.reason : thrown;
     if (response.headersSent) end({ error: toApiError(error).body });

@@ -2,8 +2,9 @@ import type { Attempt, Idempotency } from "../access/idempotency.js";
 import { EventStream } from "../http/event-stream.js";
 import { keepAlive } from "../http/keep-alive.js";
 import { type Context, forbidRetry, keyed, type Route, route } from "../http/route.js";
+import { setWarningHeader } from "../http/warning-header.js";
 import { deletion, pageOf } from "../protocol/common.js";
-import { ApiError, errors } from "../protocol/errors.js";
+import { errors } from "../protocol/errors.js";
 import { newId } from "../protocol/ids.js";
 import { item } from "../protocol/items.js";
 import {
@@ -18,21 +19,19 @@ import {
   retrieveResponseQuery,
 } from "../protocol/responses.js";
 import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
-import { replayResponse } from "../responses/output/response-events.js";
-import type { Recovery } from "../responses/recovery.js";
 import type { Responses } from "../responses/responses.js";
 import { adaptForOlderSdks, type WireEvent } from "./older-sdks.js";
 
 type CreateContext = Context<unknown, CreateResponseRequest>;
 interface Deps {
   responses: Responses;
-  recovery: Recovery;
+
   idempotency: Idempotency;
 }
 
 type Stream = EventSink<StreamEvent>;
 
-export const responseRoutes = ({ responses, recovery, idempotency }: Deps): Route[] => [
+export const responseRoutes = ({ responses, idempotency }: Deps): Route[] => [
   route({
     method: "post",
     path: "/responses",
@@ -47,12 +46,15 @@ export const responseRoutes = ({ responses, recovery, idempotency }: Deps): Rout
         const response = await idempotency.attempt<ResponseObject, ResponseObject>(
           keyed(context),
           newId("response"),
-          (attempt) => (attempt.isRepeat ? repeat : create)(responses, context, attempt, stream),
+          (attempt) => {
+            if (!attempt.isRepeat) return create(responses, context, attempt, stream);
+            forbidRetry(context.response);
+            return responses.repeat(tenant, attempt, body.include ?? [], stream);
+          },
         );
         if (!stream) return response;
         if (!response.background) return undefined;
-        // A repeated request may find it running on another server.
-        await recovery.locate(tenant, response.id);
+
         await responses.stream(tenant, response.id, -1, stream, signal);
         return undefined;
       } finally {
@@ -75,7 +77,7 @@ export const responseRoutes = ({ responses, recovery, idempotency }: Deps): Rout
     body: createResponseRequest.partial({ model: true }),
     returns: inputTokens,
     handle: async ({ tenant, body }) => ({
-      object: "response.input_tokens",
+      object: "response.input_tokens" as const,
       input_tokens: await responses.countInputTokens(tenant, { ...body, model: body.model ?? "" }),
     }),
   }),
@@ -87,7 +89,6 @@ export const responseRoutes = ({ responses, recovery, idempotency }: Deps): Rout
     returns: responseSchema,
     async handle({ tenant, params, query, signal, request, response }) {
       if (!query.stream) return responses.retrieve(tenant, params.response_id, query.include);
-      await recovery.locate(tenant, params.response_id);
       const wire = new EventStream<WireEvent>(response);
       await responses.stream(
         tenant,
@@ -104,20 +105,14 @@ export const responseRoutes = ({ responses, recovery, idempotency }: Deps): Rout
     path: "/responses/{response_id}",
     summary: "Delete a response",
     returns: deletion,
-    async handle({ tenant, params }) {
-      await recovery.locate(tenant, params.response_id);
-      return responses.delete(tenant, params.response_id);
-    },
+    handle: ({ tenant, params }) => responses.delete(tenant, params.response_id),
   }),
   route({
     method: "post",
     path: "/responses/{response_id}/cancel",
     summary: "Cancel a background response",
     returns: responseSchema,
-    async handle({ tenant, params }) {
-      await recovery.locate(tenant, params.response_id);
-      return responses.cancel(tenant, params.response_id);
-    },
+    handle: ({ tenant, params }) => responses.cancel(tenant, params.response_id),
   }),
   route({
     method: "get",
@@ -148,37 +143,12 @@ async function create(
   const { response, error } = await responses.create(
     context.caller,
     context.body,
-    { id: attempt.id, sink, onEffect, onWait },
+    { id: attempt.id, sink, onEffect, onWait, onWarnings: (found) => setWarningHeader(context.response, found) },
     context.signal,
   );
   // Once a keep-alive has sent the status, only the response itself can tell of a failure.
   if (error && (sink || !context.response.headersSent)) throw error;
   if (response.status === "cancelled") throw errors.cancelled();
   if (!response.store && !response.background) await attempt.save(response);
-  return response;
-}
-
-/** Answers a repeated request with what became of the first. */
-async function repeat(
-  responses: Responses,
-  context: CreateContext,
-  attempt: Attempt<ResponseObject>,
-  sink: Stream | undefined,
-) {
-  forbidRetry(context.response);
-  const response =
-    attempt.answer ??
-    (await responses.retrieve(context.tenant, attempt.id, context.body.include ?? []).catch(() => {
-      throw errors.conflict(
-        "outcome_unknown",
-        "A request with this Idempotency-Key began, and its outcome was not stored. It is not run again: use a new key for that.",
-      );
-    }));
-  if (response.background || (response.status === "in_progress" && !sink)) return response;
-  if (response.status === "in_progress")
-    throw errors.conflict("in_progress", `The response '${response.id}' is still running. Retrieve it.`);
-  if (sink) for (const event of replayResponse(response)) sink.send(event);
-  else if (response.error)
-    throw new ApiError(409, response.error.code, `The response '${response.id}' failed. ${response.error.message}`);
   return response;
 }

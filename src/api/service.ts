@@ -1,5 +1,6 @@
 import type { Containers } from "../containers/containers.js";
-import { serviceState as stateOf } from "../containers/service.js";
+import { isPortOpen } from "../containers/network/ports.js";
+import { readServiceState } from "../containers/service.js";
 import { type Route, route } from "../http/route.js";
 import { parse } from "../protocol/parse.js";
 import { portParams, portState, serviceState } from "../protocol/service.js";
@@ -13,7 +14,7 @@ export const serviceRoutes = (containers: Containers): Route[] => [
     async handle({ tenant, params, signal }) {
       const container = await containers.open(tenant, params.container_id);
       const { port } = parse(portParams, params);
-      return { port, open: await container.use(signal, (sandbox) => sandbox.isPortOpen(port)) };
+      return { port, open: await isPortOpen(container, port, signal) };
     },
   }),
   route({
@@ -21,6 +22,7 @@ export const serviceRoutes = (containers: Containers): Route[] => [
     path: "/containers/{container_id}/service",
     summary: "Retrieve the state and the latest logs of a container's service",
     returns: serviceState,
-    handle: async ({ tenant, params, signal }) => stateOf(await containers.open(tenant, params.container_id), signal),
+    handle: async ({ tenant, params, signal }) =>
+      readServiceState(await containers.open(tenant, params.container_id), signal),
   }),
 ];

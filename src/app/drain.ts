@@ -8,9 +8,12 @@ const POLL_MS = 50;
  * Gives what is under way `drain_ms` to finish. With several servers, each container goes to the others as soon as it
  * is idle.
  */
-export async function drain({ settings, servers, containers, responses, log }: App, requests: Requests): Promise<void> {
+export async function drain(
+  { settings, servers, containers, activeResponses, log }: App,
+  requests: Requests,
+): Promise<void> {
   servers.isStopping = servers.hasPeers;
-  const isBusy = () => requests.hasActive || (servers.isStopping && responses.areRunning);
+  const isBusy = () => requests.hasActive || (servers.isStopping && !activeResponses.isEmpty);
   for (const endAt = Date.now() + settings.drain_ms; isBusy() && Date.now() < endAt; await sleep(POLL_MS)) {
     if (servers.isStopping)
       await containers.owned.handOverIdle().catch((err) => log.warn({ err }, "a hand-over failed"));

@@ -1,3 +1,4 @@
+import type { Warning } from "../protocol/warnings.js";
 import type { Host } from "../sandbox/local/local-runtime.js";
 
 export interface AppOptions {
@@ -11,6 +12,8 @@ export interface AppOptions {
   selfRemoving?: boolean;
   /** Runs commands on this machine, with no sandbox. Only `shellyard agent --local` sets it: no setting can. */
   host?: Host | undefined;
+  /** Told of each warning that goes to the log. */
+  onWarning?: (warning: Warning) => void;
   /** Told of image builds and pulls. They are logged if this is absent. */
   onProgress?: (line: string) => void;
 }

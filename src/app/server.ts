@@ -5,36 +5,26 @@ import { createAuthenticator } from "../access/authenticate.js";
 import { owner } from "../access/caller.js";
 import { findOwnerKey, makeOwnerKey, type OwnerKey } from "../access/owner-key.js";
 import { RateLimits } from "../access/rate-limits.js";
-import { approvalRoutes } from "../api/approvals.js";
-import { archiveRoutes } from "../api/archives.js";
-import { containerFileRoutes } from "../api/container-files.js";
-import { containerRoutes } from "../api/containers.js";
-import { conversationRoutes } from "../api/conversations.js";
-import { execRoute } from "../api/exec.js";
-import { fileRoutes, oneFile } from "../api/files.js";
-import { modelRoutes } from "../api/models.js";
 import { passThroughRoutes } from "../api/pass-through.js";
-import { responseRoutes } from "../api/responses.js";
-import { serviceRoutes } from "../api/service.js";
-import { skillRoutes } from "../api/skills.js";
-import { snapshotRoutes } from "../api/snapshots.js";
-import { watchingRoutes } from "../api/watching.js";
+import { portUpgrade } from "../api/port-upgrade.js";
+import { responsesUpgrade } from "../api/websocket/responses-upgrade.js";
 import { createHttpApp } from "../http/app.js";
 import { createHostChecker } from "../http/hosts.js";
 import { Requests } from "../http/requests.js";
-import type { Route } from "../http/route.js";
-import { serveWebSockets } from "../http/upgrades.js";
+import { serveUpgrades } from "../http/upgrades.js";
 import { mcpEndpoint } from "../mcp/http-endpoint.js";
 import { Metrics } from "../metrics/metrics.js";
+import { serveMetrics } from "../metrics/metrics-route.js";
 import { defaultAdvertiseUrl } from "../peers/address.js";
 import { localBaseUrl } from "../protocol/addresses.js";
-import { codeOf, errors, messageOf } from "../protocol/errors.js";
+import { errors } from "../protocol/errors.js";
 import type { Settings } from "../settings/schema.js";
+import { codeOf, messageOf } from "../util/errors.js";
 import { waitAtMost } from "../util/signals.js";
 import { drain } from "./drain.js";
-import { type App, type AppOptions, buildApp } from "./open.js";
-
-export { findOwnerKey, keyFile } from "../access/owner-key.js";
+import { type App, buildApp } from "./open.js";
+import type { AppOptions } from "./options.js";
+import { createRoutes } from "./routes.js";
 
 export interface Server extends Pick<App, "runtime" | "models" | "checkIsolation"> {
   /** What a client sets as its base URL. */
@@ -65,7 +55,7 @@ export async function startServer(settings: Settings, options: Omit<AppOptions, 
 }
 
 async function serve(app: App, http: HttpServer): Promise<Server> {
-  const { settings, models, responses, containers, servers, runtime, pool, store, log } = app;
+  const { settings, models, responses, activeResponses, containers, servers, peers, runtime, pool, store, log } = app;
   const port = await listen(http, settings);
   // A request that comes during the start waits for its end.
   const early: Parameters<RequestListener>[] = [];
@@ -90,21 +80,25 @@ async function serve(app: App, http: HttpServer): Promise<Server> {
     // On a full cluster no new sandbox starts, and those that run must still be served.
     await (servers.hasPeers && containers.running.length > 0 ? runtime.describe() : pool.checkReady());
   };
+  const metrics = new Metrics(app);
   const listener = createHttpApp({
     ...access,
     routes: createRoutes(app),
     passThrough: passThroughRoutes(models),
     mcp: mcpEndpoint(app),
-    containers,
+    owned: containers.owned,
+    peers,
     servers,
     requests,
-    metrics: new Metrics(app),
+    metrics,
+    metricsRoute: serveMetrics(metrics, access.authenticate),
     log,
     checkReady,
   });
   http.removeAllListeners("request").on("request", listener);
   for (const request of early) listener(...request);
-  const closeWebSockets = serveWebSockets(http, { ...access, responses, containers });
+  const upgrades = [portUpgrade({ ...access, containers, peers }), responsesUpgrade({ ...access, responses, peers })];
+  serveUpgrades(http, upgrades, access.checkHost);
 
   const close = async () => {
     // The other servers must still reach what this one holds.
@@ -112,8 +106,8 @@ async function serve(app: App, http: HttpServer): Promise<Server> {
     await drain(app, requests);
     http.close();
     requests.abortAll(errors.cutOff());
-    await waitAtMost(Promise.all([responses.stopAll(), requests.settled()]));
-    closeWebSockets();
+    await waitAtMost(Promise.all([activeResponses.stopAll(), requests.settled()]));
+    for (const upgrade of upgrades) upgrade.close?.();
     await new Promise(setImmediate);
     http.closeAllConnections();
     await app.close();
@@ -127,26 +121,6 @@ async function serve(app: App, http: HttpServer): Promise<Server> {
     leaseLost: app.leaseLost,
     close,
   };
-}
-
-function createRoutes(app: App): Route[] {
-  const { settings, store, containers, containerFiles, inputs, idempotency } = app;
-  const upload = oneFile(store.blobs, settings);
-  return [
-    execRoute(app.commands, idempotency),
-    ...responseRoutes(app),
-    ...containerRoutes(app),
-    ...containerFileRoutes(containers, containerFiles, inputs, upload),
-    ...archiveRoutes(containers),
-    ...snapshotRoutes(containers, app.snapshots, idempotency),
-    ...serviceRoutes(containers),
-    ...watchingRoutes(containers, app.liveFeed),
-    ...fileRoutes(app.files, upload, idempotency),
-    ...skillRoutes(app.skills, store.blobs, idempotency),
-    ...conversationRoutes(app.conversations, idempotency),
-    ...approvalRoutes(app.approvals),
-    ...modelRoutes(app.models),
-  ];
 }
 
 async function listen(http: HttpServer, { host, port }: Settings): Promise<number> {

@@ -3,26 +3,17 @@ import type { Caller } from "../access/caller.js";
 import type { Servers } from "../peers/servers.js";
 import type { Approval, Decision, ListApprovalsQuery } from "../protocol/approvals.js";
 import { type Page, toPage } from "../protocol/common.js";
-import { ApiError, codeOf, errors } from "../protocol/errors.js";
-import { newId, unixSeconds } from "../protocol/ids.js";
+import { ApiError, errors, hasErrorCode } from "../protocol/errors.js";
+import { newId } from "../protocol/ids.js";
 import type { ApprovalStore } from "../store/approval-store.js";
 import type { ApprovalRow } from "../store/tables.js";
 import type { TurnLog } from "../turn-log/writer.js";
 import { unlessAborted } from "../util/signals.js";
 import { DAY_MS } from "../util/time.js";
+import type { RecordedCall } from "./approval-row.js";
+import { ALREADY_RUN, recordedCall, refusalMessage, toApproval } from "./approval-row.js";
 
 const POLL_MS = 500;
-
-/** What runs if it is approved, whatever a client later says it was. */
-export interface RecordedCall {
-  id: string;
-  name: string;
-  arguments: string;
-  commands: string[];
-  carry?: unknown;
-  /** For a tool of an MCP server. */
-  server?: { label: string; url: string } | undefined;
-}
 
 export interface ApprovalRequest {
   caller: Caller;
@@ -34,14 +25,19 @@ export interface ApprovalRequest {
   resumption?: object | undefined;
 }
 
-export const recordedCall = (row: ApprovalRow): RecordedCall => JSON.parse(row.call);
-
-/** Words for whoever asked, when an approval has not been given. */
-export function refusalMessage({ status, mode, reason }: ApprovalRow): string {
-  if (status === "expired") return "Nobody approved the command in time (approval_timeout_ms), so it was not run.";
-  if (status !== "rejected") return "The command was not approved, so it was not run.";
-  return `The ${mode === "client" ? "user" : "operator"} rejected the command, so it was not run.${reason ? ` Reason: ${reason}` : ""}`;
+export interface ObtainOptions {
+  signal: AbortSignal;
+  /** Called before a wait for an operator. */
+  onWait?: ((approval: ApprovalRow) => void) | undefined;
+  /** Lets a repeat of the call use the approval again. That is safe where the supervisor runs each command id once. */
+  isRepeatable?: boolean | undefined;
 }
+
+export type ApprovalOutcome =
+  | { type: "approved"; approval: ApprovalRow }
+  | { type: "refused"; message: string }
+  /** The client has yet to answer. */
+  | { type: "pending"; approval: ApprovalRow };
 
 /** Requests for approval, and their decisions. Both are stored, and both go in the turn log. */
 export class Approvals {
@@ -53,9 +49,36 @@ export class Approvals {
     private readonly servers: Servers,
   ) {}
 
-  /** A call has one approval, however often it is asked for. */
-  async request({ caller, mode, call, containerId, responseId, resumption }: ApprovalRequest): Promise<ApprovalRow> {
-    const known = await this.store.find(caller.tenant, "call_id", call.id);
+  /**
+   * Asks for a call's approval, or finds the one that it has. An operator's decision is waited for. A client's is not:
+   * the front end presents the question, and calls this again once the client has answered.
+   */
+  async obtain(request: ApprovalRequest, { signal, onWait, isRepeatable }: ObtainOptions): Promise<ApprovalOutcome> {
+    let approval = await this.findOrCreate(request);
+    if (approval.mode === "operator") {
+      onWait?.(approval);
+      approval = await this.wait(approval, signal);
+    }
+    if (approval.status === "pending") return { type: "pending", approval };
+
+    const isFirstUse = await this.store.take(approval.id);
+    if (approval.status !== "approved") return { type: "refused", message: refusalMessage(approval) };
+    return isFirstUse || isRepeatable ? { type: "approved", approval } : { type: "refused", message: ALREADY_RUN };
+  }
+
+  findForCall(tenant: string, callId: string): Promise<ApprovalRow | undefined> {
+    return this.store.find(tenant, "call_id", callId);
+  }
+
+  private async findOrCreate({
+    caller,
+    mode,
+    call,
+    containerId,
+    responseId,
+    resumption,
+  }: ApprovalRequest): Promise<ApprovalRow> {
+    const known = await this.findForCall(caller.tenant, call.id);
     if (known) return known;
     const { approval_timeout_ms, retention_days } = caller.settings;
     const row: ApprovalRow = {
@@ -83,7 +106,7 @@ export class Approvals {
   }
 
   /** Resolves once it is decided or has expired. If the signal fires first, it is cancelled, unless it can be resumed. */
-  async wait({ tenant, id, resumption }: ApprovalRow, signal: AbortSignal): Promise<ApprovalRow> {
+  private async wait({ tenant, id, resumption }: ApprovalRow, signal: AbortSignal): Promise<ApprovalRow> {
     const listening = new AbortController();
     const decided = once(this.decisions, id, { signal: listening.signal }).catch(() => {});
     // Only the store tells of a decision that was made on another server.
@@ -92,7 +115,7 @@ export class Approvals {
       if ((await this.find(tenant, id)).status === "pending") await unlessAborted(decided, signal);
       return await this.find(tenant, id);
     } catch (error) {
-      if (!resumption || codeOf(error) !== "server_restarted") await this.cancel(id);
+      if (!resumption || !hasErrorCode(error, "server_restarted")) await this.cancel(id);
       throw error;
     } finally {
       clearInterval(poll);
@@ -100,11 +123,7 @@ export class Approvals {
     }
   }
 
-  /** Resolves with true for the one caller who may act on the decision. */
-  take({ id }: ApprovalRow): Promise<boolean> {
-    return this.store.take(id);
-  }
-
+  /** Makes sure that the call never runs, whatever has been decided. */
   async cancel(id: string): Promise<void> {
     await this.settle(id, { status: "cancelled", decided_by: null, reason: null });
     await this.store.take(id);
@@ -191,15 +210,4 @@ export class Approvals {
       reason,
     });
   }
-}
-
-function toApproval(row: ApprovalRow): Approval {
-  const { id, mode, status, container_id, response_id, requested_by, decided_by, reason } = row;
-  const { name, arguments: args, commands } = recordedCall(row);
-  return {
-    ...{ id, object: "approval", mode, status, name, arguments: args, commands, container_id, response_id },
-    ...{ requested_by, decided_by, reason, created_at: unixSeconds(row.created_at) },
-    decided_at: row.decided_at && unixSeconds(row.decided_at),
-    expires_at: unixSeconds(row.expires_at),
-  };
 }

@@ -5,7 +5,7 @@ import { Readable, type Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { pack } from "tar-stream";
-import { messageOf } from "../protocol/errors.js";
+import { messageOf } from "../util/errors.js";
 import { tarEntries } from "../util/tar-entries.js";
 
 /** A backup is a plain tar of a data folder. Its last entry is in the format of `sha256sum`, and shows that it is whole. */

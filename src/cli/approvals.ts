@@ -1,9 +1,8 @@
 import { Command } from "commander";
 import { describeCall } from "../protocol/approval-text.js";
 import type { Approval, Decision } from "../protocol/approvals.js";
-import type { Page } from "../protocol/common.js";
 import { oneLine, prefixLines } from "../util/escape.js";
-import { type Connection, type ConnectionFlags, connect, withConnectionFlags } from "./connect.js";
+import { type ConnectionFlags, connect, withConnectionFlags } from "./connect.js";
 import { localTime, printJson } from "./print.js";
 import { findId } from "./short-ids.js";
 
@@ -38,31 +37,21 @@ export function approvalsCommand(): Command {
 }
 
 async function list(flags: Flags): Promise<void> {
-  const approvals = await fetchAll(connect(flags), flags.all ? {} : { status: "pending" });
+  const approvals = await connect(flags).listAll<Approval>("/approvals", flags.all ? {} : { status: "pending" });
   if (flags.json) return printJson(approvals);
   console.log(approvals.map(describe).join("\n\n") || (flags.all ? "There are no approvals." : "Nothing is waiting."));
 }
 
 async function decide(given: string, decision: Decision, flags: Flags): Promise<void> {
   const server = connect(flags);
-  const pendingIds = async () => (await fetchAll(server, { status: "pending" })).map(({ id }) => id);
+  const pendingIds = async () =>
+    (await server.listAll<Approval>("/approvals", { status: "pending" })).map(({ id }) => id);
   const id = WHOLE_ID.test(given)
     ? given
     : findId(await pendingIds(), given, "pending approval", "'shellyard approvals' lists them.");
-  const decided = await server.request<Approval>("POST", `/approvals/${id}`, decision);
+  const decided = await server.json<Approval>("POST", `/approvals/${id}`, decision);
   if (flags.json) printJson(decided);
   else console.log(describe(decided));
-}
-
-async function fetchAll(server: Connection, filter: Record<string, string>): Promise<Approval[]> {
-  const all: Approval[] = [];
-  const query = new URLSearchParams({ ...filter, order: "asc", limit: "100" });
-  for (;;) {
-    const page = await server.request<Page<Approval>>("GET", `/approvals?${query}`);
-    all.push(...page.data);
-    if (!page.has_more || !page.last_id) return all;
-    query.set("after", page.last_id);
-  }
 }
 
 function describe(approval: Approval): string {

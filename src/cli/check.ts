@@ -1,4 +1,4 @@
-import { messageOf } from "../protocol/errors.js";
+import { messageOf } from "../util/errors.js";
 
 /** Prints how one thing stands, and resolves with whether it works. */
 export async function check(name: string, probe: () => Promise<string>): Promise<boolean> {

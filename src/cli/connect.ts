@@ -1,8 +1,9 @@
 import type { Command } from "commander";
-import { findOwnerKey, keyFile } from "../app/server.js";
+import { findOwnerKey, keyFile } from "../access/owner-key.js";
+import { ShellyardError } from "../client/error.js";
+import { Transport, toBaseUrl } from "../client/transport.js";
 import { localBaseUrl } from "../protocol/addresses.js";
-import type { ErrorBody } from "../protocol/error-body.js";
-import { messageOf } from "../protocol/errors.js";
+import { codeOf, messageOf } from "../util/errors.js";
 import { escapeControlCharacters } from "../util/escape.js";
 import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
 
@@ -19,30 +20,26 @@ export const withConnectionFlags = (command: Command): Command =>
     .option("--api-key <key>", "its key (or SHELLYARD_API_KEY)");
 
 /** A running server: the one that the settings describe, or the one at `--url`. */
-export class Connection {
-  constructor(
-    readonly baseUrl: string,
-    readonly apiKey: string,
-  ) {}
+export class Connection extends Transport {
+  /** Adds a timeout to the library's client, and words its errors in terms of flags. */
+  override async json<Reply>(method: string, path: string, body?: object): Promise<Reply> {
+    try {
+      return await super.json<Reply>(method, path, body, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+    } catch (error) {
+      throw new Error(this.describeFailure(error));
+    }
+  }
 
-  async request<Reply>(method: string, path: string, body?: object): Promise<Reply> {
-    const response = await fetch(this.baseUrl + path, {
-      method,
-      headers: { authorization: `Bearer ${this.apiKey}`, "content-type": "application/json" },
-      body: body && JSON.stringify(body),
-      redirect: "error",
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-    }).catch((error: Error) => {
-      throw new Error(
-        `No server answers at ${this.baseUrl} (${messageOf(error.cause ?? error)}). Start one with 'shellyard serve', or give its --port or --url.`,
-      );
-    });
-    const reply = (await response.json().catch(() => undefined)) as { error?: ErrorBody } | undefined;
-    if (response.ok && reply) return reply as Reply;
-    if (response.status === 401)
-      throw new Error(`The server at ${this.baseUrl} refuses the key. Give its --api-key, or its --data-dir.`);
-    const strange = `${this.baseUrl} does not answer as Shellyard does (status ${response.status}). Check --url or --port.`;
-    throw new Error(escapeControlCharacters(reply?.error?.message ?? strange));
+  private describeFailure(error: unknown): string {
+    const status = error instanceof ShellyardError ? error.status : undefined;
+    if (status === undefined) {
+      const cause = messageOf((error instanceof Error && error.cause) || error);
+      return `No server answers at ${this.baseUrl} (${cause}). Start one with 'shellyard serve', or give its --port or --url.`;
+    }
+    if (status === 401) return `The server at ${this.baseUrl} refuses the key. Give its --api-key, or its --data-dir.`;
+    if (codeOf(error) === "connection_failed")
+      return `${this.baseUrl} does not answer as Shellyard does (status ${status}). Check --url or --port.`;
+    return escapeControlCharacters(messageOf(error));
   }
 }
 
@@ -61,8 +58,7 @@ export function connect(flags: ConnectionFlags): Connection {
 }
 
 function parseUrl(text: string): URL {
-  if (!/^https?:\/\//.test(text) || !URL.canParse(text))
-    throw new Error("--url: expected a URL such as http://127.0.0.1:8787/v1.");
-  const { origin, pathname } = new URL(text);
-  return new URL(`${origin}${pathname.replace(/(\/v1)?\/*$/, "")}/v1`);
+  const baseUrl = toBaseUrl(text);
+  if (!baseUrl) throw new Error("--url: expected a URL such as http://127.0.0.1:8787/v1.");
+  return new URL(baseUrl);
 }

@@ -1,9 +1,10 @@
 import { Command } from "commander";
-import type { Deletion, Page } from "../protocol/common.js";
+import type { Deletion } from "../protocol/common.js";
 import type { Container } from "../protocol/containers.js";
-import { type Connection, type ConnectionFlags, connect, withConnectionFlags } from "./connect.js";
+import { shortId } from "../util/text.js";
+import { type ConnectionFlags, connect, withConnectionFlags } from "./connect.js";
 import { localTime, printJson, printTable } from "./print.js";
-import { findId, shortId } from "./short-ids.js";
+import { findId } from "./short-ids.js";
 
 interface Flags extends ConnectionFlags {
   all?: boolean;
@@ -26,7 +27,9 @@ export const rmCommand = (): Command =>
     .action(rm);
 
 async function ps(flags: Flags): Promise<void> {
-  const containers = (await fetchAll(connect(flags))).filter(({ status }) => flags.all || status === "running");
+  const containers = (await connect(flags).listAll<Container>("/containers")).filter(
+    ({ status }) => flags.all || status === "running",
+  );
   if (flags.json) return printJson(containers);
   printTable(
     ["ID", "NAME", "IMAGE", "STATUS", "MEMORY", "LAST ACTIVE"],
@@ -45,23 +48,13 @@ async function rm(given: string[], flags: Flags): Promise<void> {
   if (given.length > 0 === Boolean(flags.all))
     throw new Error("Give either ids, which 'shellyard ps' lists, or --all.");
   const server = connect(flags);
-  const known = (await fetchAll(server)).map(({ id }) => id);
+  const known = (await server.listAll<Container>("/containers")).map(({ id }) => id);
   // Every id is resolved first, so that a typo removes nothing.
   const ids = flags.all ? known : given.map((id) => findId(known, id, "container", "'shellyard ps' lists them."));
   const deletions: Deletion[] = [];
   for (const id of new Set(ids)) {
-    deletions.push(await server.request<Deletion>("DELETE", `/containers/${id}`));
+    deletions.push(await server.json<Deletion>("DELETE", `/containers/${id}`));
     if (!flags.json) console.log(id);
   }
   if (flags.json) printJson(deletions);
-}
-
-async function fetchAll(server: Connection): Promise<Container[]> {
-  const all: Container[] = [];
-  for (let after = ""; ; ) {
-    const page = await server.request<Page<Container>>("GET", `/containers?order=asc&limit=100${after}`);
-    all.push(...page.data);
-    if (!page.has_more) return all;
-    after = `&after=${page.last_id}`;
-  }
 }

@@ -1,11 +1,12 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { checkDatabase } from "../app/open.js";
 import { type Server, startServer } from "../app/server.js";
+import { checkDatabase } from "../app/store-tasks.js";
 import { formatSize } from "../protocol/common.js";
-import { messageOf } from "../protocol/errors.js";
+import { policySettings } from "../settings/policy.js";
 import type { Settings } from "../settings/schema.js";
+import { messageOf } from "../util/errors.js";
 import { check } from "./check.js";
 import { checkModel } from "./doctor-model.js";
 import { checkSandbox } from "./doctor-sandbox.js";
@@ -21,6 +22,9 @@ export async function doctor(settings: Settings): Promise<void> {
     pool_size: 0,
     log_level: "silent",
     accept_open_network: true,
+    // The checks are Shellyard's own commands, and nobody is there to approve them.
+    approval: "never",
+    policy: policySettings.parse({}),
   };
   // Its sandboxes remove themselves when the process ends.
   process.on("exit", () => rmSync(data_dir, { recursive: true }));
@@ -40,7 +44,7 @@ async function examine(server: Server, settings: Settings): Promise<void> {
       : description;
   });
   const hasImage = hasEngine && (await check("image", () => runtime.prepare(image).then(() => image)));
-  if (hasImage && runtime.addressOf) await check("network", () => checkPolicy(server, settings));
+  if (hasImage && runtime.kind === "kubernetes") await check("network", () => checkPolicy(server, settings));
   if (hasImage) await checkSandbox(server, settings);
   if (database_url) await check("database", () => checkDatabase(database_url));
 

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { ROLES, type Role } from "../access/caller.js";
-import { withKeys } from "../app/open.js";
+import { withKeys } from "../app/store-tasks.js";
 import { localTime, printJson, printTable } from "./print.js";
 import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
 
@@ -57,7 +57,12 @@ async function list(flags: { json?: boolean }): Promise<void> {
   printTable(
     ["ID", "NAME", "TENANT", "ROLE", "CREATED", "STATUS", "SETTINGS"],
     keys.map(({ id, name, tenant, role, created, revoked, settings }) => [
-      ...[id, name, tenant, role, localTime(created), revoked ? "revoked" : "live"],
+      id,
+      name,
+      tenant,
+      role,
+      localTime(created),
+      revoked ? "revoked" : "live",
       Object.entries(settings)
         .map((pair) => pair.join("="))
         .join(" "),

@@ -56,11 +56,20 @@ function entriesOf(record: TurnRecord): Entry[] {
       return [
         !record.response && note(`${localTime(record.time)}, ${record.tool}, key ${record.key}`),
         record.cwd && note(`in ${record.cwd}`),
+        ...Object.entries({ ...record.container_env, ...record.env }).map(([name, value]) =>
+          note(`with ${name}=${value}`),
+        ),
         ...record.commands.map(showCommand),
+        printed("  < ", record.stdin),
       ];
     case "result": {
-      const failure = record.outcome && describeFailure(record.outcome);
-      return [printed("  | ", record.stdout), printed("  ! ", record.stderr), failure && `  ${note(failure)}`];
+      const failure = record.status?.replace("_", " ") ?? (record.outcome && describeFailure(record.outcome));
+      return [
+        printed("  < ", record.stdin),
+        printed("  | ", record.stdout),
+        printed("  ! ", record.stderr),
+        failure && `  ${note(failure)}`,
+      ];
     }
     case "network_refusal":
       return [note(`network refused ${record.domain}: ${record.reason}`)];

@@ -1,11 +1,12 @@
 import { Command } from "commander";
 import { readTurnLog, type TurnLine } from "../turn-log/reader.js";
 import { escapeJsonControls, oneLine, prefixLines } from "../util/escape.js";
+import { shortId } from "../util/text.js";
 import { summarizeSessions } from "./log-sessions.js";
 import { describeFlaw, describeRecord } from "./log-transcript.js";
 import { counted, localTime, printJson, printTable } from "./print.js";
 import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
-import { findId, shortId } from "./short-ids.js";
+import { findId } from "./short-ids.js";
 
 interface Flags {
   follow?: boolean;
@@ -37,7 +38,12 @@ async function list(dataDir: string, { json }: Flags): Promise<void> {
     printTable(
       ["SESSION", "LAST ACTIVE", "TENANT", "MODEL", "COMMANDS", "BEGAN WITH"],
       sessions.map(({ session, last, tenant, model, commands, opening }) => [
-        ...[shortId(session), localTime(last), tenant, model ?? "-", String(commands), opening ?? "-"],
+        shortId(session),
+        localTime(last),
+        tenant,
+        model ?? "-",
+        String(commands),
+        opening ?? "-",
       ]),
     );
   }

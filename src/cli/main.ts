@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command } from "commander";
-import { messageOf } from "../protocol/errors.js";
 import { VERSION } from "../protocol/version.js";
+import { messageOf } from "../util/errors.js";
 import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
 
 /** The server's code is slow to load, so each command is loaded only when it is named. */

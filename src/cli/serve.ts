@@ -1,4 +1,5 @@
-import { keyFile, type Server, startServer } from "../app/server.js";
+import { keyFile } from "../access/owner-key.js";
+import { type Server, startServer } from "../app/server.js";
 import type { Settings } from "../settings/schema.js";
 import { quote } from "../util/shell-quote.js";
 

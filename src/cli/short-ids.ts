@@ -2,9 +2,6 @@ import { oneLine } from "../util/escape.js";
 
 const MAX_NAMED = 5;
 
-/** Ids begin with their time, so it is their ends that differ. */
-export const shortId = (id: string): string => id.slice(-8);
-
 /** The one id that `given` is, begins or ends. `hint` tells where to find the ids. */
 export function findId(ids: string[], given: string, kind: string, hint: string): string {
   if (ids.includes(given)) return given;

@@ -1,14 +1,21 @@
 import { posix } from "node:path";
+import type { Readable } from "node:stream";
 import { quote } from "../util/shell-quote.js";
-import type { Box, CopyOutOptions } from "./box.js";
+import type { ExecOptions, ExecResult } from "./exec.js";
 import { Glob } from "./glob.js";
+import type { Abortable } from "./transport.js";
+import type { CopyOutOptions } from "./unpack.js";
 import { type CopyReport, unpack } from "./unpack.js";
+import { isInGitFolder } from "./untrusted-paths.js";
 
-/** A sandbox that could write a repository's hooks or config would have git run its code here. */
-const IN_GIT_FOLDER = /(^|\/)\.git[. ]*(\/|$)/i;
+/** What copying artifacts needs of a `Box`. */
+interface ArtifactSource {
+  exec(command: string, options: ExecOptions): Promise<ExecResult>;
+  getArchive(path: string, options: Abortable): Promise<Readable>;
+}
 
 /** Copies what a glob matches below /mnt/data to the same paths below `dir`. */
-export async function copyArtifacts(box: Box, pattern: string, dir: string, options: CopyOutOptions) {
+export async function copyArtifacts(box: ArtifactSource, pattern: string, dir: string, options: CopyOutOptions) {
   const report: CopyReport = { copied: [], skipped: [] };
   for (const glob of Glob.parse(pattern)) {
     // Only the part of the tree that can hold a match travels.
@@ -18,7 +25,7 @@ export async function copyArtifacts(box: Box, pattern: string, dir: string, opti
     if (!kind) continue;
     const { copied, skipped } = await unpack(await box.getArchive(base, options), dir, {
       under: kind === "folder" ? base : posix.dirname(base),
-      accepts: (path) => glob.matches(path) && !IN_GIT_FOLDER.test(path),
+      accepts: (path) => glob.matches(path) && !isInGitFolder(path),
       maxBytes: options.maxBytes,
     });
     report.copied = [...new Set([...report.copied, ...copied])];

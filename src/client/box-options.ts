@@ -1,9 +1,14 @@
 import type { CreateContainerRequest } from "../protocol/containers.js";
 import { expandPresets } from "./allow.js";
-import type { Box } from "./box.js";
 import { ShellyardError } from "./error.js";
 import type { Abortable } from "./transport.js";
 import type { Readiness } from "./wait.js";
+
+/** What a link needs of a `Box`. */
+interface LinkTarget {
+  id: string;
+  ports: readonly number[];
+}
 
 export interface BoxOptions extends Abortable {
   image?: string | undefined;
@@ -26,7 +31,7 @@ export interface BoxOptions extends Abortable {
   /** What boxes that link to this one can reach. */
   ports?: readonly number[] | undefined;
   /** Other boxes, by the host name under which this one reaches their `ports`. */
-  links?: Record<string, Box> | undefined;
+  links?: Record<string, LinkTarget> | undefined;
   /** What `create` waits for. For a service, the default is its `ports`. */
   waitFor?: Readiness | undefined;
 }
@@ -35,7 +40,12 @@ export function toCreateRequest(options: BoxOptions): CreateContainerRequest {
   const { name = "throwaway", image, memory, cpus, user, env, allow, secrets, snapshot, service, links } = options;
   const domains = expandPresets([...(allow ?? []), ...(secrets ?? []).map(({ domain }) => domain)]);
   return {
-    ...{ name, image, cpus, user, env, service },
+    name,
+    image,
+    cpus,
+    user,
+    env,
+    service,
     memory_limit: memory,
     shell_mode: options.shellMode,
     snapshot_id: typeof snapshot === "object" ? snapshot.id : snapshot,
@@ -47,7 +57,7 @@ export function toCreateRequest(options: BoxOptions): CreateContainerRequest {
   };
 }
 
-function toLink([name, { id, ports }]: [string, Box]) {
+function toLink([name, { id, ports }]: [string, LinkTarget]) {
   if (ports?.length) return { name, container_id: id, ports: [...ports] };
   throw new ShellyardError(
     `The link '${name}' has no ports. Create that box with 'ports', such as [5432].`,

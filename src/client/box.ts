@@ -15,13 +15,9 @@ import { type PackOptions, packContent, packPath } from "./pack-path.js";
 import { type ForwardedPort, forward, openTunnel } from "./port-forward.js";
 import { Snapshots } from "./snapshots.js";
 import type { Abortable, Transport } from "./transport.js";
+import type { CopyOutOptions } from "./unpack.js";
 import { type CopyReport, unpack } from "./unpack.js";
 import { type Readiness, waitUntilReady } from "./wait.js";
-
-export interface CopyOutOptions extends Abortable {
-  /** The most that is written here. 8 GiB if absent. */
-  maxBytes?: number | undefined;
-}
 
 export interface SnapshotOptions extends Abortable {
   name?: string | undefined;

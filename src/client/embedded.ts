@@ -3,8 +3,9 @@ import { engineCapacity } from "../app/engine-tasks.js";
 import { startServer } from "../app/server.js";
 import { type EmbeddedSettings, embeddedSettings } from "./embedded-settings.js";
 import { makeScratchFolder, removeStaleFolders } from "./scratch-folder.js";
+import type { WarningOptions } from "./warnings.js";
 
-export interface EmbeddedOptions {
+export interface EmbeddedOptions extends WarningOptions {
   /** A server's settings, such as `{ pool_size: 2 }`. */
   settings?: EmbeddedSettings | undefined;
   /** Told of image builds and pulls, which go to stderr if this is absent. */

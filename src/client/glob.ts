@@ -1,18 +1,20 @@
 import { posix } from "node:path";
-import ignore, { type Ignore } from "ignore";
+import { braceExpand, Minimatch } from "minimatch";
 import { ShellyardError } from "./error.js";
+
+/** As in .gitignore: `*` matches a leading dot, and `!`, `#` and brackets such as `+(a)` are plain text. */
+const SYNTAX = { dot: true, nobrace: true, nocomment: true, noext: true, nonegate: true };
 
 const MAGIC = /[*?[\\]/;
 
 /** A pattern for paths below a folder. One that matches a folder matches all that is in it. */
 export class Glob {
   private readonly names: string[];
-  private readonly rule: Ignore;
+  private readonly matchers: Minimatch[];
 
   /** One for each choice between braces. */
   static parse(pattern: string): Glob[] {
-    const [, before, choices, after] = /^(.*?)\{([^{}]*,[^{}]*)\}(.*)$/s.exec(pattern) ?? [];
-    return choices?.split(",").flatMap((choice) => Glob.parse(before + choice + after)) ?? [new Glob(pattern)];
+    return (pattern ? braceExpand(pattern) : [pattern]).map((choice) => new Glob(choice));
   }
 
   private constructor(pattern: string) {
@@ -23,7 +25,8 @@ export class Glob {
       );
     const path = posix.normalize(pattern).replace(/\/$/, "");
     this.names = path === "." ? ["*"] : path.split("/");
-    this.rule = ruleFor(this.names);
+    const itself = this.names.join("/");
+    this.matchers = [itself, `${itself}/**`].map((text) => new Minimatch(text, SYNTAX));
   }
 
   /** The longest path that holds every match: "" for the folder itself. */
@@ -33,16 +36,10 @@ export class Glob {
   }
 
   matches(path: string): boolean {
-    return this.rule.ignores(path);
+    return this.matchers.some((matcher) => matcher.match(path));
   }
 
   mayMatchBelow(folder: string): boolean {
-    const leading = this.names.slice(0, folder.split("/").length);
-    const anyDepth = leading.indexOf("**");
-    return anyDepth === 0 || ruleFor(anyDepth < 0 ? leading : leading.slice(0, anyDepth)).ignores(folder);
+    return this.matchers.some((matcher) => matcher.match(folder, true));
   }
 }
-
-/** With a leading slash, a line of .gitignore means what a glob does. */
-const ruleFor = (names: string[]): Ignore =>
-  ignore({ ignorecase: false, allowRelativePaths: true }).add(`/${names.join("/")}`);

@@ -1,11 +1,12 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
-export { type Server, startServer } from "../app/server.js";
+export type { Server } from "../app/server.js";
 export type { Snapshot } from "../protocol/snapshots.js";
+export type { Warning } from "../protocol/warnings.js";
 export { loadSettings } from "../settings/load.js";
 export type { Settings } from "../settings/schema.js";
 export type { AgentsShell } from "./agents-shell.js";
-export type { Box, CopyOutOptions, SnapshotOptions } from "./box.js";
+export type { Box, SnapshotOptions } from "./box.js";
 export type { BoxOptions } from "./box-options.js";
 export type { EmbeddedOptions } from "./embedded.js";
 export { ShellyardError } from "./error.js";
@@ -13,5 +14,6 @@ export type { CommandLine, ExecOptions, ExecResult, OutputSink } from "./exec.js
 export type { ForwardedPort } from "./port-forward.js";
 export { type ConnectOptions, Shellyard } from "./shellyard.js";
 export type { Snapshots } from "./snapshots.js";
-export type { CopyReport } from "./unpack.js";
+export { startServer } from "./start-server.js";
+export type { CopyOutOptions, CopyReport } from "./unpack.js";
 export type { Readiness } from "./wait.js";

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Socket } from "node:net";
-import { codeOf } from "../protocol/errors.js";
+import { codeOf } from "../util/errors.js";
 import { splice } from "../util/streams.js";
 import { ShellyardError } from "./error.js";
 import type { Transport } from "./transport.js";

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { removeInstallation } from "../app/engine-tasks.js";
-import { codeOf } from "../protocol/errors.js";
+import { codeOf } from "../util/errors.js";
 
 const PREFIX = "shellyard-embedded-";
 const REAPER = fileURLToPath(new URL("reaper.js", import.meta.url));

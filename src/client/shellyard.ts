@@ -1,12 +1,15 @@
 import type { Container } from "../protocol/containers.js";
+import type { Warning } from "../protocol/warnings.js";
 import { Box } from "./box.js";
 import { type BoxOptions, toCreateRequest } from "./box-options.js";
-import { type EmbeddedOptions, startEmbedded } from "./embedded.js";
+import type { EmbeddedOptions } from "./embedded.js";
 import { ShellyardError } from "./error.js";
 import { Snapshots } from "./snapshots.js";
-import { Transport } from "./transport.js";
+import { Transport, toBaseUrl } from "./transport.js";
+import type { WarningOptions } from "./warnings.js";
+import { emitProcessWarning } from "./warnings.js";
 
-export interface ConnectOptions {
+export interface ConnectOptions extends WarningOptions {
   /** Such as http://127.0.0.1:8787/v1. */
   baseUrl: string;
   apiKey: string;
@@ -16,25 +19,34 @@ export interface ConnectOptions {
 export class Shellyard implements AsyncDisposable {
   readonly #transport: Transport;
   readonly #stopServer: (() => Promise<void>) | undefined;
+  readonly #onWarning: (warning: Warning) => void;
   readonly #boxes = new Set<Box>();
   #closing: Promise<void> | undefined;
 
   /** With a private server in this process, on the Docker engine that the Docker CLI would use. */
   static async embedded(options: EmbeddedOptions = {}): Promise<Shellyard> {
+    // Loaded here, because it brings the whole server with it.
+    const { startEmbedded } = await import("./embedded.js");
     const { baseUrl, apiKey, close } = await startEmbedded(options);
-    return new Shellyard(new Transport(baseUrl, apiKey), close);
+    return new Shellyard(new Transport(baseUrl, apiKey), options, close);
   }
 
   /** With a running server, inside what its operator allows. Nothing is sent before the first call. */
-  static connect({ baseUrl, apiKey }: ConnectOptions): Shellyard {
-    if (!/^https?:\/\//.test(baseUrl) || !URL.canParse(baseUrl))
+  static connect(options: ConnectOptions): Shellyard {
+    const { apiKey } = options;
+    const baseUrl = toBaseUrl(options.baseUrl);
+    if (!baseUrl)
       throw new ShellyardError("baseUrl: expected a URL such as http://127.0.0.1:8787/v1.", "invalid_option");
     if (!apiKey?.trim()) throw new ShellyardError("apiKey is empty. Give one of the server's keys.", "invalid_option");
-    const { origin, pathname } = new URL(baseUrl);
-    return new Shellyard(new Transport(`${origin}${pathname.replace(/(\/v1)?\/*$/, "")}/v1`, apiKey.trim()));
+    return new Shellyard(new Transport(baseUrl, apiKey.trim()), options);
   }
 
-  private constructor(transport: Transport, stopServer?: () => Promise<void>) {
+  private constructor(
+    transport: Transport,
+    { onWarning = emitProcessWarning }: WarningOptions,
+    stopServer?: () => Promise<void>,
+  ) {
+    this.#onWarning = onWarning;
     this.#transport = transport;
     this.#stopServer = stopServer;
   }
@@ -51,6 +63,7 @@ export class Shellyard implements AsyncDisposable {
     const box = new Box(home, container, options);
     this.#boxes.add(box);
     try {
+      for (const warning of container.warnings ?? []) this.#onWarning(warning);
       await box.waitFor({ port: options.service ? options.ports : undefined, ...options.waitFor }, options);
       return box;
     } catch (error) {

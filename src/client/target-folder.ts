@@ -2,6 +2,7 @@ import { closeSync, constants, fchmodSync, futimesSync, lstatSync, openSync, typ
 import { chmod, copyFile, lstat, mkdir, realpath, symlink, unlink } from "node:fs/promises";
 import { join, sep } from "node:path";
 import type { TarEntry } from "../util/tar-entries.js";
+import { resolveLinkTarget } from "./untrusted-paths.js";
 
 /** An entry that is not written, and why. */
 export class Refusal extends Error {}
@@ -94,15 +95,12 @@ export class TargetFolder {
     for (const [path, { mode }] of [...this.folders].reverse()) if (mode !== undefined) await chmod(path, mode);
   }
 
-  /** `..` may only lead the way: after a name, which may be a link, it could go anywhere. */
+  /** A link that was in the folder before may lead out of it, so those on the way are followed. */
   private async staysInside(parents: string[], target: string): Promise<boolean> {
-    const steps = target.split("/").filter((step) => step !== "" && step !== ".");
-    const climbs = steps.lastIndexOf("..") + 1;
-    if (!target || target.startsWith("/") || climbs > parents.length) return false;
-    if (steps.slice(0, climbs).some((step) => step !== "..")) return false;
-
-    let path = join(this.root, ...parents.slice(0, parents.length - climbs));
-    for (const step of steps.slice(climbs)) {
+    const resolved = resolveLinkTarget(parents, target);
+    if (!resolved) return false;
+    let path = join(this.root, ...resolved.base);
+    for (const step of resolved.names) {
       path = join(path, step);
       if (this.made.has(path) || !lookAt(path)?.isSymbolicLink()) continue;
       const real = await realpath(path).catch(() => "");

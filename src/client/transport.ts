@@ -5,12 +5,19 @@ import { text } from "node:stream/consumers";
 import { TAR_TYPE } from "../protocol/archives.js";
 import type { Page } from "../protocol/common.js";
 import type { ErrorBody } from "../protocol/error-body.js";
-import { messageOf } from "../protocol/errors.js";
+import { messageOf } from "../util/errors.js";
 import { onAbort } from "../util/signals.js";
 import { ShellyardError } from "./error.js";
 
 export interface Abortable {
   signal?: AbortSignal | undefined;
+}
+
+/** Returns the base URL with exactly one `/v1` at its end, or nothing if the text is not an HTTP URL. */
+export function toBaseUrl(text: string): string | undefined {
+  if (!/^https?:\/\//.test(text) || !URL.canParse(text)) return undefined;
+  const { origin, pathname } = new URL(text);
+  return `${origin}${pathname.replace(/(\/v1)?\/*$/, "")}/v1`;
 }
 
 /** HTTP to one server. `fetch` would not do: it has no upgrades, and gives up on a silent command. */
@@ -78,13 +85,15 @@ export class Transport {
     return this.answerTo(this.open("GET", path, {}, options).end(), options);
   }
 
-  async listAll<Entry>(path: string): Promise<Entry[]> {
+  /** Fetches every page of a list, oldest first. */
+  async listAll<Entry>(path: string, filter: Record<string, string> = {}): Promise<Entry[]> {
     const all: Entry[] = [];
-    for (let after = ""; ; ) {
-      const page = await this.json<Page<Entry>>("GET", `${path}?order=asc&limit=100${after}`);
+    const query = new URLSearchParams({ ...filter, order: "asc", limit: "100" });
+    for (;;) {
+      const page = await this.json<Page<Entry>>("GET", `${path}?${query}`);
       all.push(...page.data);
-      if (!page.has_more) return all;
-      after = `&after=${page.last_id}`;
+      if (!page.has_more || !page.last_id) return all;
+      query.set("after", page.last_id);
     }
   }
 

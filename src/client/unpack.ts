@@ -3,11 +3,17 @@ import { formatSize } from "../protocol/common.js";
 import { tarEntries } from "../util/tar-entries.js";
 import { ShellyardError } from "./error.js";
 import { namesIn, Refusal, TargetFolder } from "./target-folder.js";
+import type { Abortable } from "./transport.js";
 
 export interface CopyReport {
   /** The files and links that were written, relative to the target. */
   copied: string[];
   skipped: { path: string; reason: string }[];
+}
+
+export interface CopyOutOptions extends Abortable {
+  /** The most that is written here. 8 GiB if absent. */
+  maxBytes?: number | undefined;
 }
 
 export interface UnpackOptions {

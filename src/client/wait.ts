@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Box } from "./box.js";
 import { ShellyardError } from "./error.js";
-import type { CommandLine } from "./exec.js";
+import type { CommandLine, ExecOptions, ExecResult } from "./exec.js";
 import type { Abortable } from "./transport.js";
 
 /** All that are given must hold. */
@@ -19,8 +18,16 @@ export interface Readiness {
 const MAX_PAUSE_MS = 250;
 const LOG_SHOWN = 2000;
 
+/** What waiting needs of a `Box`. */
+interface Watched {
+  image: string;
+  exec(command: CommandLine, options: ExecOptions): Promise<ExecResult>;
+  isPortOpen(port: number, options: Abortable): Promise<boolean>;
+  serviceState(options: Abortable): Promise<{ exitCode: number | null; logs: string }>;
+}
+
 /** Fails as soon as a service has failed, and shows the end of its logs. */
-export async function waitUntilReady(box: Box, wanted: Readiness, isService: boolean, { signal }: Abortable) {
+export async function waitUntilReady(box: Watched, wanted: Readiness, isService: boolean, { signal }: Abortable) {
   const { port = [], log, command, timeoutMs = 60_000 } = wanted;
   const deadline = Date.now() + timeoutMs;
 

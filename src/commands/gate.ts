@@ -1,133 +1,87 @@
 import type { Caller } from "../access/caller.js";
-import { type Approvals, refusalMessage } from "../approvals/approvals.js";
-import { UNKNOWN_OUTCOME } from "../channel/messages.js";
-import type { Containers } from "../containers/containers.js";
-import type { RunningContainer } from "../containers/running-container.js";
+import type { Activity } from "../containers/activity.js";
 import { ApiError } from "../protocol/errors.js";
-import type { CommandResult, ExecRequest, RawExecRequest, RawExecResult } from "../protocol/exec.js";
-import type { TurnLog } from "../turn-log/writer.js";
-import { onAbort } from "../util/signals.js";
-import { rule } from "./policy.js";
-import { type RawOptions, rawExec } from "./raw.js";
-import { checkAction, type ExecOptions, exec } from "./shell.js";
+import type { CallLogs } from "../turn-log/call-log.js";
+import { forwardAbort } from "../util/signals.js";
+import type { Authorization, AuthorizeDeps, AuthorizeOptions, Permit } from "./authorize.js";
+import { authorize } from "./authorize.js";
+import type { Execution } from "./execution.js";
+import { describeForLog, logScope } from "./log-records.js";
+import { runPython } from "./python/interpreter.js";
+import { runRaw } from "./raw.js";
+import type { ContainerFor, ProgramKind, ProgramRequest } from "./request.js";
+import { runService } from "./service.js";
+import { runShell } from "./shell.js";
 
-export interface DirectOptions extends ExecOptions {
-  /** Called before a wait for an operator. */
-  onWait?(): void;
-  /** Whether the call can come again with the same `callId` after a restart, and so find its approval. */
-  isRepeatable?: boolean;
+export interface GateDeps extends AuthorizeDeps {
+  callLogs: CallLogs;
+  activity: Activity;
 }
 
-/** Commands that a caller sends itself, with no model: under the policy, and in the turn log. */
-export class DirectCommands {
-  constructor(
-    private readonly containers: Containers,
-    private readonly approvals: Approvals,
-    private readonly turnLog: TurnLog,
-  ) {}
+interface Runners {
+  shell: typeof runShell;
+  raw: typeof runRaw;
+  python: typeof runPython;
+  service: typeof runService;
+}
 
-  /** Where approval is the client's, sending the command is giving it. */
-  async run(
+type Hooks<Kind extends ProgramKind> = Parameters<Runners[Kind]>[1];
+type Result<Kind extends ProgramKind> = Awaited<ReturnType<Runners[Kind]>>;
+
+const RUNNERS: { [Kind in ProgramKind]: (execution: Execution<Kind>, hooks: Hooks<Kind>) => Promise<Result<Kind>> } = {
+  shell: runShell,
+  raw: runRaw,
+  python: runPython,
+  service: runService,
+};
+
+/** A program that has been started. */
+export interface Handle<Ending> {
+  result: Promise<Ending>;
+  kill(reason: unknown): void;
+}
+
+/** The one way to start a caller's program. `authorize` decides, and `start` logs and runs what it has permitted. */
+export class Gate {
+  constructor(private readonly deps: GateDeps) {}
+
+  authorize<Kind extends ProgramKind>(
     caller: Caller,
-    containerId: string,
-    request: ExecRequest,
-    options: DirectOptions,
-  ): Promise<CommandResult[]> {
-    const { container, log } = await this.admit(caller, containerId, request, options);
-    return exec(container, request, caller.settings, {
-      ...options,
-      async onResult(index, result) {
-        log({ type: "result", call: options.callId, index, ...result });
-        await options.onResult?.(index, result);
-      },
-    });
+    container: ContainerFor<Kind>,
+    request: ProgramRequest<Kind>,
+    options: AuthorizeOptions,
+  ): Promise<Authorization<Kind>> {
+    return authorize(this.deps, caller, container, request, options);
   }
 
-  /** The turn log gets the command and its outcome. Its streams have no bound, and are left out. */
-  async runRaw(
-    caller: Caller,
-    containerId: string,
-    request: RawExecRequest,
-    options: RawOptions & { callId: string; onWait(): void },
-  ): Promise<RawExecResult> {
-    const { command, ...context } = request;
-    const { callId, signal, onWait } = options;
-    const { container, log } = await this.admit(
-      caller,
-      containerId,
-      { ...context, commands: [command] },
-      { callId, signal, onWait },
+  /** Throws if the `command` record cannot be written, so that nothing runs without one. */
+  start<Kind extends ProgramKind>(permit: Permit<Kind>, hooks: Hooks<Kind>): Handle<Result<Kind>> {
+    const permitted = permit.redeem();
+    const { caller, container, request } = permitted;
+    const { callLogs, activity } = this.deps;
+    const log = callLogs.open(
+      logScope(caller, container, request),
+      describeForLog(request, container.config, caller.settings),
+      { keepsOutput: request.response?.logsOutput },
     );
-    let result: RawExecResult | undefined;
-    try {
-      result = await rawExec(container, request, caller.settings, options);
-      return result;
-    } finally {
-      log({ type: "result", call: callId, index: 0, outcome: result?.outcome ?? UNKNOWN_OUTCOME });
-    }
+
+    const killer = new AbortController();
+    const unlink = forwardAbort(permitted.signal, killer);
+    const execution = { ...permitted, signal: killer.signal, log, activity };
+    return {
+      result: log.closeAfter(() => RUNNERS[request.kind](execution, hooks), killer.signal).finally(unlink),
+      kill: (reason) => killer.abort(reason),
+    };
   }
+}
 
-  private async admit(caller: Caller, containerId: string, request: ExecRequest, options: DirectOptions) {
-    const { tenant, keyName, settings } = caller;
-    const { commands, cwd } = request;
-    const container = await this.containers.open(tenant, containerId);
-    checkAction(request, container, settings);
-    const log = this.turnLog.for({ tenant, key: keyName, session: containerId });
-
-    const ruling = rule(settings, commands);
-    if (ruling.action === "deny") {
-      log({ type: "denial", commands, reason: ruling.reason });
-      throw new ApiError(403, "command_denied", ruling.reason, "commands");
-    }
-    if (ruling.action === "ask" && settings.approval === "operator")
-      await this.awaitOperator(caller, container, request, options);
-
-    log({
-      type: "command",
-      call: options.callId,
-      tool: "exec",
-      commands,
-      cwd,
-      env_names: request.env ? Object.keys(request.env) : undefined,
-      stdin: request.stdin?.slice(0, settings.output_length),
-    });
-    return { container, log };
-  }
-
-  private async awaitOperator(
-    caller: Caller,
-    container: RunningContainer,
-    request: ExecRequest,
-    options: DirectOptions,
-  ): Promise<void> {
-    const waiting = new AbortController();
-    const cleanUps = [
-      container.hold(),
-      container.abortOnEnd(waiting),
-      onAbort(options.signal, () => waiting.abort(options.signal.reason)),
-    ];
-    try {
-      const asked = await this.approvals.request({
-        caller,
-        mode: "operator",
-        call: {
-          id: options.callId,
-          name: "shell",
-          arguments: JSON.stringify({ ...request, stream: undefined }),
-          commands: request.commands,
-        },
-        containerId: container.id,
-        responseId: null,
-        resumption: options.isRepeatable ? {} : undefined,
-      });
-      options.onWait?.();
-      const approval = await this.approvals.wait(asked, waiting.signal);
-      // A repeat may pass here again, and the supervisor still runs each command once.
-      await this.approvals.take(approval);
-      if (approval.status !== "approved")
-        throw new ApiError(403, "command_rejected", refusalMessage(approval), "commands");
-    } finally {
-      for (const cleanUp of cleanUps) cleanUp();
-    }
-  }
+/** For a front end that has no way to ask the client. Returns the permit, or throws the reason why there is none. */
+export function requirePermit<Kind extends ProgramKind>(authorization: Authorization<Kind>): Permit<Kind> {
+  if (authorization.type === "permit") return authorization;
+  if (authorization.type === "denied") throw authorization.error;
+  throw new ApiError(
+    403,
+    "approval_required",
+    "The command needs the client's approval, which this route cannot ask for.",
+  );
 }

@@ -1,37 +1,63 @@
 import type { Settings } from "../settings/schema.js";
+import type { ProgramSummary } from "./summary.js";
+import { canChangeWhatRuns } from "./variables.js";
 
-export type Ruling = { action: "allow" } | { action: "ask" } | { action: "deny"; reason: string };
+export type PolicyDecision = { action: "allow" } | { action: "ask" } | { action: "deny"; reason: string };
+
+type PolicySettings = Pick<Settings, "policy" | "approval">;
+type Patterns = Settings["policy"]["deny"];
+
+export interface PolicyInput extends Pick<ProgramSummary, "language" | "commands"> {
+  /** The names of the variables that the request and the container set. */
+  variableNames: string[];
+}
+
+const STRICTNESS = { allow: 0, ask: 1, deny: 2 };
 
 /** With any of these, a command can do more than its first word says. */
 const NOT_SIMPLE = /[;&|<>`\n\r(){}]|\$[[']/;
 
-/** What the operator's rules say of a call: the strictest of what they say of its commands. */
-export function rule({ policy, approval }: Pick<Settings, "policy" | "approval">, commands: string[]): Ruling {
-  const otherwise = policy.otherwise ?? (approval === "never" ? "allow" : "ask");
-  let ruling: Ruling = { action: "allow" };
+export const fallbackAction = ({ policy, approval }: PolicySettings): PolicyDecision["action"] =>
+  policy.otherwise ?? (approval === "never" ? "allow" : "ask");
 
-  for (const command of commands.map((text) => text.trim())) {
-    const matching = (patterns: typeof policy.deny) => patterns.find(({ regExp }) => regExp.test(command));
-    const denied = matching(policy.deny);
-    if (denied)
-      return { action: "deny", reason: `The operator's policy denies commands that match /${denied.source}/.` };
+/** Applies the operator's rules to a call. The call gets the strictest decision of any of its commands. */
+export function evaluatePolicy(
+  settings: PolicySettings,
+  { language, commands, variableNames }: PolicyInput,
+): PolicyDecision {
+  const decisions = commands.map((command) => evaluateText(settings, language, command.trim()));
 
-    const action = matching(policy.ask)
-      ? "ask"
-      : !NOT_SIMPLE.test(command) && matching(policy.allow)
-        ? "allow"
-        : otherwise;
-    if (action === "deny") {
-      const allowed = policy.allow.map(({ source }) => `/${source}/`).join(", ");
-      return { action, reason: `The operator's policy allows only single commands that begin with: ${allowed}.` };
-    }
-    if (action === "ask") ruling = { action };
+  // Patterns see only the text, and such a variable can make that text mean anything.
+  const variable = variableNames.find(canChangeWhatRuns);
+  if (variable) {
+    const reason = `The variable ${variable} can change what a command runs, so the operator's policy denies every command while it is set.`;
+    decisions.push(fallBack(settings, reason));
   }
 
-  return ruling.action === "ask" && approval === "never"
-    ? {
-        action: "deny",
-        reason: "The operator's policy wants this command approved, and the setting approval is 'never'.",
-      }
-    : ruling;
+  const strictest = decisions.reduce((a, b) => (STRICTNESS[b.action] > STRICTNESS[a.action] ? b : a));
+  if (strictest.action !== "ask" || settings.approval !== "never") return strictest;
+  return {
+    action: "deny",
+    reason: "The operator's policy wants this command approved, and the setting approval is 'never'.",
+  };
+}
+
+function evaluateText(settings: PolicySettings, language: PolicyInput["language"], text: string): PolicyDecision {
+  const { deny, ask, allow } = settings.policy;
+  const findMatch = (patterns: Patterns) => language !== "image" && patterns.find(({ regExp }) => regExp.test(text));
+
+  const denied = findMatch(deny);
+  if (denied) return { action: "deny", reason: `The operator's policy denies commands that match /${denied.source}/.` };
+  if (findMatch(ask)) return { action: "ask" };
+  // The first word of Python code says nothing about what it does.
+  if (language === "shell" && !NOT_SIMPLE.test(text) && findMatch(allow)) return { action: "allow" };
+
+  const allowed = allow.map(({ source }) => `/${source}/`).join(", ");
+  const hint = language === "image" ? " Give the service's program as 'service.command'." : "";
+  return fallBack(settings, `The operator's policy allows only single commands that begin with: ${allowed}.${hint}`);
+}
+
+function fallBack(settings: PolicySettings, reasonIfDenied: string): PolicyDecision {
+  const action = fallbackAction(settings);
+  return action === "deny" ? { action, reason: reasonIfDenied } : { action };
 }

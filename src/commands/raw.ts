@@ -1,34 +1,57 @@
-import type { RunningContainer } from "../containers/running-container.js";
-import type { RawExecRequest, RawExecResult } from "../protocol/exec.js";
-import type { RawStreams } from "../sandbox/raw-command.js";
-import type { Settings } from "../settings/schema.js";
-import { containerVariables, defaultTimeoutMs } from "./shell.js";
+import type { Readable } from "node:stream";
+import { Transform, type TransformCallback } from "node:stream";
+import { encodeFrame, FrameKind } from "../channel/frames.js";
+import type { RawExecResult } from "../protocol/exec.js";
+import type { ResultDetails } from "../turn-log/record.js";
+import type { Execution } from "./execution.js";
+import { commandContext, useShell } from "./shell.js";
 
-export type RawOptions = RawStreams & { onStart(): void };
+export interface RawHooks {
+  stdin: Readable;
+  onStart(): void;
+  /** Nothing more is read from the sandbox until this has resolved. */
+  onOutput(frameKind: number, bytes: Buffer): Promise<void>;
+}
 
-/** Runs one command whose input and output are streams, in the container's shell mode. */
-export function rawExec(
-  container: RunningContainer,
-  { command, timeout_ms, cwd, env }: RawExecRequest,
-  settings: Settings,
-  options: RawOptions,
-): Promise<RawExecResult> {
-  const { signal } = options;
-  const request = {
-    ...containerVariables(container.config),
-    command,
-    persistent: container.config.shellMode === "persistent",
-    timeoutMs: timeout_ms ?? defaultTimeoutMs(settings),
-    cwd: cwd ?? undefined,
-    env: env ?? undefined,
-  };
-  return container.use(signal, (sandbox) => {
-    const run = async () => {
-      options.onStart();
-      const result = await sandbox.runRaw(request, options);
-      container.activity.emit("result", result);
+/** Runs one command whose input and output are streams. The turn log gets the start of its input, and no output. */
+export function runRaw(execution: Execution<"raw">, { stdin, onStart, onOutput }: RawHooks): Promise<RawExecResult> {
+  const { caller, container, request, signal, stamp, log, activity } = execution;
+  const command = { ...commandContext(execution, request.program), command: request.program.command };
+
+  return useShell(container, command.persistent, signal, async (sandbox) => {
+    const input = new StdinRecorder(caller.settings.output_length);
+    onStart();
+    log.markStarted();
+    try {
+      const result = await sandbox.runRaw(stamp(command), { input: stdin.pipe(input), onOutput, signal });
+      activity.emit("result", result);
+      log.result({ outcome: result.outcome, duration_ms: result.duration_ms, ...input.recorded });
       return result;
-    };
-    return request.persistent ? container.runExclusive(signal, run) : run();
+    } catch (error) {
+      log.close(signal.reason ?? container.ended.reason ?? error, input.recorded);
+      throw error;
+    } finally {
+      input.destroy();
+    }
   });
+}
+
+/** Puts stdin into the channel's frames, and keeps its first bytes for the turn log. */
+class StdinRecorder extends Transform {
+  private readonly start: Buffer[] = [];
+  private bytes = 0;
+
+  constructor(private readonly maxKeptBytes: number) {
+    super();
+  }
+
+  get recorded(): Pick<ResultDetails, "stdin" | "stdin_bytes"> {
+    return this.bytes > 0 ? { stdin: Buffer.concat(this.start).toString(), stdin_bytes: this.bytes } : {};
+  }
+
+  override _transform(chunk: Buffer, _: BufferEncoding, done: TransformCallback): void {
+    if (this.bytes < this.maxKeptBytes) this.start.push(chunk.subarray(0, this.maxKeptBytes - this.bytes));
+    this.bytes += chunk.length;
+    done(null, encodeFrame(FrameKind.stdin, chunk));
+  }
 }

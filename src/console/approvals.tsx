@@ -2,7 +2,8 @@ import { useRef } from "preact/hooks";
 import { describeCall } from "../protocol/approval-text.js";
 import type { Approval } from "../protocol/approvals.js";
 import { oneLine } from "../util/escape.js";
-import { formatTime, plural, shortId } from "./format.js";
+import { shortId } from "../util/text.js";
+import { formatTime, plural } from "./format.js";
 import { useAction, useApi } from "./hooks.js";
 import { Problem } from "./notices.js";
 

@@ -1,7 +1,7 @@
 import type { Page } from "../protocol/common.js";
 import type { Container } from "../protocol/containers.js";
 import { oneLine } from "../util/escape.js";
-import { shortId } from "./format.js";
+import { shortId } from "../util/text.js";
 import { type Loaded, useAction, useApi } from "./hooks.js";
 import { Empty, Problem } from "./notices.js";
 import { UsageMeters } from "./usage-meters.js";

@@ -1,6 +1,6 @@
 import type { Outcome } from "../channel/messages.js";
 import type { LiveFeedNotice } from "../protocol/live-feed.js";
-import type { TurnRecord } from "../turn-log/record.js";
+import type { ResultDetails, TurnRecord } from "../turn-log/record.js";
 
 export type LiveFeedEvent = TurnRecord | LiveFeedNotice;
 
@@ -13,6 +13,7 @@ export interface CommandEntry {
   stderr: string;
   isDone: boolean;
   outcome?: Outcome | undefined;
+  status?: ResultDetails["status"];
 }
 
 export type Entry =
@@ -56,9 +57,11 @@ export function withEvents(before: Entry[], events: LiveFeedEvent[]): Entry[] {
         ? { ...entry, [event.stream]: cut(entry[event.stream] + event.text) }
         : {
             ...entry,
-            stdout: cut(event.stdout ?? ""),
-            stderr: cut(event.stderr ?? ""),
+            // A result that was interrupted has no output of its own, so what was streamed stays.
+            stdout: cut(event.stdout ?? entry.stdout),
+            stderr: cut(event.stderr ?? entry.stderr),
             outcome: event.outcome,
+            status: event.status,
             isDone: true,
           };
   }

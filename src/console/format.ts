@@ -8,7 +8,4 @@ export function formatBytes(bytes: number): string {
 
 export const formatTime = (time: string | number): string => new Date(time).toLocaleTimeString();
 
-/** Ids begin with their time, so only the end tells them apart. */
-export const shortId = (id: string): string => id.slice(-8);
-
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;

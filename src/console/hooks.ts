@@ -1,6 +1,6 @@
 import { createContext } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
-import { messageOf } from "../protocol/errors.js";
+import { messageOf } from "../util/errors.js";
 import { Api } from "./api.js";
 
 export const ApiContext = createContext(new Api(""));

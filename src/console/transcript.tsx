@@ -49,7 +49,7 @@ function EntryView({ entry }: { entry: Entry }) {
   }, [entry]);
 }
 
-function Command({ command, stdout, stderr, outcome, isDone, time }: CommandEntry) {
+function Command({ command, stdout, stderr, outcome, status, isDone, time }: CommandEntry) {
   const code = outcome?.type === "exit" ? outcome.exit_code : undefined;
   const ending = !outcome ? "done" : code === undefined ? "timed out" : code === -1 ? "unknown" : `exit ${code}`;
   const tone = !outcome ? "" : code === 0 ? "good" : "bad";
@@ -58,7 +58,7 @@ function Command({ command, stdout, stderr, outcome, isDone, time }: CommandEntr
       <div class="bar">
         <pre>{showCommand(command)}</pre>
         <time class="faint">{formatTime(time)}</time>
-        <span class={`badge ${tone}`}>{isDone ? ending : "no result yet"}</span>
+        <span class={`badge ${tone}`}>{isDone ? (status?.replace("_", " ") ?? ending) : "no result yet"}</span>
       </div>
       {stdout && <pre class="stdout">{escapeControlCharacters(stdout.replace(COLOURS, ""))}</pre>}
       {stderr && <pre class="stderr">{escapeControlCharacters(stderr.replace(COLOURS, ""))}</pre>}

@@ -3,7 +3,8 @@ import { type ApiError, errors } from "../protocol/errors.js";
 import type { Settings } from "../settings/schema.js";
 import type { ContainerRow } from "../store/tables.js";
 import { unlessAborted } from "../util/signals.js";
-import type { ContainerConfig } from "./config.js";
+import { sum } from "../util/sum.js";
+import { storedConfig } from "./config.js";
 
 interface Use {
   containers: number;
@@ -26,12 +27,8 @@ function checkQuotas(
 export function storedQuotaCheck(quotas: Quotas, memoryBytes: number): ((running: ContainerRow[]) => void) | undefined {
   if (quotas.quota_containers === undefined && quotas.quota_memory === undefined) return undefined;
   return (running) => {
-    const sizes = running.map(({ config }) => (JSON.parse(config) as ContainerConfig).spec.memoryBytes);
-    checkQuotas(
-      quotas,
-      { containers: sizes.length, memoryBytes: sizes.reduce((sum, size) => sum + size, 0) },
-      memoryBytes,
-    );
+    const sizes = running.map((row) => storedConfig(row).spec.memoryBytes);
+    checkQuotas(quotas, { containers: sizes.length, memoryBytes: sum(sizes) }, memoryBytes);
   };
 }
 

@@ -1,13 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
+import type { CommandRequest } from "../channel/messages.js";
 import { formatSize, parseSize } from "../protocol/common.js";
 import type { Container, ContainerOptions } from "../protocol/containers.js";
 import { errors } from "../protocol/errors.js";
 import { unixSeconds } from "../protocol/ids.js";
 import type { ContainerLink } from "../protocol/service.js";
+import type { Warning } from "../protocol/warnings.js";
+import { warningsField } from "../protocol/warnings.js";
+import type { Authorized } from "../sandbox/authorized.js";
 import type { Capacity, SandboxSpec } from "../sandbox/runtime.js";
 import type { Settings } from "../settings/schema.js";
 import type { ContainerRow } from "../store/tables.js";
-import { type NetworkConfig, resolveNetwork, showNetwork } from "./network/network-config.js";
+import { type NetworkConfig, networkVariables, resolveNetwork, showNetwork } from "./network/network-config.js";
 import { parseUser, showUser } from "./user.js";
 
 export interface MountedSkill {
@@ -17,8 +21,13 @@ export interface MountedSkill {
   path: string;
 }
 
-/** Stored with the container, as JSON. */
-export interface ContainerConfig {
+/** A program to run in place of the image's CMD. With no `command`, the CMD runs. */
+export interface ServiceConfig {
+  command?: string[] | undefined;
+}
+
+/** Stored with the container as JSON, so a key cannot be renamed without a migration. */
+export type ContainerConfig = Readonly<{
   spec: SandboxSpec;
   /** Set until a sandbox from the pool has been given the memory and CPUs of `spec`. */
   needsResize?: boolean | undefined;
@@ -33,12 +42,24 @@ export interface ContainerConfig {
   skills: MountedSkill[];
   /** The paths of the user's files that the model is told of. */
   files: string[];
-  service?: { command?: string[] | undefined } | undefined;
+  /** A service passes the gate once, before it is stored, and then starts again whenever its sandbox does. */
+  service?: Authorized<ServiceConfig> | undefined;
   links?: ContainerLink[] | undefined;
-  /** What became of a sandbox that was lost, where the runtime could tell. */
+  /** Why the sandbox was lost, where the runtime could tell. */
   fate?: string | undefined;
   snapshot?: { id: string; isRestored: boolean } | undefined;
+  warnings?: Warning[] | undefined;
+}>;
+
+/** A container that has been checked against the operator's limits, and does not exist yet. */
+export interface PlannedContainer {
+  id: string;
+  config: ContainerConfig;
 }
+
+export const storedConfig = (row: Pick<ContainerRow, "config">): ContainerConfig => JSON.parse(row.config);
+
+export type ContainerVariables = Required<Pick<CommandRequest, "sessionEnv" | "usesProxy">>;
 
 /** The supervisor and a shell need this much. */
 const MIN_MEMORY_BYTES = 64 << 20;
@@ -81,8 +102,7 @@ export function resolveConfig(options: ContainerOptions, settings: Settings, eng
     throw errors.overLimit("expires_after.minutes", settings.max_idle_minutes, "max_idle_minutes");
   }
 
-  const service = serviceOf(options);
-  const rootService = service && settings.root !== "never";
+  const rootService = Boolean(options.service) && settings.root !== "never";
   return {
     spec: { ...defaultSpec(settings), image, memoryBytes, cpus, ...user, ...(rootService && { rootService }) },
     network: resolveNetwork(options.network_policy, settings),
@@ -91,13 +111,12 @@ export function resolveConfig(options: ContainerOptions, settings: Settings, eng
     idleMinutes,
     skills: [],
     files: [],
-    service,
     links: options.links ?? undefined,
     snapshot: options.snapshot_id ? { id: options.snapshot_id, isRestored: false } : undefined,
   };
 }
 
-const serviceOf = ({ service }: ContainerOptions): ContainerConfig["service"] =>
+export const requestedService = ({ service }: ContainerOptions): ServiceConfig | undefined =>
   !service ? undefined : service === true || !service.command ? {} : { command: service.command };
 
 /** A later turn may repeat a container's options, but cannot change them. */
@@ -106,7 +125,7 @@ export function assertSameOptions(options: ContainerOptions, id: string, config:
     image: [options.image, config.spec.image],
     memory_limit: [options.memory_limit && parseSize(options.memory_limit), config.spec.memoryBytes],
     user: [options.user && showUser(parseUser(options.user)), showUser(config.spec)],
-    service: [serviceOf(options), config.service],
+    service: [requestedService(options), config.service],
     links: [options.links, config.links ?? []],
     snapshot_id: [options.snapshot_id, config.snapshot?.id],
     cpus: [options.cpus, config.spec.cpus],
@@ -124,7 +143,7 @@ export function assertSameOptions(options: ContainerOptions, id: string, config:
 }
 
 export function toContainerObject(row: ContainerRow): Container {
-  const { spec, shellMode, idleMinutes, network }: ContainerConfig = JSON.parse(row.config);
+  const { spec, shellMode, idleMinutes, network, warnings } = storedConfig(row);
   return {
     id: row.id,
     object: "container",
@@ -139,5 +158,12 @@ export function toContainerObject(row: ContainerRow): Container {
     shell_mode: shellMode,
     image: spec.image,
     cpus: spec.cpus,
+    ...warningsField(warnings),
   };
+}
+
+/** The variables that every program in the container gets, in the form that the channel takes. */
+export function containerVariables({ env, network, links = [] }: ContainerConfig): ContainerVariables {
+  const linkNames = links.map(({ name }) => name);
+  return { sessionEnv: { ...env, ...networkVariables(network, linkNames) }, usesProxy: network.type === "allowlist" };
 }

@@ -3,9 +3,13 @@ import type { Caller } from "../access/caller.js";
 import type { Peers } from "../peers/peers.js";
 import { OwnedByPeerError, type Servers } from "../peers/servers.js";
 import { type Deletion, type Page, toPage } from "../protocol/common.js";
-import type { Container, CreateContainerRequest, ListContainersQuery } from "../protocol/containers.js";
+import type {
+  Container,
+  ContainerOptions,
+  CreateContainerRequest,
+  ListContainersQuery,
+} from "../protocol/containers.js";
 import { type ApiError, errors } from "../protocol/errors.js";
-import { newId } from "../protocol/ids.js";
 import type { Claim, Pool } from "../sandbox/pool.js";
 import type { Capacity, Runtime } from "../sandbox/runtime.js";
 import type { Settings } from "../settings/schema.js";
@@ -15,16 +19,19 @@ import { writeWithBackgroundRetry } from "../util/background-retry.js";
 import { DAY_MS } from "../util/time.js";
 import type { Activity } from "./activity.js";
 import { Admission, storedQuotaCheck } from "./admission.js";
-import { type ContainerConfig, resolveConfig, toContainerObject } from "./config.js";
+import type { PlannedContainer } from "./config.js";
+import { type ContainerConfig, resolveConfig, storedConfig, toContainerObject } from "./config.js";
 import type { Snapshots } from "./files/snapshots.js";
 import { attachLinks } from "./network/links.js";
 import type { Networks } from "./network/networks.js";
+import { connectToPort } from "./network/ports.js";
 import { OwnedContainers } from "./owned-containers.js";
 import { RunningContainer } from "./running-container.js";
-import { attachService, requireShell } from "./service.js";
-import { completeSandbox } from "./setup-steps.js";
+import { SANDBOX } from "./sandbox-handle.js";
+import { attachService } from "./service.js";
+import { finishSandboxStart, requireShell } from "./setup-steps.js";
 
-export interface ContainersOptions {
+export interface ContainersDeps {
   settings: Settings;
   store: Store;
   runtime: Runtime;
@@ -35,20 +42,19 @@ export interface ContainersOptions {
   peers: Peers;
 }
 
-/** The life of containers: each is a row in the store and, while it runs, a session that holds its sandbox. */
+/** The life of containers. Each is a row in the store and, while this server owns it, a `RunningContainer`. */
 export class Containers {
   readonly activity: Activity = new EventEmitter();
   readonly owned: OwnedContainers;
-  readonly peers: Peers;
   private readonly admission: Admission;
   private readonly store: Store["containers"];
   private capacity: Capacity | undefined;
 
-  constructor(private readonly options: ContainersOptions) {
-    this.admission = new Admission(options.settings);
-    this.store = options.store.containers;
-    this.owned = new OwnedContainers(this.store, options.servers, (rows) => this.adoptRows(rows));
-    this.peers = options.peers;
+  constructor(private readonly deps: ContainersDeps) {
+    this.admission = new Admission(deps.settings);
+    this.store = deps.store.containers;
+    this.owned = new OwnedContainers(this.store, deps.servers, (rows) => this.adoptRows(rows));
+
     this.activity.setMaxListeners(0);
   }
 
@@ -56,18 +62,27 @@ export class Containers {
     return this.owned.all;
   }
 
-  /** Resolves once the container is stored. Its sandbox may still be starting, which `RunningContainer.use` waits for. */
-  async create(
-    { tenant, settings }: Caller,
-    request: CreateContainerRequest,
-    signal: AbortSignal,
-    id = newId("container"),
-  ): Promise<RunningContainer> {
-    const { runtime, pool, store } = this.options;
+  /** Fills in the defaults of a request and checks it. Nothing is created. */
+  async plan({ tenant, settings }: Caller, request: ContainerOptions): Promise<ContainerConfig> {
+    const { runtime, snapshots } = this.deps;
     this.capacity ??= await runtime.describe();
     const config = { ...resolveConfig(request, settings, this.capacity), hostDir: runtime.hostDir };
     for (const link of config.links ?? []) await this.assertRunning(tenant, link.container_id);
-    if (config.snapshot) await this.options.snapshots.retrieve(tenant, config.snapshot.id);
+    if (config.snapshot) await snapshots.retrieve(tenant, config.snapshot.id);
+    return config;
+  }
+
+  /**
+   * Stores a planned container and claims its sandbox, which may still be starting when this resolves.
+   * Only `ContainerFactory` calls it, because a container's service must pass the gate first.
+   */
+  async add(
+    { tenant, settings }: Caller,
+    { id, config }: PlannedContainer,
+    request: Pick<CreateContainerRequest, "name" | "network_policy">,
+    signal: AbortSignal,
+  ): Promise<RunningContainer> {
+    const { pool, store } = this.deps;
     const checkQuota = store.isShared ? storedQuotaCheck(settings, config.spec.memoryBytes) : undefined;
     checkQuota?.(await this.store.running(tenant));
     const releaseCapacity = await this.admission.admit(tenant, config.spec.memoryBytes, settings, signal);
@@ -94,10 +109,10 @@ export class Containers {
       throw error;
     }
     claim.started.then(
-      () => this.activity.emit("started", { wasWarm: claim.wasWarm ?? false, ms: Date.now() - now }),
+      () => this.activity.emit("started", { wasWarm: container.wasWarm, ms: Date.now() - now }),
       (error) => this.remove(container, error).catch(() => {}),
     );
-    this.options.networks.attach(container, request.network_policy);
+    this.deps.networks.attach(container, request.network_policy);
     this.registerSetupSteps(container);
     container.touch();
     return container;
@@ -109,10 +124,8 @@ export class Containers {
   }
 
   async explainAbsence(tenant: string, id: string): Promise<never> {
-    const { status, config } = await this.findRow(tenant, id);
-    throw status === "lost"
-      ? errors.containerLost((JSON.parse(config) as ContainerConfig).fate)
-      : errors.containerExpired();
+    const row = await this.findRow(tenant, id);
+    throw row.status === "lost" ? errors.containerLost(storedConfig(row).fate) : errors.containerExpired();
   }
 
   async findRunning(tenant: string, id: string): Promise<RunningContainer | undefined> {
@@ -155,7 +168,7 @@ export class Containers {
   async markEnded(container: RunningContainer, status: "expired" | "lost", lostReason?: string): Promise<void> {
     if (container.ended.aborted) return;
     container.end(status === "lost" ? errors.containerLost(lostReason) : errors.containerExpired());
-    const expires_at = Math.round(Date.now() + this.options.settings.retention_days * DAY_MS);
+    const expires_at = Math.round(Date.now() + this.deps.settings.retention_days * DAY_MS);
     const { row, config } = container;
     const changes = {
       status,
@@ -171,20 +184,22 @@ export class Containers {
     for (const container of this.running) container.detach();
   }
 
-  /** Channels are reopened on first use, or at once for a network. */
+  /** Takes over stored containers. A channel is reopened on first use, or at once if the container has a network. */
   private adoptRows(rows: ContainerRow[]): void {
-    const revived = rows.map((row) => {
-      const { spec, mayNotExist }: ContainerConfig = JSON.parse(row.config);
+    const adopted = rows.map((row) => {
+      const { spec, mayNotExist } = storedConfig(row);
       const releaseCapacity = this.admission.occupy(row.tenant, spec.memoryBytes);
       return this.register(
         row,
-        this.options.pool.launcher.adopt(row.sandbox_id, mayNotExist ? spec : undefined),
+        this.deps.pool.launcher.adopt(row.sandbox_id, mayNotExist ? spec : undefined),
         releaseCapacity,
       );
     });
-    for (const container of revived) {
-      container.claim.started.catch(() => this.markEnded(container, "lost", "could not be started")).catch(() => {});
-      this.options.networks.attach(container);
+    for (const container of adopted) {
+      container[SANDBOX].claim.started
+        .catch(() => this.markEnded(container, "lost", "could not be started"))
+        .catch(() => {});
+      this.deps.networks.attach(container);
       this.registerSetupSteps(container);
     }
   }
@@ -193,17 +208,20 @@ export class Containers {
     await this.open(tenant, id).catch((error) => error instanceof OwnedByPeerError || Promise.reject(error));
   }
 
-  /** Sets what must be done, in this order, before the sandbox is used. Each step is safe to repeat. */
+  /** Registers, in order, what must be done before the sandbox is used. Each step is safe to repeat. */
   private registerSetupSteps(container: RunningContainer): void {
-    completeSandbox(container, this.options.runtime);
+    finishSandboxStart(container, this.deps.runtime);
     requireShell(container);
-    this.options.snapshots.restoreInto(container);
-    attachLinks(container, this);
+    this.deps.snapshots.restoreInto(container);
+    attachLinks(container, {
+      hold: (id) => this.owned.peek(container.tenant, id)?.hold(),
+      connect: (address) => connectToPort(this, this.deps.peers, address),
+    });
     attachService(container);
   }
 
   private async remove(container: RunningContainer, reason: ApiError): Promise<void> {
-    if (container.isHandedOver) return;
+    if (container.state.type === "handed_over") return;
     container.end(reason);
     await writeWithBackgroundRetry(() => this.store.delete(container.id));
   }
@@ -211,13 +229,13 @@ export class Containers {
   private register(row: ContainerRow, claim: Claim, releaseCapacity: () => void): RunningContainer {
     const container = new RunningContainer(row, claim, {
       store: this.store,
-      activity: this.activity,
+
       onLost: (lost, lostReason) => this.markEnded(lost, "lost", lostReason),
     });
     this.owned.add(container);
     container.ended.addEventListener("abort", () => {
-      if (container.isHandedOver) claim.sandbox.disconnect();
-      else this.options.pool.launcher.discard(claim);
+      if (container.state.type === "handed_over") claim.sandbox.disconnect();
+      else this.deps.pool.launcher.discard(claim);
       releaseCapacity();
     });
     return container;

@@ -7,7 +7,7 @@ import type { Settings } from "../settings/schema.js";
 import type { MetaStore } from "../store/meta-store.js";
 import { sha256 } from "../util/seal.js";
 import { unlessAborted } from "../util/signals.js";
-import { defaultSpec, toContainerObject } from "./config.js";
+import { defaultSpec } from "./config.js";
 import type { RunningContainer } from "./running-container.js";
 import { showUser } from "./user.js";
 
@@ -36,7 +36,7 @@ export class Environments {
   async snapshot(container: RunningContainer, settings: Settings, signal: AbortSignal): Promise<EnvironmentSnapshot> {
     const { spec, network } = container.config;
     const found = await unlessAborted(this.probeOnce(spec.image), signal);
-    const { image, shell_mode, network_policy } = toContainerObject(container.row);
+    const { image, shell_mode, network_policy } = container.toObject();
     const { command_timeout_ms, max_command_timeout_ms, output_length } = settings;
     return {
       object: "container.environment",
@@ -51,13 +51,13 @@ export class Environments {
       working_directory: found.directory ?? "",
       tools: Object.fromEntries(settings.probe_tools.map((tool) => [tool, found[`tool.${tool}`] ?? null])),
       limits: {
-        ...{
-          memory: formatSize(spec.memoryBytes),
-          cpus: spec.cpus,
-          processes: spec.processes,
-          disk: formatSize(spec.diskBytes),
-        },
-        ...{ command_timeout_ms, max_command_timeout_ms, output_length },
+        memory: formatSize(spec.memoryBytes),
+        cpus: spec.cpus,
+        processes: spec.processes,
+        disk: formatSize(spec.diskBytes),
+        command_timeout_ms,
+        max_command_timeout_ms,
+        output_length,
       },
     };
   }

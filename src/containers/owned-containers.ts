@@ -4,9 +4,9 @@ import type { ContainerStore } from "../store/container-store.js";
 import type { ContainerRow } from "../store/tables.js";
 import type { RunningContainer } from "./running-container.js";
 
-/** Each server takes no more at a time, so the survivors of one that died share its containers. */
+/** Adopt at most this many containers in a sweep, so that they spread over the servers. */
 const ADOPTED_PER_SWEEP = 100;
-/** A request may have found a session, and not yet hold it. */
+/** Do not hand over a container that was used this recently: a request may be about to hold it. */
 const SETTLED_AFTER_MS = 200;
 /** No server has this id, so any may adopt what it owns. */
 const NOBODY = "";
@@ -21,7 +21,7 @@ export class OwnedContainers {
   constructor(
     private readonly store: ContainerStore,
     private readonly servers: Servers,
-    /** Makes their sessions, and adds them here. */
+    /** Makes a `RunningContainer` of each row, and adds it here. */
     private readonly adoptRows: (rows: ContainerRow[]) => void,
   ) {}
 
@@ -37,7 +37,7 @@ export class OwnedContainers {
   /** Only if it is here already. */
   peek(tenant: string, id: string): RunningContainer | undefined {
     const container = this.byId.get(id);
-    return container?.row.tenant === tenant ? container : undefined;
+    return container?.tenant === tenant ? container : undefined;
   }
 
   /** Adopts it if its owner has gone, and throws `OwnedByPeerError` if another has it. This does not count as activity. */

@@ -1,60 +1,82 @@
 import { setMaxListeners } from "node:events";
-import { type ApiError, errors } from "../protocol/errors.js";
-import type { Claim } from "../sandbox/pool.js";
-import { LINGER_MS, SandboxGone } from "../sandbox/runtime.js";
-import type { Sandbox } from "../sandbox/sandbox.js";
+import type { SupervisorStatus } from "../channel/messages.js";
+import type { Container } from "../protocol/containers.js";
+import type { ApiError } from "../protocol/errors.js";
+import { errors } from "../protocol/errors.js";
+import type { Claim } from "../sandbox/image-pool.js";
+import { LINGER_MS } from "../sandbox/runtime.js";
 import type { ContainerStore } from "../store/container-store.js";
 import type { ContainerRow } from "../store/tables.js";
-import { onAbort, unlessAborted } from "../util/signals.js";
-import type { Activity } from "./activity.js";
+import { Mutex } from "../util/mutex.js";
 import type { ContainerConfig } from "./config.js";
+import { storedConfig, toContainerObject } from "./config.js";
+import { SANDBOX, SandboxHandle } from "./sandbox-handle.js";
+import type { ContainerState } from "./state.js";
 
 /** The stored deadline may lag the true one by this much, which spares most commands a write. */
 const STORE_ACTIVITY_EVERY_MS = 1000;
 
-interface Preparation {
-  work(): Promise<void>;
-  done?: Promise<void> | undefined;
-}
-
-export interface SessionHooks {
+export interface RunningContainerDeps {
   store: ContainerStore;
-  activity: Activity;
-  onLost(container: RunningContainer, fate: string | undefined): Promise<void>;
+  onLost(container: RunningContainer, reason: string | undefined): Promise<void>;
 }
 
-/** A running container, as the server that owns it sees it. */
+/** A container that this server owns: its state, its options and its idle deadline. */
 export class RunningContainer {
-  readonly config: ContainerConfig;
-  /** Fires when the container is deleted, expires or is lost, with the error that says which. */
+  readonly [SANDBOX]: SandboxHandle;
+  /** Fires when the container ends or is handed over, with the error that says which. */
   readonly ended: AbortSignal;
+  /** A persistent shell and the Python kernel each take one call at a time. */
+  readonly shellMutex = new Mutex();
+  /** Without it, two requests would both find a file missing, and the slower would overwrite the faster's work. */
+  readonly inputsMutex = new Mutex();
+
+  private currentState: ContainerState = { type: "starting" };
+  private currentConfig: ContainerConfig;
   private readonly ending = new AbortController();
-  private readonly preparations = new Map<string, Preparation>();
-  private hasStarted = false;
-  isHandedOver = false;
-  private saving = Promise.resolve();
+  /** Two writes on two database connections could otherwise overtake each other. */
+  private readonly saveMutex = new Mutex();
   private holders = 0;
   private storedActivityAt: number;
   private lingerSentAt = 0;
-  private queue: Promise<unknown> = Promise.resolve();
 
   constructor(
-    readonly row: ContainerRow,
-    readonly claim: Claim,
-    private readonly hooks: SessionHooks,
+    private readonly currentRow: ContainerRow,
+    claim: Claim,
+    private readonly deps: RunningContainerDeps,
   ) {
-    this.config = JSON.parse(row.config);
-    this.storedActivityAt = row.last_active_at;
+    this[SANDBOX] = new SandboxHandle(claim, this, (reason) => deps.onLost(this, reason));
+    this.currentConfig = storedConfig(currentRow);
+    this.storedActivityAt = currentRow.last_active_at;
     this.ended = this.ending.signal;
     setMaxListeners(0, this.ended);
+    // Whoever uses the sandbox is told if it fails to start.
+    claim.started.then(() => this.moveTo({ type: "running" })).catch(() => {});
   }
 
   get id(): string {
-    return this.row.id;
+    return this.currentRow.id;
   }
 
-  get activity(): Activity {
-    return this.hooks.activity;
+  get tenant(): string {
+    return this.currentRow.tenant;
+  }
+
+  get row(): Readonly<ContainerRow> {
+    return this.currentRow;
+  }
+
+  get config(): ContainerConfig {
+    return this.currentConfig;
+  }
+
+  get state(): ContainerState {
+    return this.currentState;
+  }
+
+  /** Whether its sandbox came ready from the pool. */
+  get wasWarm(): boolean {
+    return this[SANDBOX].claim.wasWarm ?? false;
   }
 
   get isHeld(): boolean {
@@ -62,15 +84,15 @@ export class RunningContainer {
   }
 
   get isOverdue(): boolean {
-    return !this.isHeld && this.row.expires_at <= Date.now();
-  }
-
-  private get isReady(): boolean {
-    return this.hasStarted && this.preparations.size === 0;
+    return !this.isHeld && this.currentRow.expires_at <= Date.now();
   }
 
   private get idleMs(): number {
     return Math.round(this.config.idleMinutes * 60_000);
+  }
+
+  toObject(): Container {
+    return toContainerObject(this.currentRow);
   }
 
   /** Keeps the container from expiring until the returned function is called. */
@@ -83,51 +105,9 @@ export class RunningContainer {
     };
   }
 
-  /** Does some work in the sandbox, once that has started. */
-  async use<Result>(signal: AbortSignal, work: (sandbox: Sandbox) => Promise<Result>): Promise<Result> {
-    const release = this.hold();
-    try {
-      signal.throwIfAborted();
-      this.ended.throwIfAborted();
-      if (!this.isReady) await unlessAborted(unlessAborted(this.ready(), this.ended), signal);
-      return await work(this.claim.sandbox);
-    } catch (error) {
-      return await this.explain(error);
-    } finally {
-      release();
-    }
-  }
-
-  /** Throws the sandbox's failure or, if the container has ended, the reason for that. */
-  async explain(error: unknown): Promise<never> {
-    if (error instanceof SandboxGone && !this.ended.aborted) await this.hooks.onLost(this, error.message || undefined);
-    throw this.ended.aborted ? this.ended.reason : error;
-  }
-
-  /** Sets work that must succeed, once, before the sandbox is next used. It replaces any of the same name. */
-  prepareWith(name: string, work: () => Promise<void>): void {
-    this.preparations.set(name, { work });
-  }
-
-  private async ready(): Promise<void> {
-    await this.claim.started;
-    this.hasStarted = true;
-    for (const [name, preparation] of this.preparations) {
-      preparation.done ??= preparation.work().catch((error) => {
-        preparation.done = undefined;
-        throw error;
-      });
-      await preparation.done;
-      if (this.preparations.get(name) === preparation) this.preparations.delete(name);
-    }
-  }
-
-  /** Runs `work` after all earlier work of this kind, unless the signal fires while it waits. */
-  runExclusive<Result>(signal: AbortSignal, work: () => Promise<Result>): Promise<Result> {
-    const earlier = this.queue;
-    const result = unlessAborted(earlier, signal).then(work);
-    this.queue = Promise.allSettled([earlier, result]).then(() => {});
-    return result;
+  /** Waits until the container can run a command, and then holds it for as long as the work takes. */
+  whenReady<Result>(signal: AbortSignal, work: () => Promise<Result>): Promise<Result> {
+    return this[SANDBOX].use(signal, () => work());
   }
 
   /** Moves the idle deadline: here, in the store, and in the sandbox, which stops by itself a little after it. */
@@ -135,42 +115,44 @@ export class RunningContainer {
     if (this.ended.aborted) return;
     const now = Date.now();
     const activity = { last_active_at: now, expires_at: now + this.idleMs };
-    Object.assign(this.row, activity);
+    Object.assign(this.currentRow, activity);
+
     if (now - this.storedActivityAt >= STORE_ACTIVITY_EVERY_MS) {
       this.storedActivityAt = now;
       // A full disk must not stop the command that would free it. The next touch tries again.
-      this.hooks.store.update(this.row, activity).catch(() => {});
+      this.deps.store.update(this.currentRow, activity).catch(() => {});
     }
     if (now - this.lingerSentAt >= LINGER_MS / 2) {
       this.lingerSentAt = now;
-      this.claim.started.then(() => this.status()).catch(() => {});
+      this[SANDBOX].claim.started.then(() => this.status()).catch(() => {});
     }
   }
 
-  status() {
-    return this.claim.sandbox.status(this.idleMs + LINGER_MS);
+  /** Asks the supervisor what it is running and using, and tells it how long to stay up without a server. */
+  status(): Promise<SupervisorStatus> {
+    return this[SANDBOX].claim.sandbox.status(this.idleMs + LINGER_MS);
   }
 
-  async saveConfig(): Promise<void> {
-    this.row.config = JSON.stringify(this.config);
-    // In order, since two writes on two connections could pass each other.
-    const write = () => this.hooks.store.update(this.row, { config: this.row.config });
-    this.saving = this.saving.then(write, write);
-    await this.saving;
+  /** The change takes effect at once. The promise resolves when it is stored. */
+  updateConfig(changes: Partial<ContainerConfig>): Promise<void> {
+    this.currentConfig = { ...this.currentConfig, ...changes };
+    this.currentRow.config = JSON.stringify(this.currentConfig);
+    return this.saveMutex.run(() => this.deps.store.update(this.currentRow, { config: this.currentRow.config }));
   }
 
-  /** Aborts the controller when the container ends. Returns the undoing. */
-  abortOnEnd(controller: AbortController): () => void {
-    return onAbort(this.ended, () => controller.abort(this.ended.reason));
-  }
-
-  /** Ends it here only. Its row and its sandbox stay, for another server. */
+  /** Lets go of the container without ending it. */
   detach(): void {
-    this.isHandedOver = true;
-    this.end(errors.stopping());
+    this.moveTo({ type: "handed_over" });
   }
 
   end(reason: ApiError = errors.containerExpired()): void {
-    this.ending.abort(reason);
+    this.moveTo({ type: "ended", reason });
+  }
+
+  private moveTo(next: ContainerState): void {
+    if (this.ended.aborted) return;
+    this.currentState = next;
+    if (next.type === "ended") this.ending.abort(next.reason);
+    if (next.type === "handed_over") this.ending.abort(errors.stopping());
   }
 }

@@ -1,33 +1,23 @@
-import { containerVariables } from "../commands/shell.js";
-import { ApiError, errors } from "../protocol/errors.js";
+import { ApiError } from "../protocol/errors.js";
 import type { ServiceState } from "../protocol/service.js";
-import { SupervisorError } from "../sandbox/channel-errors.js";
+import { containerVariables } from "./config.js";
 import type { RunningContainer } from "./running-container.js";
+import { SANDBOX } from "./sandbox-handle.js";
+import { mapToImageError } from "./setup-steps.js";
 
-/** What an image brings that Shellyard runs: a shell, and on request its own program as a service. */
-
-export function requireShell(container: RunningContainer): void {
-  if (container.config.spec.image.startsWith("shellyard/")) return;
-  container.prepareWith("shell", () => mapToImageError(container, container.claim.sandbox.checkShell()));
-}
-
+/** Starts the container's service before the sandbox is first used. The supervisor ignores a repeat. */
 export function attachService(container: RunningContainer): void {
   const { service, spec } = container.config;
   if (!service) return;
-  container.prepareWith("service", () => {
+  container[SANDBOX].addSetupStep("service", (sandbox) => {
     const { sessionEnv: env, usesProxy } = containerVariables(container.config);
     const request = { ...service, env, usesProxy, mayBeRoot: spec.rootService ?? false };
-    return mapToImageError(container, container.claim.sandbox.startService(request));
+    return mapToImageError(container, sandbox.startService(request));
   });
 }
 
-export async function serviceState(container: RunningContainer, signal: AbortSignal): Promise<ServiceState> {
+export async function readServiceState(container: RunningContainer, signal: AbortSignal): Promise<ServiceState> {
   if (!container.config.service)
     throw new ApiError(404, "no_service", "This container has no service. Create one with the option 'service'.");
-  return container.use(signal, (sandbox) => mapToImageError(container, sandbox.serviceState()));
+  return container[SANDBOX].use(signal, (sandbox) => mapToImageError(container, sandbox.serviceState()));
 }
-
-const mapToImageError = <Result>({ config }: RunningContainer, work: Promise<Result>): Promise<Result> =>
-  work.catch((error) => {
-    throw error instanceof SupervisorError ? errors.imageUnavailable(config.spec.image, `${error.message}.`) : error;
-  });

@@ -1,4 +1,7 @@
+import { touchAtPeer } from "../peers/peer-ports.js";
+import type { Peers } from "../peers/peers.js";
 import type { Servers } from "../peers/servers.js";
+import { OwnedByPeerError } from "../peers/servers.js";
 import { creatorServerId, type Launcher } from "../sandbox/launcher.js";
 import type { Runtime } from "../sandbox/runtime.js";
 import type { ContainerStore } from "../store/container-store.js";
@@ -36,7 +39,7 @@ export function createReconciler({
     const startedAt = Date.now();
     if (startedAt < restUntil) return;
     // A sandbox that starts while the engine is being asked may be missing from its answer.
-    const expected = containers.running.filter(({ claim }) => !launcher.isStarting(claim.sandbox.id));
+    const expected = containers.running.filter(({ row }) => !launcher.isStarting(row.sandbox_id));
     const present = new Set(await runtime.list());
     restUntil = Date.now() + REST_PER_LISTING * Math.min(Date.now() - startedAt, MAX_COUNTED_MS);
 
@@ -54,4 +57,17 @@ async function leftovers(sandboxIds: string[], servers: Servers, store: Containe
   if (candidates.length === 0) return [];
   const inUse = await store.sandboxesInUse();
   return candidates.filter((id) => !inUse.has(id));
+}
+
+/** Resets the idle timer of linked containers that a peer owns, because `hold()` works only on this server. */
+export async function touchLinked(containers: Containers, peers: Peers): Promise<void> {
+  const targets = containers.running.flatMap(({ tenant, config }) =>
+    (config.links ?? []).map(({ container_id }) => [tenant, container_id] as const),
+  );
+  for (const [tenant, id] of targets) {
+    await containers.findRunning(tenant, id).catch((error) => {
+      if (!(error instanceof OwnedByPeerError)) throw error;
+      touchAtPeer(peers, error.peer, tenant, id).catch(() => {});
+    });
+  }
 }

@@ -5,9 +5,9 @@ import { request } from "node:http";
 import { connect, isIP, type Socket } from "node:net";
 import { connect as connectTls, createSecureContext, rootCertificates, type SecureContext } from "node:tls";
 import { formatTarget, matches, type Target } from "../protocol/domains.js";
-import { messageOf } from "../protocol/errors.js";
 import { SettingsError } from "../settings/load.js";
 import type { Settings } from "../settings/schema.js";
+import { messageOf } from "../util/errors.js";
 import { blockedReason, ownAddresses } from "./addresses.js";
 import { refusal, unreachable } from "./refusal.js";
 

@@ -1,5 +1,6 @@
 import { formatSize } from "../protocol/common.js";
-import { errors, messageOf } from "../protocol/errors.js";
+import { errors } from "../protocol/errors.js";
+import { messageOf } from "../util/errors.js";
 
 const MAX_REDIRECTS = 5;
 const MAX_BYTES = 50 << 20;

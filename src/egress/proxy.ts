@@ -3,7 +3,8 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import { Duplex } from "node:stream";
 import { TLSSocket } from "node:tls";
 import { type DomainRule, formatTarget, matches, parseTarget, type Target } from "../protocol/domains.js";
-import { type ApiError, codeOf } from "../protocol/errors.js";
+import type { ApiError } from "../protocol/errors.js";
+import { hasErrorCode } from "../protocol/errors.js";
 import type { Authority } from "./authority.js";
 import type { Dialer } from "./dialer.js";
 import { forward } from "./proxy-request.js";
@@ -166,7 +167,7 @@ function assertSameHost({ socket, url }: IncomingMessage, tunnel: Target, host: 
 /** Clients show a refused tunnel's status line and not its body, so the domain is in both. */
 function answerFor(grant: Grant, authority: string, target: Target | undefined, thrown: unknown) {
   const error: ApiError = unreachable(target ?? { host: shown(authority), port: 0 }, thrown);
-  const isRefusal = codeOf(error) === "network_refused";
+  const isRefusal = hasErrorCode(error, "network_refused");
   if (isRefusal) grant.onRefusal(shown(authority), error.message);
   const reason = `Shellyard ${isRefusal ? "refused" : "could not reach"} ${shown(authority)}`;
   return { status: error.status, reason, body: `[shellyard] ${error.message}\n` };

@@ -1,5 +1,6 @@
 import { formatTarget, type Target } from "../protocol/domains.js";
-import { ApiError, codeOf, messageOf } from "../protocol/errors.js";
+import { ApiError } from "../protocol/errors.js";
+import { codeOf, messageOf } from "../util/errors.js";
 
 export const refusal = (message: string): ApiError => new ApiError(403, "network_refused", message);
 

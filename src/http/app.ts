@@ -2,16 +2,19 @@ import express, { type ErrorRequestHandler, type Express, type RequestHandler } 
 import type { Logger } from "pino";
 import type { Authenticate } from "../access/authenticate.js";
 import type { Caller } from "../access/caller.js";
-import type { Metrics } from "../metrics/metrics.js";
-import { ApiError, errors, messageOf, toApiError } from "../protocol/errors.js";
+import { ApiError, errors, toApiError } from "../protocol/errors.js";
 import { parse } from "../protocol/parse.js";
+import type { Warning } from "../protocol/warnings.js";
+import { messageOf } from "../util/errors.js";
 import { atOwner, type OwnerOptions } from "./at-owner.js";
 import { consolePage } from "./console-page.js";
 import type { CheckHost } from "./hosts.js";
 import { jsonBody } from "./json-body.js";
-import { observe, serveMetrics } from "./observe.js";
+import type { RequestCounter } from "./observe.js";
+import { observe } from "./observe.js";
 import { openApiDocument } from "./openapi.js";
 import type { Answer, Route } from "./route.js";
+import { setWarningHeader } from "./warning-header.js";
 
 export interface HttpAppOptions extends OwnerOptions {
   routes: Route[];
@@ -23,7 +26,8 @@ export interface HttpAppOptions extends OwnerOptions {
   maxBodySize: number;
   /** Rejects with the reason while no command can run. */
   checkReady(): Promise<void>;
-  metrics: Metrics;
+  metrics: RequestCounter;
+  metricsRoute: RequestHandler;
   log: Logger;
 }
 
@@ -61,7 +65,7 @@ export function createHttpApp(options: HttpAppOptions): Express {
     api[route.method](route.path.replace(/\{(\w+)\}/g, ":$1"), handler);
   }
   app.use("/v1", api);
-  app.get("/metrics", serveMetrics(metrics, authenticate));
+  app.get("/metrics", options.metricsRoute);
   app.use(consolePage());
 
   app.use((request) => {
@@ -89,6 +93,7 @@ function serve(route: Route): Answer {
       response,
     });
     if (!answer) return;
+    if ("warnings" in answer) setWarningHeader(response, answer.warnings as Warning[]);
     // Keep-alives may have sent the headers.
     if (!response.headersSent) response.setHeader("content-type", "application/json; charset=utf-8");
     response.end(JSON.stringify(answer));
@@ -99,7 +104,7 @@ function serve(route: Route): Answer {
 const withoutBrackets = (query: object): object =>
   Object.fromEntries(Object.entries(query).map(([name, value]) => [name.replace(/\[\]$/, ""), value]));
 
-function renderError(log: Logger, metrics: Metrics): ErrorRequestHandler {
+function renderError(log: Logger, metrics: RequestCounter): ErrorRequestHandler {
   return (thrown, _, response, _next) => {
     // Express and its parser mark a bad request with a status of their own.
     const isBadRequest = !(thrown instanceof ApiError) && thrown?.status >= 400 && thrown.status < 500;

@@ -1,22 +1,24 @@
 import type { Request, RequestHandler } from "express";
 import type { Caller } from "../access/caller.js";
-import type { Containers } from "../containers/containers.js";
+import type { OwnedContainers } from "../containers/owned-containers.js";
+import type { Peers } from "../peers/peers.js";
 import { misdirected } from "../peers/peers.js";
 import type { Servers } from "../peers/servers.js";
-import { codeOf, errors } from "../protocol/errors.js";
+import { errors, hasErrorCode } from "../protocol/errors.js";
 import { forward } from "./forward-to-peer.js";
 import type { Requests } from "./requests.js";
 import type { Answer } from "./route.js";
 
 export interface OwnerOptions {
   requests: Requests;
-  containers: Containers;
+  owned: OwnedContainers;
+  peers: Peers;
   servers: Servers;
 }
 
 /** Answers a request here, or has it answered by the server that holds what it needs. */
 export function atOwner(
-  { requests, servers, containers: { owned, peers } }: OwnerOptions,
+  { requests, servers, owned, peers }: OwnerOptions,
   answer: Answer,
   containerIdOf: (request: Request) => unknown,
   isMonitoring = false,
@@ -49,7 +51,7 @@ export function atOwner(
           signal,
         );
       } catch (error) {
-        throw isForwarded && codeOf(error) === "server_stopping" ? misdirected() : error;
+        throw isForwarded && hasErrorCode(error, "server_stopping") ? misdirected() : error;
       }
     }
 

@@ -1,5 +1,6 @@
 import type { ServerResponse } from "node:http";
 import type { EventSink } from "../protocol/stream-events.js";
+import { waitForDrain } from "../util/streams.js";
 import { keepAlive } from "./keep-alive.js";
 
 /** A client that takes nothing for this long has gone, and must not hold its container for ever. */
@@ -33,15 +34,9 @@ export class EventStream<Event extends { type: string }> implements EventSink<Ev
   async drained(): Promise<void> {
     const { response } = this;
     if (!response.writableNeedDrain || response.destroyed) return;
-    await new Promise<void>((resolve) => {
-      const stalled = setTimeout(() => response.destroy(), STALLED_CLIENT_MS);
-      const done = () => {
-        clearTimeout(stalled);
-        response.off("drain", done).off("close", done);
-        resolve();
-      };
-      response.on("drain", done).on("close", done);
-    });
+    const stalled = setTimeout(() => response.destroy(), STALLED_CLIENT_MS);
+    await waitForDrain(response);
+    clearTimeout(stalled);
   }
 
   end(): undefined {

@@ -2,7 +2,8 @@ import express, { type RequestHandler } from "express";
 import { FRAMES_TYPE } from "../channel/frames.js";
 import { TAR_TYPE } from "../protocol/archives.js";
 import { formatSize } from "../protocol/common.js";
-import { ApiError, errors, messageOf } from "../protocol/errors.js";
+import { ApiError, errors } from "../protocol/errors.js";
+import { messageOf } from "../util/errors.js";
 
 const MAX_DEPTH = 100;
 const MAX_VALUES = 500_000;

@@ -1,8 +1,9 @@
 import busboy, { type Busboy } from "busboy";
 import type { KeyedRequest } from "../access/idempotency.js";
 import { formatSize } from "../protocol/common.js";
-import { ApiError, errors, messageOf } from "../protocol/errors.js";
+import { ApiError, errors } from "../protocol/errors.js";
 import { type Drafts, openFile, type Upload } from "../uploads/content.js";
+import { messageOf } from "../util/errors.js";
 import { onAbort } from "../util/signals.js";
 import { type Context, keyed } from "./route.js";
 

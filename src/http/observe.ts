@@ -1,13 +1,16 @@
 import type { RequestHandler } from "express";
 import type { Logger } from "pino";
-import type { Authenticate } from "../access/authenticate.js";
-import { OWNER_TENANT } from "../access/caller.js";
-import type { Metrics } from "../metrics/metrics.js";
-import { ApiError } from "../protocol/errors.js";
+import type { ApiError } from "../protocol/errors.js";
 import { newId } from "../protocol/ids.js";
 
+/** What this layer reports to the metrics. */
+export interface RequestCounter {
+  countRequest(labels: { method: string; route: string; status: number | string }, ms: number): void;
+  countError(error: ApiError): void;
+}
+
 /** Gives each request an id, and puts its end in the log and the metrics. */
-export function observe(log: Logger, metrics: Metrics): RequestHandler {
+export function observe(log: Logger, metrics: RequestCounter): RequestHandler {
   return (request, response, next) => {
     const id = newId("request");
     const { method, path } = request;
@@ -23,13 +26,3 @@ export function observe(log: Logger, metrics: Metrics): RequestHandler {
     next();
   };
 }
-
-/** They count all tenants' work, so they are for the operator's own keys. */
-export const serveMetrics =
-  (metrics: Metrics, authenticate: Authenticate): RequestHandler =>
-  async (request, response) => {
-    const { tenant } = await authenticate(request.headers, { admitsMonitor: true });
-    if (tenant !== OWNER_TENANT)
-      throw new ApiError(403, "forbidden", `Metrics need a key of the tenant '${OWNER_TENANT}'.`);
-    response.type(metrics.contentType).end(await metrics.render());
-  };

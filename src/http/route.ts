@@ -23,7 +23,7 @@ export interface Context<Params = unknown, Body = unknown, Query = unknown> {
 export type Answer = (request: Request, response: Response, signal: AbortSignal) => Promise<void>;
 
 /** One route under `/v1`. The same table serves requests and makes the OpenAPI document. */
-export interface Route<Path extends string = string, Body = unknown, Query = unknown> {
+export interface Route<Path extends string = string, Body = unknown, Query = unknown, Reply extends object = object> {
   method: "get" | "post" | "put" | "delete";
   /** Parameters are written `{name}`. */
   path: Path;
@@ -36,13 +36,13 @@ export interface Route<Path extends string = string, Body = unknown, Query = unk
   query?: z.ZodType<Query>;
   /** Such a request is left out of the log and the metrics, and a stopping server does not wait for it. */
   isMonitoring?: boolean;
-  returns: z.ZodType | "bytes";
+  returns: z.ZodType<Reply> | "bytes";
   /** Resolves with the answer as JSON, or with nothing if it has written the answer itself. */
-  handle(context: Context<ParamsOf<Path>, Body, Query>): Promise<object | undefined>;
+  handle(context: Context<ParamsOf<Path>, Body, Query>): Promise<NoInfer<Reply> | undefined>;
 }
 
-export const route = <Path extends string, Body = unknown, Query = unknown>(
-  definition: Route<Path, Body, Query>,
+export const route = <Path extends string, Body = unknown, Query = unknown, Reply extends object = never>(
+  definition: Route<Path, Body, Query, Reply>,
 ): Route => definition as unknown as Route;
 
 export const keyed = ({ tenant, body, signal, request }: Context): KeyedRequest => ({

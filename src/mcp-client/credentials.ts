@@ -1,4 +1,5 @@
 import type { McpTool } from "../protocol/mcp.js";
+import { maskSecrets } from "../util/text.js";
 
 /** An `mcp` tool's `headers` and `authorization` go to its server, and nowhere else. */
 
@@ -22,5 +23,5 @@ export function credentialMask(tool: McpTool): (text: string) => string {
   const credentials = [...requestHeaders(tool)]
     .flatMap(([name, value]) => (CREDENTIAL_HEADER.test(name) ? value.replace(/^(Bearer|Basic) +/i, "") : []))
     .filter(({ length }) => length >= MIN_CREDENTIAL_LENGTH);
-  return (text) => credentials.reduce((masked, value) => masked.replaceAll(value, "[redacted]"), text);
+  return (text) => maskSecrets(text, credentials, "[redacted]");
 }

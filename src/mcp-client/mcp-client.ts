@@ -8,11 +8,12 @@ import {
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
 import { formatSize } from "../protocol/common.js";
-import { ApiError, messageOf } from "../protocol/errors.js";
+import { ApiError } from "../protocol/errors.js";
 import type { ListedTool, McpOutcome, McpTool } from "../protocol/mcp.js";
 import { VERSION } from "../protocol/version.js";
 import type { Settings } from "../settings/schema.js";
-import { onAbort, unlessAborted, waitAtMost } from "../util/signals.js";
+import { messageOf } from "../util/errors.js";
+import { forwardAbort, unlessAborted, waitAtMost } from "../util/signals.js";
 import { credentialMask, requestHeaders } from "./credentials.js";
 import { guardedFetch, MAX_REPLY_BYTES } from "./guarded-fetch.js";
 
@@ -93,7 +94,7 @@ export class McpClient {
     this.exchange = exchange;
     const late = new Error(`The MCP server did not answer within ${timeout} ms (mcp_timeout_ms).`);
     const timer = setTimeout(() => exchange.abort(late), timeout);
-    const unlink = onAbort(outer, () => exchange.abort(outer.reason));
+    const unlink = forwardAbort(outer, exchange);
     try {
       return await unlessAborted(work({ signal: exchange.signal, timeout }), exchange.signal);
     } finally {

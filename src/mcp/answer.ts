@@ -1,6 +1,6 @@
 import type { ServerContext } from "@modelcontextprotocol/server";
 import { errors, toApiError } from "../protocol/errors.js";
-import { onAbort } from "../util/signals.js";
+import { forwardAbort, onAbort } from "../util/signals.js";
 import type { Connection } from "./connection.js";
 
 /** Well inside the minute after which clients give up on a silent call. */
@@ -22,7 +22,7 @@ export async function answer<Result>(
 ) {
   const call = new AbortController();
   const cleanUps = [
-    onAbort(signal, () => call.abort(signal.reason)),
+    forwardAbort(signal, call),
     onAbort(mcpReq.signal, () => call.abort(errors.cancelled())),
     reportProgress(mcpReq),
   ];

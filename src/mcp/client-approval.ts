@@ -8,12 +8,11 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import { refusalMessage } from "../approvals/approvals.js";
-import { checkAction } from "../commands/shell.js";
+import { describeCall } from "../protocol/approval-text.js";
+import type { Approval } from "../protocol/approvals.js";
 import { decision } from "../protocol/approvals.js";
 import { ApiError, errors } from "../protocol/errors.js";
 import type { ExecRequest } from "../protocol/exec.js";
-import { newId } from "../protocol/ids.js";
 import { seal, sha256, unseal } from "../util/seal.js";
 import type { Connection } from "./connection.js";
 
@@ -48,25 +47,28 @@ export function canAskUser({ server }: McpServer, { mcpReq }: ServerContext): bo
   return elicitation !== undefined && (elicitation.form !== undefined || elicitation.url === undefined);
 }
 
-export async function askUser(connection: Connection, call: ShellCall, canAsk: boolean): Promise<InputRequiredResult> {
+export async function askUser(
+  connection: Connection,
+  call: ShellCall,
+  callId: string,
+  approval: Approval,
+  canAsk: boolean,
+): Promise<InputRequiredResult> {
   const { caller, deps } = connection;
-  const { containerId, request } = call;
-  // Nobody should be asked about a call that cannot run.
-  checkAction(request, await deps.containers.open(caller.tenant, containerId), caller.settings);
-  if (!canAsk) throw cannotAsk();
-
-  const state: State = { callId: newId("call"), expiresAt: Date.now() + caller.settings.approval_timeout_ms };
-  await recordOf(connection, call, state);
-  const place = request.cwd ? `${containerId}, in ${JSON.stringify(request.cwd)}` : containerId;
-  const message = `Run this in the container ${place}?\n\n${request.commands.map(escapeControlCharacters).join("\n")}`;
+  if (!canAsk) {
+    await deps.approvals.cancel(approval.id);
+    throw cannotAsk();
+  }
+  const state: State = { callId, expiresAt: Date.now() + caller.settings.approval_timeout_ms };
+  const message = `Run this in the container ${call.containerId}?\n\n${describeCall(approval)}`;
   return inputRequired({
     inputRequests: { [QUESTION]: inputRequired.elicit({ message, requestedSchema: form }) },
     requestState: seal(secretFor(connection, call), state),
   });
 }
 
-/** Records the user's answer. Resolves with the call's id if it is to run, which happens once for each question. */
-export async function takeApproval(
+/** Records the user's answer, and resolves with the id of the call that it is for. The gate then acts on it. */
+export async function recordAnswer(
   connection: Connection,
   call: ShellCall,
   sealed: string,
@@ -80,25 +82,11 @@ export async function takeApproval(
   if (reply.kind !== "elicit") throw askAgain(`inputResponses has no answer to '${QUESTION}'.`);
 
   const given = reply.action === "accept" ? decision.safeParse(reply.content).data : undefined;
-  const asked = await recordOf(connection, call, state);
-  const approval = await approvals.answer(connection.caller, asked, given ?? { approve: false });
-  if (approval.status !== "approved") throw new ApiError(403, "command_rejected", refusalMessage(approval));
-  if (!(await approvals.take(approval))) throw askAgain("This approval has had its one run.");
+  const asked = await approvals.findForCall(connection.caller.tenant, state.callId);
+  if (!asked) throw askAgain("The question is no longer on record (retention_days).");
+  await approvals.answer(connection.caller, asked, given ?? { approve: false });
   return state.callId;
 }
-
-const recordOf = ({ deps, caller }: Connection, { containerId, request }: ShellCall, { callId }: State) =>
-  deps.approvals.request({
-    caller,
-    mode: "client",
-    call: { id: callId, name: "shell", arguments: JSON.stringify(request), commands: request.commands },
-    containerId,
-    responseId: null,
-  });
-
-/** Control characters could hide part of a command from whoever approves it. */
-const escapeControlCharacters = (command: string): string =>
-  command.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
 
 const askAgain = (cause: string) =>
   errors.invalid("requestState", `${cause} Nothing was run now. Call the tool without requestState to ask again.`);

@@ -1,13 +1,15 @@
 import type { Logger } from "pino";
 import type { Caller } from "../access/caller.js";
 import type { Approvals } from "../approvals/approvals.js";
-import type { DirectCommands } from "../commands/gate.js";
+import type { ContainerFactory } from "../commands/container-factory.js";
+import type { Gate } from "../commands/gate.js";
 import type { Containers } from "../containers/containers.js";
 
 /** What the MCP tools are made with. */
 export interface McpDeps {
   containers: Containers;
-  commands: DirectCommands;
+  containerFactory: ContainerFactory;
+  gate: Gate;
   approvals: Approvals;
   /** Its secret seals the state that a client holds while its user is asked. */
   store: { secret: string };

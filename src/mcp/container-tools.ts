@@ -1,6 +1,5 @@
 import type { McpServer } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import { toContainerObject } from "../containers/config.js";
 import { deletion, objectId, pageOf, plainText, sizeText } from "../protocol/common.js";
 import { container, shellMode } from "../protocol/containers.js";
 import { answer, structured } from "./answer.js";
@@ -13,7 +12,7 @@ export const containerId = objectId.describe("The id that create_container gave.
 export function addContainerTools(server: McpServer, connection: Connection): void {
   const { caller } = connection;
   const { tenant, settings } = caller;
-  const { containers } = connection.deps;
+  const { containers, containerFactory } = connection.deps;
   const images = [...new Set([settings.image, ...settings.allowed_images])].join(", ");
 
   server.registerTool(
@@ -32,15 +31,9 @@ export function addContainerTools(server: McpServer, connection: Connection): vo
       annotations: { destructiveHint: false, openWorldHint: false },
     },
     (request, context) =>
-      answer(connection, context, async (signal) => {
-        const container = await containers.create(caller, request, signal);
-        try {
-          return structured(await container.use(signal, async () => toContainerObject(container.row)));
-        } catch (error) {
-          await containers.delete(tenant, container.id).catch(() => {});
-          throw error;
-        }
-      }),
+      answer(connection, context, async (signal) =>
+        structured((await containerFactory.create(caller, request, { signal })).toObject()),
+      ),
   );
 
   server.registerTool(

@@ -1,4 +1,3 @@
-import { isUtf8 } from "node:buffer";
 import { posix } from "node:path";
 import type { McpServer } from "@modelcontextprotocol/server";
 import { z } from "zod";
@@ -7,6 +6,7 @@ import { contentOf, findEntry, listUnder, writeContent } from "../containers/fil
 import { formatSize, plainText } from "../protocol/common.js";
 import { ApiError, errors } from "../protocol/errors.js";
 import { inMemory, readWhole } from "../uploads/content.js";
+import { isBase64, isText } from "../util/bytes.js";
 import { answer, structured } from "./answer.js";
 import type { Connection } from "./connection.js";
 import { containerId } from "./container-tools.js";
@@ -40,7 +40,7 @@ export function addFileTools(server: McpServer, connection: Connection): void {
           throw new ApiError(404, "file_not_found", `'${path}' is not a file. list_files shows those that exist.`);
         if (found.bytes > MAX_READ_BYTES) throw tooLargeToRead(path);
         const data = await readWhole(contentOf(container, found, signal));
-        const as: z.infer<typeof encoding> = isUtf8(data) && !data.includes(0) ? "utf8" : "base64";
+        const as: z.infer<typeof encoding> = isText(data) ? "utf8" : "base64";
         return structured({ path, bytes: data.length, encoding: as, content: data.toString(as) });
       }),
   );
@@ -61,7 +61,7 @@ export function addFileTools(server: McpServer, connection: Connection): void {
     (request, context) =>
       answer(connection, context, async (signal) => {
         const path = inWorkDir(request.path);
-        if (request.encoding === "base64" && /[^\w+/=\s-]/.test(request.content))
+        if (request.encoding === "base64" && !isBase64(request.content))
           throw errors.invalid("content", "'content' is not base64. For text, leave 'encoding' out.");
         const file = inMemory(posix.basename(path), Buffer.from(request.content, request.encoding));
         if (file.bytes > settings.max_file_size)

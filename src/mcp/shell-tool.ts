@@ -1,12 +1,12 @@
 import type { McpServer } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import { rule } from "../commands/policy.js";
+import { requirePermit } from "../commands/gate.js";
 import { WORK_DIR } from "../containers/files/paths.js";
 import { plainText } from "../protocol/common.js";
 import { execResult } from "../protocol/exec.js";
 import { newId } from "../protocol/ids.js";
 import { answer, structured } from "./answer.js";
-import { askUser, canAskUser, takeApproval } from "./client-approval.js";
+import { askUser, canAskUser, recordAnswer } from "./client-approval.js";
 import type { Connection } from "./connection.js";
 import { containerId } from "./container-tools.js";
 
@@ -20,7 +20,6 @@ const shellRequest = z.strictObject({
 
 export function addShellTool(server: McpServer, connection: Connection): void {
   const { caller, deps } = connection;
-  const { settings } = caller;
 
   server.registerTool(
     "shell",
@@ -30,17 +29,29 @@ export function addShellTool(server: McpServer, connection: Connection): void {
       inputSchema: shellRequest,
       outputSchema: execResult,
     },
-    ({ container_id, ...request }, context) =>
+    ({ container_id, ...program }, context) =>
       answer(connection, context, async (signal) => {
-        let callId = newId("call");
-        // Here a model sends the command, so, unlike with `exec`, sending it is not the user's approval.
-        if (settings.approval === "client" && rule(settings, request.commands).action === "ask") {
-          const call = { containerId: container_id, request };
-          const state = context.mcpReq.requestState<string>();
-          if (state === undefined) return askUser(connection, call, canAskUser(server, context));
-          callId = await takeApproval(connection, call, state, context.mcpReq.inputResponses);
-        }
-        const output = await deps.commands.run(caller, container_id, request, { callId, signal });
+        const call = { containerId: container_id, request: program };
+        const state = context.mcpReq.requestState<string>();
+        const callId =
+          state === undefined
+            ? newId("call")
+            : await recordAnswer(connection, call, state, context.mcpReq.inputResponses);
+
+        const container = await deps.containers.open(caller.tenant, container_id);
+        const request = {
+          kind: "shell",
+          program,
+          author: "model",
+          via: "mcp",
+          callId,
+          hasApproval: state !== undefined,
+        } as const;
+        const authorization = await deps.gate.authorize(caller, container, request, { signal });
+        if (authorization.type === "needs_approval")
+          return askUser(connection, call, callId, authorization.approval, canAskUser(server, context));
+
+        const output = await deps.gate.start(requirePermit(authorization), {}).result;
         signal.throwIfAborted();
         return structured({ output });
       }),

@@ -1,6 +1,7 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import type { Outcome } from "../channel/messages.js";
 import type { Containers } from "../containers/containers.js";
+import type { ErrorCode } from "../protocol/error-codes.js";
 import type { ApiError } from "../protocol/errors.js";
 import type { Pool } from "../sandbox/pool.js";
 import type { TurnEvent } from "../turn-log/record.js";
@@ -9,7 +10,7 @@ import type { TurnLog } from "../turn-log/writer.js";
 const SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 600];
 
 /** The errors by which Shellyard says no, as opposed to those of a malformed request or a failure. */
-const REFUSALS = [
+const REFUSALS: ErrorCode[] = [
   "invalid_api_key",
   "forbidden",
   "host_not_allowed",
@@ -100,7 +101,7 @@ export class Metrics {
   }
 
   countError({ code }: ApiError): void {
-    if (code && REFUSALS.includes(code)) this.refusals.inc({ reason: code });
+    if (code && REFUSALS.some((refusal) => refusal === code)) this.refusals.inc({ reason: code });
   }
 
   private count(event: TurnEvent): void {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { unlessAborted } from "../util/signals.js";
 import type { Route } from "./routes.js";
 import { abortError } from "./upstream-errors.js";
 
@@ -25,7 +26,8 @@ export function cachedContextWindow(route: Route): (signal?: AbortSignal) => Pro
         return size;
       });
     }
-    return signal ? unlessAborted(answer, signal) : answer;
+    // Other callers share the lookup, so an abort ends only this caller's wait.
+    return signal ? unlessAborted(answer, signal).catch(() => Promise.reject(abortError(signal))) : answer;
   };
 }
 
@@ -49,14 +51,4 @@ async function ask({ upstream, model }: Route): Promise<number | undefined> {
     running?.context_length ??
     (Number(configured) || undefined)
   );
-}
-
-/** Other callers share the question, so an abort ends only this caller's wait. */
-function unlessAborted<Value>(waiting: Promise<Value>, signal: AbortSignal): Promise<Value> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(abortError(signal));
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    waiting.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
 }

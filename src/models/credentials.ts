@@ -1,6 +1,7 @@
 import { unescape as percentDecode } from "node:querystring";
 import { SettingsError } from "../settings/load.js";
 import type { UpstreamSettings } from "../settings/upstream.js";
+import { maskSecrets } from "../util/text.js";
 
 /** Where requests go, and what proves who sends them. */
 export interface Credentials {
@@ -47,6 +48,6 @@ export function readCredentials(settings: UpstreamSettings, env: NodeJS.ProcessE
     headers,
     query,
     secrets,
-    redact: (text) => secrets.reduce((rest, secret) => rest.replaceAll(secret, "[hidden]"), text),
+    redact: (text) => maskSecrets(text, secrets, "[hidden]"),
   };
 }

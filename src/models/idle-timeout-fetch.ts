@@ -1,6 +1,6 @@
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
-import { codeOf } from "../protocol/errors.js";
+import { codeOf } from "../util/errors.js";
 
 export class IdleTimeoutError extends Error {
   constructor(readonly limitMs: number) {
@@ -11,6 +11,7 @@ export class IdleTimeoutError extends Error {
 /**
  * A `fetch` whose only time limit is on silence. Node's own gives up after five minutes, which a model on a CPU can
  * spend reading its prompt. Redirects are not followed, since they would take the key to another address.
+ * It is built on `node:http` because undici does not tell whether a connection that was reset had been reused.
  */
 export function fetchWithIdleTimeout(idleTimeoutMs: number): typeof fetch {
   return async function send(input, init = {}): Promise<Response> {

@@ -17,10 +17,8 @@ export class OpenAiClient extends OpenAI {
       defaultQuery: query,
       maxRetries: 0,
       timeout: MAX_TIMER_MS,
-      fetch: fetchWithIdleTimeout(idleTimeoutMs),
+      fetch: withOwnHeaders(fetchWithIdleTimeout(idleTimeoutMs), headers),
     });
-    // Set afterwards, because the constructor mixes OPENAI_CUSTOM_HEADERS into them.
-    this._options.defaultHeaders = { authorization: null, ...headers };
   }
 
   /** Keeps the whole body. The package keeps only its `error` field, which many servers do not have. */
@@ -28,3 +26,13 @@ export class OpenAiClient extends OpenAI {
     return new APIError(status, body ?? { message: text }, undefined, headers);
   }
 }
+
+/** The client adds a key and whatever OPENAI_CUSTOM_HEADERS holds. Of its headers, only these are sent. */
+const CLIENT_HEADERS = /^(accept|content-type|user-agent|x-stainless-.*)$/;
+
+const withOwnHeaders =
+  (send: typeof fetch, own: Record<string, string>): typeof fetch =>
+  (input, init) => {
+    const kept = [...new Headers(init?.headers)].filter(([name]) => CLIENT_HEADERS.test(name));
+    return send(input, { ...init, headers: { ...Object.fromEntries(kept), ...own } });
+  };

@@ -1,3 +1,5 @@
+import type { ErrorCode, RelayedCode } from "../protocol/error-codes.js";
+import { relayedCode } from "../protocol/error-codes.js";
 import { ApiError, errors } from "../protocol/errors.js";
 import type { UpstreamErrorBody } from "./error-body.js";
 
@@ -105,7 +107,7 @@ export function explain(label: UpstreamLabel, path: string, errorBody: UpstreamE
   const { status, code, message, param } = errorBody;
   const words = `${code ?? ""} ${message}`;
   const quote = message ? ` It said: ${message}` : "";
-  const error = (ourStatus: number, ourCode: string, text: string, ourParam?: string) =>
+  const error = (ourStatus: number, ourCode: ErrorCode | RelayedCode, text: string, ourParam?: string) =>
     Object.assign(new UpstreamError(ourStatus, ourCode, `${server(label)} ${text}${quote}`, ourParam), {
       upstreamMessage: message,
     });
@@ -132,7 +134,8 @@ export function explain(label: UpstreamLabel, path: string, errorBody: UpstreamE
   }
   const toolFix = TOOL_FIXES.find(([sign]) => sign.test(words))?.[1];
   if (toolFix) return error(400, "tools_not_supported", `cannot call tools. ${toolFix}`, "model");
-  if (code === "content_filter") return error(400, code, "stopped the input with its content filter.", "input");
+  if (code === "content_filter")
+    return error(400, "content_filter", "stopped the input with its content filter.", "input");
   if ((status ?? 400) < 500 && UNKNOWN_MODEL.test(words)) {
     return error(400, "model_not_found", "does not have this model. GET /v1/models lists those it has.", "model");
   }
@@ -142,6 +145,6 @@ export function explain(label: UpstreamLabel, path: string, errorBody: UpstreamE
     return error(502, "upstream_not_found", `has no route ${path}. ${urlFix(label)}${apiFix}`);
   }
   const isRefusal = status ? status < 500 && status !== 408 && status !== 409 : /^invalid/.test(code ?? "");
-  if (isRefusal) return error(400, code ?? "upstream_refused", "refused the request.", param);
+  if (isRefusal) return error(400, relayedCode(code ?? "upstream_refused"), "refused the request.", param);
   return transient(error(502, "upstream_error", status ? `failed with status ${status}.` : "failed."));
 }

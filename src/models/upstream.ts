@@ -1,12 +1,14 @@
 import { APIError } from "openai";
-import { _iterSSEMessages as sseMessages } from "openai/core/streaming";
-import { ApiError, codeOf, messageOf } from "../protocol/errors.js";
+import { ApiError } from "../protocol/errors.js";
 import type { UpstreamSettings } from "../settings/upstream.js";
+import { codeOf, messageOf } from "../util/errors.js";
 import { isObject, type JsonObject, parseJson } from "../util/json.js";
+import { forwardAbort } from "../util/signals.js";
 import { type Credentials, readCredentials } from "./credentials.js";
 import { readErrorBody, retryAfterMs } from "./error-body.js";
 import { IdleTimeoutError } from "./idle-timeout-fetch.js";
 import { OpenAiClient } from "./openai-client.js";
+import { readEventData } from "./server-sent-events.js";
 import { abortError, explain, type UpstreamError, type UpstreamLabel, upstreamErrors } from "./upstream-errors.js";
 
 /** Names the Shellyard that sent a request, so that it knows one of its own when it comes back. */
@@ -54,9 +56,7 @@ export class Upstream {
   async *events(path: string, body: object, signal: AbortSignal): AsyncGenerator<JsonObject | typeof DONE> {
     // The client never removes its listener, and the caller's signal lasts for many steps.
     const call = new AbortController();
-    const abort = () => call.abort(signal.reason);
-    signal.addEventListener("abort", abort);
-    if (signal.aborted) abort();
+    const unlink = forwardAbort(signal, call);
     try {
       const reply = await this.post(path, body, call.signal);
       const type = reply.headers.get("content-type") ?? "";
@@ -65,14 +65,14 @@ export class Upstream {
         yield DONE;
         return;
       }
-      for await (const { data } of sseMessages(reply, call)) {
+      for await (const data of readEventData(reply)) {
         if (data.startsWith("[DONE]")) yield DONE;
         else if (data.trim()) yield this.parseEvent(path, data);
       }
     } catch (error) {
       throw this.interruption(error, signal);
     } finally {
-      signal.removeEventListener("abort", abort);
+      unlink();
     }
   }
 

@@ -1,3 +1,4 @@
+import { sum } from "../util/sum.js";
 import type { Message, ModelRequest, TokenUsage } from "./model.js";
 
 const BYTES_PER_TOKEN = 4;
@@ -5,7 +6,6 @@ const TOKENS_PER_MESSAGE = 4;
 const TOKENS_PER_ATTACHMENT = 1000;
 
 const tokensIn = (text: string) => Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
-const sum = (numbers: number[]) => numbers.reduce((total, number) => total + number, 0);
 
 function messageTokens(message: Message): number {
   if (message.role === "assistant") {

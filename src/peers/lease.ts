@@ -1,8 +1,8 @@
 import { EventEmitter } from "node:events";
 import type { Logger } from "pino";
-import { messageOf } from "../protocol/errors.js";
 import { ServerStore } from "../store/server-store.js";
 import type { Database } from "../store/tables.js";
+import { messageOf } from "../util/errors.js";
 
 const RENEWALS_PER_LEASE = 5;
 

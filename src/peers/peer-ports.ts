@@ -2,6 +2,7 @@ import type { ClientRequest } from "node:http";
 import type { Socket } from "node:net";
 import { json } from "node:stream/consumers";
 import type { ErrorBody } from "../protocol/error-body.js";
+import { relayedCode } from "../protocol/error-codes.js";
 import { ApiError } from "../protocol/errors.js";
 import { isDeclinedByPeer, PeerDeclinedError, type Peers } from "./peers.js";
 import type { Peer } from "./servers.js";
@@ -39,7 +40,7 @@ const upgraded = (request: ClientRequest): Promise<Socket> =>
       const { error } = (await json(answer).catch(() => ({}))) as { error?: ErrorBody };
       reject(
         error && !isDeclinedByPeer(error.code)
-          ? new ApiError(statusCode, error.code, error.message)
+          ? new ApiError(statusCode, error.code === null ? null : relayedCode(error.code), error.message)
           : new PeerDeclinedError(),
       );
     });

@@ -36,7 +36,7 @@ export interface PeersOptions {
   secret: string;
   lease: Lease | undefined;
   /** Long enough for a dead owner's lease to end, or a stopping one to let go. */
-  replyTimeoutMs: number;
+  retryForMs: number;
 }
 
 /** The way to the other servers. */
@@ -56,7 +56,7 @@ export class Peers {
     forward: (peer: Peer) => Promise<Result>,
     signal?: AbortSignal,
   ): Promise<Result> {
-    for (const giveUpAt = Date.now() + this.options.replyTimeoutMs; ; await sleep(RETRY_PAUSE_MS)) {
+    for (const giveUpAt = Date.now() + this.options.retryForMs; ; await sleep(RETRY_PAUSE_MS)) {
       let peer: Peer;
       try {
         return await here();

@@ -3,10 +3,10 @@ import { parseJson } from "../util/json.js";
 import type { Approval } from "./approvals.js";
 
 /** All that an approval would let happen. A `cwd`, `env` or `stdin` can change a command's meaning, so they are there too. */
-export function describeCall({ name, commands, arguments: json }: Approval): string {
+export function describeCall({ name, commands, arguments: json, container_env }: Approval): string {
   const parsed = parseJson(json);
   const all = typeof parsed === "object" && parsed !== null ? parsed : { arguments: json };
-  const others = Object.entries(all).filter(
+  const others = [...Object.entries(all), ["container_env", container_env ?? null] as const].filter(
     ([key, value]) => value !== null && !(commands.length > 0 && ["commands", "code"].includes(key)),
   );
   return [

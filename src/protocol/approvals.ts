@@ -14,6 +14,8 @@ export const approval = z.object({
   /** What would run, as the server has read it from the arguments. */
   commands: z.array(z.string()),
   container_id: z.string().nullable(),
+  /** The variables of the container that can change what a command runs, if it has any. */
+  container_env: z.record(z.string(), z.string()).optional(),
   response_id: z.string().nullable(),
   requested_by: z.string(),
   decided_by: z.string().nullable(),

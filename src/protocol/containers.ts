@@ -2,6 +2,7 @@ import { z } from "zod";
 import { objectId, pageQuery, plainText, sizeText } from "./common.js";
 import { domainRule } from "./domains.js";
 import { linksOption, serviceOption } from "./service.js";
+import { warning } from "./warnings.js";
 
 const containerUser = z.string().regex(/^(oai|root|\d{1,9}(:\d{1,9})?)$/, "expected oai, root, or a numeric uid[:gid]");
 
@@ -108,6 +109,7 @@ export const container = z.object({
   shell_mode: shellMode,
   image: z.string(),
   cpus: z.number(),
+  warnings: z.array(warning).optional(),
 });
 export type Container = z.infer<typeof container>;
 

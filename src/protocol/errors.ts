@@ -1,4 +1,6 @@
+import { codeOf, messageOf } from "../util/errors.js";
 import type { ErrorBody } from "./error-body.js";
+import type { ErrorCode, RelayedCode } from "./error-codes.js";
 
 /** An error that is safe to show to the caller, in OpenAI's form. */
 export class ApiError extends Error {
@@ -7,7 +9,7 @@ export class ApiError extends Error {
 
   constructor(
     readonly status: number,
-    readonly code: string | null,
+    readonly code: ErrorCode | RelayedCode | null,
     message: string,
     readonly param: string | null = null,
     options?: ErrorOptions,
@@ -22,11 +24,10 @@ export class ApiError extends Error {
   }
 }
 
-export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+export const hasErrorCode = (error: unknown, code: ErrorCode): boolean =>
+  error instanceof ApiError && error.code === code;
 
-export const codeOf = (error: unknown): unknown => (error instanceof Error && "code" in error ? error.code : undefined);
-
-/** The catalogue. Where OpenAI's wording is known it is kept, because applications match on it. */
+/** The errors that more than one place can throw. Where OpenAI's wording is known it is kept, because applications match on it. */
 export const errors = {
   invalid: (param: string | null, message: string) => new ApiError(400, "invalid_value", message, param),
   unsupported: (param: string, message: string) => new ApiError(400, "unsupported_parameter", message, param),
@@ -72,7 +73,7 @@ export const errors = {
       "container_expired",
       `Container is expired. Its sandbox ${lostReason}. Its files are lost. Create a new container.`,
     ),
-  conflict: (code: string, message: string) => new ApiError(409, code, message),
+  conflict: (code: ErrorCode, message: string) => new ApiError(409, code, message),
   atCapacity: (limit: string, setting: string) =>
     Object.assign(
       new ApiError(

@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { isBase64 } from "../util/bytes.js";
 import { ApiError, errors } from "./errors.js";
 
 type Issue = z.core.$ZodIssue;
@@ -32,4 +33,9 @@ function toError(issue: Issue): ApiError {
     return errors.unsupported(param, `Shellyard does not support ${given} as '${param}'. ${issue.message}.`);
   }
   return errors.invalid(param, `Invalid '${param}': ${issue.message}.`);
+}
+
+export function decodeBase64(text: string, param: string): Buffer {
+  if (!isBase64(text)) throw errors.invalid(param, `'${param}' is not base64. Encode the file's bytes.`);
+  return Buffer.from(text, "base64");
 }

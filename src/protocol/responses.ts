@@ -2,6 +2,7 @@ import { z } from "zod";
 import { metadata, objectId, pageQuery } from "./common.js";
 import { type Item, inputItem, item } from "./items.js";
 import { tool, toolChoice } from "./tools.js";
+import { warning } from "./warnings.js";
 
 const textFormat = z.discriminatedUnion("type", [
   z.object({ type: z.literal("text") }),
@@ -102,6 +103,7 @@ export const response = z.object({
   top_p: z.number(),
   truncation: z.enum(["auto", "disabled"]),
   user: z.string().nullable(),
+  warnings: z.array(warning).optional(),
 });
 export type ResponseObject = Omit<z.infer<typeof response>, "output"> & { output: Item[] };
 

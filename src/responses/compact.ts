@@ -27,7 +27,7 @@ export async function compact(
   const { history } = await applyApprovals(deps, caller, await loadHistory(store, tenant, request), []);
   const groups = toGroups(await buildConversation(deps, tenant, request, history));
 
-  const budget = (await windows.of(request.model, signal)) * TRANSCRIPT_SHARE;
+  const budget = (await windows.tokensFor(request.model, signal)) * TRANSCRIPT_SHARE;
   const { text, usage } = await summarizeWith(model, groups, budget, signal);
   const kept = [...groups.filter(({ pinned }) => pinned), summaryGroup(text)];
 

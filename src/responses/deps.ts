@@ -1,6 +1,8 @@
 import type { FetchLike } from "@modelcontextprotocol/client";
 import type { Logger } from "pino";
 import type { Approvals } from "../approvals/approvals.js";
+import type { ContainerFactory } from "../commands/container-factory.js";
+import type { Gate } from "../commands/gate.js";
 import type { Containers } from "../containers/containers.js";
 import type { Environments } from "../containers/environment.js";
 import type { ContainerInputs } from "../containers/files/container-inputs.js";
@@ -8,6 +10,7 @@ import type { Networks } from "../containers/network/networks.js";
 import type { ModelRouter } from "../models/router.js";
 import type { Servers } from "../peers/servers.js";
 import type { Store } from "../store/store.js";
+import type { CallLogs } from "../turn-log/call-log.js";
 import type { Redactor } from "../turn-log/redactor.js";
 import type { TurnLog } from "../turn-log/writer.js";
 import type { Attachments } from "./attachments.js";
@@ -18,6 +21,8 @@ export interface ResponseDeps {
   store: Store;
   servers: Servers;
   containers: Containers;
+  containerFactory: ContainerFactory;
+  gate: Gate;
   inputs: ContainerInputs;
   networks: Networks;
   environments: Environments;
@@ -26,6 +31,7 @@ export interface ResponseDeps {
   attachments: Attachments;
   approvals: Approvals;
   turnLog: TurnLog;
+  callLogs: CallLogs;
   redactor: Redactor;
   /** For addresses that a request names. */
   outboundFetch: FetchLike;

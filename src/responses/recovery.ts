@@ -4,11 +4,13 @@ import { errors } from "../protocol/errors.js";
 import type { RunningResponse, StoredResponse } from "../store/response-store.js";
 import type { Store } from "../store/store.js";
 import type { ApprovalRow } from "../store/tables.js";
+import { Mutex } from "../util/mutex.js";
+import type { ActiveResponses } from "./active.js";
 import type { ResponseDeps } from "./deps.js";
 import { itemsThrough } from "./input/history.js";
 import { ending, numbered } from "./output/response-events.js";
 import { cutShort, setEnding } from "./output/response-object.js";
-import type { Responses } from "./responses.js";
+import { Run } from "./run.js";
 import type { Resumption } from "./tools/hosted-calls.js";
 
 /** Clients may have seen events that were never stored. Numbering the next ones far beyond them lets those reach everyone. */
@@ -23,24 +25,23 @@ type FindCaller = (keyId: string) => Promise<Caller | undefined>;
 export class Recovery {
   /** A failure can come between the claim of a response and its ending. The next run takes it up again. */
   private readonly unfinished = new Set<string>();
-  private running: Promise<void> = Promise.resolve();
+  private readonly mutex = new Mutex();
 
   constructor(
     private readonly deps: ResponseDeps,
-    private readonly responses: Responses,
+    private readonly active: ActiveResponses,
     private readonly findCaller: FindCaller,
   ) {}
 
-  /** One at a time, and each begun after it was asked for. */
+  /** Each call looks at the store anew, after any earlier call has finished. */
   run(): Promise<void> {
-    this.running = this.running.catch(() => {}).then(() => this.recoverAll());
-    return this.running;
+    return this.mutex.run(() => this.recoverAll());
   }
 
   /** Resolves once the response has ended or runs here, and throws `OwnedByPeerError` if it runs on another server. */
   async locate(tenant: string, id: string): Promise<void> {
     const { store, servers, containers } = this.deps;
-    if (!servers.hasPeers || this.responses.isActive(id)) return;
+    if (!servers.hasPeers || this.active.find(id)) return;
     const before = await store.responses.findRunning(tenant, id);
     if (!before) return;
     await servers.assertNotOwnedByPeer(before.owner);
@@ -107,11 +108,8 @@ export class Recovery {
     const caller = await this.findCaller(keyId);
     if (!caller) return false;
     const remembered = { items: await itemsThrough(this.deps.store, response.id), containerId };
-    await this.responses.start(caller, request, {
-      id: response.id,
-      remembered,
-      resume: { response, approval, sequence },
-    });
+    const options = { id: response.id, remembered, resume: { response, approval, sequence } };
+    await this.active.launch(new Run(this.deps, caller, request, options));
     return true;
   }
 }

@@ -1,12 +1,15 @@
 import type { Caller } from "../access/caller.js";
+import type { Attempt } from "../access/idempotency.js";
 import { estimateInputTokens } from "../models/usage.js";
 import type { Deletion, Page, PageQuery } from "../protocol/common.js";
-import { type ApiError, errors } from "../protocol/errors.js";
+import { relayedCode } from "../protocol/error-codes.js";
+import { ApiError, errors } from "../protocol/errors.js";
 import type { Item } from "../protocol/items.js";
 import type { CompactedResponse, CreateResponseRequest, ResponseObject } from "../protocol/responses.js";
 import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
 import type { StoredResponse } from "../store/response-store.js";
-import { onAbort } from "../util/signals.js";
+import { forwardAbort } from "../util/signals.js";
+import type { ActiveResponses } from "./active.js";
 import { compact } from "./compact.js";
 import type { ResponseDeps } from "./deps.js";
 import { follow } from "./follow.js";
@@ -15,6 +18,7 @@ import { buildConversation, systemMessages } from "./input/prompt.js";
 import { pageOfItems } from "./item-page.js";
 import { replayResponse } from "./output/response-events.js";
 import { presentResponse } from "./output/response-object.js";
+import type { Recovery } from "./recovery.js";
 import { Run, type RunOptions, type RunResult } from "./run.js";
 import { nameOf } from "./tools/toolbox.js";
 
@@ -22,17 +26,11 @@ export type Created = Pick<RunResult, "response"> & Partial<RunResult>;
 
 /** The Responses API, apart from HTTP. */
 export class Responses {
-  private readonly active = new Map<string, { run: Run; ended: Promise<unknown> }>();
-
-  constructor(private readonly deps: ResponseDeps) {}
-
-  get areRunning(): boolean {
-    return this.active.size > 0;
-  }
-
-  isActive(id: string): boolean {
-    return this.active.has(id);
-  }
+  constructor(
+    private readonly deps: ResponseDeps,
+    private readonly active: ActiveResponses,
+    private readonly recovery: Recovery,
+  ) {}
 
   /** Resolves when the response has ended or, for a background one, as soon as it is stored. */
   async create(
@@ -42,9 +40,9 @@ export class Responses {
     signal: AbortSignal,
   ): Promise<Created> {
     const run = new Run(this.deps, caller, request, options);
-    const unlink = onAbort(signal, () => run.controller.abort(signal.reason));
+    const unlink = forwardAbort(signal, run.controller);
     try {
-      const { response, ended } = await this.launch(run);
+      const { response, ended } = await this.active.launch(run);
       if (request.background) return { response };
       const result = await ended;
       return { ...result, response: presentResponse(result.response, request.include ?? []) };
@@ -53,9 +51,27 @@ export class Responses {
     }
   }
 
-  /** Starts a response for which no client waits. */
-  async start(caller: Caller, request: CreateResponseRequest, options: RunOptions): Promise<void> {
-    await this.launch(new Run(this.deps, caller, request, options));
+  /** Answers a request that was repeated with its `Idempotency-Key`, with what became of the first attempt. */
+  async repeat(
+    tenant: string,
+    { id, answer }: Attempt<ResponseObject>,
+    include: string[],
+    sink: EventSink<StreamEvent> | undefined,
+  ): Promise<ResponseObject> {
+    const response: ResponseObject =
+      answer ?? (await this.retrieve(tenant, id, include).catch(() => Promise.reject(outcomeUnknown())));
+    if (response.background || (response.status === "in_progress" && !sink)) return response;
+    if (response.status === "in_progress")
+      throw errors.conflict("in_progress", `The response '${id}' is still running. Retrieve it.`);
+
+    if (sink) for (const event of replayResponse(response)) sink.send(event);
+    else if (response.error)
+      throw new ApiError(
+        409,
+        relayedCode(response.error.code),
+        `The response '${id}' failed. ${response.error.message}`,
+      );
+    return response;
   }
 
   compact(caller: Caller, request: CreateResponseRequest, signal: AbortSignal): Promise<CompactedResponse> {
@@ -73,25 +89,28 @@ export class Responses {
     sink: EventSink<StreamEvent>,
     signal: AbortSignal,
   ): Promise<void> {
+    await this.recovery.locate(tenant, id);
     const response = await this.retrieve(tenant, id);
     if (response.background)
-      return follow(this.deps.store.responses, id, after, () => this.active.get(id)?.run, sink, signal);
-    if (this.active.has(id))
+      return follow(this.deps.store.responses, id, after, () => this.active.find(id), sink, signal);
+    if (this.active.find(id))
       throw errors.invalid("stream", "Only a response created with 'background: true' can be joined while it runs.");
     for (const event of replayResponse(response).slice(after + 1)) sink.send(event);
   }
 
   async cancel(tenant: string, id: string): Promise<ResponseObject> {
+    await this.recovery.locate(tenant, id);
     const { response } = await this.find(tenant, id);
     if (!response.background)
       throw errors.invalid(null, "Only a response created with 'background: true' can be cancelled.");
-    await this.stop(id, errors.cancelled());
+    await this.active.stop(id, errors.cancelled());
     return this.retrieve(tenant, id);
   }
 
   async delete(tenant: string, id: string): Promise<Deletion> {
+    await this.recovery.locate(tenant, id);
     await this.find(tenant, id);
-    await this.stop(id, errors.cancelled());
+    await this.active.stop(id, errors.cancelled());
     await this.deps.store.responses.expire(id, 0);
     await this.deps.store.responses.purge(1);
     return { id, object: "response.deleted", deleted: true };
@@ -118,30 +137,15 @@ export class Responses {
     return estimateInputTokens({ messages, tools });
   }
 
-  /** Ends all that is running, as a server that stops must. */
-  async stopAll(): Promise<void> {
-    await Promise.all([...this.active.keys()].map((id) => this.stop(id, errors.cutOff())));
-  }
-
-  private async launch(run: Run): Promise<{ response: ResponseObject; ended: Promise<RunResult> }> {
-    const { response, execute } = await run.prepare();
-    const ended = execute().finally(() => {
-      this.active.delete(response.id);
-      run.progress.emit("event");
-    });
-    this.active.set(response.id, { run, ended });
-    return { response, ended };
-  }
-
-  private async stop(id: string, reason: ApiError): Promise<void> {
-    const active = this.active.get(id);
-    active?.run.controller.abort(reason);
-    await active?.ended;
-  }
-
   private async find(tenant: string, id: string): Promise<StoredResponse> {
     const stored = await this.deps.store.responses.find(tenant, id);
     if (!stored) throw errors.notFound("Response", id);
     return stored;
   }
 }
+
+const outcomeUnknown = () =>
+  errors.conflict(
+    "outcome_unknown",
+    "A request with this Idempotency-Key began, and its outcome was not stored. It is not run again: use a new key for that.",
+  );

@@ -5,8 +5,11 @@ import type { FinishReason } from "../models/model.js";
 import { ApiError, toApiError } from "../protocol/errors.js";
 import type { CreateResponseRequest, ResponseObject } from "../protocol/responses.js";
 import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
+import type { Warning } from "../protocol/warnings.js";
+import { warningsField } from "../protocol/warnings.js";
 import type { ApprovalRow } from "../store/tables.js";
-import type { LogTurn } from "../turn-log/record.js";
+import type { TurnScope } from "../turn-log/record.js";
+import { forwardAbort } from "../util/signals.js";
 import type { ResponseDeps } from "./deps.js";
 import { applyApprovals, approvedCall } from "./input/approval-history.js";
 import { loadHistory, type Past } from "./input/history.js";
@@ -15,10 +18,10 @@ import { ResponseRecord } from "./output/record.js";
 import { newResponse } from "./output/response-object.js";
 import { TurnLogger } from "./output/turn-logger.js";
 import { ResponseWriter } from "./output/writer.js";
-import { Gate } from "./tools/hosted-calls.js";
+import { HostedCalls } from "./tools/hosted-calls.js";
 import { McpServers } from "./tools/mcp-servers.js";
 import { buildTool, checkTools, selectTools } from "./tools/toolbox.js";
-import { findWorkspace, mergeContainerRequests, type Workspace } from "./tools/workspace.js";
+import { mergeContainerRequests, openWorkspace, type Workspace } from "./tools/workspace.js";
 
 export interface RunOptions {
   id: string;
@@ -30,6 +33,8 @@ export interface RunOptions {
   onEffect?: (() => void) | undefined;
   /** Called before a wait for an operator. */
   onWait?: (() => void) | undefined;
+  /** Called before the first event, with the warnings that are known by then. */
+  onWarnings?: ((found: Warning[]) => void) | undefined;
   /** False to record the input and ask no model. */
   generate?: boolean | undefined;
   /** A stored response that was waiting for this approval when its server stopped. */
@@ -52,7 +57,7 @@ type Plan = Awaited<ReturnType<Run["plan"]>>;
 
 interface Stored {
   record: ResponseRecord;
-  log: LogTurn;
+  logScope: TurnScope;
   logger: TurnLogger;
 }
 
@@ -65,6 +70,7 @@ export class Run {
   private workspace: Workspace | undefined;
   private hasEffects = false;
   private readonly uncitedFigures: string[] = [];
+  private readonly warnings: Warning[] = [];
   private readonly cleanUps: (() => void)[] = [];
 
   constructor(
@@ -79,6 +85,7 @@ export class Run {
     try {
       const plan = await this.plan();
       const stored = await this.store(plan);
+      this.options.onWarnings?.(stored.record.response.warnings ?? []);
       return { response: { ...stored.record.response, output: [] }, execute: () => this.execute(plan, stored) };
     } catch (error) {
       await this.release(true);
@@ -100,11 +107,9 @@ export class Run {
     const { history, granted } = await applyApprovals(deps, caller, loaded, offered);
     const container = (await this.enterWorkspace(history.containerId))?.container;
 
-    const onFigure = (path: string) => this.uncitedFigures.push(path);
-    const toolContext = { settings, container, onCommand: this.noteEffect, onFigure };
-    const remote = await mcpServers.open(history.recent, this.noteEffect, signal);
+    const remote = await mcpServers.open(history.recent, signal);
     const tools = [
-      ...offered.flatMap((tool) => (tool.type === "mcp" ? [] : buildTool(tool, toolContext))),
+      ...offered.flatMap((tool) => (tool.type === "mcp" ? [] : buildTool(tool, container))),
       ...remote.tools,
     ];
     checkTools(tools, toolChoice);
@@ -118,6 +123,7 @@ export class Run {
       granted,
       container,
       containerId,
+      mcpServers,
       toolLists: remote.lists,
     };
   }
@@ -125,9 +131,12 @@ export class Run {
   private async store({ container, containerId, loaded, history }: Plan): Promise<Stored> {
     const { deps, caller, request, options } = this;
     const { tenant, keyName: key, settings } = caller;
-    const response = options.resume?.response ?? newResponse(options.id, request, container?.id);
-    const log = deps.turnLog.for({ tenant, key, session: containerId ?? response.id, response: response.id });
-    const logger = new TurnLogger(log, response.store);
+    const response = options.resume?.response ?? {
+      ...newResponse(options.id, request, container?.id),
+      ...warningsField(this.warnings),
+    };
+    const logScope = { tenant, key, session: containerId ?? response.id, response: response.id };
+    const logger = new TurnLogger(deps.turnLog.for(logScope), response.store);
     if (!options.resume) logger.input(request, history.input);
 
     const record = new ResponseRecord(response, {
@@ -140,15 +149,32 @@ export class Run {
     });
     await (options.resume ? record.takeOver() : record.begin());
     this.record = record;
-    return { record, log, logger };
+    return { record, logScope, logger };
   }
 
-  private async execute(plan: Plan, { record, log, logger }: Stored): Promise<RunResult> {
+  private async execute(plan: Plan, { record, logScope, logger }: Stored): Promise<RunResult> {
     const { deps, caller, request, options } = this;
     const { signal } = this.controller;
     const { response } = record;
     const writer = this.createWriter(record, plan);
-    const gate = this.gateOf(response, plan, log);
+    const earlierApprovals = options.resume ? [options.resume.approval] : plan.granted;
+    const calls = new HostedCalls(deps, {
+      caller,
+      request,
+      response,
+      logScope,
+      earlierApprovals,
+      signal,
+      container: plan.container,
+      containerId: plan.containerId,
+      mcpServers: plan.mcpServers,
+      onEffect: this.noteEffect,
+      onWait: () => {
+        this.noteEffect();
+        options.onWait?.();
+      },
+      onFigure: (path) => this.uncitedFigures.push(path),
+    });
 
     const converse = async (): Promise<FinishReason> => {
       await writer.begin(options.resume?.sequence);
@@ -157,8 +183,8 @@ export class Run {
       return runTurn({
         ...plan.turn,
         options: modelOptions(request),
-        firstCalls: (options.resume ? [options.resume.approval] : plan.granted).map(approvedCall),
-        review: (call, action) => gate.review(call, action),
+        firstCalls: earlierApprovals.map(approvedCall),
+        authorize: (call, action) => calls.authorize(call, action),
         maxSteps: caller.settings.max_steps,
         maxToolCalls: request.max_tool_calls ?? Infinity,
         emit(event) {
@@ -170,7 +196,7 @@ export class Run {
     };
 
     const outcome = await converse().catch((error) => toApiError(signal.aborted ? signal.reason : error));
-    const isSuspended = outcome instanceof ApiError && gate.isSuspendedBy(outcome);
+    const isSuspended = outcome instanceof ApiError && calls.isSuspendedBy(outcome);
     const error = isSuspended ? writer.suspend() : await writer.finish(outcome);
     if (!isSuspended) logger.ending(response);
     if (error) deps.log.warn({ err: error.cause, response: response.id }, error.message);
@@ -200,29 +226,14 @@ export class Run {
     });
   }
 
-  private gateOf(response: ResponseObject, { container, containerId, granted }: Plan, log: LogTurn): Gate {
-    const { deps, caller, request, options } = this;
-    const network = container?.config.network;
-    return new Gate({
-      ...{ approvals: deps.approvals, caller, request, response, containerId, granted, log },
-      resumed: options.resume?.approval,
-      hasSecrets: network?.type === "allowlist" && network.secrets.length > 0,
-      onWait: () => {
-        this.noteEffect();
-        options.onWait?.();
-      },
-      signal: this.controller.signal,
-    });
-  }
-
   private async enterWorkspace(lastContainerId: string | null): Promise<Workspace | undefined> {
     const requested = mergeContainerRequests(this.request.tools ?? []);
     if (!requested) return undefined;
     const { signal } = this.controller;
-    this.workspace = await findWorkspace(this.deps, this.caller, requested, lastContainerId, signal);
-    const { container } = this.workspace;
-    this.cleanUps.push(container.hold(), container.abortOnEnd(this.controller));
-    await this.deps.inputs.attachAll(container, requested.options, signal);
+    this.workspace = await openWorkspace(this.deps, this.caller, requested, lastContainerId, signal);
+    const { container, isNew } = this.workspace;
+    this.cleanUps.push(container.hold(), forwardAbort(container.ended, this.controller));
+    if (isNew) this.warnings.push(...(container.config.warnings ?? []));
     return this.workspace;
   }
 

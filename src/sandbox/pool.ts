@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
-import { errors, messageOf } from "../protocol/errors.js";
+import { errors } from "../protocol/errors.js";
+import { messageOf } from "../util/errors.js";
 import { waitAtMost } from "../util/signals.js";
 import { type Claim, ImagePool, type ImagePoolSizes } from "./image-pool.js";
 import { Launcher } from "./launcher.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf, errors } from "../protocol/errors.js";
+import { errors, hasErrorCode } from "../protocol/errors.js";
 import { Channel } from "./channel.js";
 import { ChannelLost } from "./channel-errors.js";
 import { type Runtime, SandboxGone } from "./runtime.js";
@@ -50,7 +50,7 @@ export class ReconnectingChannel {
       } catch (error) {
         if (error instanceof ChannelLost) {
           if (++failedHandshakes === MAX_HANDSHAKES) throw errors.sandboxFailed(`${error.message}.`);
-        } else if (codeOf(error) !== "engine_unavailable" || Date.now() > giveUpAt) throw error;
+        } else if (!hasErrorCode(error, "engine_unavailable") || Date.now() > giveUpAt) throw error;
         await sleep(RETRY_PAUSE_MS);
       }
     }

@@ -1,4 +1,5 @@
 import type { Duplex } from "node:stream";
+import { ApiError, errors } from "../protocol/errors.js";
 
 /** What is fixed when a sandbox starts. All else is bound when it is claimed. */
 export interface SandboxSpec {
@@ -25,6 +26,7 @@ export interface Capacity {
 
 /** The seam between Shellyard and whatever runs its sandboxes. A runtime sees only its own installation's. */
 export interface Runtime {
+  readonly kind: "docker" | "kubernetes" | "local";
   /** Only where there is no sandbox: the folder on this machine in which commands start. */
   readonly hostDir?: string;
   /** Whether a sandbox's memory and CPUs can be changed once it has started. */
@@ -56,3 +58,11 @@ export const HOME_DIR = "/home/oai";
 
 /** How long a sandbox lives on without a word from its server, beyond any idle time that it was promised. */
 export const LINGER_MS = 60_000;
+
+/** The namespace's ResourceQuota has no room for another pod. */
+export class NamespaceQuotaError extends ApiError {
+  constructor(reason: string) {
+    const { status, code, message } = errors.clusterRefused(reason);
+    super(status, code, message);
+  }
+}

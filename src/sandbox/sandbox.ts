@@ -13,6 +13,7 @@ import { errors } from "../protocol/errors.js";
 import type { CommandResult, RawExecResult } from "../protocol/exec.js";
 import { randomHex } from "../protocol/ids.js";
 import { type ServiceState, serviceState } from "../protocol/service.js";
+import type { Authorized } from "./authorized.js";
 import type { Channel, ChannelRequest } from "./channel.js";
 import { ChannelLost, ChannelTimeout } from "./channel-errors.js";
 import { CommandReader, type OutputListener } from "./command-reader.js";
@@ -65,7 +66,11 @@ export class Sandbox {
   }
 
   /** Safe to repeat: the supervisor runs an id once, and answers again with what it has. */
-  async run(
+  run(id: string, request: Authorized<CommandRequest>, options: RunOptions): Promise<CommandResult> {
+    return this.sendCommand(id, request, options);
+  }
+
+  private async sendCommand(
     id: string,
     request: CommandRequest,
     { onOutput, signal, replyTimeoutMs }: RunOptions,
@@ -89,11 +94,11 @@ export class Sandbox {
     }
   }
 
-  /** A short command of Shellyard's own. */
+  /** Runs a short command whose text Shellyard wrote, in a sandbox that no caller has used. */
   async runOwn(command: string, timeoutMs = QUICK_REPLY_MS): Promise<CommandResult> {
     const id = `own-${randomHex(12)}`;
     const request = { command, timeoutMs, maxOutputLength: 20_000, persistent: false, sessionEnv: {} };
-    const result = await this.run(id, request, {
+    const result = await this.sendCommand(id, request, {
       onOutput() {},
       signal: new AbortController().signal,
       replyTimeoutMs: 2 * timeoutMs,
@@ -103,7 +108,7 @@ export class Sandbox {
   }
 
   /** Its streams cannot be replayed, so unlike `run` it ends with the channel. */
-  runRaw(request: RawCommandRequest, streams: RawStreams): Promise<RawExecResult> {
+  runRaw(request: Authorized<RawCommandRequest>, streams: RawStreams): Promise<RawExecResult> {
     return this.retrying((channel) => runRaw(channel, request, streams), 1);
   }
 
@@ -187,7 +192,7 @@ export class Sandbox {
     await this.ask({ method: "GET", path: "/shell" }, z.string());
   }
 
-  async startService(body: ServiceRequest): Promise<void> {
+  async startService(body: Authorized<ServiceRequest>): Promise<void> {
     await this.ask({ method: "PUT", path: "/service", body }, z.null());
   }
 

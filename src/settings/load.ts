@@ -3,8 +3,8 @@ import { homedir } from "node:os";
 import { closest, distance } from "fastest-levenshtein";
 import { parse as parseYaml } from "yaml";
 import type { z } from "zod";
-import { messageOf } from "../protocol/errors.js";
 import { formatPath } from "../protocol/parse.js";
+import { messageOf } from "../util/errors.js";
 import { type Settings, settingsSchema } from "./schema.js";
 
 export interface SettingsSources {

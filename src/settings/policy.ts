@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { messageOf } from "../protocol/errors.js";
+import { messageOf } from "../util/errors.js";
 
 const patterns = (wrap: (source: string) => RegExp) =>
   z

@@ -1,5 +1,5 @@
 import { Migrator } from "kysely";
-import { messageOf } from "../protocol/errors.js";
+import { messageOf } from "../util/errors.js";
 import * as initial from "./migrations/0001-initial.js";
 import * as runningContainers from "./migrations/0002-running-containers.js";
 import * as servers from "./migrations/0003-servers.js";

@@ -1,5 +1,6 @@
 import { Kysely, PostgresAdapter, PostgresDialect, sql } from "kysely";
-import { codeOf, errors, messageOf } from "../protocol/errors.js";
+import { errors } from "../protocol/errors.js";
+import { codeOf, messageOf } from "../util/errors.js";
 import type { Database } from "./tables.js";
 
 const CONNECTIONS = 10;

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { Kysely, SqliteAdapter, SqliteDialect, type SqliteStatement } from "kysely";
 import Libsql from "libsql";
-import { codeOf } from "../protocol/errors.js";
+import { codeOf } from "../util/errors.js";
 import type { Database } from "./tables.js";
 
 const MAX_CACHED_STATEMENTS = 300;
@@ -52,9 +52,13 @@ export function lockDataDir(dataDir: string): () => void {
   } catch (error) {
     lock.close();
     if (codeOf(error) !== "SQLITE_BUSY") throw error;
-    throw new Error(
-      `Another Shellyard server is using ${dataDir}. Stop it, or give this one its own SHELLYARD_DATA_DIR.`,
-    );
+    throw new DataDirInUseError(dataDir);
   }
   return () => lock.close();
+}
+
+export class DataDirInUseError extends Error {
+  constructor(dataDir: string) {
+    super(`Another Shellyard server is using ${dataDir}. Stop it, or give this one its own SHELLYARD_DATA_DIR.`);
+  }
 }

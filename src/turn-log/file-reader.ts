@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { stripVTControlCharacters } from "node:util";
-import { codeOf } from "../protocol/errors.js";
+import { codeOf } from "../util/errors.js";
 import type { TurnRecord } from "./record.js";
 
 export interface TurnLine {

@@ -2,6 +2,34 @@ import type { Outcome } from "../channel/messages.js";
 
 export const TURN_LOG_VERSION = 1;
 
+/** The front end through which a command came. */
+export type Via = "response" | "exec" | "raw_exec" | "mcp" | "service";
+
+export interface CommandDetails {
+  call: string;
+  tool: string;
+  via?: Via | undefined;
+  commands: string[];
+  cwd?: string | null | undefined;
+  env_names?: string[] | undefined;
+  env?: Record<string, string> | undefined;
+  container_env?: Record<string, string> | undefined;
+  /** The start of stdin, and the size of all of it. */
+  stdin?: string | undefined;
+  stdin_bytes?: number | undefined;
+}
+
+/** Streamed stdin is known only when its command has ended, so a raw exec has it here. */
+export interface ResultDetails extends Pick<CommandDetails, "stdin" | "stdin_bytes"> {
+  /** Absent if the command ran to its end. A service that has `started` goes on running. */
+  status?: "not_run" | "interrupted" | "started" | undefined;
+  error?: string | undefined;
+  outcome?: Outcome;
+  duration_ms?: number;
+  stdout?: string;
+  stderr?: string;
+}
+
 /** What happened. For `store: false`, the fields that hold conversation text or output are left out. */
 export type TurnEvent =
   | { type: "input"; model: string; instructions?: string | undefined; items?: { kind: string; text: string }[] }
@@ -16,16 +44,8 @@ export type TurnEvent =
     }
   | { type: "approval"; id: string; status: string; commands: string[]; by?: string | null; reason?: string | null }
   | { type: "denial"; commands: string[]; reason: string }
-  | {
-      type: "command";
-      call: string;
-      tool: string;
-      commands: string[];
-      cwd?: string | null | undefined;
-      env_names?: string[] | undefined;
-      stdin?: string | undefined;
-    }
-  | { type: "result"; call: string; index: number; outcome?: Outcome; stdout?: string; stderr?: string }
+  | ({ type: "command" } & CommandDetails)
+  | ({ type: "result"; call: string; index: number } & ResultDetails)
   | { type: "network_refusal"; domain: string; reason: string }
   | { type: "compaction"; tokens_before: number; tokens_after: number }
   | { type: "ending"; status: string; error?: string | undefined };

@@ -5,14 +5,15 @@ import { randomHex } from "../protocol/ids.js";
 import { DAY_MS } from "../util/time.js";
 import { turnLogDir, turnLogFiles } from "./files.js";
 import { type LogTurn, TURN_LOG_VERSION, type TurnEvent, type TurnScope } from "./record.js";
+import type { Redactor } from "./redactor.js";
 
 export interface TurnLogOptions {
   dataDir: string;
   rotateAtBytes: number;
-  redact(text: string, tenant?: string): string;
+  redactor: Redactor;
 }
 
-/** Where a tenant's own secrets are masked. Anywhere else, a key could hide what it ran by calling that a secret. */
+/** The fields that hold prose or output. All others are redacted as commands are. */
 const FREE_TEXT = new Set(["instructions", "text", "reasoning", "arguments", "stdout", "stderr"]);
 
 /** Appends JSON lines. Each start and each failed write begins a new file, so a torn line is always a file's last. */
@@ -24,8 +25,11 @@ export class TurnLog {
   constructor(private readonly options: TurnLogOptions) {}
 
   for(scope: TurnScope): LogTurn {
-    const redact = (field: string, value: unknown) =>
-      typeof value === "string" ? this.options.redact(value, FREE_TEXT.has(field) ? scope.tenant : undefined) : value;
+    const { redactor } = this.options;
+    const redact = (field: string, value: unknown) => {
+      if (typeof value !== "string") return value;
+      return FREE_TEXT.has(field) ? redactor.redact(value, scope.tenant) : redactor.redactCommand(value);
+    };
     return (event) => {
       const head = JSON.stringify({ v: TURN_LOG_VERSION, time: new Date().toISOString(), ...scope });
       this.append(Buffer.from(`${head.slice(0, -1)},${JSON.stringify(event, redact).slice(1)}\n`));

@@ -1,9 +1,10 @@
 import { type Deletion, type Page, toPage } from "../protocol/common.js";
-import { codeOf, errors } from "../protocol/errors.js";
+import { errors } from "../protocol/errors.js";
 import type { FileFields, FileObject, ListFilesQuery } from "../protocol/files.js";
 import { newId, unixSeconds } from "../protocol/ids.js";
 import type { Store } from "../store/store.js";
 import type { FileRow } from "../store/tables.js";
+import { codeOf } from "../util/errors.js";
 import { type Content, openFile, type Upload, withoutFolders } from "./content.js";
 
 /** The Files API, apart from HTTP. */

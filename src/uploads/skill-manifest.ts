@@ -1,6 +1,6 @@
 import { parse as parseYaml } from "yaml";
 import { z } from "zod";
-import { messageOf } from "../protocol/errors.js";
+import { messageOf } from "../util/errors.js";
 import { badSkill } from "./skill-rules.js";
 
 const FRONT_MATTER = /^\s*---[ \t]*(\n.*?)\n---[ \t]*(?:\n|$)/s;

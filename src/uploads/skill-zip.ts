@@ -1,7 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import { constants } from "node:fs";
 import yauzl, { type Entry, type ZipFile } from "yauzl";
-import { ApiError, messageOf } from "../protocol/errors.js";
+import { ApiError } from "../protocol/errors.js";
+import { messageOf } from "../util/errors.js";
 import { type SkillBundle, type SkillFile, toBundle } from "./skill-bundle.js";
 import { badSkill, cleanPath, SKILL_LIMITS, tooManyFiles } from "./skill-rules.js";
 

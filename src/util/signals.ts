@@ -9,16 +9,20 @@ export async function unlessAborted<Result>(work: Promise<Result>, signal: Abort
   return Promise.race([aborted, work]).finally(unlink);
 }
 
-/** Calls at once if the signal has fired. Returns the undoing: `AbortSignal.any` has none, and leaks on Node 20. */
+/** Calls the listener when the signal fires, or at once if it has. Returns a function that removes the listener. */
 export function onAbort(signal: AbortSignal, listener: () => void): () => void {
   if (signal.aborted) listener();
   else signal.addEventListener("abort", listener, { once: true });
   return () => signal.removeEventListener("abort", listener);
 }
 
+/** Aborts the controller when the signal fires, until the returned function is called. `AbortSignal.any` leaks on Node 20. */
+export const forwardAbort = (signal: AbortSignal, controller: AbortController): (() => void) =>
+  onAbort(signal, () => controller.abort(signal.reason));
+
 const SHUTDOWN_TIMEOUT_MS = 3000;
 
-/** For a shutdown, which waits for each thing, and for none of them long. */
+/** Waits for the work, but no longer than `ms`. Running out of time is not an error. */
 export const waitAtMost = (work: Promise<unknown>, ms = SHUTDOWN_TIMEOUT_MS): Promise<unknown> =>
   Promise.race([work, sleep(ms, undefined, { ref: false })]);
 

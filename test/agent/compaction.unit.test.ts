@@ -1,9 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Context } from "../../src/agent/compaction/context.js";
-import { countMessageTokens, sum } from "../../src/agent/compaction/tokens.js";
+import { countMessageTokens } from "../../src/agent/compaction/tokens.js";
 import { textContent, textOf } from "../../src/models/model.js";
 import { compactionSettings } from "../../src/settings/compaction.js";
+import { sum } from "../../src/util/sum.js";
 
 const seeded = { seed: 1, numRuns: 150 };
 const usage = { input: 1, cachedInput: 0, output: 1, reasoning: 0 };

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { RateLimits } from "../../src/access/rate-limits.js";
-import { rule } from "../../src/commands/policy.js";
+
 import { loadSettings } from "../../src/settings/load.js";
 import { Redactor } from "../../src/turn-log/redactor.js";
 

@@ -15,7 +15,7 @@ test("the user is asked, and who approved what is recorded", async () => {
   expect((await run(id, "ls")).stdout).toBe("made\n");
 
   expect(onQuestion).toHaveBeenCalledOnce();
-  expect(onQuestion.mock.calls[0][0].message).toContain("touch made #\\u{d}");
+  expect(onQuestion.mock.calls[0][0].message).toContain("touch made #^M");
   expect(await turnLogOf(server.dataDir)).toContainEqual(
     expect.objectContaining({ type: "approval", session: id, status: "approved", by: "owner" }),
   );

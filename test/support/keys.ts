@@ -1,4 +1,4 @@
-import { withKeys } from "../../src/app/open.js";
+import { withKeys } from "../../src/app/store-tasks.js";
 import { loadSettings } from "../../src/settings/load.js";
 import { apiAt } from "./api.js";
 import { databaseUrlOf } from "./backend.js";

@@ -1,11 +1,12 @@
 import { type Message, type Model, type ToolCall, type ToolDefinition, textContent } from "../../models/model.js";
 import type { CompactionStage } from "../../settings/compaction.js";
+import { sum } from "../../util/sum.js";
 import type { Emit } from "../events.js";
 import { addMessage, countGroupTokens, type Group, toGroups } from "./groups.js";
 import { fitGroup } from "./shrink.js";
 import { runStage, type StageInputs } from "./strategies.js";
 import { summarizeWith } from "./summarizer.js";
-import { countMessageTokens, countTextTokens, sum } from "./tokens.js";
+import { countMessageTokens, countTextTokens } from "./tokens.js";
 
 export interface ContextOptions {
   model: Model;

@@ -1,5 +1,6 @@
 import type { Message } from "../../models/model.js";
-import { countMessageTokens, sum } from "./tokens.js";
+import { sum } from "../../util/sum.js";
+import { countMessageTokens } from "./tokens.js";
 
 /** What compaction keeps or drops as a whole: one message, or one step's calls with all their results. */
 export interface Group {

@@ -1,8 +1,8 @@
 import { textContent } from "../../models/model.js";
 import type { CompactionStage, Trigger } from "../../settings/compaction.js";
+import { sum } from "../../util/sum.js";
 import { countGroupTokens, createGroup, type Group, SUMMARY_HEADING, turnStarts } from "./groups.js";
 import { cutGroup, fitGroup } from "./shrink.js";
-import { sum } from "./tokens.js";
 
 const DIGEST_LENGTH = 240;
 

@@ -1,4 +1,5 @@
 import type { Message } from "../../models/model.js";
+import { sum } from "../../util/sum.js";
 
 const TOKENS_PER_MESSAGE = 6;
 const TOKENS_PER_ATTACHMENT = 1000;
@@ -25,5 +26,3 @@ export function countMessageTokens(message: Message): number {
       : message.content.map((part) => (part.type === "text" ? countTextTokens(part.text) : TOKENS_PER_ATTACHMENT));
   return TOKENS_PER_MESSAGE + sum(parts);
 }
-
-export const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);

@@ -12,6 +12,7 @@ import { createResponseRequest } from "../../protocol/responses.js";
 import type { EventSink } from "../../protocol/stream-events.js";
 import type { Past } from "../../responses/input/history.js";
 import type { Responses } from "../../responses/responses.js";
+import { Mutex } from "../../util/mutex.js";
 import type { SocketRelay } from "./socket-relay.js";
 
 const MAX_LANES = 32;
@@ -32,7 +33,7 @@ const createMessage = z.discriminatedUnion("type", [
 /** Requests with one `stream_id` run in order. The last response is kept, so it can be continued with `store: false`. */
 interface Lane {
   id: string | undefined;
-  queue: Promise<void>;
+  mutex: Mutex;
   last?: { id: string; past: Past } | undefined;
   relay?: SocketRelay;
 }
@@ -75,7 +76,7 @@ export class SocketConnection {
       const request = parse(createMessage, message);
       if (this.waiting >= MAX_WAITING) throw streamLimit(`${MAX_WAITING} unfinished requests`);
       this.waiting++;
-      chosen.queue = chosen.queue.then(() => this.respond(chosen, request));
+      void chosen.mutex.run(() => this.respond(chosen, request));
     } catch (error) {
       this.sendError(lane, error);
     }
@@ -91,7 +92,7 @@ export class SocketConnection {
       );
     }
     if (!this.lanes.has(id) && this.lanes.size >= MAX_LANES) throw streamLimit(`${MAX_LANES} stream ids`);
-    const lane = this.lanes.get(id) ?? { id, queue: Promise.resolve() };
+    const lane = this.lanes.get(id) ?? { id, mutex: new Mutex() };
     this.lanes.set(id, lane);
     return lane;
   }

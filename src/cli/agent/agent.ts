@@ -1,9 +1,11 @@
 import { type Caller, owner } from "../../access/caller.js";
 import { type App, openApp } from "../../app/open.js";
-import { messageOf } from "../../protocol/errors.js";
+import type { Warning } from "../../protocol/warnings.js";
 import type { Settings } from "../../settings/schema.js";
+import { DataDirInUseError } from "../../store/sqlite.js";
+import { shortId } from "../../util/text.js";
 import { counted } from "../print.js";
-import { shortId } from "../short-ids.js";
+import { AgentContainer } from "./agent-container.js";
 import { Conversation } from "./conversation.js";
 import { Dialogue } from "./dialogue.js";
 import { Keyboard } from "./keyboard.js";
@@ -11,7 +13,6 @@ import { type AgentFlags, makePlan, type Plan } from "./plan.js";
 import { Project } from "./project.js";
 import { purgeOldSessions } from "./saved-session.js";
 import { Screen } from "./screen.js";
-import { AgentContainer } from "./workplace.js";
 
 /** The loop in a terminal: the server's services, on a data folder of their own, with no HTTP in front. */
 export async function runAgent(words: string[], flags: AgentFlags): Promise<void> {
@@ -51,19 +52,15 @@ async function openOwnApp({ settings, saved, host, asks }: Plan, screen: Screen)
     data_dir: saved.dir,
     approval: asks ? "client" : "never",
     pool_size: 0,
-    log_level: "warn",
+    // What fails in the background fails the next turn too, and is shown then.
+    log_level: "silent",
     // These describe a sandbox, and would only mislead commands on a host.
     ...(host && { default_domains: [], root: "never", gvisor: false }),
   };
-  const showWarning = (line: string) => {
-    const { msg, err, response, job, source } = JSON.parse(line);
-    if (String(msg).includes("internal error")) screen.warnOnce(String(err?.stack ?? msg));
-    // What fails in the background fails the next turn too, and is shown then.
-    else if (!response && !job && source !== "pool") screen.warnOnce(String(msg));
-  };
+  const onWarning = ({ message }: Warning) => screen.warnOnce(message);
   const onProgress = (line: string) => screen.line(line, "dim");
-  return openApp(own, { host, selfRemoving: true, onProgress, logTo: { write: showWarning } }).catch((error) => {
-    if (!messageOf(error).startsWith("Another Shellyard")) throw error;
+  return openApp(own, { host, selfRemoving: true, onProgress, onWarning }).catch((error) => {
+    if (!(error instanceof DataDirInUseError)) throw error;
     throw new Error(
       `The session ${shortId(saved.id)} is open in another terminal. Leave it there, or begin a new one.`,
     );

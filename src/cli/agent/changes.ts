@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
-import type { Readable } from "node:stream";
-import { pipeline } from "node:stream/promises";
-import { type Extract, extract } from "tar-stream";
+import { Readable } from "node:stream";
 import type { IgnoreRules } from "../../client/ignore-rules.js";
 import { kindOfFile } from "../../client/pack-folder.js";
 import { formatSize } from "../../protocol/common.js";
+import type { TarEntry } from "../../util/tar-entries.js";
+import { tarEntries } from "../../util/tar-entries.js";
 import { fingerprint, fingerprintOf, type ProjectFolder, unsafePathReason, type Version } from "./project-folder.js";
 
 export interface Change {
@@ -32,8 +32,6 @@ export interface CompareOptions {
   maxArchiveBytes: number;
 }
 
-type Entry = Extract extends AsyncIterable<infer Each> ? Each : never;
-
 const MAX_CHANGES = 50_000;
 
 /** Finds what has changed in a sandbox, from a tar stream of its files. Nothing is written. */
@@ -52,7 +50,7 @@ export async function compare(archive: Readable, options: CompareOptions): Promi
     else comparison.changes.push({ path, ours, theirs, isConflict: mine !== baseline.get(path) });
   };
 
-  const take = async (entry: Entry) => {
+  const take = async (entry: TarEntry) => {
     const path = entry.header.name.replace(/^\.\//, "");
     if (entry.header.type === "directory" || seen.has(path)) return;
     const fault = unsafePathReason(path);
@@ -72,14 +70,8 @@ export async function compare(archive: Readable, options: CompareOptions): Promi
     note(path, found.version);
   };
 
-  const entries = extract();
-  const consume = async () => {
-    for await (const entry of entries) {
-      await take(entry);
-      entry.resume();
-    }
-  };
-  await Promise.all([consume(), pipeline(bounded(archive, maxArchiveBytes), entries)]);
+  for await (const entry of tarEntries(Readable.from(bounded(archive, maxArchiveBytes), { objectMode: false })))
+    await take(entry);
   for (const path of [...baseline.keys()]) if (!seen.has(path)) note(path, undefined);
   comparison.changes.sort((a, b) => (a.path < b.path ? -1 : 1));
   return comparison;
@@ -91,7 +83,10 @@ export function updateBaseline(baseline: Map<string, string>, path: string, fing
 }
 
 /** A file that does not fit in `room` has only its fingerprint. */
-async function readEntry(entry: Entry, room: number): Promise<{ fingerprint?: string; version?: Version } | undefined> {
+async function readEntry(
+  entry: TarEntry,
+  room: number,
+): Promise<{ fingerprint?: string; version?: Version } | undefined> {
   const { type, linkname, mode = 0, size = 0 } = entry.header;
   if (type === "symlink") {
     const version: Version = { kind: "link", content: Buffer.from(linkname ?? "") };
@@ -100,7 +95,7 @@ async function readEntry(entry: Entry, room: number): Promise<{ fingerprint?: st
   if (type !== "file") return undefined;
   const [kind, hash, fits] = [kindOfFile(mode), createHash("sha256"), size <= room];
   const chunks: Buffer[] = [];
-  for await (const chunk of entry as AsyncIterable<Buffer>) {
+  for await (const chunk of entry.content) {
     hash.update(chunk);
     if (fits) chunks.push(chunk);
   }

@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import type { Caller } from "../../access/caller.js";
 import type { App } from "../../app/open.js";
 import { LITERAL } from "../../models/literal.js";
@@ -71,7 +72,10 @@ export class Conversation {
       answerRepeatsOutput: model === LITERAL && Boolean(process.stdout.isTTY),
       onCreated: () => saved.save({ lastResponseId: id, wasReplaced: false }),
     });
-    return (await app.responses.create(caller, request, { id, sink }, signal)).response;
+    const { response, error } = await app.responses.create(caller, request, { id, sink }, signal);
+    // The agent keeps no log, which is where the message of an internal error sends its reader.
+    if (error?.code === "internal_error") screen.warnOnce(inspect(error.cause));
+    return response;
   }
 
   private conclude({ status, error, incomplete_details }: ResponseObject): TurnEnding {

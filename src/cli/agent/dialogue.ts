@@ -1,11 +1,11 @@
-import { messageOf } from "../../protocol/errors.js";
+import { messageOf } from "../../util/errors.js";
 import { counted } from "../print.js";
+import type { AgentContainer } from "./agent-container.js";
 import type { Conversation, TurnEnding } from "./conversation.js";
 import type { Keyboard } from "./keyboard.js";
 import type { Project } from "./project.js";
 import { Review } from "./review.js";
 import type { Screen } from "./screen.js";
-import type { AgentContainer } from "./workplace.js";
 
 export interface DialogueOptions {
   conversation: Conversation;

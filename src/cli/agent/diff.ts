@@ -1,5 +1,5 @@
-import { isUtf8 } from "node:buffer";
 import { structuredPatch } from "diff";
+import { isText } from "../../util/bytes.js";
 import { escapeInvisibleCharacters, oneLine } from "../../util/escape.js";
 import type { Change } from "./changes.js";
 import type { Version } from "./project-folder.js";
@@ -55,5 +55,5 @@ function textOf(version: Version | undefined): string | undefined {
   if (!version) return "";
   const { kind, content } = version;
   if (kind === "link") return `link to ${content}\n`;
-  return content.length <= MAX_TEXT_BYTES && isUtf8(content) && !content.includes(0) ? content.toString() : undefined;
+  return content.length <= MAX_TEXT_BYTES && isText(content) ? content.toString() : undefined;
 }

@@ -1,4 +1,4 @@
-import { findOwnerKey } from "../../app/server.js";
+import { findOwnerKey } from "../../access/owner-key.js";
 import type { Settings } from "../../settings/schema.js";
 
 /** A shorter key could be part of an innocent value. */

@@ -15,8 +15,9 @@ import {
 } from "node:fs";
 import { dirname, join, posix } from "node:path";
 import { type EntryKind, kindOfFile } from "../../client/pack-folder.js";
-import { codeOf } from "../../protocol/errors.js";
+import { isInGitFolder, resolveLinkTarget } from "../../client/untrusted-paths.js";
 import { randomHex } from "../../protocol/ids.js";
+import { codeOf } from "../../util/errors.js";
 
 /** A file's content, or a link's target. */
 export interface Version {
@@ -29,17 +30,13 @@ export const fingerprint = (kind: EntryKind, sha256: string): string => `${kind}
 export const fingerprintOf = (version: Version | undefined): string | undefined =>
   version && fingerprint(version.kind, createHash("sha256").update(version.content).digest("hex"));
 
-/** Also the spellings that macOS and Windows take for the same name. */
-const isGitName = (name: string): boolean =>
-  /^(\.git|git~1)[. ]*(:.*)?$/i.test(name.replace(/\p{Default_Ignorable_Code_Point}/gu, ""));
-
 /** Why a path from a sandbox cannot be in the project, if it cannot. */
 export function unsafePathReason(path: string): string | undefined {
   const names = path.split("/");
   if (names.some((name) => ["", ".", ".."].includes(name) || /[\\\0]/.test(name)))
     return "it is no path inside the folder";
   if (path.includes("\ufffd")) return "its name is not UTF-8";
-  return names.some(isGitName) ? "nothing under .git is written" : undefined;
+  return isInGitFolder(path) ? "nothing under .git is written" : undefined;
 }
 
 /** The user's folder. Paths and contents come from a sandbox, so none is read or written through a link. */
@@ -89,16 +86,12 @@ export class ProjectFolder {
     } catch {}
   }
 
-  /** Going up is allowed only at the start, and no step may be a link: either could undo what the words say. */
+  /** No folder on the way to the target may be a link, since that could lead anywhere. */
   private staysInside(path: string, target: string): boolean {
-    const steps = target.split("/").filter((step) => step !== "" && step !== ".");
-    if (
-      posix.isAbsolute(target) ||
-      steps.some((step, index) => step === ".." && index > 0 && steps[index - 1] !== "..")
-    )
-      return false;
-    const reached = posix.join(posix.dirname(path), ...steps);
-    if (reached === ".") return true;
+    const resolved = resolveLinkTarget(path.split("/").slice(0, -1), target);
+    if (!resolved) return false;
+    const reached = [...resolved.base, ...resolved.names].join("/");
+    if (reached === "") return true;
     const obstacle = unsafePathReason(reached) ? undefined : this.obstacleAbove(`${reached}/`);
     return !unsafePathReason(reached) && !(obstacle && this.stat(obstacle)?.isSymbolicLink());
   }

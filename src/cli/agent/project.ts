@@ -1,19 +1,17 @@
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
-import { addAbortSignal } from "node:stream";
 import { IgnoreRules } from "../../client/ignore-rules.js";
 import { type FolderEntry, packFolder, walkFolder } from "../../client/pack-folder.js";
+import { copyProjectIn, readProject } from "../../containers/files/archives.js";
+import type { RunningContainer } from "../../containers/running-container.js";
 import { formatSize } from "../../protocol/common.js";
-import { codeOf, messageOf } from "../../protocol/errors.js";
+import { WORK_DIR } from "../../sandbox/runtime.js";
 import type { Settings } from "../../settings/schema.js";
-import { unlessAborted } from "../../util/signals.js";
+import { codeOf, messageOf } from "../../util/errors.js";
 import { counted } from "../print.js";
 import { type Change, type Comparison, compare, updateBaseline } from "./changes.js";
 import { fingerprint, fingerprintOf, ProjectFolder } from "./project-folder.js";
 import type { SavedSession } from "./saved-session.js";
-import type { Container } from "./workplace.js";
-
-const WORK_DIR = "/mnt/data";
 
 /** The user's folder, and its copy in the container. */
 export class Project {
@@ -32,7 +30,7 @@ export class Project {
   }
 
   /** Resolves with how much was copied, in words. */
-  async copyIn(container: Container, signal: AbortSignal): Promise<string> {
+  async copyIn(container: RunningContainer, signal: AbortSignal): Promise<string> {
     const { max_disk } = this.settings;
     const entries: FolderEntry[] = [];
     let bytes = 0;
@@ -47,7 +45,7 @@ export class Project {
       const archive = packFolder(this.root, entries, (path, kind, sha256) =>
         baseline.set(path, fingerprint(kind, sha256)),
       );
-      await container.use(signal, (sandbox) => sandbox.unpackArchive(WORK_DIR, addAbortSignal(signal, archive)));
+      await copyProjectIn(container, archive, signal);
     } catch (error) {
       signal.throwIfAborted();
       throw new Error(`${this.root} cannot be copied in: ${messageOf(error)}. What .gitignore names is left out.`);
@@ -57,15 +55,14 @@ export class Project {
     return `${counted(baseline.size, "file")}, ${formatSize(bytes)}`;
   }
 
-  async compare(container: Container, signal: AbortSignal): Promise<Comparison> {
+  async compare(container: RunningContainer, signal: AbortSignal): Promise<Comparison> {
     const { folder, baseline, settings } = this;
     // Tar pads each file, and spells out sparse ones and hard links.
     const limits = { maxBytes: settings.max_file_size, maxArchiveBytes: 2 * settings.max_disk };
     try {
-      const comparison = await container.use(signal, async (sandbox) => {
-        const archive = addAbortSignal(signal, await unlessAborted(sandbox.packArchive(WORK_DIR), signal));
-        return compare(archive, { folder, baseline, rules: this.rules(), ...limits });
-      });
+      const comparison = await readProject(container, signal, (archive) =>
+        compare(archive, { folder, baseline, rules: this.rules(), ...limits }),
+      );
       this.save();
       return comparison;
     } catch (error) {

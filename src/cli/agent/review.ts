@@ -1,4 +1,4 @@
-import { messageOf } from "../../protocol/errors.js";
+import { messageOf } from "../../util/errors.js";
 import { oneLine } from "../../util/escape.js";
 import { counted } from "../print.js";
 import type { Change, Comparison } from "./changes.js";

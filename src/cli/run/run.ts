@@ -2,7 +2,8 @@ import { existsSync } from "node:fs";
 import type { Box } from "../../client/box.js";
 import { Glob } from "../../client/glob.js";
 import { Shellyard } from "../../client/shellyard.js";
-import { codeOf, messageOf } from "../../protocol/errors.js";
+import type { Warning } from "../../protocol/warnings.js";
+import { codeOf, messageOf } from "../../util/errors.js";
 import { escapeControlCharacters, oneLine } from "../../util/escape.js";
 import { connect } from "../connect.js";
 import { counted } from "../print.js";
@@ -24,7 +25,10 @@ export async function run(words: string[], flags: RunFlags): Promise<number> {
   let yard: Shellyard | undefined;
   try {
     check(flags);
-    yard = flags.url ? Shellyard.connect(connect(flags)) : await Shellyard.embedded({ onProgress: say });
+    const onWarning = ({ message }: Warning) => say(`Warning: ${message}`);
+    yard = flags.url
+      ? Shellyard.connect({ ...connect(flags), onWarning })
+      : await Shellyard.embedded({ onProgress: say, onWarning });
     return await runIn(yard, words, flags, signal);
   } catch (error) {
     if (signal.aborted) return killedBy(signal.reason);

@@ -15,6 +15,8 @@ import time
 STATE_LOST = "All variables and imports are lost; files are kept."
 POLL_SECONDS = 0.2
 START_SECONDS = 30
+ENDINGS = {b".": "finished", b"!": "raised"}
+EXIT_CODES = {"finished": 0, "raised": 1, "crashed": 1, "late": 124}
 
 home = request["home"]
 socket_path = os.path.join(home, "socket")
@@ -91,7 +93,7 @@ def wait_for_end(connection, pid, seconds):
     while time.monotonic() < deadline:
         if select.select([connection], [], [], POLL_SECONDS)[0]:
             try:
-                return "finished" if connection.recv(1) else "crashed"
+                return ENDINGS.get(connection.recv(1), "crashed")
             except OSError:
                 return "crashed"
         if not is_alive(pid):
@@ -146,11 +148,12 @@ def main():
     if ending == "late":
         signal_kernel(pid, signal.SIGINT)
         late = "The code timed out after %g s (command_timeout_ms)" % request["seconds"]
-        if wait_for_end(connection, pid, request["grace"]) == "finished":
+        if wait_for_end(connection, pid, request["grace"]) in ENDINGS.values():
             note(late + " and was interrupted. Variables are kept.")
         else:
             discard_kernel(pid)
             note(late + ", and Python had to be killed. " + STATE_LOST)
+    sys.exit(EXIT_CODES[ending])
 
 
 main()

@@ -70,20 +70,25 @@ def print_error(error):
 
 
 def guarded(action, *arguments):
+    """Returns whether the action succeeded."""
     global is_interruptible
+    succeeded = False
     try:
         try:
             is_interruptible = True
             action(*arguments)
+            succeeded = True
         finally:
             is_interruptible = False
     except SystemExit as exit:
+        succeeded = not exit.code
         if exit.code:
             print("SystemExit: %s" % exit.code, file=sys.__stderr__)
     except BaseException as error:
         print_error(error)
     if os.getpid() != PID:
         os._exit(0)  # The cell forked, and this is the child.
+    return succeeded
 
 
 def find_new_packages():
@@ -124,12 +129,12 @@ def serve(connection, name):
     figures.begin(cell["figures"], cell["most_figures"])
     find_new_packages()
     signal.signal(signal.SIGINT, on_interrupt)
-    guarded(execute, cell["code"], name)
+    succeeded = guarded(execute, cell["code"], name)
     guarded(figures.show_open)
 
     finished.set()
     send_output_to(os.open(os.devnull, os.O_WRONLY))
-    connection.sendall(b".")
+    connection.sendall(b"." if succeeded else b"!")
 
 
 def main():

@@ -1,9 +1,13 @@
 import { posix } from "node:path";
 import type { Readable } from "node:stream";
-import { ApiError, codeOf } from "../../protocol/errors.js";
+import { addAbortSignal } from "node:stream";
+import { ApiError } from "../../protocol/errors.js";
 import { SupervisorError } from "../../sandbox/channel-errors.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
+import { codeOf } from "../../util/errors.js";
+import { unlessAborted } from "../../util/signals.js";
 import type { RunningContainer } from "../running-container.js";
+import { SANDBOX } from "../sandbox-handle.js";
 import { WORK_DIR } from "./paths.js";
 import { onFiles } from "./sandbox-files.js";
 import { wholeTar } from "./whole-tar.js";
@@ -18,18 +22,19 @@ export async function putArchive(
   signal: AbortSignal,
 ) {
   const dir = posix.resolve(WORK_DIR, path);
-  await container.use(signal, () => unpack(container, dir, content));
+  await container[SANDBOX].use(signal, (sandbox) => unpack(sandbox, container.config.spec.diskBytes, dir, content));
   return dir;
 }
 
 export async function unpack(
-  { claim, config }: RunningContainer,
+  sandbox: Sandbox,
+  maxBytes: number,
   dir: string,
   content: AsyncIterable<Buffer>,
 ): Promise<void> {
-  const archive = wholeTar(content, config.spec.diskBytes);
+  const archive = wholeTar(content, maxBytes);
   try {
-    await claim.sandbox.unpackArchive(dir, archive);
+    await sandbox.unpackArchive(dir, archive);
   } catch (error) {
     if (!(error instanceof SupervisorError)) throw error;
     throw new ApiError(400, "unpack_failed", `The commands' user cannot unpack this into '${dir}': ${error.message}.`);
@@ -54,6 +59,20 @@ export function getArchive(
     send(wholeTar(fromSandbox(await open(sandbox), signal))),
   );
 }
+
+/** Unpacks into the working directory a tar that this process packed, which needs no check. */
+export const copyProjectIn = (container: RunningContainer, tar: Readable, signal: AbortSignal): Promise<void> =>
+  container[SANDBOX].use(signal, (sandbox) => sandbox.unpackArchive(WORK_DIR, addAbortSignal(signal, tar)));
+
+/** Gives `read` a tar of the working directory without `.git`. It must check the tar's size and paths itself. */
+export const readProject = <Result>(
+  container: RunningContainer,
+  signal: AbortSignal,
+  read: (tar: Readable) => Promise<Result>,
+): Promise<Result> =>
+  container[SANDBOX].use(signal, async (sandbox) =>
+    read(addAbortSignal(signal, await unlessAborted(sandbox.packArchive(WORK_DIR), signal))),
+  );
 
 /** A tar stream out of a sandbox, whose failure is put into words. */
 export async function* fromSandbox(tar: Readable, signal: AbortSignal): AsyncGenerator<Buffer> {

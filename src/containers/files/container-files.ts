@@ -43,8 +43,7 @@ export class ContainerFiles {
     const { path } = (await this.find(container, id, signal)).row;
     await onFiles(container, path, signal, (sandbox) => sandbox.deleteFile(path));
     await this.store.deleteFile(id);
-    container.config.files = container.config.files.filter((announced) => announced !== path);
-    await container.saveConfig();
+    await container.updateConfig({ files: container.config.files.filter((listed) => listed !== path) });
     return { id, object: "container.file.deleted", deleted: true };
   }
 

@@ -4,19 +4,16 @@ import type { Content, Upload } from "../../uploads/content.js";
 import type { Files } from "../../uploads/files.js";
 import type { Skills } from "../../uploads/skills.js";
 import { sha256 } from "../../util/seal.js";
-import { unlessAborted } from "../../util/signals.js";
 import type { RunningContainer } from "../running-container.js";
 import type { ContainerFiles } from "./container-files.js";
 import { digestTag } from "./paths.js";
 import { mountSkills, resolveSkill, type WantedSkill } from "./skill-mounts.js";
 
-/** The briefing names this many files, the newest. */
+/** The prompt names this many files, the newest. */
 const MAX_FILES_IN_PROMPT = 100;
 
 /** Brings a user's files and skills into containers. */
 export class ContainerInputs {
-  private readonly queues = new WeakMap<RunningContainer, Promise<unknown>>();
-
   constructor(
     private readonly files: Files,
     private readonly skills: Skills,
@@ -34,15 +31,15 @@ export class ContainerInputs {
 
   /** Adds the `file_ids` and `skills` that the container has not been given yet. */
   async attachAll(container: RunningContainer, options: ContainerOptions, signal: AbortSignal): Promise<void> {
-    const skills = await this.resolveSkills(container.row.tenant, options);
+    const skills = await this.resolveSkills(container.tenant, options);
     for (const id of options.file_ids ?? [])
       await listInPrompt(container, await this.attachStored(container, id, signal));
-    if (skills.length > 0) await this.alone(container, signal, () => mountSkills(container, skills, signal));
+    if (skills.length > 0) await container.inputsMutex.run(() => mountSkills(container, skills, signal), signal);
   }
 
   /** Resolves with the file's path. Its copy outlives the original, so a history can name a deleted file. */
   attachStored(container: RunningContainer, fileId: string, signal: AbortSignal): Promise<string> {
-    return this.attachOnce(container, fileId, () => this.files.content(container.row.tenant, fileId), signal);
+    return this.attachOnce(container, fileId, () => this.files.content(container.tenant, fileId), signal);
   }
 
   attachInline(
@@ -60,7 +57,7 @@ export class ContainerInputs {
   }
 
   async copy(container: RunningContainer, fileId: string, signal: AbortSignal): Promise<ContainerFile> {
-    return this.putAndListInPrompt(container, fileId, await this.files.content(container.row.tenant, fileId), signal);
+    return this.putAndListInPrompt(container, fileId, await this.files.content(container.tenant, fileId), signal);
   }
 
   private async putAndListInPrompt(container: RunningContainer, tag: string, content: Content, signal: AbortSignal) {
@@ -71,29 +68,15 @@ export class ContainerInputs {
 
   /** Every turn replays its history's files, and must not undo what commands have done to them. */
   attachOnce(container: RunningContainer, tag: string, load: () => Promise<Content>, signal: AbortSignal) {
-    return this.alone(container, signal, async () => {
+    const putIfMissing = async () => {
       const path = await this.containerFiles.pathOfTag(container, tag);
       return path ?? (await this.containerFiles.put(container, tag, await load(), signal)).path;
-    });
+    };
+    return container.inputsMutex.run(putIfMissing, signal);
   }
 
   private resolveSkills(tenant: string, { skills }: ContainerOptions): Promise<WantedSkill[]> {
     return Promise.all((skills ?? []).map((attachment) => resolveSkill(this.skills, tenant, attachment)));
-  }
-
-  /** Two requests at once would both find a thing missing, and the slower would overwrite the faster's work. */
-  private alone<Result>(
-    container: RunningContainer,
-    signal: AbortSignal,
-    work: () => Promise<Result>,
-  ): Promise<Result> {
-    const earlier = this.queues.get(container) ?? Promise.resolve();
-    const result = unlessAborted(earlier, signal).then(work);
-    this.queues.set(
-      container,
-      Promise.allSettled([earlier, result]).then(() => {}),
-    );
-    return result;
   }
 }
 
@@ -101,6 +84,5 @@ export const tagOf = (filename: string, contentSha256: string): string => digest
 
 async function listInPrompt(container: RunningContainer, path: string): Promise<void> {
   if (container.config.files.includes(path)) return;
-  container.config.files = [...container.config.files, path].slice(-MAX_FILES_IN_PROMPT);
-  await container.saveConfig();
+  await container.updateConfig({ files: [...container.config.files, path].slice(-MAX_FILES_IN_PROMPT) });
 }

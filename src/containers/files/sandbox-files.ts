@@ -1,14 +1,16 @@
 import { posix } from "node:path";
 import type { FileEntry } from "../../channel/messages.js";
 import { formatSize } from "../../protocol/common.js";
+import type { ErrorCode } from "../../protocol/error-codes.js";
 import { ApiError, errors } from "../../protocol/errors.js";
 import { SupervisorError } from "../../sandbox/channel-errors.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
 import type { Content } from "../../uploads/content.js";
 import type { RunningContainer } from "../running-container.js";
+import { SANDBOX } from "../sandbox-handle.js";
 import { WORK_DIR } from "./paths.js";
 
-/** The files under a container's working directory, by path. Their ids are in `files.ts`. */
+/** The files under a container's working directory, by path. Their ids are in `container-files.ts`. */
 
 export const MAX_LISTED_FILES = 10_000;
 
@@ -20,10 +22,10 @@ export async function onFiles<Result>(
   work: (sandbox: Sandbox) => Promise<Result>,
 ): Promise<Result> {
   try {
-    return await container.use(signal, work);
+    return await container[SANDBOX].use(signal, work);
   } catch (error) {
     if (!(error instanceof SupervisorError)) throw error;
-    const refusal = (status: number, code: string, reason: string) =>
+    const refusal = (status: number, code: ErrorCode, reason: string) =>
       new ApiError(status, code, `'${path}' ${reason}`, null, { cause: error });
     if (error.code === "ENOENT") throw refusal(404, "file_not_found", "is no longer in the container.");
     if (error.code === "EXDEV")

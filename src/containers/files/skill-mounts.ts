@@ -1,6 +1,6 @@
-import { decodeBase64 } from "../../protocol/base64.js";
 import type { SkillAttachment } from "../../protocol/containers.js";
 import { ApiError } from "../../protocol/errors.js";
+import { decodeBase64 } from "../../protocol/parse.js";
 import { toTar } from "../../uploads/skill-archives.js";
 import type { SkillBundle } from "../../uploads/skill-bundle.js";
 import { withZippedSkill } from "../../uploads/skill-zip.js";
@@ -37,23 +37,22 @@ export async function resolveSkill(skills: Skills, tenant: string, attachment: S
   };
 }
 
-/** Unpacks the skills that the container lacks. One with the name of an earlier one takes its place in the briefing. */
+/** Unpacks the skills that the container lacks. One with the name of an earlier one takes its place in the prompt. */
 export async function mountSkills(
   container: RunningContainer,
   wanted: WantedSkill[],
   signal: AbortSignal,
 ): Promise<void> {
-  const { config } = container;
   const isWanted = ({ path }: MountedSkill) => wanted.some(({ mount }) => mount.path === path);
   for (const { mount, withBundle } of wanted) {
-    if (config.skills.some(({ path }) => path === mount.path)) continue;
+    if (container.config.skills.some(({ path }) => path === mount.path)) continue;
     await withBundle(async (bundle) => {
       await onFiles(container, mount.path, signal, (sandbox) => {
         const tar = toTar(bundle);
         return sandbox.unpackArchive(mount.path, tar).finally(() => tar.destroy());
       });
     });
-    config.skills = [...config.skills.filter((skill) => skill.name !== mount.name || isWanted(skill)), mount];
-    await container.saveConfig();
+    const kept = container.config.skills.filter((skill) => skill.name !== mount.name || isWanted(skill));
+    await container.updateConfig({ skills: [...kept, mount] });
   }
 }

@@ -1,12 +1,14 @@
 import type { Readable } from "node:stream";
 import { type Deletion, type Page, type PageQuery, toPage } from "../../protocol/common.js";
-import { codeOf, errors } from "../../protocol/errors.js";
+import { errors } from "../../protocol/errors.js";
 import { newId, unixSeconds } from "../../protocol/ids.js";
 import type { CreateSnapshotRequest, Snapshot } from "../../protocol/snapshots.js";
 import type { Store } from "../../store/store.js";
 import type { SnapshotRow } from "../../store/tables.js";
 import { type Content, openFile } from "../../uploads/content.js";
+import { codeOf } from "../../util/errors.js";
 import type { RunningContainer } from "../running-container.js";
+import { SANDBOX } from "../sandbox-handle.js";
 import { fromSandbox, unpack } from "./archives.js";
 import { WORK_DIR } from "./paths.js";
 import { onFiles } from "./sandbox-files.js";
@@ -19,7 +21,7 @@ export class Snapshots {
   take(container: RunningContainer, request: CreateSnapshotRequest, signal: AbortSignal): Promise<Snapshot> {
     return onFiles(container, WORK_DIR, signal, async (sandbox) => {
       const tar = fromSandbox(await sandbox.exportSnapshot(signal), signal);
-      return this.keep(container.row.tenant, request, wholeTar(tar, container.config.spec.diskBytes));
+      return this.keep(container.tenant, request, wholeTar(tar, container.config.spec.diskBytes));
     });
   }
 
@@ -31,11 +33,10 @@ export class Snapshots {
   restoreInto(container: RunningContainer): void {
     const { snapshot } = container.config;
     if (!snapshot || snapshot.isRestored) return;
-    container.prepareWith("snapshot", async () => {
-      const tar = await (await this.content(container.row.tenant, snapshot.id)).open();
-      await unpack(container, "/", tar).finally(() => tar.destroy());
-      snapshot.isRestored = true;
-      await container.saveConfig();
+    container[SANDBOX].addSetupStep("snapshot", async (sandbox) => {
+      const tar = await (await this.content(container.tenant, snapshot.id)).open();
+      await unpack(sandbox, container.config.spec.diskBytes, "/", tar).finally(() => tar.destroy());
+      await container.updateConfig({ snapshot: { ...snapshot, isRestored: true } });
     });
   }
 

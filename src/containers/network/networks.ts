@@ -1,14 +1,16 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { Authority } from "../../egress/authority.js";
 import type { Dialer } from "../../egress/dialer.js";
 import { EgressProxy, type Grant } from "../../egress/proxy.js";
 import type { NetworkPolicy } from "../../protocol/containers.js";
 import { type DomainRule, parseRule, parseRules } from "../../protocol/domains.js";
-import { SandboxGone } from "../../sandbox/runtime.js";
+import type { Sandbox } from "../../sandbox/sandbox.js";
 import type { Settings } from "../../settings/schema.js";
 import type { TurnLog } from "../../turn-log/writer.js";
+import { forwardAbort } from "../../util/signals.js";
 import type { RunningContainer } from "../running-container.js";
+import { SANDBOX } from "../sandbox-handle.js";
+import { keepAccepting } from "./keep-accepting.js";
 import { type NetworkConfig, resolveNetwork } from "./network-config.js";
 
 export interface NetworkDeps {
@@ -21,7 +23,6 @@ export interface NetworkDeps {
 
 type Allowlist = Extract<NetworkConfig, { type: "allowlist" }>;
 
-const RECONNECT_PAUSE_MS = 500;
 const MAX_LOGGED_REFUSALS_A_MINUTE = 120;
 
 const secretValues = (policy: NetworkPolicy | null | undefined): string[] =>
@@ -45,13 +46,14 @@ export class Networks {
 
     const values = secretValues(policy);
     const serving = new AbortController();
-    const cleanUps = [container.abortOnEnd(serving), this.deps.learnSecrets(container.row.tenant, values)];
+    const cleanUps = [forwardAbort(container.ended, serving), this.deps.learnSecrets(container.tenant, values)];
     serving.signal.addEventListener("abort", () => {
       for (const cleanUp of cleanUps) cleanUp();
     });
     this.attached.set(container, { values, stop: () => serving.abort() });
-    container.prepareWith("trust", () => this.installTrust(container, network));
-    void this.serve(container, this.grantFor(container, network, values), serving.signal);
+    container[SANDBOX].addSetupStep("trust", (sandbox) => this.installTrust(sandbox, network));
+    const grant = this.grantFor(container, network, values);
+    void keepAccepting(container, "proxy", (socket) => this.proxy.serve(socket, grant), serving.signal);
   }
 
   /** A change closes the container's open connections, since they were checked against the old policy. */
@@ -62,32 +64,18 @@ export class Networks {
       isDeepStrictEqual([network, secretValues(policy)], [config.network, this.attached.get(container)?.values ?? []])
     )
       return;
-    config.network = network;
+    const saved = container.updateConfig({ network });
     this.attach(container, policy);
-    await container.saveConfig();
+    await saved;
   }
 
-  private async installTrust({ claim }: RunningContainer, { secrets }: Allowlist): Promise<void> {
+  private async installTrust(sandbox: Sandbox, { secrets }: Allowlist): Promise<void> {
     const { authority, dialer } = this.deps;
-    await claim.sandbox.trust(
-      [secrets.length > 0 ? await authority.certificate() : "", dialer.extraCertificates].join("\n"),
-    );
+    await sandbox.trust([secrets.length > 0 ? await authority.certificate() : "", dialer.extraCertificates].join("\n"));
   }
 
-  private async serve({ claim }: RunningContainer, grant: Grant, signal: AbortSignal): Promise<void> {
-    while (!signal.aborted) {
-      try {
-        await claim.started;
-        await claim.sandbox.acceptConnections((socket) => this.proxy.serve(socket, grant), signal);
-      } catch (error) {
-        if (error instanceof SandboxGone) return;
-      }
-      await sleep(RECONNECT_PAUSE_MS, undefined, { ref: false });
-    }
-  }
-
-  private grantFor({ id, row }: RunningContainer, { domains, secrets }: Allowlist, values: string[]): Grant {
-    const log = this.deps.turnLog.for({ tenant: row.tenant, session: id });
+  private grantFor({ id, tenant }: RunningContainer, { domains, secrets }: Allowlist, values: string[]): Grant {
+    const log = this.deps.turnLog.for({ tenant, session: id });
     const logged = { minute: 0, count: 0 };
     return {
       rules: parseRules(domains),

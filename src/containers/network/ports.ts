@@ -1,29 +1,28 @@
 import type { Duplex } from "node:stream";
-import { openPeerPort, type PortAddress } from "../../peers/peer-ports.js";
+import type { PortAddress } from "../../peers/peer-ports.js";
+import { openPeerPort } from "../../peers/peer-ports.js";
+import type { Peers } from "../../peers/peers.js";
 import { ApiError } from "../../protocol/errors.js";
-import { splice } from "../../util/streams.js";
-import type { Containers } from "../containers.js";
 import type { RunningContainer } from "../running-container.js";
+import { SANDBOX } from "../sandbox-handle.js";
 
-/** Joins a connection to a port on a container's loopback, whichever server holds the container. */
-export async function joinPort(
-  containers: Containers,
-  address: PortAddress,
-  client: Duplex,
-  onOpen = () => {},
-): Promise<void> {
-  const { peers } = containers;
-  const tunnel = await peers.runAtOwner<Duplex>(
-    async () => openPort(await containers.open(address.tenant, address.containerId), address.port),
-    (peer) => openPeerPort(peers, peer, address),
-  );
-  onOpen();
-  splice(client, tunnel);
+interface ContainerFinder {
+  open(tenant: string, id: string): Promise<RunningContainer>;
 }
 
+/** Connects to a port on a container's loopback, whichever server owns the container. */
+export const connectToPort = (containers: ContainerFinder, peers: Peers, address: PortAddress): Promise<Duplex> =>
+  peers.runAtOwner<Duplex>(
+    async () => connectHere(await containers.open(address.tenant, address.containerId), address.port),
+    (peer) => openPeerPort(peers, peer, address),
+  );
+
+export const isPortOpen = (container: RunningContainer, port: number, signal: AbortSignal): Promise<boolean> =>
+  container[SANDBOX].use(signal, (sandbox) => sandbox.isPortOpen(port));
+
 /** The container does not expire while the connection lasts. */
-async function openPort(container: RunningContainer, port: number): Promise<Duplex> {
-  const tunnel = await container.use(container.ended, (sandbox) => sandbox.connectToPort(port));
+async function connectHere(container: RunningContainer, port: number): Promise<Duplex> {
+  const tunnel = await container[SANDBOX].use(container.ended, (sandbox) => sandbox.connectToPort(port));
   if (!tunnel) {
     const message = `Nothing listens on port ${port} of the container's loopback. Start the program, or wait for it.`;
     throw new ApiError(502, "port_closed", message);

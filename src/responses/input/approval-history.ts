@@ -1,5 +1,5 @@
 import type { Caller } from "../../access/caller.js";
-import { recordedCall, refusalMessage } from "../../approvals/approvals.js";
+import { ALREADY_RUN, recordedCall, refusalMessage } from "../../approvals/approval-row.js";
 import type { ProviderState, ToolCall } from "../../models/model.js";
 import { ApiError, errors } from "../../protocol/errors.js";
 import type { Item } from "../../protocol/items.js";
@@ -10,9 +10,6 @@ import { callIdOf } from "../output/call-item.js";
 import { nameOf } from "../tools/toolbox.js";
 import { requestedContainer } from "../tools/workspace.js";
 import { type History, isFromModel } from "./history.js";
-
-export const ALREADY_RUN =
-  "This call was approved earlier, and has had its one run. Its output is not in this history.";
 
 export function approvedCall(row: ApprovalRow): ToolCall {
   const { id, name, arguments: args, carry } = recordedCall(row);

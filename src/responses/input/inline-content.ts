@@ -1,11 +1,11 @@
-import { isUtf8 } from "node:buffer";
 import { unescape as percentDecoded } from "node:querystring";
 import { extension } from "mime-types";
 import { type ContentPart, textContent } from "../../models/model.js";
-import { decodeBase64 } from "../../protocol/base64.js";
 import { formatSize } from "../../protocol/common.js";
 import { errors } from "../../protocol/errors.js";
+import { decodeBase64 } from "../../protocol/parse.js";
 import { type Content, readWhole } from "../../uploads/content.js";
+import { isText } from "../../util/bytes.js";
 
 /** Files that travel inside a request: from the client as `file_data`, and to a model that has no container. */
 
@@ -45,7 +45,7 @@ export async function asPromptParts(file: Content): Promise<ContentPart[]> {
   if (data.toString("latin1", 0, 5) === "%PDF-") {
     return [{ type: "document", filename, url: dataUrl("application/pdf", data) }];
   }
-  if (isUtf8(data) && !data.includes(0)) {
+  if (isText(data)) {
     return textContent(`<file name=${JSON.stringify(filename)}>\n${new TextDecoder().decode(data)}\n</file>`);
   }
   throw errors.unsupported("input", `'${filename}' is neither a PDF nor UTF-8 text. ${USE_A_CONTAINER}`);

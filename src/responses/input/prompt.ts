@@ -52,7 +52,7 @@ export async function buildContext(
   const isLiteral = request.model === LITERAL;
   const [messages, window, environment] = await Promise.all([
     buildConversation(deps, tenant, request, history, workspace),
-    deps.windows.of(request.model, signal),
+    deps.windows.tokensFor(request.model, signal),
     workspace &&
       settings.describe_environment &&
       !isLiteral &&

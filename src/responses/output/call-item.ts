@@ -1,4 +1,4 @@
-import { type Action, commandsOf } from "../../agent/events.js";
+import type { Action } from "../../agent/events.js";
 import type { ToolCall } from "../../models/model.js";
 import { newId } from "../../protocol/ids.js";
 import type { Item } from "../../protocol/items.js";
@@ -13,10 +13,6 @@ export function callIdOf(item: Item): string | undefined {
   if (item.type === "code_interpreter_call" || item.type === "mcp_call") return `call_${item.id.slice(-CALL_DIGITS)}`;
   return "call_id" in item ? item.call_id : undefined;
 }
-
-/** A call as approvals and the turn log show it. */
-export const describeCallLines = (call: ToolCall, action: Action): string[] =>
-  action.type === "mcp" ? [`${action.serverLabel}.${action.name} ${call.arguments || "{}"}`] : commandsOf(action);
 
 /** Agent Framework shows an MCP approval request to its user, and so that is the form that ours take. */
 export const approvalItem = (id: string, { name, arguments: args }: ToolCall, action: Action): Item => ({

@@ -1,14 +1,10 @@
 import type { AgentEvent } from "../../agent/events.js";
-import { textOf } from "../../models/model.js";
 import type { Item } from "../../protocol/items.js";
 import type { CreateResponseRequest, ResponseObject } from "../../protocol/responses.js";
 import type { LogTurn } from "../../turn-log/record.js";
-import { describeCallLines } from "./call-item.js";
 
-/** Writes one response to the turn log. Without `keepsText`, only its commands and their outcomes are there. */
+/** Writes a response's input, steps and ending to the turn log. The gate writes its commands and their results. */
 export class TurnLogger {
-  private call = "";
-
   constructor(
     private readonly log: LogTurn,
     private readonly keepsText: boolean,
@@ -38,21 +34,12 @@ export class TurnLogger {
         usage: event.usage,
         ...this.text(said),
       });
-    } else if (event.type === "call") {
-      this.call = event.call.id;
-      const commands = describeCallLines(event.call, event.action);
-      if (commands.length > 0) log({ type: "command", call: this.call, tool: event.call.name, commands });
-    } else if (event.type === "command.end") {
-      const { outcome, ...printed } = event.output;
-      log({ type: "result", call: this.call, index: event.index, outcome, ...this.text(printed) });
-    } else if (event.type === "call.end" && !event.result.shellOutput) {
-      log({ type: "result", call: this.call, index: 0, ...this.text({ stdout: textOf(event.result.content) }) });
     } else if (event.type === "compacted") {
       log({ type: "compaction", tokens_before: event.tokensBefore, tokens_after: event.tokensAfter });
     }
   }
 
-  /** Nothing advances after an ending, and the response is stored already, so a failure to write it is let pass. */
+  /** The response is already stored and nothing follows, so a failure to write this record is ignored. */
   ending({ status, error }: ResponseObject): void {
     try {
       this.log({ type: "ending", status, error: error ? (this.keepsText ? error.message : error.code) : undefined });

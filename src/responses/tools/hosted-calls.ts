@@ -1,103 +1,181 @@
 import type { Caller } from "../../access/caller.js";
-import { type Action, commandsOf, type Verdict } from "../../agent/events.js";
-import { type Approvals, refusalMessage } from "../../approvals/approvals.js";
-import { rule } from "../../commands/policy.js";
+import { pythonResult } from "../../agent/code-tool.js";
+import type { Emit, HostedAction, McpAction, ToolResult } from "../../agent/events.js";
+import { mcpResult } from "../../agent/mcp-tool.js";
+import { shellResult } from "../../agent/shell-tool.js";
+import type { CallDecision } from "../../agent/tool.js";
+import type { Permit } from "../../commands/authorize.js";
+import type { Programs, ResponseContext } from "../../commands/request.js";
+import type { RunningContainer } from "../../containers/running-container.js";
 import { hasCredentials } from "../../mcp-client/credentials.js";
 import type { ToolCall } from "../../models/model.js";
+import { textOf } from "../../models/model.js";
 import type { ApiError } from "../../protocol/errors.js";
+import type { CommandOutput, CommandResult } from "../../protocol/exec.js";
 import type { CreateResponseRequest, ResponseObject } from "../../protocol/responses.js";
 import type { ApprovalRow } from "../../store/tables.js";
-import type { LogTurn } from "../../turn-log/record.js";
-import { ALREADY_RUN } from "../input/approval-history.js";
-import { describeCallLines } from "../output/call-item.js";
+import type { TurnScope } from "../../turn-log/record.js";
+import type { ResponseDeps } from "../deps.js";
+import type { McpServers } from "./mcp-servers.js";
 
-const OUT_OF_TURN = "An earlier call is waiting for the user's approval, so this one was not run. Make it again later.";
-
-/** What a restarted server needs to take up a response that was waiting for an operator. */
+/** What a restarted server needs in order to resume a response that was waiting for an operator. */
 export interface Resumption {
   keyId: string;
   request: CreateResponseRequest;
 }
 
-export interface GateOptions {
-  approvals: Approvals;
+export interface HostedCallsOptions {
   caller: Caller;
   request: CreateResponseRequest;
   response: ResponseObject;
+  container: RunningContainer | undefined;
+  /** The id of `container` or, if no tool needs one, of the container that the conversation last used. */
   containerId: string | null;
-  /** Approvals that the client has given, and whose calls have not run. */
-  granted: ApprovalRow[];
-  /** The operator's approval that a resumed response was waiting for. */
-  resumed: ApprovalRow | undefined;
-  /** Whether the container has secrets, which a restart loses. */
-  hasSecrets: boolean;
-  log: LogTurn;
+  mcpServers: McpServers;
+  logScope: TurnScope;
+  /** The approvals of earlier turns whose calls are now to run. */
+  earlierApprovals: ApprovalRow[];
+  /** Called before anything that makes the request unsafe to repeat. */
+  onEffect(): void;
+  /** Called before a wait for an operator. */
   onWait(): void;
+  onFigure(path: string): void;
   signal: AbortSignal;
 }
 
-/** Stands between one response's calls and its container: the operator's policy, and approvals. */
-export class Gate {
-  /** Once one call waits for the client, so do the step's later ones, or they would run out of order. */
+/** Translates the calls that a response's model makes into requests to the gate, or to a remote MCP server. */
+export class HostedCalls {
   private hasAskedClient = false;
   private isWaitingResumably = false;
 
-  constructor(private readonly options: GateOptions) {}
+  constructor(
+    private readonly deps: Pick<ResponseDeps, "gate" | "approvals" | "callLogs">,
+    private readonly options: HostedCallsOptions,
+  ) {}
 
-  async review(call: ToolCall, action: Action): Promise<Verdict> {
-    const { approvals, caller, granted, resumed, log } = this.options;
-    const commands = commandsOf(action);
-    const ruling = rule(caller.settings, commands);
-    const grant = granted.find(({ call_id }) => call_id === call.id);
-    if (grant && !(await approvals.take(grant))) return { type: "refuse", message: ALREADY_RUN };
-    if (ruling.action === "deny") {
-      log({ type: "denial", commands, reason: ruling.reason });
-      return { type: "refuse", message: `${ruling.reason} Nothing was run.` };
-    }
-    if (resumed?.call_id === call.id) return this.awaitOperator(resumed);
-    const needsApproval =
-      action.type === "mcp" ? action.needsApproval : ruling.action === "ask" || caller.approvesEverything;
-    if (grant || (!needsApproval && !this.hasAskedClient)) return { type: "run", approvalId: grant?.id };
-
-    // An MCP call is the client's to approve, whoever approves commands. What is the operator's never goes to the client.
-    const mode = ruling.action === "ask" && caller.settings.approval === "operator" ? "operator" : "client";
-    if (mode === "operator" && this.hasAskedClient) return { type: "refuse", message: OUT_OF_TURN };
-    const approval = await this.ask(call, action, mode);
-    if (approval.mode === "operator") return this.awaitOperator(approval);
-    this.hasAskedClient = true;
-    return { type: "ask", approvalId: approval.id };
+  async authorize(call: ToolCall, action: HostedAction): Promise<CallDecision> {
+    const decision = await this.decide(call, action);
+    this.isWaitingResumably = false;
+    this.hasAskedClient ||= decision.type === "ask";
+    return decision;
   }
 
-  /** Whether this error is a stop of the server, from which the next one will resume the response. */
+  /** Whether this error is a stop of the server, after which the next one will resume the response. */
   isSuspendedBy(error: ApiError): boolean {
     return this.isWaitingResumably && error.code === "server_restarted";
   }
 
-  private ask(call: ToolCall, action: Action, mode: ApprovalRow["mode"]): Promise<ApprovalRow> {
-    const { approvals, caller, request, response, containerId } = this.options;
-    // The response's echo of the tools holds no secrets, so a request that needs its secrets cannot be resumed.
-    const resumption: Resumption = { keyId: caller.keyId, request: { ...request, input: [], tools: response.tools } };
-    const needsSecrets =
-      this.options.hasSecrets || request.tools?.some((tool) => tool.type === "mcp" && hasCredentials(tool));
-    const canResume = mode === "operator" && (response.store || response.background) && !needsSecrets;
-    const server = action.type === "mcp" ? { label: action.serverLabel, url: action.serverUrl } : undefined;
-    return approvals.request({
-      caller,
-      mode,
-      call: { ...call, commands: describeCallLines(call, action), server },
-      containerId,
-      responseId: response.id,
-      resumption: canResume ? resumption : undefined,
-    });
+  private decide(call: ToolCall, action: HostedAction): Promise<CallDecision> {
+    const { gate } = this.deps;
+    const { onEffect: onStart, onFigure } = this.options;
+    switch (action.type) {
+      case "shell":
+        return this.throughGate(call, "shell", action.shell, async (permit, emit) => {
+          const { result } = gate.start(permit, {
+            onStart,
+            onOutput: (index, stream, text) => void emit({ type: "command.output", index, stream, text }),
+            onResult: (index, finished) => emit({ type: "command.end", index, output: withoutDuration(finished) }),
+          });
+          return shellResult((await result).map(withoutDuration));
+        });
+      case "code":
+        return this.throughGate(call, "python", { code: action.code }, async (permit) => {
+          const result = await gate.start(permit, { onStart }).result;
+          for (const { path } of result.figures) onFigure(path);
+          return pythonResult(result);
+        });
+      case "mcp":
+        return this.decideRemote(call, action);
+    }
   }
 
-  private async awaitOperator(asked: ApprovalRow): Promise<Verdict> {
-    const { approvals, onWait, signal } = this.options;
-    onWait();
-    this.isWaitingResumably = asked.resumption !== null;
-    const approval = await approvals.wait(asked, signal);
-    this.isWaitingResumably = false;
-    if (!(await approvals.take(approval))) return { type: "refuse", message: ALREADY_RUN };
-    return approval.status === "approved" ? { type: "run" } : { type: "refuse", message: refusalMessage(approval) };
+  private async throughGate<Kind extends "shell" | "python">(
+    call: ToolCall,
+    kind: Kind,
+    program: Programs[Kind],
+    run: (permit: Permit<Kind>, emit: Emit) => Promise<ToolResult>,
+  ): Promise<CallDecision> {
+    const { caller, container, signal } = this.options;
+    if (!container) throw new Error("A hosted tool was offered without a container.");
+
+    const response = this.contextFor(call);
+    const request = {
+      kind,
+      program,
+      author: "model",
+      via: "response",
+      callId: call.id,
+      hasApproval: this.hasApproval(call),
+      response,
+    } as const;
+    const onWait = ({ resumption }: ApprovalRow) => {
+      this.isWaitingResumably = resumption !== null;
+      this.options.onWait();
+    };
+    const answer = await this.deps.gate.authorize(caller, container, request, { signal, onWait });
+
+    if (answer.type === "permit") return { type: "run", run: (emit) => run(answer, emit) };
+    if (answer.type === "needs_approval") return { type: "ask", approvalId: answer.approval.id };
+    const { message } = answer.error;
+    if (answer.by === "limit") return { type: "invalid", message };
+    return { type: "refuse", message: answer.by === "policy" ? `${message} Nothing was run.` : message };
+  }
+
+  /** A remote tool starts nothing in a sandbox, so the policy does not apply, and only the client approves it. */
+  private async decideRemote(call: ToolCall, action: McpAction): Promise<CallDecision> {
+    const { approvals, callLogs } = this.deps;
+    const { caller, containerId, response, mcpServers, logScope, onEffect, signal } = this.options;
+    const commands = [`${action.serverLabel}.${action.name} ${call.arguments || "{}"}`];
+
+    const run = () => {
+      const details = { call: call.id, tool: call.name, via: "response", commands } as const;
+      const log = callLogs.open(logScope, details, { keepsOutput: response.store });
+      return log.closeAfter(async () => {
+        onEffect();
+        log.markStarted();
+        const result = mcpResult(await mcpServers.call(action, signal));
+        signal.throwIfAborted();
+        log.result({ stdout: textOf(result.content) });
+        return result;
+      }, signal);
+    };
+    if (!action.needsApproval && !this.hasAskedClient && !this.hasApproval(call)) return { type: "run", run };
+
+    const recorded = { ...call, commands, server: { label: action.serverLabel, url: action.serverUrl } };
+    const outcome = await approvals.obtain(
+      { caller, mode: "client", call: recorded, containerId: containerId, responseId: response.id },
+      { signal },
+    );
+    if (outcome.type === "refused") return { type: "refuse", message: outcome.message };
+    const approvalId = outcome.approval.id;
+    return outcome.type === "pending" ? { type: "ask", approvalId } : { type: "run", run, approvalId };
+  }
+
+  private contextFor(call: ToolCall): ResponseContext {
+    const { response } = this.options;
+    return {
+      id: response.id,
+      logsOutput: response.store,
+      call,
+      followsPendingCall: this.hasAskedClient,
+      resumption: this.resumption(),
+    };
+  }
+
+  private hasApproval({ id }: ToolCall): boolean {
+    return this.options.earlierApprovals.some(({ call_id }) => call_id === id);
+  }
+
+  /** Secrets are never stored, so a response that needs any cannot be resumed. */
+  private resumption(): Resumption | undefined {
+    const { caller, request, response, container } = this.options;
+    const network = container?.config.network;
+    const needsSecrets =
+      (network?.type === "allowlist" && network.secrets.length > 0) ||
+      request.tools?.some((tool) => tool.type === "mcp" && hasCredentials(tool));
+    if (needsSecrets || !(response.store || response.background)) return undefined;
+    return { keyId: caller.keyId, request: { ...request, input: [], tools: response.tools } };
   }
 }
+
+const withoutDuration = ({ duration_ms: _, ...output }: CommandResult): CommandOutput => output;

@@ -1,11 +1,12 @@
 import type { FetchLike } from "@modelcontextprotocol/client";
+import type { McpAction } from "../../agent/events.js";
 import { remoteTool } from "../../agent/mcp-tool.js";
 import type { Tool } from "../../agent/tool.js";
 import { McpClient } from "../../mcp-client/mcp-client.js";
 import { ApiError } from "../../protocol/errors.js";
 import { newId } from "../../protocol/ids.js";
 import type { Item, ItemOf } from "../../protocol/items.js";
-import type { ListedTool, McpTool, McpToolFilter } from "../../protocol/mcp.js";
+import type { ListedTool, McpOutcome, McpTool, McpToolFilter } from "../../protocol/mcp.js";
 import type { RequestedTool } from "../../protocol/tools.js";
 import type { Settings } from "../../settings/schema.js";
 
@@ -24,7 +25,7 @@ export class McpServers {
   }
 
   /** Resolves with their tools, and with an item for each list that `history` does not hold already. */
-  async open(history: Item[], onCall: () => void, signal: AbortSignal): Promise<{ tools: Tool[]; lists: Item[] }> {
+  async open(history: Item[], signal: AbortSignal): Promise<{ tools: Tool[]; lists: Item[] }> {
     const opened = await Promise.all(
       this.servers.map(async ({ tool, client }) => {
         const { server_label: serverLabel, server_url: serverUrl, server_description } = tool;
@@ -33,10 +34,6 @@ export class McpServers {
           remoteTool(
             { ...remote, description: [server_description, remote.description].filter(Boolean).join("\n\n") },
             { type: "mcp", serverLabel, serverUrl, name: remote.name, needsApproval: needsApproval(tool, remote) },
-            (args, callSignal) => {
-              onCall();
-              return client.call(remote.name, args, callSignal);
-            },
           ),
         );
         return { tools, list: listItem(serverLabel, listed) };
@@ -46,6 +43,12 @@ export class McpServers {
       tools: opened.flatMap(({ tools }) => tools),
       lists: opened.map(({ list }) => list).filter((list) => !isKnown(list, history)),
     };
+  }
+
+  call({ serverLabel, name, arguments: args }: McpAction, signal: AbortSignal): Promise<McpOutcome> {
+    const server = this.servers.find(({ tool }) => tool.server_label === serverLabel);
+    if (!server) throw new Error(`A tool of the unknown MCP server '${serverLabel}' was offered.`);
+    return server.client.call(name, args, signal);
   }
 
   readonly close = (): void => {

@@ -10,7 +10,6 @@ import type { ToolChoice } from "../../models/model.js";
 import { errors } from "../../protocol/errors.js";
 import type { CreateResponseRequest } from "../../protocol/responses.js";
 import type { NamedTool, RequestedTool } from "../../protocol/tools.js";
-import type { Settings } from "../../settings/schema.js";
 import { requestedContainer } from "./workspace.js";
 
 /** An MCP server stands for all of its tools, whose names are not known until it is asked. */
@@ -76,16 +75,9 @@ export function selectTools(request: CreateResponseRequest): { offered: Requeste
   return { offered: tools, toolChoice: { name: mcpFunctionName(choice.server_label, choice.name) } };
 }
 
-export interface ToolContext {
-  settings: Settings;
-  container: RunningContainer | undefined;
-  onCommand: () => void;
-  onFigure: (path: string) => void;
-}
-
 export function buildTool(
   tool: Exclude<RequestedTool, { type: "mcp" }>,
-  { settings, container, onCommand, onFigure }: ToolContext,
+  container: RunningContainer | undefined,
 ): Tool {
   if (tool.type === "function") {
     const { name, description, parameters, strict } = tool;
@@ -97,8 +89,7 @@ export function buildTool(
     });
   }
   if (!container || !requestedContainer(tool)) return localShellTool();
-  if (tool.type === "shell") return hostedShellTool(container, settings, onCommand);
-  return codeTool(container, settings, { onStart: onCommand, onFigure });
+  return tool.type === "shell" ? hostedShellTool(container.id, container.config) : codeTool(container.id);
 }
 
 /** As OpenAI does, the echo names the container in place of its options, which may hold secrets. */

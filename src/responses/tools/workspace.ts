@@ -15,7 +15,13 @@ export interface Workspace {
   isReplacement: boolean;
 }
 
-/** A container's id, or the options for an automatic one. */
+/** What the tools of one request ask for together: a container's id, options for an automatic container, or both. */
+interface ContainerRequest {
+  id: string | undefined;
+  options: ContainerOptions;
+}
+
+/** Returns the id of the container that a tool names, or the options for an automatic one. */
 export function requestedContainer(tool: RequestedTool): string | ContainerOptions | undefined {
   if (tool.type === "code_interpreter") return tool.container ?? {};
   if (tool.type !== "shell" || !tool.environment || tool.environment.type === "local") return undefined;
@@ -23,9 +29,7 @@ export function requestedContainer(tool: RequestedTool): string | ContainerOptio
 }
 
 /** All of a request's tools share one container: the one named, or the one last used, or a new one. */
-export function mergeContainerRequests(
-  tools: RequestedTool[],
-): { id: string | undefined; options: ContainerOptions } | undefined {
+export function mergeContainerRequests(tools: RequestedTool[]): ContainerRequest | undefined {
   const requests = tools.flatMap((tool) => requestedContainer(tool) ?? []);
   if (requests.length === 0) return undefined;
   const [id, ...otherIds] = new Set(requests.filter((requested) => typeof requested === "string"));
@@ -41,10 +45,11 @@ export function mergeContainerRequests(
   return { id, options };
 }
 
-export async function findWorkspace(
-  { containers, inputs, networks }: ResponseDeps,
+/** Finds the container that a request continues in, or creates one, and gives it the request's files and skills. */
+export async function openWorkspace(
+  { containers, containerFactory, inputs, networks }: ResponseDeps,
   caller: Caller,
-  { id, options }: { id: string | undefined; options: ContainerOptions },
+  { id, options }: ContainerRequest,
   lastContainerId: string | null,
   signal: AbortSignal,
 ): Promise<Workspace> {
@@ -52,12 +57,17 @@ export async function findWorkspace(
   const container = id
     ? await containers.open(tenant, id)
     : lastContainerId && (await containers.findRunning(tenant, lastContainerId));
-  if (container) {
-    assertSameOptions(options, container.id, container.config);
-    if (options.network_policy) await networks.change(container, options.network_policy, caller.settings);
-    return { container, isNew: false, isReplacement: false };
+
+  if (!container) {
+    const created = await containerFactory.create(
+      caller,
+      { ...options, name: "auto" },
+      { signal, waitsUntilReady: false },
+    );
+    return { container: created, isNew: true, isReplacement: lastContainerId !== null };
   }
-  await inputs.check(tenant, options);
-  const created = await containers.create(caller, { ...options, name: "auto" }, signal);
-  return { container: created, isNew: true, isReplacement: lastContainerId !== null };
+  assertSameOptions(options, container.id, container.config);
+  if (options.network_policy) await networks.change(container, options.network_policy, caller.settings);
+  await inputs.attachAll(container, options, signal);
+  return { container, isNew: false, isReplacement: false };
 }

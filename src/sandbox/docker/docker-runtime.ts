@@ -38,6 +38,7 @@ function orGone(error: unknown): never {
 }
 
 export class DockerRuntime implements Runtime {
+  readonly kind = "docker";
   readonly canResize: boolean;
   private readonly engine: Engine;
   private readonly images: Images;

@@ -5,7 +5,8 @@ import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
 import Docker from "dockerode";
-import { ApiError, errors, messageOf } from "../../protocol/errors.js";
+import { ApiError, errors } from "../../protocol/errors.js";
+import { messageOf } from "../../util/errors.js";
 import { withTimeout } from "../../util/signals.js";
 
 const DEFAULT_HOST = process.platform === "win32" ? "npipe:////./pipe/docker_engine" : "unix:///var/run/docker.sock";

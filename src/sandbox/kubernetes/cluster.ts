@@ -3,10 +3,12 @@ import type { RequestOptions } from "node:https";
 import type { Duplex } from "node:stream";
 import { ApiException, CoreV1Api, KubeConfig, setHeaderOptions, type V1Pod } from "@kubernetes/client-node";
 import { WebSocket } from "ws";
-import { ApiError, errors, messageOf } from "../../protocol/errors.js";
+import { ApiError, errors } from "../../protocol/errors.js";
+import { messageOf } from "../../util/errors.js";
 import { isObject, parseJson } from "../../util/json.js";
 import { withTimeout } from "../../util/signals.js";
 import { ChannelLost } from "../channel-errors.js";
+import { NamespaceQuotaError } from "../runtime.js";
 import { openStdio } from "./exec-stream.js";
 
 const CALL_TIMEOUT_MS = 30_000;
@@ -105,6 +107,8 @@ export class Cluster {
       if (!(error instanceof ApiException)) throw errors.clusterUnavailable(this.url, error);
       const status: unknown = typeof error.body === "string" ? parseJson(error.body) : error.body;
       const reason = isObject(status) && status.message ? String(status.message) : `status ${error.code}`;
+      // Kubernetes answers 403 both to a missing right and to a full quota, and only its message tells which.
+      if (error.code === 403 && reason.includes("exceeded quota")) throw new NamespaceQuotaError(reason);
       throw error.code >= 500 || error.code === 429
         ? errors.clusterUnavailable(this.url, reason)
         : errors.clusterRefused(reason);

@@ -27,6 +27,7 @@ const TIDY_EVERY_MS = 600_000;
 
 /** A pod for each sandbox. A pod's stdout is logged, so the channel is an exec of a relay to the supervisor's socket. */
 export class KubernetesRuntime implements Runtime {
+  readonly kind = "kubernetes";
   readonly canResize = false;
   private tidiedAt = 0;
   private readonly references = new Map<string, string>();

@@ -19,6 +19,7 @@ const SUPERVISOR = fileURLToPath(new URL("../../../dist/supervisor.cjs", import.
 
 /** Runs the supervisor on this machine, as this user, with no isolation and no limits. It ends with this process. */
 export class LocalRuntime implements Runtime {
+  readonly kind = "local";
   readonly hostDir: string;
   readonly canResize = true;
   /** Every sandbox of this process, with its supervisor once that has started. */

@@ -1,11 +1,10 @@
 import type { Caller } from "../../access/caller.js";
 import type { App } from "../../app/open.js";
-import { codeOf } from "../../protocol/errors.js";
+import type { RunningContainer } from "../../containers/running-container.js";
+import { hasErrorCode } from "../../protocol/errors.js";
 import type { Project } from "./project.js";
 import type { SavedSession } from "./saved-session.js";
 import type { Screen } from "./screen.js";
-
-export type Container = Awaited<ReturnType<App["containers"]["create"]>>;
 
 export interface AgentContainerOptions {
   app: App;
@@ -17,12 +16,12 @@ export interface AgentContainerOptions {
 
 /** The session's container. One that is gone is replaced under the same id, so the turn log has one session. */
 export class AgentContainer {
-  private held: { container: Container; release(): void } | undefined;
+  private held: { container: RunningContainer; release(): void } | undefined;
 
   constructor(private readonly options: AgentContainerOptions) {}
 
   /** The container, which does not expire while the agent runs. */
-  async enter(signal: AbortSignal): Promise<Container> {
+  async enter(signal: AbortSignal): Promise<RunningContainer> {
     const container = (await this.find(signal)) ?? (await this.create(signal));
     if (this.held?.container !== container) this.held = { container, release: container.hold() };
     return container;
@@ -35,34 +34,29 @@ export class AgentContainer {
     if (!keep) await this.delete();
   }
 
-  private async find(signal: AbortSignal): Promise<Container | undefined> {
+  private async find(signal: AbortSignal): Promise<RunningContainer | undefined> {
     const { app, caller, saved, project } = this.options;
     const container = await app.containers.findRunning(caller.tenant, saved.id);
     // With no baseline, the copying was cut off.
     if (!container || (project && !saved.state.baseline)) return undefined;
     try {
-      await container.use(signal, () => container.status());
+      await container.whenReady(signal, () => container.status());
       return container;
     } catch (error) {
-      if (codeOf(error) === "container_expired") return undefined;
+      if (hasErrorCode(error, "container_expired")) return undefined;
       throw error;
     }
   }
 
-  private async create(signal: AbortSignal): Promise<Container> {
+  private async create(signal: AbortSignal): Promise<RunningContainer> {
     const { app, caller, saved, project, screen } = this.options;
     const wasReplaced = saved.state.lastResponseId !== undefined;
     if (wasReplaced && !saved.state.isLocal)
       screen.line("The earlier container is gone, with its files. This is a new one.", "yellow");
     await this.delete();
     saved.save({ wasReplaced, baseline: undefined });
-    const container = await app.containers.create(
-      caller,
-      { name: "agent", shell_mode: "persistent" },
-      signal,
-      saved.id,
-    );
-    await container.use(signal, () => container.status());
+    const request = { name: "agent", shell_mode: "persistent" } as const;
+    const container = await app.containerFactory.create(caller, request, { id: saved.id, signal });
     if (project) screen.line(`Copied ${project.root} in: ${await project.copyIn(container, signal)}.`, "dim");
     return container;
   }

@@ -1,0 +1,50 @@
+import { WebSocketServer } from "ws";
+import type { Authenticate } from "../../access/authenticate.js";
+import type { Upgrade } from "../../http/upgrades.js";
+import type { Peers } from "../../peers/peers.js";
+import { misdirected } from "../../peers/peers.js";
+import type { Peer } from "../../peers/servers.js";
+import type { Responses } from "../../responses/responses.js";
+import { SocketConnection } from "./socket-connection.js";
+import { SocketRelay } from "./socket-relay.js";
+
+const SERVICE_RESTART = 1012;
+
+interface Deps {
+  responses: Responses;
+  peers: Peers;
+  authenticate: Authenticate;
+  maxBodySize: number;
+}
+
+/** The Responses API's WebSocket mode. */
+export function responsesUpgrade({ responses, peers, authenticate, maxBodySize }: Deps): Upgrade {
+  const sockets = new WebSocketServer({ noServer: true, maxPayload: maxBodySize });
+  return {
+    path: /^\/v1\/responses$/,
+
+    async handle(request, socket, head) {
+      await authenticate(request.headers);
+      const { authorization = "" } = request.headers;
+      const isRelayed = peers.readToken(request.headers) !== undefined;
+      const client = {
+        identify: () => authenticate({ authorization, ...(isRelayed && peers.tokenHeader({ id: peers.ownId })) }),
+        openRelay: async (peer: Peer) =>
+          isRelayed ? Promise.reject(misdirected()) : SocketRelay.open(peers, peer, authorization),
+      };
+      sockets.handleUpgrade(
+        request,
+        socket,
+        head,
+        (webSocket) => new SocketConnection(webSocket, client, responses, peers),
+      );
+    },
+
+    close() {
+      for (const webSocket of sockets.clients) {
+        webSocket.close(SERVICE_RESTART);
+        webSocket.terminate();
+      }
+    },
+  };
+}

@@ -1,0 +1,18 @@
+import { Keys } from "../access/keys.js";
+import type { Settings } from "../settings/schema.js";
+import { describeDatabase, openPostgres, versionOf } from "../store/postgres.js";
+import { openStore } from "../store/store.js";
+
+/** Work on the store for which no server need be running. */
+
+/** For the CLI, which manages keys beside a running server or without one. */
+export async function withKeys<Result>(settings: Settings, work: (keys: Keys) => Promise<Result>): Promise<Result> {
+  const store = await openStore(settings.data_dir, { databaseUrl: settings.database_url, besideServer: true });
+  return work(new Keys(store.keys, settings)).finally(store.close);
+}
+
+/** Changes nothing in it. */
+export async function checkDatabase(url: string): Promise<string> {
+  const db = await openPostgres(url, 1);
+  return `PostgreSQL ${await versionOf(db).finally(() => db.destroy())} at ${describeDatabase(url)}`;
+}

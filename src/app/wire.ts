@@ -1,0 +1,163 @@
+import { destination, type Logger, pino } from "pino";
+import { Idempotency } from "../access/idempotency.js";
+import { Keys } from "../access/keys.js";
+import { Approvals } from "../approvals/approvals.js";
+import { ContainerFactory } from "../commands/container-factory.js";
+import { Gate } from "../commands/gate.js";
+import { defaultSpec } from "../containers/config.js";
+import { Containers } from "../containers/containers.js";
+import { Environments } from "../containers/environment.js";
+import { ContainerFiles } from "../containers/files/container-files.js";
+import { ContainerInputs } from "../containers/files/container-inputs.js";
+import { Snapshots } from "../containers/files/snapshots.js";
+import { LiveFeed } from "../containers/live-feed.js";
+import { Networks } from "../containers/network/networks.js";
+import { Authority } from "../egress/authority.js";
+import { checkedFetch } from "../egress/checked-fetch.js";
+import { Dialer } from "../egress/dialer.js";
+import { ModelRouter } from "../models/router.js";
+import { Lease } from "../peers/lease.js";
+import { Peers } from "../peers/peers.js";
+import { Servers } from "../peers/servers.js";
+import type { LogWarning } from "../protocol/warnings.js";
+import { ActiveResponses } from "../responses/active.js";
+import { Attachments } from "../responses/attachments.js";
+import { Conversations } from "../responses/conversations.js";
+import type { ResponseDeps } from "../responses/deps.js";
+import { ContextWindows } from "../responses/input/context-windows.js";
+import { Recovery } from "../responses/recovery.js";
+import { Responses } from "../responses/responses.js";
+import { Pool } from "../sandbox/pool.js";
+import type { Runtime } from "../sandbox/runtime.js";
+import type { Settings } from "../settings/schema.js";
+import { openPostgres } from "../store/postgres.js";
+import type { Store } from "../store/store.js";
+import { CallLogs } from "../turn-log/call-log.js";
+import { Redactor } from "../turn-log/redactor.js";
+import { TurnLog } from "../turn-log/writer.js";
+import { Files } from "../uploads/files.js";
+import { Skills } from "../uploads/skills.js";
+import type { AppOptions } from "./options.js";
+import { createRuntime } from "./runtimes.js";
+
+/** A burst may grow a pool to this many times `pool_size`, unless `max_pool_size` is set. */
+const POOL_GROWTH = 4;
+
+/** Every long-lived object of one server. */
+export interface Parts extends ResponseDeps {
+  settings: Settings;
+  runtime: Runtime;
+  pool: Pool;
+  peers: Peers;
+  lease: Lease | undefined;
+  files: Files;
+  skills: Skills;
+  containerFiles: ContainerFiles;
+  snapshots: Snapshots;
+  liveFeed: LiveFeed;
+  keys: Keys;
+  idempotency: Idempotency;
+  conversations: Conversations;
+  responses: Responses;
+  activeResponses: ActiveResponses;
+  recovery: Recovery;
+}
+
+/** The one place where the parts are built and connected, from the bottom layer up. Nothing is started. */
+export async function wire(settings: Settings, store: Store, options: AppOptions): Promise<Parts> {
+  const { serverId, secret } = store;
+  const models = new ModelRouter(settings);
+  const redactor = new Redactor([settings.api_key, settings.outbound_proxy, settings.database_url, ...models.secrets]);
+  const log: Logger = pino(
+    { level: settings.log_level, base: null, hooks: { streamWrite: redactor.redact } },
+    options.logTo ?? destination(2).on("error", () => {}),
+  );
+  const logWarning: LogWarning = (found, context) => {
+    log.warn({ code: found.code, ...context }, found.message);
+    options.onWarning?.(found);
+  };
+  const turnLog = new TurnLog({ dataDir: settings.data_dir, rotateAtBytes: settings.turn_log_size, redactor });
+  const callLogs = new CallLogs(turnLog, settings.data_dir, serverId);
+
+  const servers = new Servers(store);
+  const leaseMs = settings.lease_ms;
+  const lease = settings.database_url
+    ? new Lease({ db: await openPostgres(settings.database_url, 1), serverId, leaseMs, log })
+    : undefined;
+  const peers = new Peers({ serverId, secret, lease, retryForMs: 2 * leaseMs + settings.drain_ms });
+  const keys = new Keys(store.keys, settings);
+  const findCaller = (keyId: string) => keys.callerBy("id", keyId);
+
+  const runtime = await createRuntime(settings, store.installationId, options, log);
+  const pool = new Pool({
+    runtime,
+    serverId,
+    log: log.child({ source: "pool" }),
+    spec: defaultSpec(settings),
+    images: settings.pool_images,
+    size: settings.pool_size,
+    maxSize: settings.pool_size && (settings.max_pool_size ?? POOL_GROWTH * settings.pool_size),
+    cooldownMs: settings.pool_cooldown_ms,
+  });
+
+  const dialer = new Dialer(settings);
+  const outboundFetch = checkedFetch(dialer);
+  const networks = new Networks({
+    dialer,
+    authority: new Authority((make) => store.meta.remember("certificate_authority", make)),
+    turnLog,
+    learnSecrets: (tenant, values) => redactor.learn(tenant, values),
+  });
+
+  const files = new Files(store);
+  const skills = new Skills(store);
+  const snapshots = new Snapshots(store);
+  const containerFiles = new ContainerFiles(store.containers);
+  const inputs = new ContainerInputs(files, skills, containerFiles);
+  const containers = new Containers({ snapshots, settings, store, runtime, pool, networks, servers, peers });
+
+  const approvals = new Approvals(store.approvals, turnLog, servers);
+  const gate = new Gate({ approvals, turnLog, callLogs, activity: containers.activity });
+
+  const responseDeps: ResponseDeps = {
+    store,
+    servers,
+    containers,
+    gate,
+    inputs,
+    networks,
+    models,
+    approvals,
+    turnLog,
+    callLogs,
+    redactor,
+    outboundFetch,
+    log,
+    containerFactory: new ContainerFactory({ containers, inputs, gate, logWarning }),
+    environments: new Environments({ settings, runtime, pool, meta: store.meta }),
+    windows: new ContextWindows(models, settings.context_window, logWarning),
+    attachments: new Attachments({ files, containerFiles, inputs, outboundFetch, log }),
+  };
+  const activeResponses = new ActiveResponses();
+  const recovery = new Recovery(responseDeps, activeResponses, findCaller);
+
+  return {
+    ...responseDeps,
+    settings,
+    runtime,
+    pool,
+    peers,
+    lease,
+    files,
+    skills,
+    containerFiles,
+    snapshots,
+    keys,
+    activeResponses,
+    recovery,
+    liveFeed: new LiveFeed(settings.data_dir, containers, redactor, async ({ keyId }) => !(await findCaller(keyId))),
+    idempotency: new Idempotency(store.idempotency, servers),
+    conversations: new Conversations(store),
+    responses: new Responses(responseDeps, activeResponses, recovery),
+  };
+}

@@ -1,0 +1,30 @@
+import type { Caller } from "../access/caller.js";
+import type { ContainerConfig, PlannedContainer } from "../containers/config.js";
+import type { Settings } from "../settings/schema.js";
+import type { CommandDetails, TurnScope } from "../turn-log/record.js";
+import type { ProgramRequest } from "./request.js";
+import { summarize } from "./summary.js";
+import { toLoggedVariables } from "./variables.js";
+
+export const logScope = (caller: Caller, container: PlannedContainer, { response }: ProgramRequest): TurnScope => ({
+  tenant: caller.tenant,
+  key: caller.keyName,
+  session: container.id,
+  response: response?.id,
+});
+
+/** Returns the fields of a program's `command` record. */
+export function describeForLog(request: ProgramRequest, config: ContainerConfig, settings: Settings): CommandDetails {
+  const { commands, cwd, env, stdin } = summarize(request, config);
+  return {
+    call: request.callId,
+    tool: request.response?.call.name ?? (request.kind === "service" ? "service" : "exec"),
+    via: request.via,
+    commands,
+    cwd,
+    env_names: env ? Object.keys(env) : undefined,
+    env: toLoggedVariables(env),
+    container_env: toLoggedVariables(config.env),
+    ...(stdin && { stdin: stdin.slice(0, settings.output_length), stdin_bytes: Buffer.byteLength(stdin) }),
+  };
+}

@@ -1,0 +1,29 @@
+import type { ContainerConfig } from "../containers/config.js";
+import type { ExecRequest } from "../protocol/exec.js";
+import { quote } from "../util/shell-quote.js";
+import type { ProgramKind, ProgramRequest, Programs } from "./request.js";
+
+/** A program of any kind, in the one form that limits, policy, approvals and the turn log look at. */
+export interface ProgramSummary extends Omit<ExecRequest, "stream"> {
+  /** `image` stands for an image's own entrypoint, whose text the server does not know. */
+  language: "shell" | "python" | "image";
+}
+
+const SUMMARIZERS: { [Kind in ProgramKind]: (program: Programs[Kind], config: ContainerConfig) => ProgramSummary } = {
+  shell: (program) => ({ language: "shell", ...program }),
+  raw: ({ command, ...options }) => ({ language: "shell", ...options, commands: [command] }),
+  python: ({ code }) => ({ language: "python", commands: [code] }),
+  service: ({ command }, { spec }) =>
+    command?.length
+      ? { language: "shell", commands: [toCommandLine(command)] }
+      : { language: "image", commands: [`<the entrypoint of ${spec.image}>`] },
+};
+
+export const summarize = <Kind extends ProgramKind>(
+  { kind, program }: ProgramRequest<Kind>,
+  config: ContainerConfig,
+): ProgramSummary => SUMMARIZERS[kind](program, config);
+
+/** Quotes only the words that need it, so that a pattern matches the line as it would match a typed one. */
+export const toCommandLine = (words: string[]): string =>
+  words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : quote(word))).join(" ");

@@ -1,0 +1,32 @@
+import { z } from "zod";
+
+/** Something in a request that was accepted, and that its sender probably did not intend. */
+export const warning = z.object({ code: z.string(), message: z.string() });
+export type Warning = z.infer<typeof warning>;
+
+/** Writes a warning to the server's log. `context` names what it is about, such as a container. */
+export type LogWarning = (warning: Warning, context?: Record<string, string>) => void;
+
+/** The field `warnings`, which an object has only if there are any. */
+export const warningsField = (all: Warning[] = []): { warnings?: Warning[] } =>
+  all.length > 0 ? { warnings: all } : {};
+
+/** Every warning. As with an error, the message names the cause and the fix, and a released code never changes. */
+export const warnings = {
+  allowListNotApplied: (variable: string): Warning => ({
+    code: "allow_list_not_applied",
+    message: `The variable ${variable} can change what a command runs, so the policy's allow list does not apply in this container. Remove the variable to have it apply.`,
+  }),
+  serviceCommandTooLong: (limit: string): Warning => ({
+    code: "service_command_too_long",
+    message: `'service.command' is over the limit of ${limit} that the setting max_command_size puts on commands. Put the script in a file, and run that.`,
+  }),
+  contextWindowUnknown: (model: string, assumed: number): Warning => ({
+    code: "context_window_unknown",
+    message: `The context window of '${model}' is unknown, and is taken to be ${assumed} tokens. Set context_window: some servers, Ollama among them, silently drop what does not fit.`,
+  }),
+  contextWindowSmall: (model: string, tokens: number): Warning => ({
+    code: "context_window_small",
+    message: `The context window of '${model}' is only ${tokens} tokens, so it will see little output and history. Raise it on the model server (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: -c).`,
+  }),
+};

@@ -36,7 +36,8 @@ const RUNTIME_SUITES = suites("sandbox/runtime", "supervisor/{stateless,persiste
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    // Tests wait for the engine about as long as they compute, so two cores keep three workers busy.
+    maxWorkers: 3,
     projects: [
       project("unit", [UNIT_TESTS], { globalSetup: [] }),
       project("main", ["{test,examples}/**/*.test.ts"], {

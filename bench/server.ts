@@ -4,9 +4,9 @@ import { mkdtempSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
+import { removeInstallation } from "../dist/app/engine-tasks.js";
 import { Box } from "../dist/client/box.js";
 import { Transport } from "../dist/client/transport.js";
-import { removeInstallation } from "../dist/engine-tasks.js";
 
 export const PACKAGE_ROOT = fileURLToPath(new URL("..", import.meta.url));
 

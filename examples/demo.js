@@ -3,8 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import OpenAI from "openai";
-import { startServer } from "../dist/server.js";
-import { loadSettings } from "../dist/settings/load.js";
+import { loadSettings, startServer } from "../dist/client/index.js";
 
 const COMMANDS = [
   "head -n 1 /etc/os-release; whoami; pwd",

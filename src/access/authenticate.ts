@@ -30,7 +30,7 @@ export function createAuthenticator(
     if (!caller) throw errors.badKey();
     if (caller.role === "monitor" && !options?.admitsMonitor)
       throw new ApiError(403, "forbidden", "A key with the role monitor can only read /metrics.");
-    // The server that it came to first has counted it.
+    // A request that a peer has forwarded was counted by that peer.
     if (!token) await rateLimits.count(caller.keyId, caller.settings.rate_limit);
     return caller;
   };

@@ -9,9 +9,9 @@ export interface Caller {
   keyId: string;
   keyName: string;
   role: Role;
-  /** The server's, with the key's own on top. */
+  /** The server's settings, overridden by any that the key has. */
   settings: Settings;
-  /** Asks to approve even the commands that the policy allows. */
+  /** Set if the caller wants to approve even the commands that the policy allows. */
   approvesEverything?: boolean;
 }
 

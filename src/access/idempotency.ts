@@ -28,7 +28,7 @@ export interface Attempt<Answer> {
   /** An earlier attempt began, whether or not it left an answer. */
   isRepeat: boolean;
   save(answer: Answer): Promise<void>;
-  /** From now on a failure is remembered too. Until then, a failed attempt leaves the key free. */
+  /** Keeps the key in use even if the attempt fails. Until this is called, a failed attempt frees the key. */
   markEffects(): void;
 }
 
@@ -56,7 +56,7 @@ export class Idempotency {
     return result;
   }
 
-  /** For work that is one quick write. */
+  /** Runs work that is one quick write, and gives a repeat the first answer. */
   remember<Answer>(request: KeyedRequest, work: () => Promise<Answer>): Promise<Answer> {
     return this.attempt<Answer, Answer>(request, "", async ({ answer, save }) => {
       if (answer) return answer;
@@ -82,7 +82,8 @@ export class Idempotency {
     try {
       return await work({
         id: earlier?.subject_id ?? id,
-        // Sealed with the key, of which only a hash is stored: the answer may be to a request with `store: false`.
+        // The answer is sealed with the key, of which only a hash is stored, because the request may have had `store:
+        // false`.
         answer: earlier?.answer ? unseal<Answer>(key, earlier.answer) : undefined,
         isRepeat: earlier !== undefined,
         save: (answer) => this.store.setAnswer(where, seal(key, answer)),
@@ -98,14 +99,14 @@ export class Idempotency {
     }
   }
 
-  /** Other servers would wait for it for ever. A newer attempt here releases it by itself. */
+  /** Retries a failed release of the key, for which peers would otherwise wait for ever. */
   private releaseLater(row: IdempotencyRow, key: string): void {
     const release = async () =>
       void (this.inFlight.has(lockKey(row.tenant, key)) || (await this.store.transfer(row, row.owner, null)));
     setTimeout(() => writeWithBackgroundRetry(release).catch(() => {}), POLL_MS).unref();
   }
 
-  /** Stores the key or, if it is there, waits until no other server is using it. Resolves with what was there. */
+  /** Stores the key. If it is already stored, waits until no peer is using it and resolves with the earlier row. */
   private async enter(row: IdempotencyRow, signal: AbortSignal): Promise<IdempotencyRow | undefined> {
     while (!(await this.store.insert(row))) {
       const earlier = await this.store.find(row);

@@ -5,7 +5,7 @@ const MINUTE_MS = 60_000;
 
 type RateCounter = Pick<RateStore, "spend">;
 
-/** One server has no need of the database for this. */
+/** Counts in memory, which is enough for a single server. */
 function inMemoryCounter(): RateCounter {
   const restoredAt = new Map<string, number>();
   return {
@@ -23,7 +23,7 @@ export class RateLimits {
 
   async count(keyId: string, perMinute: number | undefined, now = Date.now()): Promise<void> {
     if (perMinute === undefined) return;
-    // The half is for rounding, where a minute does not divide evenly.
+    // The extra half millisecond absorbs rounding when a minute does not divide evenly.
     const latest = now + MINUTE_MS + 0.5;
     const waitMs = (await this.counter.spend(keyId, MINUTE_MS / perMinute, now, latest)) - latest;
     if (waitMs > 0) throw errors.rateLimited(perMinute, Math.ceil(waitMs / 1000));

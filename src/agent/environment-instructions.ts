@@ -1,6 +1,6 @@
 import type { EnvironmentSnapshot } from "../protocol/environment.js";
 
-/** What the model would otherwise spend its first commands finding out. */
+/** Describes the sandbox to the model, which would otherwise spend its first commands finding that out. */
 export function environmentInstructions(environment: EnvironmentSnapshot, isHost = false): string {
   const { os, architecture, shell, user, working_directory, shell_mode, limits } = environment;
   const tools = Object.entries(environment.tools);

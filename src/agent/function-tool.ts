@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { ToolDefinition } from "../models/model.js";
 import { parseArguments, type Tool } from "./tool.js";
 
-/** A function of the client's, which also checks the arguments against its own schema. */
+/** A function that the client runs. The client also checks the arguments against its schema. */
 export const functionTool = (definition: ToolDefinition): Tool => ({
   definition,
   hosted: false,

@@ -8,7 +8,10 @@ import { parseArguments, type Tool } from "./tool.js";
 const MAX_NAME_LENGTH = 64;
 const DIGEST_LENGTH = 8;
 
-/** What the model calls a server's tool. Upstreams allow fewer names than MCP does, so a digest keeps others apart. */
+/**
+ * Returns the name under which the model sees an MCP tool. A name that upstreams would refuse is shortened and gets a
+ * digest.
+ */
 export function mcpFunctionName(serverLabel: string, name: string): string {
   const whole = `mcp_${serverLabel}__${name}`;
   const fitted = whole.replace(/[^\w-]/g, "_");

@@ -6,7 +6,10 @@ import { type Route, route } from "../http/route.js";
 import { archiveQuery, TAR_TYPE, unpackedArchive } from "../protocol/archives.js";
 import { errors } from "../protocol/errors.js";
 
-/** If its reader gives up, the rest is read and dropped, so that a client that is still sending gets the answer. */
+/**
+ * Yields a request's body. If the reader stops early, the rest is discarded, so that a client that is still sending
+ * gets the answer.
+ */
 export async function* streamedBody(request: IncomingMessage): AsyncGenerator<Buffer> {
   try {
     yield* request.iterator({ destroyOnReturn: false });

@@ -9,8 +9,8 @@ export type WireEvent = StreamEvent | Wrapped;
 const THROWS_AT_SHELL_EVENTS = /^\w*OpenAI\/JS (6\.(4[5-9]|[5-9]\d)|7\.[0-4])\./;
 
 /**
- * For those versions, wraps shell events in `keepalive`, the one kind that they pass on untouched. On the wire their
- * helper looks like a raw stream, so a caller who reads one can ask for the events as they are.
+ * For those versions, wraps shell events in `keepalive` events, which they pass on untouched. The server cannot tell
+ * `responses.stream()` from a raw stream, so a header lets a caller ask for unwrapped events.
  */
 export function adaptForOlderSdks(headers: IncomingHttpHeaders, sink: EventSink<WireEvent>): EventSink<StreamEvent> {
   if (headers["x-shellyard-shell-events"] === "raw" || !THROWS_AT_SHELL_EVENTS.test(headers["user-agent"] ?? ""))

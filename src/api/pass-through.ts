@@ -9,8 +9,8 @@ import { parse } from "../protocol/parse.js";
 const routedBody = z.looseObject({ model: z.string().min(1) });
 
 /**
- * For programs that change their base URL for every call. Mounted before the other routes, it also keeps those from
- * calling themselves for ever when the upstream URL is Shellyard's own.
+ * Relays chat completions and embeddings, for programs that use one base URL for everything. It is mounted first, so
+ * that it can also stop a request that loops because the upstream URL is Shellyard's own.
  */
 export function passThroughRoutes(models: ModelRouter): Router {
   const router = express.Router();

@@ -5,7 +5,7 @@ import type { App } from "./open.js";
 const POLL_MS = 50;
 
 /**
- * Gives what is under way `drain_ms` to finish. With several servers, each container goes to the others as soon as it
+ * Waits up to `drain_ms` for active requests to finish. If there are peers, each container is handed over as soon as it
  * is idle.
  */
 export async function drain(

@@ -11,9 +11,9 @@ import { TOOLS_IMAGE } from "../sandbox/supervisor-setup.js";
 import type { Settings } from "../settings/schema.js";
 import { openStore } from "../store/store.js";
 
-/** Work on a Docker engine for which no server is running. */
+/** Tasks on a Docker engine that need no running server. */
 
-const runtimeOf = (installationId: string) =>
+const openDockerRuntime = (installationId: string) =>
   new DockerRuntime({
     engine: new Engine(resolveEndpoint(process.env)),
     installationId,
@@ -21,7 +21,7 @@ const runtimeOf = (installationId: string) =>
     onProgress: () => {},
   });
 
-/** Resolves with their names in the registry, which the engine knows them by too. */
+/** Builds and tags the images, and resolves with the names to push them under. */
 export async function buildImages(
   names: string[],
   settings: Settings,
@@ -41,14 +41,14 @@ export async function buildImages(
   return references;
 }
 
-export const engineCapacity = (): Promise<Capacity> => runtimeOf("").describe();
+export const engineCapacity = (): Promise<Capacity> => openDockerRuntime("").describe();
 
 /** Removes a data folder and its sandboxes, even one that was made and never started. Fails if a server holds it. */
 export async function removeInstallation(dataDir: string): Promise<void> {
   const store = await openStore(dataDir);
   await store.close();
   try {
-    const runtime = runtimeOf(store.installationId);
+    const runtime = openDockerRuntime(store.installationId);
     await Promise.all((await runtime.list()).map((id) => runtime.remove(id)));
   } finally {
     await rm(dataDir, { recursive: true, force: true, maxRetries: 3 });

@@ -28,7 +28,7 @@ export async function createRuntime(
   });
 }
 
-/** Its client takes a second to load, which nobody on Docker should wait for. */
+/** Loads the Kubernetes client only when it is needed, because that takes a second. */
 async function kubernetesRuntime(settings: Settings, installationId: string, options: AppOptions): Promise<Runtime> {
   if (settings.gvisor && !settings.runtime_class)
     throw new Error("On Kubernetes, gVisor is a RuntimeClass. Name it with the setting runtime_class.");

@@ -57,7 +57,7 @@ export async function startServer(settings: Settings, options: Omit<AppOptions, 
 async function serve(app: App, http: HttpServer): Promise<Server> {
   const { settings, models, responses, activeResponses, containers, servers, peers, runtime, pool, store, log } = app;
   const port = await listen(http, settings);
-  // A request that comes during the start waits for its end.
+  // Requests that arrive while the server is starting are held until it has started.
   const early: Parameters<RequestListener>[] = [];
   http.on("request", (...request) => early.push(request));
   await app.start(settings.advertise_url ?? defaultAdvertiseUrl(settings.host, port));
@@ -77,7 +77,7 @@ async function serve(app: App, http: HttpServer): Promise<Server> {
   const checkReady = async () => {
     if (servers.isStopping) throw errors.notReady("This server is stopping.");
     await servers.peers();
-    // On a full cluster no new sandbox starts, and those that run must still be served.
+    // On a full cluster no new sandbox can start, but the server must stay ready for those that are running.
     await (servers.hasPeers && containers.running.length > 0 ? runtime.describe() : pool.checkReady());
   };
   const metrics = new Metrics(app);
@@ -101,7 +101,7 @@ async function serve(app: App, http: HttpServer): Promise<Server> {
   serveUpgrades(http, upgrades, access.checkHost);
 
   const close = async () => {
-    // The other servers must still reach what this one holds.
+    // With peers, keep listening: they still forward requests for what this server owns.
     if (!servers.hasPeers) http.close();
     await drain(app, requests);
     http.close();

@@ -1,6 +1,6 @@
 import { Keys } from "../access/keys.js";
 import type { Settings } from "../settings/schema.js";
-import { describeDatabase, openPostgres, versionOf } from "../store/postgres.js";
+import { describeDatabase, openPostgres, queryVersion } from "../store/postgres.js";
 import { openStore } from "../store/store.js";
 
 /** Work on the store for which no server need be running. */
@@ -11,8 +11,8 @@ export async function withKeys<Result>(settings: Settings, work: (keys: Keys) =>
   return work(new Keys(store.keys, settings)).finally(store.close);
 }
 
-/** Changes nothing in it. */
+/** Connects to the database and describes it. Nothing in it is changed. */
 export async function checkDatabase(url: string): Promise<string> {
   const db = await openPostgres(url, 1);
-  return `PostgreSQL ${await versionOf(db).finally(() => db.destroy())} at ${describeDatabase(url)}`;
+  return `PostgreSQL ${await queryVersion(db).finally(() => db.destroy())} at ${describeDatabase(url)}`;
 }

@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import { toApiError } from "../protocol/errors.js";
 
-/** Runs chores now and at an interval. A slow chore is not started twice, and holds up no other. */
+/** Runs background jobs now and at an interval. A slow job is not started twice, and delays no other job. */
 export class Sweeper {
   private readonly busy = new Map<string, Promise<void>>();
   private readonly timer: NodeJS.Timeout;

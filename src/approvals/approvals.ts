@@ -21,7 +21,7 @@ export interface ApprovalRequest {
   call: RecordedCall;
   containerId: string | null;
   responseId: string | null;
-  /** What a restarted server needs to wait on. Without it, a restart cancels an operator's approval. */
+  /** What a restarted server needs in order to go on waiting. Without it, a restart cancels an operator's approval. */
   resumption?: object | undefined;
 }
 
@@ -129,7 +129,7 @@ export class Approvals {
     await this.store.take(id);
   }
 
-  /** An operator's decision. */
+  /** Records an operator's decision, after checking that the key may make it. */
   async decide(caller: Caller, id: string, decision: Decision): Promise<Approval> {
     const row = await this.find(caller.tenant, id);
     if (caller.role !== "approver") {
@@ -148,7 +148,7 @@ export class Approvals {
     return toApproval(decided);
   }
 
-  /** Records a decision. Resolves with the first that was made, which stands. */
+  /** Records a decision, unless one was made before. Resolves with the decision that counts. */
   async answer({ keyName }: Caller, row: ApprovalRow, { approve, reason = null }: Decision): Promise<ApprovalRow> {
     if (row.status !== "pending") return row;
     if (row.expires_at < Date.now()) await this.expire(row);

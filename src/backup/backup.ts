@@ -7,11 +7,11 @@ import type { Settings } from "../settings/schema.js";
 import { Blobs } from "../store/blobs.js";
 import { copyDatabase } from "../store/copy.js";
 import { copySqlite, databaseFile } from "../store/sqlite.js";
-import { blobIdsOf, openStore } from "../store/store.js";
+import { listBlobIds, openStore } from "../store/store.js";
 import { turnLogFiles } from "../turn-log/files.js";
 import { writeArchive } from "./archive.js";
 
-/** The database as it is at one moment, with every file that it names. A server can go on working meanwhile. */
+/** Writes the database as it is at one moment, with every file that it names. A server can go on working meanwhile. */
 export async function backUp({ data_dir, database_url }: Settings, output: Writable): Promise<void> {
   if (!database_url && !existsSync(databaseFile(data_dir)))
     throw new Error(`There is no database in ${data_dir}. Give the server's --data-dir.`);
@@ -20,7 +20,7 @@ export async function backUp({ data_dir, database_url }: Settings, output: Writa
     if (database_url) await copyPostgres(data_dir, database_url, scratchDir);
     else copySqlite(data_dir, scratchDir);
     const copy = await openStore(scratchDir);
-    const blobIds = await blobIdsOf(copy).finally(copy.close);
+    const blobIds = await listBlobIds(copy).finally(copy.close);
     await writeArchive(
       [
         { name: "shellyard.db", path: databaseFile(scratchDir) },

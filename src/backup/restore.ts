@@ -11,8 +11,8 @@ import { DAY_MS } from "../util/time.js";
 import { readArchive } from "./archive.js";
 
 /**
- * Fills a new data folder. Unless it is to `adopt` the original's sandboxes it becomes an installation of its own, as
- * two servers that took themselves for one would remove each other's.
+ * Fills a new data folder. It gets a new installation id unless `adopt` is set, because two servers with the same id
+ * would remove each other's sandboxes.
  */
 export async function restore(settings: Settings, input: Readable, { adopt = false }): Promise<void> {
   const { data_dir, database_url: databaseUrl } = settings;
@@ -47,7 +47,7 @@ async function separate({ containers, meta }: Store, { retention_days }: Setting
   await meta.set("installation_id", randomHex(16));
 }
 
-/** By way of a copy, which has what is still in the write-ahead log. */
+/** Moves the database by copying it, so that what is still in the write-ahead log is included. */
 async function moveSqlite(from: string, to: string): Promise<void> {
   const finishedDir = await mkdtemp(join(from, "finished-"));
   copySqlite(from, finishedDir);

@@ -23,7 +23,7 @@ export class FrameDecoder {
   private headerFilled = 0;
   private payloadLeft = 0;
 
-  /** After a piece, whether it was its frame's last. After a chunk, whether the input could end here. */
+  /** Whether the input so far ends exactly at the end of a frame. */
   get isBetweenFrames(): boolean {
     return this.payloadLeft === 0 && this.headerFilled === 0;
   }

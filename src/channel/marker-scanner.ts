@@ -7,7 +7,7 @@ export class MarkerScanner {
     private readonly fieldLength: number,
   ) {}
 
-  /** Of several markers only the last counts: the connections before it were given up. */
+  /** If there are several markers, only the last counts: the earlier ones belong to abandoned connections. */
   scan(chunk: Buffer): { field: Buffer; rest: Buffer } | undefined {
     const data = this.carried.length > 0 ? Buffer.concat([this.carried, chunk]) : chunk;
     const start = data.lastIndexOf(this.marker);

@@ -64,6 +64,12 @@ export interface ServiceRequest {
   mayBeRoot: boolean;
 }
 
+export interface ServiceStatus {
+  running: boolean;
+  exit_code: number | null;
+  logs: string;
+}
+
 export const MAX_SERVICE_LOG_BYTES = 1 << 20;
 
 /** One port of one linked container. A connection to it is announced by its index in the list of them. */

@@ -8,14 +8,14 @@ export async function readRawRequest(
   body: Readable,
   maxOpeningBytes = Number.POSITIVE_INFINITY,
 ): Promise<{ opening: Buffer; stdin: AsyncIterable<Buffer> }> {
-  const parts = partsOf(body, maxOpeningBytes);
+  const parts = readParts(body, maxOpeningBytes);
   const first = await parts.next();
   if (first.done) throw new BadFrames("The body is empty. Begin it with a frame of kind 3 that holds the command.");
   return { opening: first.value, stdin: parts };
 }
 
-/** The whole opening, and then each piece of stdin. */
-async function* partsOf(body: Readable, maxOpeningBytes: number): AsyncGenerator<Buffer> {
+/** Yields the whole opening frame, and then each piece of stdin. */
+async function* readParts(body: Readable, maxOpeningBytes: number): AsyncGenerator<Buffer> {
   const frames = new FrameDecoder();
   let opening: Buffer[] | undefined = [];
   let openingBytes = 0;

@@ -28,7 +28,10 @@ const shellArguments = z.object({ commands: z.union([z.string().min(1), z.array(
 
 const QUESTION = "Use the shell tool to run `cat /mnt/data/number.txt`, then tell me the number in that file.";
 const MAX_STEPS = 4;
-/** Room to think, and an end for a model that rambles. vLLM would refuse a token limit that its window cannot hold. */
+/**
+ * The check stops a model after this many characters. It sets no token limit, which vLLM refuses if the window cannot
+ * hold it.
+ */
 const MAX_CHARACTERS = 20_000;
 const SMALL_WINDOW = 8192;
 const CALL_AS_TEXT = /<tool_call|<function|\[TOOL_CALLS\]|<\|python_tag\|>|"commands"\s*:/;

@@ -14,7 +14,7 @@ export interface SessionSummary {
 
 const OPENING_LENGTH = 50;
 
-/** The sessions, the one last active at the end. */
+/** Lists the sessions, with the most recently active last. */
 export async function summarizeSessions(dataDir: string) {
   const byId = new Map<string, SessionSummary>();
   let flaws = 0;
@@ -31,7 +31,7 @@ export async function summarizeSessions(dataDir: string) {
   return { sessions: [...byId.values()].sort((a, b) => (a.last < b.last ? -1 : 1)), flaws, firstFlaw };
 }
 
-/** The reader vouches only for a record's type, session and time. */
+/** Checks each field, because the log's reader guarantees only a record's type, session and time. */
 function add(summary: SessionSummary, record: TurnRecord): void {
   summary.last = record.time;
   if (record.type === "input") {

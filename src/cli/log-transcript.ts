@@ -13,7 +13,7 @@ export const describeFlaw = ({ flaw, file, number, raw }: TurnLine): string =>
 /** A record of a type or a shape that this version does not know is shown as its JSON. */
 export function describeRecord(record: TurnRecord): string {
   try {
-    return entriesOf(record).filter(Boolean).join("\n");
+    return toEntries(record).filter(Boolean).join("\n");
   } catch {
     return oneLine(`[${record.type}] ${JSON.stringify(record)}`);
   }
@@ -29,7 +29,7 @@ const note = (...parts: Entry[]): string => oneLine(`[${parts.filter(Boolean).jo
 
 const notRun = (commands: string[]): string[] => commands.map((command) => prefixLines(showCommand(command), "    "));
 
-function entriesOf(record: TurnRecord): Entry[] {
+function toEntries(record: TurnRecord): Entry[] {
   switch (record.type) {
     case "input": {
       // The approval's own record tells of the answer.

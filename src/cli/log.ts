@@ -4,7 +4,7 @@ import { escapeJsonControls, oneLine, prefixLines } from "../util/escape.js";
 import { shortId } from "../util/text.js";
 import { summarizeSessions } from "./log-sessions.js";
 import { describeFlaw, describeRecord } from "./log-transcript.js";
-import { counted, localTime, printJson, printTable } from "./print.js";
+import { localTime, pluralize, printJson, printTable } from "./print.js";
 import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
 import { findId } from "./short-ids.js";
 
@@ -22,7 +22,7 @@ export function logCommand(): Command {
     .option("-f, --follow", "keep showing what is written; with no session, that of all")
     .option("--json", "print the list as JSON, or a session's raw lines");
   return withSettingFlags(command, ["data_dir"]).action((session: string | undefined, flags: Flags) => {
-    // The reader, such as `head`, has had enough.
+    // The reader of a pipe, such as `head`, has closed it.
     process.stdout.on("error", () => process.exit());
     const { data_dir } = loadSettingsFromFlags(flags);
     if (session !== undefined) return showSession(data_dir, session, flags);
@@ -47,7 +47,7 @@ async function list(dataDir: string, { json }: Flags): Promise<void> {
       ]),
     );
   }
-  if (firstFlaw) console.error(`${counted(flaws, "flawed line")} in the log. The first:\n${describeFlaw(firstFlaw)}`);
+  if (firstFlaw) console.error(`${pluralize(flaws, "flawed line")} in the log. The first:\n${describeFlaw(firstFlaw)}`);
 }
 
 async function showSession(dataDir: string, given: string, flags: Flags): Promise<void> {

@@ -2,7 +2,7 @@ import { oneLine } from "../util/escape.js";
 
 const MAX_NAMED = 5;
 
-/** The one id that `given` is, begins or ends. `hint` tells where to find the ids. */
+/** Returns the one id that equals, begins with or ends with `given`. `hint` tells the user where to find the ids. */
 export function findId(ids: string[], given: string, kind: string, hint: string): string {
   if (ids.includes(given)) return given;
   const matches = ids.filter(

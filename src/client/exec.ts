@@ -65,7 +65,11 @@ export async function exec(
       }
     }
     if (ending.length === 0) throw transport.explain("the answer ended before the command did", options);
-    return { ...resultOf(JSON.parse(Buffer.concat(ending).toString())), stdout: stdout.text(), stderr: stderr.text() };
+    return {
+      ...toExecResult(JSON.parse(Buffer.concat(ending).toString())),
+      stdout: stdout.text(),
+      stderr: stderr.text(),
+    };
   } catch (error) {
     request.destroy();
     throw input.failure ?? error;
@@ -82,7 +86,7 @@ async function* explained(response: Readable, explain: (error: unknown) => unkno
   }
 }
 
-function resultOf(ending: RawExecEnding): Omit<ExecResult, "stdout" | "stderr"> {
+function toExecResult(ending: RawExecEnding): Omit<ExecResult, "stdout" | "stderr"> {
   if ("error" in ending) throw new ShellyardError(ending.error.message, ending.error.code);
   const { outcome, duration_ms: durationMs, notes }: RawExecResult = ending;
   const timedOut = outcome.type === "timeout";

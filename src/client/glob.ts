@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { braceExpand, Minimatch } from "minimatch";
+import { Minimatch } from "minimatch";
 import { ShellyardError } from "./error.js";
 
 /** As in .gitignore: `*` matches a leading dot, and `!`, `#` and brackets such as `+(a)` are plain text. */
@@ -12,9 +12,10 @@ export class Glob {
   private readonly names: string[];
   private readonly matchers: Minimatch[];
 
-  /** One for each choice between braces. */
+  /** Returns one for each choice between braces. The library's own expansion would also take `{1..3}` for a range. */
   static parse(pattern: string): Glob[] {
-    return (pattern ? braceExpand(pattern) : [pattern]).map((choice) => new Glob(choice));
+    const [, before, choices, after] = /^(.*?)\{([^{}]*,[^{}]*)\}(.*)$/s.exec(pattern) ?? [];
+    return choices?.split(",").flatMap((choice) => Glob.parse(before + choice + after)) ?? [new Glob(pattern)];
   }
 
   private constructor(pattern: string) {

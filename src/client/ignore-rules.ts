@@ -12,7 +12,7 @@ export class IgnoreRules {
     readonly root: string,
     private readonly leftOut: string[] = [],
   ) {
-    this.top = repositoryOf(root) ?? root;
+    this.top = findRepository(root) ?? root;
   }
 
   /** `path` is relative to the root, with slashes. */
@@ -28,7 +28,7 @@ export class IgnoreRules {
     });
   }
 
-  /** The nearest file that has a word on the path decides. */
+  /** The nearest file with a rule that matches the path decides. */
   private matches(absolute: string, isFolder: boolean): boolean {
     const sources: [dir: string, file: string][] = [];
     for (let dir = absolute; dir !== this.top; ) {
@@ -64,7 +64,7 @@ export class IgnoreRules {
   }
 }
 
-function repositoryOf(dir: string): string | undefined {
+function findRepository(dir: string): string | undefined {
   if (existsSync(join(dir, ".git"))) return dir;
-  return dirname(dir) === dir ? undefined : repositoryOf(dirname(dir));
+  return dirname(dir) === dir ? undefined : findRepository(dirname(dir));
 }

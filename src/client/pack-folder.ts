@@ -57,7 +57,7 @@ export function packFolder(
     for await (const entry of entries) await add(archive, root, entry, onPacked);
     archive.finalize();
   };
-  const stream = streamOf(archive.on("error", () => {}));
+  const stream = toReadable(archive.on("error", () => {}));
   fill().catch((error) => archive.destroy(error));
   return stream;
 }
@@ -89,7 +89,7 @@ async function add(archive: Pack, root: string, entry: FolderEntry, onPacked?: O
   if (hash) onPacked(name, kind, hash.digest("hex"));
 }
 
-/** Every header and padding is a piece of its own, and would be a packet of its own. */
+/** Joins small pieces. Each header and each padding would otherwise be sent as a packet of its own. */
 async function* inLargeChunks(pieces: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   const gathered: Buffer[] = [];
   let bytes = 0;
@@ -103,7 +103,7 @@ async function* inLargeChunks(pieces: AsyncIterable<Buffer>): AsyncGenerator<Buf
   yield Buffer.concat(gathered);
 }
 
-export function streamOf(archive: Pack): Readable {
+export function toReadable(archive: Pack): Readable {
   return Readable.from(inLargeChunks(archive as AsyncIterable<Buffer>), { objectMode: false }).on("close", () =>
     archive.destroy(),
   );

@@ -5,7 +5,7 @@ import { pack } from "tar-stream";
 import { ShellyardError } from "./error.js";
 import { Glob } from "./glob.js";
 import { IgnoreRules } from "./ignore-rules.js";
-import { type FolderEntry, packFolder, streamOf, walkFolder } from "./pack-folder.js";
+import { type FolderEntry, packFolder, toReadable, walkFolder } from "./pack-folder.js";
 
 export interface PackOptions {
   /** Leaves out `.git` and what git would ignore. */
@@ -23,7 +23,7 @@ export async function packPath(path: string, { gitignore = false, include = [] }
   });
   if (stats.isDirectory()) {
     const rules = new Selection(await realpath(path), gitignore, include.flatMap(Glob.parse));
-    return packFolder(rules.root, entriesOf(rules));
+    return packFolder(rules.root, walkSelection(rules));
   }
   if (!stats.isFile()) throw new ShellyardError(`${path} is no file or folder. Pass its bytes as stdin.`, "no_file");
   const { size: bytes, mtime: modified, mode } = stats;
@@ -34,10 +34,10 @@ export function packContent(name: string, content: string | Uint8Array, mode: nu
   const archive = pack();
   archive.entry({ name, mode }, Buffer.from(content)).on("error", () => {});
   archive.finalize();
-  return streamOf(archive);
+  return toReadable(archive);
 }
 
-async function* entriesOf(rules: Selection): AsyncGenerator<FolderEntry> {
+async function* walkSelection(rules: Selection): AsyncGenerator<FolderEntry> {
   for await (const entry of walkFolder(rules)) {
     if (entry.kind === "folder" && !rules.takes(entry.path, true)) continue;
     yield { ...entry, mode: entry.permissions };

@@ -4,17 +4,18 @@ import { lstat, readdir } from "node:fs/promises";
 import type { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { removeInstallation } from "../app/engine-tasks.js";
 import { codeOf } from "../util/errors.js";
+import { packagePath } from "../util/package-path.js";
 
 const PREFIX = "shellyard-embedded-";
-const REAPER = fileURLToPath(new URL("reaper.js", import.meta.url));
+const REAPER = packagePath("dist/client/reaper.js");
 
 /** A data folder that goes, with its sandboxes, however this process ends. */
 export function makeScratchFolder(): { path: string; remove(): Promise<void> } {
   const path = mkdtempSync(resolve(tmpdir(), `${PREFIX}${process.pid}-`));
-  // A shell waits at no cost for a line. If the pipe closes without one, this process has died.
+  // A shell waits for a line on a pipe. If the pipe closes without one, this process has died, and the shell starts the
+  // reaper.
   const watcher = spawn("/bin/sh", ["-c", 'read -r _ || exec "$@"', "sh", process.execPath, REAPER, path], {
     detached: true,
     stdio: ["pipe", "ignore", "ignore"],
@@ -31,7 +32,7 @@ export function makeScratchFolder(): { path: string; remove(): Promise<void> } {
   };
 }
 
-/** For when a watcher died with its process, or there was no shell to be one. */
+/** Removes the folders of dead processes whose watcher died too, or never started. */
 export async function removeStaleFolders(): Promise<void> {
   for (const name of await readdir(tmpdir()).catch(() => [])) {
     if (!name.startsWith(PREFIX) || !isDead(Number.parseInt(name.slice(PREFIX.length), 10))) continue;

@@ -16,7 +16,7 @@ function lookAt(path: string): Stats | undefined {
   }
 }
 
-/** Splits a path from an archive into names that cannot climb. */
+/** Splits a path from an archive into names, and refuses one that leads out of the target. */
 export function namesIn(path: string): string[] {
   const names = path.split("/").filter((name) => name !== "" && name !== ".");
   if (path.startsWith("/") || names.includes("..")) throw new Refusal("its path leads outside the target");

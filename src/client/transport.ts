@@ -48,7 +48,7 @@ export class Transport {
     return request.on("error", () => {}).on("close", () => unlink?.());
   }
 
-  /** Its answer, if that is a success. */
+  /** Resolves with the response if it is a success, and otherwise throws the server's error. */
   async answerTo(request: ClientRequest, options: Abortable = {}): Promise<IncomingMessage> {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       request.on("response", resolve).on("error", (error) => reject(this.explain(error, options)));
@@ -102,7 +102,7 @@ export class Transport {
     this.agent.destroy();
   }
 
-  /** Why a connection failed, in the caller's terms. */
+  /** Turns a connection failure into the error that the caller should see. */
   explain(cause: unknown, { signal }: Abortable = {}): unknown {
     if (signal?.aborted) return signal.reason;
     if (this.isClosed) return new ShellyardError("This Shellyard was closed during the call.", "closed");

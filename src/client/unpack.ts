@@ -24,7 +24,7 @@ export interface UnpackOptions {
   maxBytes?: number | undefined;
 }
 
-/** So that empty entries without end reach the limit too. */
+/** Each entry counts as this many extra bytes, so that an endless stream of empty entries reaches the limit too. */
 const BYTES_PER_ENTRY = 4096;
 
 /** Unpacks an untrusted tar. No path and no link leads outside `dir`; devices and set-id bits are dropped. */

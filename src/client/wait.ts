@@ -3,13 +3,13 @@ import { ShellyardError } from "./error.js";
 import type { CommandLine, ExecOptions, ExecResult } from "./exec.js";
 import type { Abortable } from "./transport.js";
 
-/** All that are given must hold. */
+/** Every condition that is given must hold. */
 export interface Readiness {
-  /** Takes connections. */
+  /** This port, or each of these, accepts connections. */
   port?: number | readonly number[] | undefined;
-  /** Is in the service's logs. */
+  /** This text is in the service's logs. */
   log?: string | RegExp | undefined;
-  /** Exits with 0. */
+  /** This command exits with 0. */
   command?: CommandLine | undefined;
   /** A minute if absent. */
   timeoutMs?: number | undefined;

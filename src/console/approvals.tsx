@@ -35,7 +35,7 @@ function Request({ approval, onDecided }: { approval: Approval; onDecided(): voi
   const decide = (approve: boolean) =>
     perform(async () => {
       await api.json("POST", `/approvals/${id}`, { approve, reason: reason.current?.value || null });
-      // Its button is about to go, and the next request's must not get a second press.
+      // Move the focus away, so that a second key press cannot decide the next request.
       document.querySelector("main")?.focus();
       onDecided();
     });

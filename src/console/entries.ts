@@ -46,7 +46,7 @@ export function withEvents(before: Entry[], events: LiveFeedEvent[]): Entry[] {
     if (event.type === "caught_up" && event.omitted > 0)
       entries.unshift(...note(`${event.omitted} earlier records are left out. 'shellyard log' shows them.`));
     if (event.type !== "output" && event.type !== "result") {
-      entries.push(...entriesOf(event));
+      entries.push(...toEntries(event));
       continue;
     }
     const at = entries.findLastIndex(({ key }) => key === `${event.call}-${event.index}`);
@@ -68,7 +68,7 @@ export function withEvents(before: Entry[], events: LiveFeedEvent[]): Entry[] {
   return entries.slice(-MAX_ENTRIES);
 }
 
-function entriesOf(event: LiveFeedEvent): Entry[] {
+function toEntries(event: LiveFeedEvent): Entry[] {
   switch (event.type) {
     case "input":
       if (!event.items) return note(`A request to ${event.model} with store: false, so no text was kept.`);

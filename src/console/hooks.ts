@@ -25,7 +25,7 @@ export interface Loaded<Data> {
   reload(): void;
 }
 
-/** Loads a path, and with `everyMs` does so again and again. Without a path it rests. */
+/** Loads a path, and reloads it every `everyMs` if that is given. Without a path it loads nothing. */
 export function useLoaded<Data>(path: string | undefined, everyMs?: number): Loaded<Data> {
   const api = useApi();
   const isVisible = usePageVisible();
@@ -75,6 +75,8 @@ export function useSelectedId(): string | undefined {
   useEffect(() => {
     const update = () => setHash(location.hash);
     addEventListener("hashchange", update);
+    // Effects run after the first paint, and the address may have changed before that.
+    update();
     return () => removeEventListener("hashchange", update);
   }, []);
   return /^#(cntr_\w+)$/.exec(hash)?.[1];

@@ -5,7 +5,7 @@ import { useLoaded } from "./hooks.js";
 
 const POLL_MS = 2000;
 
-/** Each reading is a request, so only a row that is on the screen takes them. */
+/** Each reading is a request, so only the rows that are on the screen take readings. */
 export function UsageMeters({ container: { id, cpus } }: { container: Container }) {
   const box = useRef<HTMLDivElement>(null);
   const [isOnScreen, setOnScreen] = useState(false);
@@ -27,7 +27,7 @@ export function UsageMeters({ container: { id, cpus } }: { container: Container 
   );
 }
 
-/** From the difference between two readings. */
+/** Works out the cores in use from the difference between two readings. */
 function useCoresInUse(usage: ContainerUsage | undefined): number | undefined {
   const previous = useRef<ContainerUsage | undefined>(undefined);
   const [cores, setCores] = useState<number>();

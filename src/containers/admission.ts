@@ -23,7 +23,10 @@ function checkQuotas(
     throw errors.overQuota(`${formatSize(quota_memory)} of container memory`, "quota_memory");
 }
 
-/** With several servers, only the store knows all that a tenant has. Gives nothing if there is no quota. */
+/**
+ * Returns a check of the quotas against the store, which alone knows what a tenant has on every server. Returns nothing
+ * if there is no quota.
+ */
 export function storedQuotaCheck(quotas: Quotas, memoryBytes: number): ((running: ContainerRow[]) => void) | undefined {
   if (quotas.quota_containers === undefined && quotas.quota_memory === undefined) return undefined;
   return (running) => {
@@ -47,14 +50,14 @@ export class Admission {
       if (Date.now() >= giveUpAt) throw refusal;
       await unlessAborted(this.nextRelease(giveUpAt - Date.now()), signal);
     }
-    checkQuotas(quotas, this.useOf(tenant), memoryBytes);
+    checkQuotas(quotas, this.tenantUsage(tenant), memoryBytes);
     return this.occupy(tenant, memoryBytes);
   }
 
-  /** For a container that exists already. */
+  /** Counts a container that already exists, whether or not there is room. */
   occupy(tenant: string, memoryBytes: number): () => void {
     const add = (count: number) => {
-      for (const use of [this.total, this.useOf(tenant)]) {
+      for (const use of [this.total, this.tenantUsage(tenant)]) {
         use.containers += count;
         use.memoryBytes += count * memoryBytes;
       }
@@ -66,7 +69,7 @@ export class Admission {
     };
   }
 
-  private useOf(tenant: string): Use {
+  private tenantUsage(tenant: string): Use {
     const use = this.byTenant.get(tenant) ?? { containers: 0, memoryBytes: 0 };
     this.byTenant.set(tenant, use);
     return use;

@@ -77,7 +77,9 @@ export class Environments {
     return probe;
   }
 
-  /** In a sandbox of its own: every tenant's model is told the result, so no tenant's files may shape it. */
+  /**
+   * Runs the probe in a sandbox of its own. Every tenant's model sees the result, so no tenant's files may affect it.
+   */
   private async probe(spec: SandboxSpec, command: string): Promise<string> {
     const { pool } = this.deps;
     const claim = pool.claim(spec);

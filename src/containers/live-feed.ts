@@ -23,7 +23,7 @@ export class LiveFeed {
     private readonly isRevoked: (caller: Caller) => Promise<boolean>,
   ) {}
 
-  /** Ends when the container does, or the caller's key. */
+  /** Sends events until the container ends or the caller's key is revoked. */
   async follow(caller: Caller, id: string, sink: EventSink<LiveFeedEvent>, signal: AbortSignal): Promise<void> {
     const { tenant } = caller;
     const { activity, owned } = this.containers;

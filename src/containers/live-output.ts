@@ -1,7 +1,7 @@
 import type { OutputDelta } from "../protocol/live-feed.js";
 import type { TurnRecord } from "../turn-log/record.js";
 
-/** Between two reads. A command that prints more is shown when it ends. */
+/** The most that is buffered between two reads. The output of a command that prints more is shown when it ends. */
 const MAX_CHARACTERS = 1 << 18;
 const REST_COMES_LATER = "[the rest is shown when the command ends]\n";
 
@@ -10,7 +10,7 @@ interface Held {
   isStopped: boolean;
 }
 
-/** The output of a container's running commands, with no more in it than the turn log will have. */
+/** Buffers the output of a container's running commands. It shows nothing that the turn log would leave out or mask. */
 export class LiveOutput {
   private readonly held = new Map<string, Held>();
   private readonly shownCalls = new Set<string>();
@@ -24,7 +24,7 @@ export class LiveOutput {
     this.held.set(key, held);
     if (held.isStopped) return;
     const text = held.delta.text + delta.text;
-    // A private key spans lines, and is known only as a whole.
+    // A private key spans several lines, and can be masked only as a whole.
     held.isStopped = text.length > MAX_CHARACTERS || text.includes("PRIVATE KEY");
     held.delta.text = held.isStopped ? REST_COMES_LATER : text;
   }
@@ -38,7 +38,7 @@ export class LiveOutput {
     for (const stream of ["stdout", "stderr"]) this.held.delete(`${record.call}-${record.index}-${stream}`);
   }
 
-  /** Whole lines only, since half of a secret would not be masked. */
+  /** Yields whole lines only, since half of a secret would not be masked. */
   *take(): Generator<OutputDelta> {
     for (const { delta } of this.held.values()) {
       const end = Math.max(delta.text.lastIndexOf("\n"), delta.text.lastIndexOf("\r")) + 1;

@@ -11,11 +11,14 @@ const SETTLED_AFTER_MS = 200;
 /** No server has this id, so any may adopt what it owns. */
 const NOBODY = "";
 
-/** The running containers that this server owns, and the ways in which they come from other servers and go to them. */
+/**
+ * The running containers that this server owns. It adopts those of servers that have gone, and hands its own over when
+ * it stops.
+ */
 export class OwnedContainers {
   private readonly byId = new Map<string, RunningContainer>();
   private adopting: Promise<unknown> = Promise.resolve();
-  /** Set when a transfer has failed, since it may have been made all the same. */
+  /** Set when a transfer has failed, because the store may have made the change anyway. */
   private mayOwnMore = false;
 
   constructor(
@@ -34,7 +37,7 @@ export class OwnedContainers {
     container.ended.addEventListener("abort", () => this.byId.delete(container.id));
   }
 
-  /** Only if it is here already. */
+  /** Returns a container only if this server already owns it. */
   peek(tenant: string, id: string): RunningContainer | undefined {
     const container = this.byId.get(id);
     return container?.tenant === tenant ? container : undefined;
@@ -65,13 +68,13 @@ export class OwnedContainers {
       await this.adopt(this.store.transfer(owner, this.servers.ownId, { limit }));
   }
 
-  /** For a server that is stopping. */
+  /** Hands over every container that is not in use. A stopping server calls it. */
   async handOverIdle(): Promise<void> {
     for (const container of this.all)
       if (Date.now() - container.row.last_active_at >= SETTLED_AFTER_MS) await this.handOver(container);
   }
 
-  /** Does nothing to one that is in use. */
+  /** Gives a container up for a peer to adopt, unless it is in use. */
   async handOver(container: RunningContainer | undefined): Promise<void> {
     if (!container || container.isHeld || container.ended.aborted) return;
     const { row } = container;

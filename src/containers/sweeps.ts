@@ -11,7 +11,7 @@ import type { Containers } from "./containers.js";
 const REST_PER_LISTING = 20;
 const MAX_COUNTED_MS = 5000;
 
-/** Expires what is past its stored deadline, and moves on the deadline of what is in use. */
+/** Expires the containers that are past their deadline, and extends the deadline of those in use. */
 export async function expireIdle(containers: Containers): Promise<void> {
   await Promise.all(
     containers.running.map((container) => (container.isHeld ? container.touch() : containers.expireIfIdle(container))),
@@ -50,7 +50,10 @@ export function createReconciler({
   };
 }
 
-/** A live server's sandboxes are its own to sweep. The rows are read last, so a dead one's are all there. */
+/**
+ * Returns the sandboxes that no container uses, except those that a live peer started. Peers are read before rows, so
+ * that every row of a dead peer is seen.
+ */
 async function leftovers(sandboxIds: string[], servers: Servers, store: ContainerStore): Promise<string[]> {
   const peerIds = sandboxIds.length > 0 ? (await servers.peers()).map(({ id }) => id) : [];
   const candidates = sandboxIds.filter((id) => !peerIds.includes(creatorServerId(id)));

@@ -10,8 +10,8 @@ export const ownAddresses = (): string[] =>
   Object.values(networkInterfaces()).flatMap((entries = []) => entries.map(({ address }) => address));
 
 /**
- * Why an address must not be dialled, or nothing if it is an ordinary one on the internet. It admits what is known to
- * be public, so a form that it has not heard of is refused.
+ * Returns why an address must not be dialled, or nothing for a public one. Only known public ranges pass, so an
+ * unfamiliar form is refused.
  */
 export function blockedReason(address: string, own: string[]): string | undefined {
   if (!ipaddr.isValid(address)) return "malformed";

@@ -25,7 +25,9 @@ export interface HttpRoute {
   headers: Record<string, string>;
 }
 
-/** The one way out. It resolves a name once, checks the addresses, and dials those that it checked. */
+/**
+ * Makes every outbound connection. It resolves a name once, checks the addresses, and dials only those that it checked.
+ */
 export class Dialer {
   /** The company's certificates, as PEM. Sandboxes must trust them too. */
   readonly extraCertificates: string;

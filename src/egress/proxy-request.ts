@@ -17,7 +17,7 @@ const HOP_BY_HOP = [
   "expect",
 ];
 
-/** Either would let an echoed secret come back in a form or in pieces that cannot be recognised. */
+/** These headers could make a site echo a secret compressed or in pieces, where it cannot be recognised and removed. */
 const HEADERS_THAT_HIDE_ECHOES = ["accept-encoding", "range", "if-range"];
 
 const DECODERS: Record<string, () => Transform> = {

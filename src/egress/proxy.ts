@@ -28,7 +28,7 @@ interface Connection {
 
 const TLS_HANDSHAKE = 0x16;
 
-/** apt sends ten. */
+/** The most requests that may wait on one connection. apt pipelines ten. */
 const MAX_PIPELINED = 32;
 
 /** An HTTP proxy for connections that arrive over sandboxes' channels. It listens on no port. */
@@ -143,7 +143,7 @@ export class EgressProxy {
 const secretsFor = ({ secrets }: Grant, target: Target): Secret[] =>
   secrets.filter(({ rule }) => matches(rule, target));
 
-/** What a sandbox wrote, made fit for a status line and a log. */
+/** Makes a host name from a sandbox safe to put in a status line and a log. */
 const shown = (authority: string): string => authority.slice(0, 300).replace(/[^\x21-\x7e]/g, "?");
 
 function assertAllowed({ rules }: Grant, authority: string, target: Target | undefined): asserts target is Target {

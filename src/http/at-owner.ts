@@ -30,7 +30,7 @@ export function atOwner(
     response.locals.isQuiet = isMonitoring;
 
     async function answerHere(signal: AbortSignal): Promise<void> {
-      // First, since a body that a route has begun to read cannot be sent on.
+      // Find the owner first, because a body that a route has begun to read cannot be forwarded.
       if (typeof id === "string" && !id.includes("\0")) {
         if (servers.isStopping && isForwarded) await owned.handOver(owned.peek(tenant, id));
         await owned.locate(tenant, id);
@@ -39,7 +39,7 @@ export function atOwner(
     }
 
     async function handle(signal: AbortSignal): Promise<void> {
-      // A stopping server still takes what only it can answer, such as the cancellation of a response.
+      // A stopping server still accepts requests from peers, such as the cancellation of a response that runs here.
       if (servers.isStopping && !isForwarded) {
         response.setHeader("connection", "close");
         throw errors.stopping();

@@ -1,7 +1,7 @@
-import { fileURLToPath } from "node:url";
 import express, { type Router } from "express";
+import { packagePath } from "../util/package-path.js";
 
-const FILES = fileURLToPath(new URL("../../dist/console/", import.meta.url));
+const FILES = packagePath("dist/console");
 
 /** Even if text from a sandbox got into the page as markup, the browser would run and load none of it. */
 const POLICY = [

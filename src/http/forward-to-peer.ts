@@ -14,10 +14,13 @@ const OF_THE_BYTES = ["content-length", "content-encoding"];
 const without = (headers: object, names: string[]) =>
   Object.fromEntries(Object.entries(headers).filter(([name]) => !names.includes(name)));
 
-/** Has the owner answer a request. One that was forwarded already goes back instead, so none travels in circles. */
+/**
+ * Forwards a request to the peer that owns its object. A request that was already forwarded is sent back instead, so
+ * none can loop.
+ */
 export async function forward(peers: Peers, peer: Peer, request: Request, response: Response, signal: AbortSignal) {
   if (peers.readToken(request.headers)) throw misdirected();
-  // A stream that has begun here cannot go on there. Its client asks again.
+  // A stream that has begun here cannot continue at the peer, so the client is told to ask again.
   if (response.headersSent) throw errors.stopping();
   const isRead = request.body !== undefined;
   const headers = without(request.headers, [...OF_ONE_CONNECTION, ...(isRead ? OF_THE_BYTES : [])]);
@@ -39,7 +42,7 @@ export async function forward(peers: Peers, peer: Peer, request: Request, respon
     if (!answer || answer.statusCode === MISDIRECTED)
       throw hasStream ? errors.peerUnreachable(peer.url) : new PeerDeclinedError();
 
-    // Its owner logs and counts it.
+    // The peer logs and counts the request.
     response.locals.isQuiet = true;
     response.writeHead(answer.statusCode ?? 502, without(answer.headers, OF_ONE_CONNECTION));
     if (!answer.headers["content-length"]) response.flushHeaders();

@@ -7,8 +7,8 @@ import type { Settings } from "../settings/schema.js";
 export type CheckHost = (headers: IncomingHttpHeaders) => void;
 
 /**
- * Keeps web pages away from a server that their visitor can reach. A page gets there through a name of its own that
- * it points at the server, so an address in `Host` is safe, and a name must be one that the operator knows.
+ * Blocks DNS rebinding, in which a web page points its own name at this server. So `Host` must be an address, or a name
+ * that the operator has listed.
  */
 export function createHostChecker({ host, allowed_hosts }: Settings): CheckHost {
   const named = parseRules(allowed_hosts);

@@ -44,7 +44,7 @@ export function jsonBody(limit: number): RequestHandler {
 
   return async (request, response, next) => {
     if (request.method !== "POST" || request.is(["multipart", FRAMES_TYPE, TAR_TYPE])) return next();
-    // The parser would read all of it before saying so.
+    // Refuse a large body at once. The parser would read all of it first.
     if (Number(request.get("content-length")) > limit) throw tooLarge();
     const failure = await new Promise((resolve) => read(request, response, resolve));
     if (failure) throw (failure as { status?: number }).status === 413 ? tooLarge() : failure;

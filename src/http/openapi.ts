@@ -42,7 +42,7 @@ function operation({ path, summary, body, form, streams, query, returns }: Route
   };
 }
 
-/** Made from the schemas that check the requests, so it cannot drift from them. */
+/** Builds the OpenAPI document from the routes' schemas, which also check requests and type the handlers' answers. */
 export function openApiDocument(routes: Route[]): object {
   const paths: Record<string, Record<string, object>> = {};
   for (const route of routes) paths[route.path] = { ...paths[route.path], [route.method]: operation(route) };

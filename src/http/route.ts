@@ -9,7 +9,7 @@ type ParamsOf<Path> = Path extends `${string}{${infer Name}}${infer Rest}`
 
 export interface Context<Params = unknown, Body = unknown, Query = unknown> {
   caller: Caller;
-  /** The caller's. */
+  /** The caller's tenant. */
   tenant: string;
   params: Params;
   body: Body;
@@ -52,7 +52,7 @@ export const keyed = ({ tenant, body, signal, request }: Context): KeyedRequest 
   signal,
 });
 
-/** SDKs retry some errors by themselves, which after a command has run would run it again. */
+/** Tells the SDKs not to retry by themselves, since a retry would run a command again. */
 export function forbidRetry(response: Response): void {
   if (!response.headersSent) response.setHeader("x-should-retry", "false");
 }

@@ -33,7 +33,10 @@ export function serveUpgrades(server: Server, upgrades: Upgrade[], checkHost: Ch
   });
 }
 
-/** Some clients offer HTTP/2 with every request. Node has let go of such a connection, so it is handed in again without the offer. */
+/**
+ * Serves a request whose upgrade is not supported, such as to HTTP/2, as a plain request. Node has already released the
+ * connection, so it is handed back without the header.
+ */
 function declineUpgrade(
   server: Server,
   { method, url, headersDistinct }: IncomingMessage,

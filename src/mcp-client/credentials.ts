@@ -18,7 +18,7 @@ export const hasCredentials = (tool: McpTool): boolean => [...requestHeaders(too
 
 export const withoutCredentials = ({ authorization: _, ...tool }: McpTool): McpTool => ({ ...tool, headers: null });
 
-/** For what the server says, which is stored, and may repeat what it was sent. */
+/** Returns a function that masks the credentials in the server's replies, which are stored and may repeat them. */
 export function credentialMask(tool: McpTool): (text: string) => string {
   const credentials = [...requestHeaders(tool)]
     .flatMap(([name, value]) => (CREDENTIAL_HEADER.test(name) ? value.replace(/^(Bearer|Basic) +/i, "") : []))

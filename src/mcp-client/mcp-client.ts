@@ -104,7 +104,7 @@ export class McpClient {
   }
 
   private describe(error: unknown): { type: "http_error" | "mcp_protocol_error"; code: number; message: string } {
-    const causes = causesOf(error);
+    const causes = listCauses(error);
     // An error page is left out, since some repeat the request's headers.
     const status = causes.find((cause) => cause instanceof SdkHttpError)?.data.status;
     if (status)
@@ -122,9 +122,9 @@ export class McpClient {
   }
 }
 
-/** The innermost is the one that says what went wrong: `fetch` and the SDK each wrap it. */
-const causesOf = (error: unknown): Error[] =>
-  error instanceof Error ? [...(error.message ? [error] : []), ...causesOf(error.cause)] : [];
+/** Lists an error and its causes. The last says what went wrong, since `fetch` and the SDK each wrap it. */
+const listCauses = (error: unknown): Error[] =>
+  error instanceof Error ? [...(error.message ? [error] : []), ...listCauses(error.cause)] : [];
 
 function hint(status: number): string {
   if (status === 401 || status === 403) return " Check the tool's 'authorization' and 'headers'.";

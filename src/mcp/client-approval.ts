@@ -35,11 +35,14 @@ const form = z.object({
   reason: z.string().optional().describe("If not, why"),
 });
 
-/** A state opens only for the key and the exact call that it was made for. */
+/** The secret depends on the key and the exact call, so a state cannot be used for any other. */
 const secretFor = ({ deps, caller }: Connection, call: ShellCall): string =>
   `${deps.store.secret} mcp ${sha256(JSON.stringify([caller.tenant, caller.keyId, call]))}`;
 
-/** Older revisions declare capabilities once, in a handshake, which over HTTP is another request than this. */
+/**
+ * Older revisions declare capabilities only in the handshake, which over HTTP was a separate request and is not known
+ * here.
+ */
 export function canAskUser({ server }: McpServer, { mcpReq }: ServerContext): boolean {
   const envelope: Record<string, unknown> = mcpReq.envelope ?? {};
   const declared = envelope[CLIENT_CAPABILITIES_META_KEY] as ClientCapabilities | undefined;

@@ -5,7 +5,7 @@ import type { ContainerFactory } from "../commands/container-factory.js";
 import type { Gate } from "../commands/gate.js";
 import type { Containers } from "../containers/containers.js";
 
-/** What the MCP tools are made with. */
+/** What the MCP tools depend on. */
 export interface McpDeps {
   containers: Containers;
   containerFactory: ContainerFactory;

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import type { McpServer } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { WORK_DIR } from "../containers/files/paths.js";
-import { contentOf, findEntry, listUnder, writeContent } from "../containers/files/sandbox-files.js";
+import { fileContent, findEntry, listUnder, writeContent } from "../containers/files/sandbox-files.js";
 import { formatSize, plainText } from "../protocol/common.js";
 import { ApiError, errors } from "../protocol/errors.js";
 import { inMemory, readWhole } from "../uploads/content.js";
@@ -39,7 +39,7 @@ export function addFileTools(server: McpServer, connection: Connection): void {
         if (!found)
           throw new ApiError(404, "file_not_found", `'${path}' is not a file. list_files shows those that exist.`);
         if (found.bytes > MAX_READ_BYTES) throw tooLargeToRead(path);
-        const data = await readWhole(contentOf(container, found, signal));
+        const data = await readWhole(fileContent(container, found, signal));
         const as: z.infer<typeof encoding> = isText(data) ? "utf8" : "base64";
         return structured({ path, bytes: data.length, encoding: as, content: data.toString(as) });
       }),

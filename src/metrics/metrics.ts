@@ -9,7 +9,7 @@ import type { TurnLog } from "../turn-log/writer.js";
 
 const SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 600];
 
-/** The errors by which Shellyard says no, as opposed to those of a malformed request or a failure. */
+/** The errors that count as refusals. Malformed requests and failures do not. */
 const REFUSALS: ErrorCode[] = [
   "invalid_api_key",
   "forbidden",

@@ -4,7 +4,7 @@ import type { Route } from "./routes.js";
 import { abortError } from "./upstream-errors.js";
 
 const KEEP_ANSWER_MS = 300_000;
-/** Ollama knows a model's window only once it has loaded it, so no answer is kept for less time. */
+/** A missing answer is cached only briefly, because Ollama knows a model's window once it has loaded the model. */
 const KEEP_NO_ANSWER_MS = 30_000;
 
 const tokens = z.int().positive().optional().catch(undefined);

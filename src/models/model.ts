@@ -1,6 +1,6 @@
 import type { CommandOutput } from "../protocol/exec.js";
 
-/** The seam between the turn loop and whatever answers it. */
+/** The interface between the turn loop and whatever answers it. */
 export interface Model {
   /** One call of the model. It ends with a `finish` event, or throws an `ApiError` that names the cause. */
   step(request: ModelRequest, signal: AbortSignal): AsyncIterable<ModelEvent>;
@@ -25,7 +25,7 @@ export interface ToolCall {
   name: string;
   /** JSON text as the model wrote it, which may be malformed. */
   arguments: string;
-  /** Stored even for `store: false`, so it holds no readable conversation text. */
+  /** Provider state. It is stored under this key even for `store: false`, so it holds no readable conversation text. */
   carry?: ProviderState | undefined;
 }
 

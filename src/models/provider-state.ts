@@ -2,7 +2,7 @@ import type { z } from "zod";
 import type { JsonObject } from "../util/json.js";
 import type { ProviderState, ToolCall } from "./model.js";
 
-/** Writes and reads the carries of one model on one upstream. Another's signatures and ids would be refused. */
+/** Writes and reads the provider state of one model on one upstream. Any other would refuse its signatures and ids. */
 export class ProviderStateCodec {
   private readonly owner: string;
 
@@ -14,7 +14,7 @@ export class ProviderStateCodec {
     return { upstream: this.owner, data };
   }
 
-  /** A carry may have been through the client's hands, so it is parsed. */
+  /** The state may have come back from a client, so it is parsed and not trusted. */
   unpack<Schema extends z.ZodType>(carry: ProviderState | undefined, schema: Schema): z.output<Schema> | undefined {
     return carry?.upstream === this.owner ? schema.safeParse(carry.data).data : undefined;
   }

@@ -6,7 +6,7 @@ export interface DialectAdapter<Dialect> {
   /** The most widely understood one. */
   dialect: Dialect;
   send(request: ModelRequest, dialect: Dialect, signal: AbortSignal): AsyncIterable<ModelEvent>;
-  /** The dialect that avoids what the server complained of. It must never undo an earlier correction. */
+  /** Returns a dialect that avoids the upstream's error, if there is one. It must never undo an earlier correction. */
   correct(dialect: Dialect, upstreamMessage: string, request: ModelRequest): Dialect | undefined;
 }
 

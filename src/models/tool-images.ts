@@ -7,7 +7,7 @@ const TEXT_ONLY = /output of tool call should be/i;
 
 const hasImages = (message: Message) => message.role === "tool" && message.content.some(({ type }) => type !== "text");
 
-/** Whether a refusal is that of a model without vision, which a plot that a tool made must not fail. */
+/** Whether an error says that the model takes no images. The step is then tried again without the tools' images. */
 export const refusesToolImages = (upstreamMessage: string, { messages }: ModelRequest): boolean =>
   messages.some(hasImages) &&
   ((VISION.test(upstreamMessage) && UNSUPPORTED.test(upstreamMessage)) || TEXT_ONLY.test(upstreamMessage));

@@ -85,7 +85,7 @@ export class Upstream {
       : upstreamErrors.cutOff(this.label);
   }
 
-  /** A quick question that the server need not be able to answer. `path` is relative to the base URL. */
+  /** Makes a quick, optional lookup, and resolves with nothing if it fails. `path` is relative to the base URL. */
   async lookUp(path: string, body?: object): Promise<unknown> {
     const url = new URL(path, `${this.label.url}/`).href;
     const signal = AbortSignal.timeout(LOOKUP_MS);

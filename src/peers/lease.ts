@@ -50,7 +50,7 @@ export class Lease extends EventEmitter<{ lost: [reason: string]; renewed: [live
       if (!this.isHeld) return;
       if (!liveIds.includes(serverId))
         return this.lose("it was silent for too long, or another server has its advertise_url");
-      // Counted from the question, so that it is over here no later than in the database.
+      // The lease is counted from when the renewal was sent, so that it ends here no later than in the database.
       this.expireIn(leaseMs - (performance.now() - askedAt));
       this.emit("renewed", liveIds);
     } catch (error) {

@@ -12,7 +12,10 @@ const CONNECT_TIMEOUT_MS = 2000;
 const RETRY_PAUSE_MS = 100;
 const TOKEN_LIFETIME_MS = 600_000;
 
-/** The answer of a server that was sent what it does not own. The sender looks again. */
+/**
+ * The status with which a server declines a request for an object that it does not own. The sender then looks for the
+ * owner again.
+ */
 export const MISDIRECTED = 421;
 
 export const misdirected = () => new ApiError(MISDIRECTED, "misdirected", "This server does not hold that.");
@@ -39,7 +42,7 @@ export interface PeersOptions {
   retryForMs: number;
 }
 
-/** The way to the other servers. */
+/** Connects to peers, and proves to them that a request comes from this installation. */
 export class Peers {
   constructor(private readonly options: PeersOptions) {}
 
@@ -83,7 +86,8 @@ export class Peers {
       socket.destroy();
       throw new PeerDeclinedError();
     });
-    // A machine that dies closes no connection. The renewal that is under way may have begun before the peer joined.
+    // A machine that dies closes no connection, so close it when the peer's lease ends. The first renewal is skipped,
+    // because it may have begun before the peer joined.
     let renewals = 0;
     const watch = (liveIds: string[]) => {
       if (renewals++ > 0 && !liveIds.includes(id)) socket.destroy(new Error("its lease has ended"));
@@ -110,7 +114,7 @@ export class Peers {
     return { [TOKEN_HEADER]: seal(this.tokenSecret, token) };
   }
 
-  /** Gives nothing for a client's request. */
+  /** Returns the peer's token, or nothing if the request comes from a client. */
   readToken(headers: IncomingHttpHeaders): PeerToken | undefined {
     const sealed = headers[TOKEN_HEADER];
     if (typeof sealed !== "string") return undefined;
@@ -120,7 +124,7 @@ export class Peers {
     return token;
   }
 
-  /** Not the secret itself, which also seals what clients hold. */
+  /** Derived from the installation's secret, so that nothing sealed for a client can pass for a token. */
   private get tokenSecret(): string {
     return `peer:${this.options.secret}`;
   }

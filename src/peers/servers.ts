@@ -3,7 +3,7 @@ import type { ServerRow } from "../store/tables.js";
 
 export type Peer = Pick<ServerRow, "id" | "url">;
 
-/** What a request needs is another server's. It is thrown before the request has had any effect. */
+/** A peer owns what the request needs. This is thrown before the request has had any effect. */
 export class OwnedByPeerError extends Error {
   constructor(readonly peer: Peer) {
     super(`it is held by the server at ${peer.url}`);
@@ -11,13 +11,13 @@ export class OwnedByPeerError extends Error {
 }
 
 /**
- * Which owners are alive. With SQLite only this server is, since it holds the data folder's lock. An id is never used
- * twice, so an owner that was read first and is found dead here stays dead.
+ * Tells which servers are alive. With SQLite only this one is, since it holds the data folder's lock. A server id is
+ * never reused, so an owner that is found dead stays dead.
  */
 export class Servers {
   readonly ownId: string;
   readonly hasPeers: boolean;
-  /** Set when this one of several is stopping. It then adopts nothing, and hands over what it can. */
+  /** Set when this server is stopping and has peers. It then adopts nothing, and hands over what it can. */
   isStopping = false;
 
   constructor(private readonly store: Store) {
@@ -29,13 +29,13 @@ export class Servers {
     return this.hasPeers ? (await this.store.servers.all()).filter(({ id }) => id !== this.ownId) : [];
   }
 
-  /** Resolves if the owner is this server, or none that lives. */
+  /** Throws `OwnedByPeerError` if the owner is a peer that is alive. */
   async assertNotOwnedByPeer(owner: string | null): Promise<void> {
     const peer = owner && owner !== this.ownId && (await this.peers()).find(({ id }) => id === owner);
     if (peer) throw new OwnedByPeerError(peer);
   }
 
-  /** Those of the things whose owners have gone. */
+  /** Returns the objects whose owners are no longer alive. */
   async orphans<Thing extends { owner: string | null }>(things: Thing[]): Promise<Thing[]> {
     const others = things.filter(({ owner }) => owner !== this.ownId);
     const peers = others.length > 0 ? await this.peers() : [];

@@ -2,8 +2,8 @@ import { formatTarget } from "./domains.js";
 
 export const isEverywhere = (host: string): boolean => host === "0.0.0.0" || host === "::";
 
-export const urlOf = (host: string, port: number): string => `http://${formatTarget({ host, port })}`;
+export const toUrl = (host: string, port: number): string => `http://${formatTarget({ host, port })}`;
 
 /** Where a client on the same machine finds a server that listens there. */
 export const localBaseUrl = (host: string, port: number): string =>
-  `${urlOf(isEverywhere(host) ? "127.0.0.1" : host, port)}/v1`;
+  `${toUrl(isEverywhere(host) ? "127.0.0.1" : host, port)}/v1`;

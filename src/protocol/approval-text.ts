@@ -2,7 +2,10 @@ import { oneLine, showCommand } from "../util/escape.js";
 import { parseJson } from "../util/json.js";
 import type { Approval } from "./approvals.js";
 
-/** All that an approval would let happen. A `cwd`, `env` or `stdin` can change a command's meaning, so they are there too. */
+/**
+ * Describes all that an approval would allow. It includes `cwd`, variables and stdin, since they can change what a
+ * command does.
+ */
 export function describeCall({ name, commands, arguments: json, container_env }: Approval): string {
   const parsed = parseJson(json);
   const all = typeof parsed === "object" && parsed !== null ? parsed : { arguments: json };

@@ -52,7 +52,7 @@ export type CommandEvent =
 
 export type ExecEvent = CommandEvent | ({ type: "exec.completed" } & ExecResult) | { type: "error"; error: ErrorBody };
 
-/** What the model must know beyond a command's own output is the last line of its stderr. */
+/** Formats notes for the model, such as a kill for lack of memory, as the last line of a command's stderr. */
 export const noteLine = (stderr: string, notes: string[]): string =>
   notes.length === 0 ? "" : `${stderr === "" || stderr.endsWith("\n") ? "" : "\n"}[shellyard] ${notes.join(" ")}\n`;
 

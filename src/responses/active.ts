@@ -32,7 +32,7 @@ export class ActiveResponses {
     await active?.ended;
   }
 
-  /** For a server that is stopping. */
+  /** Ends every response as failed. A stopping server calls it. */
   async stopAll(): Promise<void> {
     await Promise.all([...this.byId.keys()].map((id) => this.stop(id, errors.cutOff())));
   }

@@ -1,7 +1,7 @@
 import { unescape as percentDecode } from "node:querystring";
 import type { Logger } from "pino";
 import type { ContainerFiles } from "../containers/files/container-files.js";
-import { type ContainerInputs, tagOf } from "../containers/files/container-inputs.js";
+import { type ContainerInputs, fileTag } from "../containers/files/container-inputs.js";
 import type { RunningContainer } from "../containers/running-container.js";
 import { download } from "../egress/download.js";
 import { type ContentPart, textContent } from "../models/model.js";
@@ -55,7 +55,7 @@ export class Attachments {
     const name = filename || percentDecode(url.split(/[?#]/)[0]?.split("/").pop() ?? "") || "download";
     const fetchFile = async () => inMemory(name, await download(outboundFetch, url));
     if (!container) return asPromptParts(await fetchFile());
-    return savedAt(await inputs.attachOnce(container, tagOf(name, sha256(url)), fetchFile, container.ended));
+    return savedAt(await inputs.attachOnce(container, fileTag(name, sha256(url)), fetchFile, container.ended));
   }
 
   /** Never rejects: an answer without its citations is better than none. */

@@ -16,7 +16,7 @@ import type { TurnLog } from "../turn-log/writer.js";
 import type { Attachments } from "./attachments.js";
 import type { ContextWindows } from "./input/context-windows.js";
 
-/** What responses are made with. */
+/** What responses depend on. */
 export interface ResponseDeps {
   store: Store;
   servers: Servers;

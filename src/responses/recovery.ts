@@ -13,17 +13,20 @@ import { cutShort, setEnding } from "./output/response-object.js";
 import { Run } from "./run.js";
 import type { Resumption } from "./tools/hosted-calls.js";
 
-/** Clients may have seen events that were never stored. Numbering the next ones far beyond them lets those reach everyone. */
+/**
+ * Clients may have seen events that were never stored. New events are numbered far beyond those, so that no client
+ * skips them.
+ */
 const SEQUENCE_GAP = 1_000_000;
 
 type FindCaller = (keyId: string) => Promise<Caller | undefined>;
 
 /**
- * Deals with the responses of servers that have died. One that was waiting for an operator waits on. Any other ends as
- * failed: its finished steps stay, and nothing runs again.
+ * Deals with the responses of servers that have died. One that was waiting for an operator goes on waiting. Any other
+ * ends as failed: its finished steps stay, and nothing runs again.
  */
 export class Recovery {
-  /** A failure can come between the claim of a response and its ending. The next run takes it up again. */
+  /** Responses that were claimed but not ended because of a failure. The next run tries them again. */
   private readonly unfinished = new Set<string>();
   private readonly mutex = new Mutex();
 
@@ -51,7 +54,7 @@ export class Recovery {
     const after = await store.responses.findRunning(tenant, id);
     if (!after || after.owner === servers.ownId) return;
     await servers.assertNotOwnedByPeer(after.owner);
-    // It was left for the server that has its container.
+    // Recovery left the response to the peer that owns its container.
     if (after.container_id) await containers.owned.locate(tenant, after.container_id);
   }
 
@@ -81,7 +84,7 @@ export class Recovery {
     try {
       if (approval && row.container_id) await containers.owned.locate(row.tenant, row.container_id);
     } catch (error) {
-      // It can go on only where its container is, and that server's own sweep will find it.
+      // The response can resume only where its container is, and that peer's own sweep will find it.
       if (error instanceof OwnedByPeerError) return;
       throw error;
     }

@@ -20,7 +20,7 @@ import { replayResponse } from "./output/response-events.js";
 import { presentResponse } from "./output/response-object.js";
 import type { Recovery } from "./recovery.js";
 import { Run, type RunOptions, type RunResult } from "./run.js";
-import { nameOf } from "./tools/toolbox.js";
+import { toolName } from "./tools/toolbox.js";
 
 export type Created = Pick<RunResult, "response"> & Partial<RunResult>;
 
@@ -133,7 +133,7 @@ export class Responses {
       ...systemMessages(request.instructions),
       ...(await buildConversation(this.deps, tenant, request, history)),
     ];
-    const tools = (request.tools ?? []).map((tool) => ({ name: nameOf(tool), parameters: tool }));
+    const tools = (request.tools ?? []).map((tool) => ({ name: toolName(tool), parameters: tool }));
     return estimateInputTokens({ messages, tools });
   }
 

@@ -144,7 +144,7 @@ export class Run {
       tenant,
       containerId,
       retentionDays: settings.retention_days,
-      // What only a connection remembers is stored with the first response that is.
+      // History that only a WebSocket connection remembered is stored with the first stored response that continues it.
       input: options.remembered ? loaded.items : history.input,
     });
     await (options.resume ? record.takeOver() : record.begin());
@@ -242,7 +242,10 @@ export class Run {
     this.options.onEffect?.();
   };
 
-  /** SDKs retry a failed request, and each try would otherwise leave an unused container. */
+  /**
+   * Releases the container. A new one is deleted after a failure that had no effect, or each retry by an SDK would
+   * leave one behind.
+   */
   private async release(failed: boolean): Promise<void> {
     for (const cleanUp of this.cleanUps) cleanUp();
     if (!failed || this.hasEffects || !this.workspace?.isNew) return;

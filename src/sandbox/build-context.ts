@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { Readable } from "node:stream";
 import { pack } from "tar-stream";
-
-const PACKAGE_ROOT = new URL("../../", import.meta.url);
+import { packagePath } from "../util/package-path.js";
 
 const BUNDLES = ["supervisor.cjs", "node-proxy.cjs", "relay.cjs", "pod-setup.cjs"];
 
@@ -18,12 +18,11 @@ export interface BuildContext {
 /** The recipe of a `shellyard/*` image, from `sandbox-images/`. */
 export function buildContext(image: string): BuildContext | undefined {
   const name = /^shellyard\/([a-z]+)$/.exec(image)?.[1];
-  const dir = new URL(`sandbox-images/${name}/`, PACKAGE_ROOT);
+  const dir = packagePath(`sandbox-images/${name}`);
   if (!name || !existsSync(dir)) return undefined;
 
-  const files = new Map(readdirSync(dir).map((file) => [file, readFileSync(new URL(file, dir))]));
-  for (const bundle of name === "tools" ? BUNDLES : [])
-    files.set(bundle, readFileSync(new URL(`dist/${bundle}`, PACKAGE_ROOT)));
+  const files = new Map(readdirSync(dir).map((file) => [file, readFileSync(join(dir, file))]));
+  for (const bundle of name === "tools" ? BUNDLES : []) files.set(bundle, readFileSync(packagePath(`dist/${bundle}`)));
   const parentImage = /^ARG PARENT=(\S+)/m.exec(String(files.get("Dockerfile")))?.[1];
   const parentTag = parentImage && buildContext(parentImage)?.tag;
 

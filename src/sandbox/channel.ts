@@ -3,7 +3,7 @@ import { type Duplex, Readable } from "node:stream";
 import { HTTP2_CONNECTION_WINDOW, HTTP2_SETTINGS } from "../channel/messages.js";
 import { ChannelLost, ChannelTimeout, SupervisorError } from "./channel-errors.js";
 import { performHandshake } from "./handshake.js";
-import { bodyOf, bytesOnly, statusOf } from "./http2-streams.js";
+import { bytesOnly, statusOf, toBody } from "./http2-streams.js";
 import { readJson, supervisorFailure } from "./replies.js";
 
 const HEARTBEAT_MS = 1000;
@@ -62,15 +62,15 @@ export class Channel {
     } else if (body) stream.end(JSON.stringify(body));
 
     const status = await statusOf(stream);
-    if (status === 200) return bodyOf(stream);
+    if (status === 200) return toBody(stream);
     signal?.throwIfAborted();
     if (status === undefined) throw bodyError ?? new ChannelLost("the channel closed before the sandbox answered");
     throw await failureIn(stream);
   }
 
   /**
-   * A request that sends JSON, and hands on its answer as it comes. Every command is one, so it is spared the cost of
-   * a stream and a signal. It fails if `onData` throws, or after `replyTimeoutMs`.
+   * Sends JSON, and passes on the answer as it comes. Every command uses this, so it avoids the cost of a stream and a
+   * signal. It fails if `onData` throws, or after `replyTimeoutMs`.
    */
   exchange(
     request: ChannelRequest & { body: object },
@@ -115,7 +115,7 @@ export class Channel {
 
   close(): void {
     clearInterval(this.heartbeat);
-    // Left to Node, the streams would end as if they were whole.
+    // Fail the streams first. Node would otherwise end them as if they were complete.
     for (const stream of this.streams) stream.destroy(new ChannelLost("the channel closed"));
     this.session.destroy();
     this.connection.destroy();
@@ -158,6 +158,6 @@ export class Channel {
 }
 
 async function failureIn(stream: ClientHttp2Stream): Promise<SupervisorError> {
-  const { code, message } = await readJson(bodyOf(stream), supervisorFailure).finally(() => stream.destroy());
+  const { code, message } = await readJson(toBody(stream), supervisorFailure).finally(() => stream.destroy());
   return new SupervisorError(code, message);
 }

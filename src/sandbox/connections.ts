@@ -2,10 +2,10 @@ import type { Duplex } from "node:stream";
 import { onAbort } from "../util/signals.js";
 import type { Channel } from "./channel.js";
 
-/** More wait their turn in the sandbox, so one that opens connections without end costs the server a bounded amount. */
+/** Further connections wait in the sandbox, so that one sandbox costs the server a bounded amount. */
 const MAX_OPEN = 256;
 
-/** The byte that announced a connection says, for a link, which port it is to. */
+/** For a link, `label` is the index of the port that the connection is for. */
 export type ConnectionListener = (socket: Duplex, label: number) => void;
 
 const PATHS = { proxy: "/connection", links: "/link-connection" };

@@ -2,7 +2,7 @@ import type { ClientHttp2Stream } from "node:http2";
 import { Duplex, Readable } from "node:stream";
 
 /** An HTTP/2 stream is `closed` once its last frame has come. Node 24 takes that for a failure if reading begins later. */
-export function bodyOf(stream: ClientHttp2Stream): Readable {
+export function toBody(stream: ClientHttp2Stream): Readable {
   const body = new Readable({
     read: () => stream.resume(),
     destroy(error, done) {

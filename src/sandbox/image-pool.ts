@@ -52,7 +52,10 @@ export class ImagePool {
     this.ready.push(sandbox);
   }
 
-  /** A warm sandbox, or else the one that is nearest to it. Each claim that finds none warm grows the stock by one. */
+  /**
+   * Takes a warm sandbox, or else the one that has been starting longest. Each claim that finds none warm grows the
+   * pool by one.
+   */
   take(): Claim | undefined {
     const sandbox = this.ready.shift();
     if (this.ready.length === 0) this.ranOutAt = Date.now();
@@ -71,7 +74,7 @@ export class ImagePool {
     return dropped;
   }
 
-  /** Takes out what a burst that is over has left. */
+  /** Takes out the sandboxes that are no longer needed after a burst. */
   shrink(): Sandbox[] {
     if (Date.now() - this.ranOutAt >= this.sizes.cooldownMs) {
       this.growth = Math.floor(this.growth / 2);

@@ -30,8 +30,9 @@ const connectCommand = (address: string): string =>
     net.connect(${PORT}, ${JSON.stringify(address)}).on("data", () => say("open")).on("error", () => say("closed"))`);
 
 /**
- * A pod always has a network, and a NetworkPolicy that nothing enforces is accepted in silence. So a sandbox and a
- * pod outside the policy each knock at the other's listener. A third shows that a knock can be heard at all.
+ * Checks that the NetworkPolicy is enforced, since a cluster accepts one that nothing enforces. A sandbox and a pod
+ * outside the policy each try to connect to the other. A third pod is the control: it shows that a connection can
+ * succeed.
  */
 export async function checkIsolation(runtime: Runtime, launcher: Launcher): Promise<void> {
   if (!runtime.addressOf) return;

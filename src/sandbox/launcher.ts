@@ -7,7 +7,7 @@ import { Sandbox } from "./sandbox.js";
 
 const SECOND_TRY_MS = 1000;
 
-/** The server that started a sandbox. Until a container has it, it is that server's alone. */
+/** Returns the id of the server that started a sandbox. Until a container uses it, only that server may remove it. */
 export const creatorServerId = (sandboxId: string): string => sandboxId.slice(0, SERVER_ID_LENGTH);
 
 /** Starts and removes sandboxes, and knows which of those on the engine are this server's. */
@@ -43,12 +43,13 @@ export class Launcher {
     return this.track(sandbox, spec, this.create(sandbox, spec));
   }
 
-  /** Takes over a sandbox of an earlier server. With `spec`, it is made if that server had not got so far. */
+  /** Takes over a sandbox of an earlier server. With `spec`, the sandbox is created if that server had not done so. */
   adopt(sandboxId: string, spec?: SandboxSpec): Claim {
     const sandbox = new Sandbox(this.runtime, sandboxId);
     this.known.add(sandboxId);
     if (!spec) return { sandbox, started: Promise.resolve() };
-    // Any other failure is left for its first use to meet. A second try is for a create that the engine still had.
+    // Only a missing sandbox is handled here; other failures are left to its first use. The second try covers a create
+    // that the engine was still working on.
     const connect = () =>
       sandbox.connect().catch((error) => (error instanceof SandboxGone ? this.create(sandbox, spec) : undefined));
     return this.track(
@@ -69,7 +70,7 @@ export class Launcher {
     const started = starting.finally(() => this.starting.delete(sandbox.id));
     started.then(
       () => this.startedImages.add(image),
-      // One that was let go of is being removed already, or is another server's by now.
+      // A disconnected sandbox is already being removed, or now belongs to a peer.
       () => sandbox.isDisconnected || this.discard({ sandbox, started }),
     );
     return { sandbox, started };

@@ -21,7 +21,7 @@ export interface PoolOptions extends ImagePoolSizes {
 
 const READY_TIMEOUT_MS = 1000;
 const CLOSE_TIMEOUT_MS = 15_000;
-/** A claim's first command goes before the work of replacing its sandbox. */
+/** Refilling waits this long, so that a claim's first command does not compete with it. */
 const REFILL_AFTER_MS = 50;
 /** A start keeps about one core busy. Filling leaves the other half of them to running commands. */
 const CORES_PER_START = 2;
@@ -93,7 +93,7 @@ export class Pool {
   async close(): Promise<void> {
     this.closed = true;
     for (const imagePool of this.imagePools) this.empty(imagePool);
-    // One that still waits for its image is not on the engine yet.
+    // The wait is bounded, because a sandbox may still be waiting for its image to be built.
     await waitAtMost(this.launcher.settled(), CLOSE_TIMEOUT_MS);
   }
 
@@ -104,7 +104,7 @@ export class Pool {
     }, REFILL_AFTER_MS).unref();
   }
 
-  /** Starts that somebody waits for count too, so a burst is served before the pool is. */
+  /** Starts sandboxes for the pool. Starts for waiting requests count towards the limit, so a burst is served first. */
   private fill(): void {
     while (!this.closed && this.launcher.busyCount < this.maxStartsWhileFilling) {
       // An image that is still being built or pulled holds one place at most.
@@ -127,7 +127,7 @@ export class Pool {
         imagePool.imageId = await runtime.prepare(imagePool.spec.image);
         this.maxStartsWhileFilling = Math.max(1, Math.floor((await runtime.describe()).cpus / CORES_PER_START));
       }
-      // So that the first real command does not wait for the supervisor's code to be compiled.
+      // Run an empty command, so that the first real one does not wait for the supervisor's code to be compiled.
       if (imagePool.filling.has(claim)) await claim.sandbox.runOwn("");
       if (imagePool.filling.delete(claim)) imagePool.add(claim.sandbox);
       this.isReady ||= imagePool === this.imagePools[0];
@@ -151,7 +151,10 @@ export class Pool {
     this.fill();
   }
 
-  /** With no warm sandboxes this waits to be asked: whoever uses only other images needs no build of the default. */
+  /**
+   * Prepares the default image when no pool does. It runs only on request, since a user of other images does not need
+   * that build.
+   */
   private async prepareImage(): Promise<void> {
     try {
       await this.options.runtime.prepare(this.options.spec.image);

@@ -42,7 +42,8 @@ export class ReconnectingChannel {
     let failedHandshakes = 0;
     while (!this.closed) {
       try {
-        // One failure can be a sandbox that was caught while stopping, which the next attempt starts.
+        // Repair only after two failures. One can be a sandbox that was just stopping, which the next attempt starts
+        // again.
         if (failedHandshakes >= 2) await this.runtime.repair(this.sandboxId);
         this.channel = await Channel.open(await this.runtime.connect(this.sandboxId), this.sandboxId);
         if (!this.closed) return this.channel;

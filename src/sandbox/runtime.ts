@@ -8,7 +8,7 @@ export interface SandboxSpec {
   cpus: number;
   processes: number;
   diskBytes: number;
-  /** Whether commands run as root, which gives up the supervisor's safety from them. */
+  /** Whether commands run as root. They can then interfere with the supervisor. */
   root: boolean;
   /** The commands' user, where it is neither root nor the default. */
   uid?: number;
@@ -24,7 +24,7 @@ export interface Capacity {
   cpus: number;
 }
 
-/** The seam between Shellyard and whatever runs its sandboxes. A runtime sees only its own installation's. */
+/** The interface to whatever runs the sandboxes. A runtime sees only those of its own installation. */
 export interface Runtime {
   readonly kind: "docker" | "kubernetes" | "local";
   /** Only where there is no sandbox: the folder on this machine in which commands start. */
@@ -43,7 +43,7 @@ export interface Runtime {
   repair(id: string): Promise<void>;
   remove(id: string): Promise<void>;
   list(): Promise<string[]>;
-  /** Only where a sandbox cannot be without a network, and a policy has to close it. */
+  /** Returns a sandbox's address. Only runtimes whose sandboxes always have a network have it. */
   addressOf?(id: string): Promise<string>;
 }
 
@@ -56,7 +56,7 @@ export const DEFAULT_UID = 1000;
 export const WORK_DIR = "/mnt/data";
 export const HOME_DIR = "/home/oai";
 
-/** How long a sandbox lives on without a word from its server, beyond any idle time that it was promised. */
+/** How long a sandbox stays up without hearing from its server, on top of its container's idle time. */
 export const LINGER_MS = 60_000;
 
 /** The namespace's ResourceQuota has no room for another pod. */

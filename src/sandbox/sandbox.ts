@@ -38,7 +38,7 @@ export interface RunOptions {
   replyTimeoutMs: number;
 }
 
-/** The server's handle on one sandbox: the supervisor's routes, over a channel that mends itself. */
+/** The server's handle on one sandbox: the supervisor's routes, over a channel that reconnects. */
 export class Sandbox {
   lastContactAt = 0;
   private readonly channel: ReconnectingChannel;

@@ -14,7 +14,7 @@ export const STATE_DIR = "/.shellyard/state";
 
 const DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-/** None is a flag of V8's: any of those makes Node compile its built-in modules anew, which adds half to its start. */
+/** These avoid V8 flags, any of which makes Node recompile its built-in modules and start 50% slower. */
 const NODE_FLAGS = ["--v8-pool-size=1", "--disable-proto=throw", "--no-warnings"];
 
 /** With io_uring, file operations would not follow the supervisor's changes of user. */
@@ -25,7 +25,10 @@ const ROOT_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "NET_BIN
 
 export const sandboxName = (sandboxId: string): string => `shellyard-${sandboxId}`;
 
-/** A program of the tools, run by their own loader, as the image may have none. */
+/**
+ * Returns the command line for a program of the tools volume. It uses the volume's loader, since the image may have
+ * none.
+ */
 export const tool = (name: string): string[] => [
   `${TOOLS_DIR}/ld.so`,
   "--library-path",

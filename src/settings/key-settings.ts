@@ -2,7 +2,7 @@ import { SettingsError } from "./load.js";
 import type { Settings } from "./schema.js";
 import { settingsSchema } from "./schema.js";
 
-/** What a key can have its own value of. */
+/** The settings that can be overridden for a key. */
 export const KEY_SETTINGS = [
   "approval",
   "image",

@@ -16,7 +16,9 @@ const patterns = (wrap: (source: string) => RegExp) =>
     )
     .default([]);
 
-/** A pattern that holds a command back matches anywhere. One that lets it through must match whole words from its start. */
+/**
+ * `deny` and `ask` patterns match anywhere. An `allow` pattern must match whole words from the start of the command.
+ */
 export const policySettings = z.strictObject({
   deny: patterns((source) => new RegExp(source, "im")),
   ask: patterns((source) => new RegExp(source, "im")),

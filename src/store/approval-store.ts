@@ -27,7 +27,7 @@ export class ApprovalStore {
     );
   }
 
-  /** The operator's approvals on which something was waiting, or may be again. */
+  /** Returns the operator approvals that have not been acted on yet. */
   awaited(): Promise<ApprovalRow[]> {
     return this.db.selectFrom("approvals").selectAll().where(sql<boolean>`mode = 'operator' and taken = 0`).execute();
   }

@@ -21,7 +21,7 @@ export interface Draft {
 export class Blobs {
   private readonly dir: string;
   private readonly holdsDir: string;
-  /** Names that no row knows yet, and that are not leftovers. */
+  /** Blobs that are being written. They have no row yet, and must not be taken for leftovers. */
   private readonly pending = new Set<string>();
 
   constructor(
@@ -75,7 +75,10 @@ export class Blobs {
     }
   }
 
-  /** Keeps every server from removing blobs, which are then left to the search for leftovers. A hold is a folder to work in. */
+  /**
+   * Stops every server from removing blobs while `work` runs. The hold is a folder, which `work` can use for scratch
+   * files.
+   */
   async whileHeld(work: (scratchDir: string) => Promise<void>): Promise<void> {
     const hold = join(this.holdsDir, randomUUID());
     mkdirSync(hold, { recursive: true, mode: 0o700 });
@@ -88,7 +91,10 @@ export class Blobs {
     }
   }
 
-  /** Call it after their rows are gone: then a hold that begins too late to be seen does not need them. */
+  /**
+   * Call it after the blobs' rows are gone. A backup that begins too late for its hold to be seen then does not need
+   * them.
+   */
   async remove(...ids: string[]): Promise<void> {
     if (await this.isHeld()) return;
     for (const id of ids) await rm(this.pathOf(id), { force: true });
@@ -102,7 +108,7 @@ export class Blobs {
     for (const name of settled) if (!recorded.has(name) && !(await this.mayBeAPeers(name))) await this.remove(name);
   }
 
-  /** Only its age tells another server's upload from a leftover. */
+  /** A recent file may be an upload that a peer is still writing. */
   private async mayBeAPeers(name: string): Promise<boolean> {
     const stats = this.isShared && (await stat(this.pathOf(name)).catch(() => undefined));
     return Boolean(stats && Date.now() - stats.mtimeMs < DAY_MS);

@@ -95,12 +95,12 @@ export class ContainerStore {
   }
 
   findFile(containerId: string, id: string): Promise<ContainerFileRow | undefined> {
-    return this.filesOf(containerId).where("id", "=", id).executeTakeFirst();
+    return this.selectFiles(containerId).where("id", "=", id).executeTakeFirst();
   }
 
   findUserFile(containerId: string, pathPrefixes: string[]): Promise<ContainerFileRow | undefined> {
     const startsWith = (prefix: string) => sql<boolean>`substr(path, 1, ${prefix.length}) = ${prefix}`;
-    return this.filesOf(containerId)
+    return this.selectFiles(containerId)
       .where("source", "=", "user")
       .where((row) => row.or(pathPrefixes.map(startsWith)))
       .executeTakeFirst();
@@ -109,7 +109,8 @@ export class ContainerStore {
   async filesAt(containerId: string, paths: string[]): Promise<Map<string, ContainerFileRow>> {
     const rows = new Map<string, ContainerFileRow>();
     for (const batch of batches(paths)) {
-      for (const row of await this.filesOf(containerId).where("path", "in", batch).execute()) rows.set(row.path, row);
+      for (const row of await this.selectFiles(containerId).where("path", "in", batch).execute())
+        rows.set(row.path, row);
     }
     return rows;
   }
@@ -141,7 +142,7 @@ export class ContainerStore {
     await this.db.deleteFrom("container_files").where("id", "=", id).execute();
   }
 
-  private filesOf(containerId: string) {
+  private selectFiles(containerId: string) {
     return this.db.selectFrom("container_files").selectAll().where("container_id", "=", containerId);
   }
 

@@ -3,7 +3,10 @@ import { MARK_KEY } from "./data-dir-mark.js";
 import { isPostgres } from "./postgres.js";
 import type { Database, Tables } from "./tables.js";
 
-/** Each table's primary key, with parents before the tables that refer to them. The rest is of running servers only. */
+/**
+ * Each table's primary key, with parents before the tables that refer to them. The other tables describe only running
+ * servers.
+ */
 const KEYS: Record<Exclude<keyof Tables, "servers" | "rate_limits">, string[]> = {
   meta: ["key"],
   keys: ["id"],

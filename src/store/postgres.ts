@@ -44,12 +44,12 @@ export async function openPostgres(url: string, connections = CONNECTIONS): Prom
 export const isPostgres = (db: Pick<Database, "getExecutor">): boolean =>
   db.getExecutor().adapter instanceof PostgresAdapter;
 
-/** Until its transaction ends, no other that takes the same name goes on. SQLite has one writer anyway. */
+/** Takes a named lock until the transaction ends. SQLite needs none, since it has only one writer. */
 export async function lock(transaction: Database, name: string): Promise<void> {
   if (isPostgres(transaction))
     await sql`select pg_advisory_xact_lock(hashtextextended(${name}, 0))`.execute(transaction);
 }
 
-export async function versionOf(db: Database): Promise<string | undefined> {
+export async function queryVersion(db: Database): Promise<string | undefined> {
   return (await sql<{ server_version: string }>`show server_version`.execute(db)).rows[0]?.server_version;
 }

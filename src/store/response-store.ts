@@ -22,7 +22,7 @@ const FIRST_OUTPUT_POSITION = 1_000_000_000;
 const LAST_SEQUENCE_NUMBER = 2 ** 31 - 1;
 const PURGE_BATCH = 200;
 
-const bodyOf = (response: ResponseObject): string => JSON.stringify({ ...response, output: [] });
+const toBody = (response: ResponseObject): string => JSON.stringify({ ...response, output: [] });
 
 export class ResponseStore {
   constructor(
@@ -39,7 +39,7 @@ export class ResponseStore {
     await this.db.transaction().execute(async (db) => {
       await db
         .insertInto("responses")
-        .values({ ...row, id, previous_id, owner: this.serverId, body: bodyOf(response) })
+        .values({ ...row, id, previous_id, owner: this.serverId, body: toBody(response) })
         .execute();
       await putItems(db, { parent_id: id, tenant: row.tenant, side: "input", position: 0 }, input);
     });
@@ -53,7 +53,7 @@ export class ResponseStore {
     );
   }
 
-  async inputOf(id: string): Promise<Item[]> {
+  async readInput(id: string): Promise<Item[]> {
     const rows = await this.db
       .selectFrom("items")
       .select("body")
@@ -66,7 +66,7 @@ export class ResponseStore {
   async update(response: ResponseObject): Promise<void> {
     await this.db
       .updateTable("responses")
-      .set({ body: bodyOf(response) })
+      .set({ body: toBody(response) })
       .where((is) => is.and({ id: response.id, owner: this.serverId }))
       .execute();
   }
@@ -82,11 +82,11 @@ export class ResponseStore {
       const { id } = response;
       const { numUpdatedRows } = await db
         .updateTable("responses")
-        .set({ body: bodyOf(response), owner: null })
+        .set({ body: toBody(response), owner: null })
         .where((is) => is.and({ id, owner: this.serverId }))
         .executeTakeFirst();
       if (numUpdatedRows > 0) await new ResponseStore(db, this.serverId).addEvents(id, events);
-      // It has its ending already, perhaps from a server that took this one for dead.
+      // The response has already ended, perhaps by a peer that took this server for dead.
       else if (await db.selectFrom("responses").select("id").where("id", "=", id).executeTakeFirst()) return;
       if (response.conversation) await appendToConversation(db, tenant, response.conversation.id, forConversation);
     });
@@ -112,7 +112,7 @@ export class ResponseStore {
       .executeTakeFirst();
   }
 
-  /** Takes it from that owner. Of the servers that try, one gets it. */
+  /** Takes a response over from its owner. If several servers try, only one succeeds. */
   async claim({ id, owner }: RunningResponse): Promise<StoredResponse | undefined> {
     const row = await this.db
       .updateTable("responses")
@@ -137,7 +137,7 @@ export class ResponseStore {
             .select(["responses.id", "responses.previous_id", sql<number>`chain.depth + 1`.as("depth")]),
         ),
     );
-    // Not by id, as the servers' clocks may differ.
+    // The chain is ordered by its links and not by id, because the servers' clocks may differ.
     const oldestFirst = withChain.selectFrom("chain").orderBy("depth", "desc");
     const rows = await oldestFirst
       .innerJoin("items", "items.parent_id", "chain.id")

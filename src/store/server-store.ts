@@ -19,7 +19,10 @@ export class ServerStore {
       .execute();
   }
 
-  /** Also strikes out those whose lease is over. Resolves with all that are left, which may not include this one. */
+  /**
+   * Renews a lease and deletes those that have expired. Resolves with the servers that are left, which may not include
+   * this one.
+   */
   async renew(id: string, leaseMs: number): Promise<ServerRow[]> {
     await this.db
       .updateTable("servers")

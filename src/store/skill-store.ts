@@ -49,16 +49,16 @@ export class SkillStore {
   }
 
   findVersion(skill: StoredSkill, version: number): Promise<SkillVersionRow | undefined> {
-    return this.versionsOf(skill).where("version", "=", version).executeTakeFirst();
+    return this.selectVersions(skill).where("version", "=", version).executeTakeFirst();
   }
 
   listVersions(skill: StoredSkill, page: PageQuery): Promise<SkillVersionRow[]> {
-    return paged(this.versionsOf(skill), page);
+    return paged(this.selectVersions(skill), page);
   }
 
   /** Resolves with the ids of the skill's versions. */
   async delete(skill: StoredSkill): Promise<string[]> {
-    const versions = await this.versionsOf(skill).execute();
+    const versions = await this.selectVersions(skill).execute();
     await this.db.deleteFrom("skills").where("id", "=", skill.id).execute();
     return versions.map(({ id }) => id);
   }
@@ -75,7 +75,7 @@ export class SkillStore {
     await this.db.insertInto("skill_versions").values(row).execute();
   }
 
-  private versionsOf(skill: StoredSkill) {
+  private selectVersions(skill: StoredSkill) {
     return this.db.selectFrom("skill_versions").selectAll().where("skill_id", "=", skill.id);
   }
 

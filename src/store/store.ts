@@ -93,6 +93,6 @@ export async function openStore(dataDir: string, { databaseUrl, besideServer }: 
   }
 }
 
-export async function blobIdsOf({ files, skills, snapshots }: Store): Promise<string[]> {
+export async function listBlobIds({ files, skills, snapshots }: Store): Promise<string[]> {
   return [...(await files.blobIds()), ...(await skills.blobIds()), ...(await snapshots.blobIds())];
 }

@@ -55,7 +55,10 @@ export interface EventRow {
   body: string;
 }
 
-/** What a replayed id leads back to. It holds no conversation text, so it is kept for `store: false` too. */
+/**
+ * Maps an id that a client replays to its container and provider state. It holds no conversation text, so it is kept
+ * for `store: false` too.
+ */
 export interface HandleRow {
   /** A call id, or a message's id. */
   id: string;

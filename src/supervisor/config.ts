@@ -1,7 +1,10 @@
 import { readFileSync } from "node:fs";
 import { CONFIG_VARIABLE, type SupervisorConfig } from "../channel/messages.js";
 
-/** Not the image's: the kubelet and the runtime add these, and the user's are set for the commands' user. */
+/**
+ * Variables that do not come from the image: the kubelet or the runtime adds them, or they are set for the commands'
+ * user.
+ */
 const ADDED = new RegExp(`^(KUBERNETES_\\w+|${CONFIG_VARIABLE}|HOSTNAME|HOME|USER)$`);
 
 /** Kubernetes tells the server nothing of an image. Its variables are those of the container's first process. */

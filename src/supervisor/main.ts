@@ -31,8 +31,8 @@ const router = createRouter({
   service: new Service(config, fifos),
 });
 
-// Stdin ends when the sandbox is tied to its channel, and the other side has gone.
-// A container takes its commands with it. On a host they would run on, with nobody to keep their time.
+// Stdin ends when the server has gone and the sandbox is tied to it. In a container the commands end with the
+// supervisor. On a host they must be killed, or they would run on with no timeout.
 const leave = () => (config.toolsDir ? process.exit(0) : commands.cancelAll().then(() => process.exit(0)));
 if (config.pod) listenOnSocket(config.pod.socket, config.sandboxId, router);
 else {

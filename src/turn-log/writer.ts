@@ -37,7 +37,7 @@ export class TurnLog {
     };
   }
 
-  /** Deletes the files that have not been written since. */
+  /** Deletes the files that were last written before this time. */
   purge(before: number): void {
     if (this.file && Date.now() - this.file.openedAt > DAY_MS) this.close();
     for (const path of turnLogFiles(this.options.dataDir)) {

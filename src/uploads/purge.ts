@@ -1,16 +1,16 @@
-import { blobIdsOf, type Store } from "../store/store.js";
+import { listBlobIds, type Store } from "../store/store.js";
 
 /** Leftovers come from a crash, and finding them reads every name, so it is done at the start and seldom after. */
 const FIND_LEFTOVERS_EVERY_MS = 3_600_000;
 
-/** The sweeper's chore: it removes expired files and snapshots, and blobs that no row names. */
+/** Returns the background job that removes expired files and snapshots, and blobs that no row names. */
 export function createUploadPurger(store: Store): () => Promise<void> {
   const { blobs, files, snapshots } = store;
   let searchedAt = 0;
   return async () => {
     for (const table of [files, snapshots]) for (const id of await table.purge(Date.now())) await blobs.remove(id);
     if (Date.now() - searchedAt < FIND_LEFTOVERS_EVERY_MS) return;
-    await blobs.removeAllBut(() => blobIdsOf(store));
+    await blobs.removeAllBut(() => listBlobIds(store));
     searchedAt = Date.now();
   };
 }

@@ -18,7 +18,7 @@ export async function withZippedSkill<Result>(
     typeof source === "string" ? yauzl.openPromise(source, options) : yauzl.fromBufferPromise(source, options);
   const zip = await opening.catch(unreadable);
   try {
-    return await work(await filesOf(zip).then(toBundle).catch(unreadable));
+    return await work(await readZipFiles(zip).then(toBundle).catch(unreadable));
   } finally {
     zip.close();
   }
@@ -29,7 +29,7 @@ function unreadable(error: unknown): never {
   throw badSkill(`the zip cannot be read (${messageOf(error)}). Send a zip of a folder that holds a SKILL.md.`);
 }
 
-async function filesOf(zip: ZipFile): Promise<SkillFile[]> {
+async function readZipFiles(zip: ZipFile): Promise<SkillFile[]> {
   if (zip.entryCount > SKILL_LIMITS.entries) throw tooManyFiles();
   const files: SkillFile[] = [];
   for await (const entry of zip.eachEntry()) {

@@ -1,7 +1,7 @@
-/** Text from a model or a sandbox must not steer the terminal, so whatever could is spelled out. */
+/** The characters with which text from a model or a sandbox could control a terminal. */
 
 const CONTROL_CHARACTERS = /(?![\n\t])[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
-/** Also all that takes no room, or passes for a plain space. */
+/** Control characters, and also those that take no space or look like a plain space. */
 const INVISIBLE_CHARACTERS = /(?![\n\t ])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
 
 function spell(character: string): string {
@@ -10,11 +10,11 @@ function spell(character: string): string {
   return `<U+${code.toString(16).toUpperCase().padStart(4, "0")}>`;
 }
 
-/** For prose and output, where joined emoji and Windows line ends are at home. */
+/** Escapes prose and output. Joined emoji and Windows line ends are left readable. */
 export const escapeControlCharacters = (text: string): string =>
   text.replaceAll("\r\n", "\n").replace(CONTROL_CHARACTERS, spell);
 
-/** For what a person is asked to approve. */
+/** Escapes text that a person is asked to approve, so that nothing in it is hidden. */
 export const escapeInvisibleCharacters = (text: string): string => text.replace(INVISIBLE_CHARACTERS, spell);
 
 export const oneLine = (text: string): string => escapeInvisibleCharacters(text).replace(/[\n\t]/g, spell);
@@ -23,7 +23,7 @@ export const oneLine = (text: string): string => escapeInvisibleCharacters(text)
 export const escapeJsonControls = (json: string): string =>
   json.replace(CONTROL_CHARACTERS, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
-/** Marks every line, so that none can pass for one of ours. */
+/** Prefixes every line, so that none can pass for a line of Shellyard's own. */
 export const prefixLines = (text: string, first: string, rest = first): string =>
   first + text.replaceAll("\n", `\n${rest}`);
 

@@ -33,7 +33,7 @@ export function splice(a: Duplex, b: Duplex): void {
   }
 }
 
-/** One that has ended both ways closes by itself. Otherwise its peer must learn that nobody is reading. */
+/** Destroys a connection that has not ended both ways, so that its other end learns that nobody is reading. */
 function cut(connection: Duplex): void {
   if (!connection.readableEnded || !connection.writableFinished) connection.destroy(new Error("the other side closed"));
 }

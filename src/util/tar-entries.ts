@@ -12,7 +12,7 @@ export async function* tarEntries(tar: Readable): AsyncGenerator<TarEntry> {
   tar.on("error", (error) => entries.destroy(error)).pipe(entries);
   try {
     for await (const entry of entries) {
-      // Taken now: an entry that fails before it is read tells only those who already listen.
+      // Get the iterator now. An entry that fails before it is read reports that only to those who already listen.
       const pieces = (entry as AsyncIterable<Buffer>)[Symbol.asyncIterator]();
       yield { header: entry.header, content: { [Symbol.asyncIterator]: () => pieces } };
       entry.resume();

@@ -84,14 +84,11 @@ describe("the base image", () => {
 
   test("gives commands no network, no capabilities and no way to gain any", async () => {
     const id = await create();
-    expect(
-      (
-        await run(
-          id,
-          "ls /sys/class/net | xargs -I{} grep -l up /sys/class/net/{}/operstate; tail -n +2 /proc/net/route",
-        )
-      ).stdout,
-    ).toBe("");
+    expect(await run(id, "cat /sys/class/net/*/operstate | grep -cx up; tail -n +2 /proc/net/route")).toMatchObject({
+      stdout: "0\n",
+      stderr: "",
+      outcome: exited(0),
+    });
     expect((await run(id, "grep -E '^(CapPrm|CapEff|NoNewPrivs)' /proc/self/status | cut -f2")).stdout).toBe(
       "0000000000000000\n0000000000000000\n1\n",
     );

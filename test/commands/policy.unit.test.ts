@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { RateLimits } from "../../src/access/rate-limits.js";
-
+import { evaluatePolicy } from "../../src/commands/policy.js";
 import { loadSettings } from "../../src/settings/load.js";
-import { Redactor } from "../../src/turn-log/redactor.js";
 
 const settingsWith = (flags) => loadSettings({ env: {}, flags });
+const decide = (flags, commands, { language = "shell", variableNames = [] } = {}) =>
+  evaluatePolicy(settingsWith(flags), { language, commands, variableNames });
 const policy = { deny: ["rm -rf /"], ask: ["git push"], allow: ["ls", "git"] };
 
 test.for([
@@ -26,18 +26,18 @@ test.for([
     "ls ${a@P}",
     "ls $[a]",
   ].map((command) => [command, "ask"]),
-])("the policy's word on %j is %s", ([command, action]) => {
-  expect(rule(settingsWith({ approval: "client", policy }), [command]).action).toBe(action);
+])("the decision on %j is %s", ([command, action]) => {
+  expect(decide({ approval: "client", policy }, [command]).action).toBe(action);
 });
 
-test("a call gets the strictest word on its commands, and with nobody to ask that is a denial", () => {
-  expect(rule(settingsWith({ approval: "client", policy }), ["git push", "ls"]).action).toBe("ask");
-  expect(rule(settingsWith({ policy }), ["id"]).action).toBe("allow");
-  expect(rule(settingsWith({ policy }), ["git push"])).toMatchObject({
+test("a call gets the strictest decision on its commands, and with nobody to ask that is a denial", () => {
+  expect(decide({ approval: "client", policy }, ["git push", "ls"]).action).toBe("ask");
+  expect(decide({ policy }, ["id"]).action).toBe("allow");
+  expect(decide({ policy }, ["git push"])).toMatchObject({
     action: "deny",
     reason: expect.stringContaining("'never'"),
   });
-  expect(rule(settingsWith({ policy: { ...policy, otherwise: "deny" } }), ["ls", "id"]).action).toBe("deny");
+  expect(decide({ policy: { ...policy, otherwise: "deny" } }, ["ls", "id"]).action).toBe("deny");
 });
 
 test("a pattern that is no regular expression is named", () => {
@@ -45,37 +45,35 @@ test("a pattern that is no regular expression is named", () => {
 });
 
 test.for([
-  [`KEY=sk-proj-${"a1".repeat(20)} x`, "KEY=[redacted] x"],
-  [`ghp_${"A".repeat(36)}\n`, "[redacted]\n"],
-  [`AKIA${"B".repeat(16)}`, "[redacted]"],
-  [`-H "Authorization: Bearer ${"c".repeat(30)}"`, '-H "Authorization: Bearer [redacted]"'],
-  ["postgres://app:hunter2@db/x", "postgres://app:[redacted]@db/x"],
-  ["-----BEGIN OPENSSH PRIVATE KEY-----\nAAAA\nBB==\n-----END", "[redacted]-----END"],
-  [
-    "task-list-of-many-long-words-here http://a:80/b@c https://x:$TOKEN@d",
-    "task-list-of-many-long-words-here http://a:80/b@c https://x:$TOKEN@d",
-  ],
-])("%j is redacted to %j", ([text, masked]) => {
-  expect(new Redactor().redact(text)).toBe(masked);
+  "PATH",
+  "BASH_ENV",
+  "BASH_FUNC_ls",
+  "LD_PRELOAD",
+  "GIT_SSH_COMMAND",
+  "NODE_OPTIONS",
+  "HOME",
+  "npm_config_script_shell",
+])("with %s set, an allowed command gets at least the action of `otherwise`", (name) => {
+  const actionWith = (otherwise, command) =>
+    decide({ approval: "client", policy: { ...policy, otherwise } }, [command], { variableNames: ["A", name] }).action;
+  expect(["allow", "ask", "deny"].map((otherwise) => actionWith(otherwise, "ls"))).toEqual(["allow", "ask", "deny"]);
+  expect(["git push", "rm -rf /"].map((command) => actionWith("allow", command))).toEqual(["ask", "deny"]);
 });
 
-test("a tenant's secret is masked for that tenant alone, until it is forgotten", () => {
-  const redactor = new Redactor();
-  const forget = redactor.learn("a", ["plain words"]);
-  expect(["a", "b", undefined].map((tenant) => redactor.redact("plain words", tenant))).toEqual([
-    "[redacted]",
-    "plain words",
-    "plain words",
-  ]);
-  forget();
-  expect(redactor.redact("plain words", "a")).toBe("plain words");
+test("ordinary variables change no decision", () => {
+  const variableNames = ["CI", "NODE_ENV", "PYTHONUNBUFFERED", "MY_PATH", "PATHS", "path", "no_proxy", "GITHUB_TOKEN"];
+  expect(decide({ policy: { ...policy, otherwise: "deny" } }, ["ls"], { variableNames }).action).toBe("allow");
 });
 
-test("a key's requests come back evenly, and keys do not share them", async () => {
-  const limits = new RateLimits();
-  for (let request = 0; request < 7; request++) await limits.count("a", 7, 0);
-  await expect(limits.count("a", 7, 0)).rejects.toMatchObject({ status: 429, retryAfterSeconds: 9 });
-  await limits.count("b", 7, 0);
-  await limits.count("a", 7, 9000);
-  await expect(limits.count("a", 7, 9000)).rejects.toThrow("rate_limit");
+test("Python code can be denied or asked about, and never passes for an allowed command", () => {
+  const actionOf = (code) =>
+    decide({ approval: "client", policy: { ...policy, otherwise: "deny" } }, [code], { language: "python" }).action;
+  expect(["ls = 1", "os.system('git push')", "os.system('rm -rf /')"].map(actionOf)).toEqual(["deny", "ask", "deny"]);
+});
+
+test("an image's own entrypoint has no text for a pattern to match, so it gets `otherwise`", () => {
+  const actionWith = (otherwise) =>
+    decide({ policy: { deny: ["."], allow: [".*"], otherwise } }, ["<the entrypoint of x>"], { language: "image" })
+      .action;
+  expect(["allow", "deny"].map(actionWith)).toEqual(["allow", "deny"]);
 });

@@ -111,8 +111,12 @@ test("the policy applies, and the turn log has the command without its output", 
     status: 403,
     error: { code: "command_denied" },
   });
-  await runRaw(strict, box, { command: "cat" }, "private");
+  await runRaw(strict, box, { command: "tr a-z A-Z" }, "output");
   const log = await turnLogOf(strict.dataDir, box);
-  expect(log).toMatchObject([{ type: "denial" }, { commands: ["cat"] }, { outcome: exited(0) }]);
-  expect(JSON.stringify(log)).not.toContain("private");
+  expect(log).toMatchObject([
+    { type: "denial" },
+    { commands: ["tr a-z A-Z"] },
+    { stdin: "output", outcome: exited(0) },
+  ]);
+  expect(JSON.stringify(log)).not.toContain("OUTPUT");
 });

@@ -15,7 +15,8 @@ async function scrape() {
 test("metrics count latencies, pool hits, outcomes, refusals and tokens", async () => {
   await expect.poll(async () => (await scrape())['pool_sandboxes{image="shellyard/base"}']).toBe(1);
   const id = await server.create();
-  await server.create({ user: "1234" });
+  const network_policy = { type: "allowlist", allowed_domains: ["allowed.test"] };
+  await server.run(await server.create({ user: "1234", network_policy }), "curl -s http://other.test");
   await server.exec(id, { commands: ["true", "false"] });
   await server.run(id, "sleep 5", { timeout_ms: 200 });
   await expect(server.run(id, "forbidden")).rejects.toMatchObject({ status: 403 });
@@ -30,19 +31,19 @@ test("metrics count latencies, pool hits, outcomes, refusals and tokens", async 
     containers: 2,
     'container_start_seconds_count{pool="hit"}': 1,
     'container_start_seconds_count{pool="miss"}': 1,
-    'command_seconds_count{outcome="success"}': 2,
+    'command_seconds_count{outcome="success"}': 3,
     'command_seconds_count{outcome="failure"}': 1,
     'command_seconds_count{outcome="timeout"}': 1,
     'command_seconds_bucket{le="0.1",outcome="timeout"}': 0,
     'refusals_total{reason="policy"}': 1,
     'refusals_total{reason="limit_exceeded"}': 1,
     'refusals_total{reason="invalid_api_key"}': 1,
-    'refusals_total{reason="network"}': 0,
+    'refusals_total{reason="network"}': 1,
     'responses_total{status="completed"}': 1,
     'tokens_total{direction="input"}': 40,
     'tokens_total{direction="output"}': 12,
     model_step_seconds_count: 2,
-    'http_request_seconds_count{method="POST",route="/containers/:container_id/exec",status="200"}': 2,
+    'http_request_seconds_count{method="POST",route="/containers/:container_id/exec",status="200"}': 3,
   });
   expect(Object.keys(metrics).join()).not.toContain(id);
 });

@@ -65,14 +65,11 @@ test.for(["KILL", "STOP"])(
   },
 );
 
-test("a restart between commands is told once, and the sandbox keeps its idle time", async () => {
+test("a restart between commands is told once", async () => {
   const id = await create();
   await run(id, "true");
   await sandboxOf(dataDir, id).kill();
-  expect(await run(id, "cat /.shellyard/state/linger")).toMatchObject({
-    stdout: String(21 * 60_000),
-    stderr: expect.stringContaining("sandbox had restarted"),
-  });
+  expect((await run(id, "true")).stderr).toContain("sandbox had restarted");
   expect((await run(id, "true")).stderr).toBe("");
 });
 

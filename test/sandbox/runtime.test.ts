@@ -36,7 +36,25 @@ test("a sandbox is listed by its installation alone, and is gone once it is remo
   await expect(runtime.connect(id)).rejects.toBeInstanceOf(SandboxGone);
 });
 
-test("its limits hold, and its commands have no privileges and leave no zombies", async () => {
+test("a program that needs more memory than the limit does not get it", async () => {
+  const { sandbox } = await start({ memoryBytes: 128 << 20 });
+  const allocate = (megabytes) => sandbox.runOwn(`python3 -c "x = b'x' * (${megabytes} << 20); print('held')"`);
+  expect((await allocate(20)).stdout).toBe("held\n");
+  // Kubernetes may restart the whole sandbox, and the result is then unknown.
+  expect(await allocate(200)).toMatchObject({
+    stdout: "",
+    stderr: expect.stringMatching(/out of memory|sandbox restarted/),
+  });
+});
+
+test("a busy loop gets no more than its share of a CPU", async () => {
+  const { run } = await start({ cpus: 0.2 });
+  const percent = Number(await run("TIMEFORMAT=%P; { time timeout 2 sh -c 'while :; do :; done'; } 2>&1"));
+  expect(percent).toBeGreaterThan(0);
+  expect(percent).toBeLessThan(30);
+});
+
+test("the supervisor knows its limits, and its commands have no privileges and leave no zombies", async () => {
   const { sandbox, run } = await start({ memoryBytes: 128 << 20, cpus: 0.5 });
   expect((await sandbox.status(60_000)).limits).toEqual({ memoryBytes: 128 << 20, cpus: 0.5, processes: 512 });
   expect(await run("awk '/^(CapEff|NoNewPrivs|Seccomp):/ { print $2 }' /proc/self/status")).toBe(

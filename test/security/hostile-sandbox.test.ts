@@ -23,12 +23,13 @@ test.for([
   const victim = server.run(hostile, "sleep 2").catch((error) => error);
   const flood = asRoot(
     sandboxOf(dataDir, hostile),
-    `timeout 4 ${program} > /proc/${SUPERVISOR_PID}/fd/${descriptor}`,
+    `timeout 4 ${program} > /proc/${SUPERVISOR_PID}/fd/${descriptor}; echo "exit $?"`,
   ).finally(() => {
     flooding = false;
   });
   for (let n = 0; flooding; n++) expect((await server.run(neighbour, `sleep 0.05; echo ${n}`)).stdout).toBe(`${n}\n`);
-  await flood;
+  // The flood lasts until its timeout (124), unless the server has the sandbox restarted, which ends it with no word.
+  expect(await flood).toMatch(/^(exit 124)?$/);
 
   const ending = await victim;
   expect(ending.outcome?.type ?? ending.code).toMatch(/^(exit|sandbox_failed)$/);

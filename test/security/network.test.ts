@@ -40,7 +40,7 @@ test("with no policy there is no way out, not even through the proxy port", asyn
 });
 
 test("with a policy the sandbox still has no route of its own", async () => {
-  expect((await run(id, "tail -n +2 /proc/net/route")).stdout).toBe("");
+  expect(await run(id, "tail -n +2 /proc/net/route")).toMatchObject({ stdout: "", stderr: "", outcome: exited(0) });
 });
 
 describe.for([secure, plain])("$url is reached with no set-up by", ({ url }) => {
@@ -90,8 +90,9 @@ test("pipelined requests go out one at a time, and none outlives its container",
 });
 
 test("an upload ends when the site answers without reading it", async () => {
-  const upload = `python -c "import urllib.request as r; r.urlopen('${plain.url}', b'x' * 30_000_000)"`;
+  const upload = `python -c "import urllib.request as r; r.urlopen('${plain.url}/unread', b'x' * 30_000_000)"`;
   expect((await run(id, upload, { timeout_ms: 30_000 })).outcome.type).toBe("exit");
+  expect(plain.requests.at(-1)).toMatchObject({ url: "/unread", "content-length": "30000000" });
 });
 
 test("a refusal is a 403 that names the domain, and is in the turn log", async () => {

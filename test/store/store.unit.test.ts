@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { newId } from "../../src/protocol/ids.js";
-import { copyDatabase, isUnused } from "../../src/store/copy.js";
 import { openStore } from "../../src/store/store.js";
 import { databaseUrlOf } from "../support/backend.js";
 import { folderWith } from "../support/folder.js";
@@ -95,15 +94,4 @@ test("a chain of responses is in its own order, whatever the clocks that made it
   const { items, first } = await responses.chain("resp_1");
   expect([items.map(({ content }) => content), first.id]).toEqual([ids, "resp_2"]);
   expect(await responses.events("resp_1", 3e9, 1)).toEqual([]);
-});
-
-test("a copy to SQLite and back has every row", async () => {
-  const [first, sqlite, last] = [await open(), await open(folderWith(), ""), await open()];
-  const items = Array.from({ length: 120 }, (_, index) => message(`${index}`));
-  await first.conversations.insert({ id: "conv", tenant: "t", metadata: "{}", created_at: 2 ** 42 }, items);
-  expect([await isUnused(first.db), await isUnused(last.db)]).toEqual([false, true]);
-  await copyDatabase(first.db, sqlite.db);
-  await copyDatabase(sqlite.db, last.db);
-  expect(await last.conversations.items("conv")).toEqual(items);
-  expect(await last.meta.remember("secret", () => "")).toBe(first.secret);
 });

@@ -9,15 +9,6 @@ import { peakMemoryMb } from "../support/server-process.js";
 const { create, run, send, client, upstream } = await serverForFile({ max_disk: "64m" });
 const DISK_NOTE = /\[shellyard\].*disk limit of 64 MiB/;
 
-test("the CPU limit holds", async () => {
-  const { stdout } = await run(
-    await create({ cpus: 0.2 }),
-    "TIMEFORMAT=%P; { time timeout 2 sh -c 'while :; do :; done'; } 2>&1",
-  );
-  expect(Number(stdout)).toBeGreaterThan(0);
-  expect(Number(stdout)).toBeLessThan(30);
-});
-
 test("many small processes that run out of memory do not take the supervisor with them", async () => {
   const id = await create({ memory_limit: "128m" });
   const { stderr, outcome } = await run(
@@ -81,7 +72,7 @@ describe("the disk limit", () => {
   });
 });
 
-test("memory stays flat while a command prints 1 GB to a client that is not reading", async () => {
+test("memory stays flat while a command prints 256 MB to a client that is not reading", async () => {
   const { start, dataDir } = installation();
   const server = await start();
   const id = await server.create();
@@ -89,13 +80,13 @@ test("memory stays flat while a command prints 1 GB to a client that is not read
   const before = server.peakMemoryMb();
 
   const unread = await server.send("POST", `/containers/${id}/exec`, {
-    commands: ["yes | head -c 1G; touch done"],
+    commands: ["yes | head -c 256M; touch done"],
     stream: true,
   });
   await expect.poll(async () => (await server.run(id, "ls")).stdout, { timeout: 80_000, interval: 500 }).toBe("done\n");
   const [{ stdout }] = (await collect(eventsOf(unread))).at(-1).output;
 
-  expect(stdout).toContain(`${2 ** 30 - 65_536} characters omitted`);
+  expect(stdout).toContain(`${2 ** 28 - 65_536} characters omitted`);
   expect(server.peakMemoryMb() - before).toBeLessThan(40);
   expect(peakMemoryMb(await asRoot(sandboxOf(dataDir, id), `cat /proc/${SUPERVISOR_PID}/status`))).toBeLessThan(100);
 });

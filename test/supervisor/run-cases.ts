@@ -6,12 +6,33 @@ import { moreCases } from "./more-cases.js";
 
 export const { cases } = JSON.parse(readFileSync(new URL("../fixtures/shell-cases.json", import.meta.url), "utf8"));
 
-/** Each case gets a new container, and each of its steps is one call. */
+/** Removes a case's files, and prints all else that it could have left: processes, and the state of the shell. */
+const CLEAN_UP = `cd /mnt/data && find . /tmp -mindepth 1 -delete; ls -lA . /tmp; ls -A ~; ps -eo args | sort
+declare -p | grep -vE '^declare -[-a-zA-Z]* (_|__sy_.*|BASH_.*|BASHPID|EPOCH.*|LINENO|OLDPWD|PIPESTATUS|S?RANDOM|SECONDS|SHELLYARD_.*)(=|$)'
+declare -f; alias; trap; set +o; shopt; umask; ulimit -a | grep -v locks; jobs; ls /proc/self/fd`;
+
+/**
+ * Each step of a case is one call. Starting a container costs more than most cases do, so one is used again for as
+ * long as it is indistinguishable from a new one.
+ */
 export function testCases({ create, run, client }, shell_mode, all = onKubernetes ? cases : [...cases, ...moreCases]) {
+  let current;
+  const cleanUp = async (id) => {
+    const { stdout, stderr, outcome } = await run(id, CLEAN_UP, { timeout_ms: 5000 });
+    return JSON.stringify([stdout, stderr, outcome]);
+  };
+
+  async function cleanContainer() {
+    if (current && (await cleanUp(current.id).catch(() => "")) === current.whenNew) return current.id;
+    if (current) await client.containers.delete(current.id);
+    const id = await create({ shell_mode });
+    current = { id, whenNew: await cleanUp(id) };
+    return id;
+  }
+
   for (const { name, steps } of all.filter(({ mode }) => mode === "both" || mode === shell_mode)) {
-    test(name, async ({ onTestFinished }) => {
-      const id = await create({ shell_mode });
-      onTestFinished(() => client.containers.delete(id));
+    test(name, async () => {
+      const id = await cleanContainer();
       for (const step of steps) {
         const { command, timeout_ms, max_output_length } = step;
         expectStep(step, await run(id, command, { timeout_ms: timeout_ms ?? 60_000, max_output_length }));

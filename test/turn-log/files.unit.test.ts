@@ -3,12 +3,13 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { agentsDir, turnLogFiles } from "../../src/turn-log/files.js";
 import { readTurnLog } from "../../src/turn-log/reader.js";
+import { Redactor } from "../../src/turn-log/redactor.js";
 import { TurnLog } from "../../src/turn-log/writer.js";
 import { collect } from "../support/api.js";
 import { folderWith } from "../support/folder.js";
 
 function logIn(dataDir, rotateAtBytes = 1 << 20) {
-  const log = new TurnLog({ dataDir, rotateAtBytes, redact: (text) => text });
+  const log = new TurnLog({ dataDir, rotateAtBytes, redactor: new Redactor() });
   onTestFinished(() => log.close());
   const write = (stdout) => log.for({ tenant: "t", session: "s" })({ type: "result", call: "c", index: 0, stdout });
   return { log, write };

@@ -1,11 +1,16 @@
 import { expect, test } from "vitest";
-import { AUTO_SHELL, containerOf, exited, stdoutOf } from "../support/api.js";
+import { AUTO_SHELL, containerOf, eventsOf, exited, stdoutOf } from "../support/api.js";
+import { installation } from "../support/installation.js";
+import { runRaw } from "../support/raw-api.js";
 import { shellStep } from "../support/scripted-upstream.js";
 import { serverForFile } from "../support/server.js";
 import { turnLogOf } from "../support/turn-log.js";
 
 const UPSTREAM_KEY = "upstream-secret";
-const { client, run, upstream, dataDir } = await serverForFile({ upstream_key: UPSTREAM_KEY, redact_output: true });
+const { baseUrl, client, create, run, upstream, dataDir } = await serverForFile({
+  upstream_key: UPSTREAM_KEY,
+  redact_output: true,
+});
 const ask = (extra = {}) =>
   client.responses.create({ model: "m", input: "the question", tools: [AUTO_SHELL], ...extra });
 
@@ -68,4 +73,32 @@ test("a key cannot hide a command by calling it a secret, or by sending it on st
     stdin: "echo piped",
     env_names: ["B"],
   });
+
+  await runRaw({ baseUrl }, id, { command: "bash" }, "echo hidden");
+  expect((await turnLogOf(dataDir, id)).at(-1)).toMatchObject({ type: "result", stdin: "echo hidden" });
+});
+
+test("a command that follows a private key's header is logged whole", async () => {
+  const id = await create();
+  const command = "# -----BEGIN PRIVATE KEY-----\ntouch x";
+  await run(id, command);
+  expect((await turnLogOf(dataDir, id))[0].commands).toEqual([command]);
+});
+
+test("a command that was running when its server was killed gets a result from the next server", async () => {
+  const { start, dataDir } = installation();
+  const server = await start();
+  const id = await server.create();
+  const events = eventsOf(
+    await server.send("POST", `/containers/${id}/exec`, { commands: ["echo a; sleep 60", "true"], stream: true }),
+  );
+  await events.next();
+  await server.stop("SIGKILL");
+
+  await start();
+  expect(await turnLogOf(dataDir, id)).toMatchObject([
+    { type: "command" },
+    { type: "result", index: 0, status: "interrupted" },
+    { type: "result", index: 1, status: "not_run" },
+  ]);
 });

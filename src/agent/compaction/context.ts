@@ -26,7 +26,10 @@ export interface ContextOptions {
 /** No single step may take more of the budget, or one long output would push out all that came before it. */
 const STEP_SHARE = 0.45;
 const MAX_RESERVED_FOR_OUTPUT = 16_384;
-/** A count further above our estimate than this is of something that we cannot see, such as a PDF, and does not grow. */
+/**
+ * The upstream's count may be this many times our estimate. Any more is taken for a fixed cost that we cannot see, such
+ * as a PDF.
+ */
 const MAX_MISCOUNT = 2;
 const AFTER_OVERFLOW = 0.5;
 
@@ -42,9 +45,9 @@ const DROPPED_NOTE: Message = {
 export class Context {
   private groups: Group[];
   private readonly fixedTokens: number;
-  /** For the whole prompt, in our own estimate. */
+  /** The tokens that the whole prompt may take, by our own estimate. */
   private room: number;
-  /** The same, in the upstream's count. */
+  /** The tokens that the whole prompt may take, as the upstream counts them. */
   private fullRoom: number;
   private hasDropped = false;
 
@@ -76,7 +79,7 @@ export class Context {
     addMessage(this.groups, this.filtered(message));
   }
 
-  /** Approved calls belong to the step that asked for them, whose words, if it had any, are the last thing said. */
+  /** Adds calls that have been approved. If the step that made them also had text, the calls join that message. */
   addApproved(calls: ToolCall[]): void {
     const [said] = (this.groups.at(-1)?.kind === "answer" && this.groups.pop()?.messages) || [];
     this.add({ text: "", reasoning: [], ...said, role: "assistant", calls });
@@ -91,14 +94,16 @@ export class Context {
     this.room = (this.fullRoom - unseen) / ratio;
   }
 
-  /** After the upstream has refused a prompt as too long. Returns whether a shorter one can be tried. */
+  /**
+   * Lowers the budget after the upstream has refused a prompt as too long. Returns whether a shorter one can be tried.
+   */
   tighten(): boolean {
     this.room = Math.min(this.room, this.fixedTokens + countGroupTokens(this.groups) * AFTER_OVERFLOW);
     this.fullRoom = this.room;
     return this.options.pipeline.length > 0 && this.groups.some(({ pinned }) => !pinned);
   }
 
-  /** Call before each model call. */
+  /** Shortens the conversation if it has to. Call it before each model call. */
   async compact(emit: Emit, signal: AbortSignal): Promise<void> {
     const { model, pipeline, threshold } = this.options;
     const tokensBefore = this.tokens;
@@ -133,7 +138,10 @@ export class Context {
     });
   }
 
-  /** Whatever the pipeline is, the last two steps make the prompt fit, if what is pinned does. */
+  /**
+   * Runs the configured stages, and then cuts whatever is still too long. Only pinned messages can keep a prompt from
+   * fitting.
+   */
   private async runPipeline(inputs: StageInputs): Promise<void> {
     for (const stage of [
       ...this.options.pipeline,

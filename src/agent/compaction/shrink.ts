@@ -48,14 +48,14 @@ function cutMessage(message: Message, length: number, keepsAttachments: boolean)
   return { ...message, content, shellOutput };
 }
 
-/** The group with each of its texts cut to `length` characters. */
+/** Returns the group with each of its texts cut to `length` characters. */
 export const cutGroup = (group: Group, length: number, keepsAttachments = false): Group =>
   createGroup(
     group.kind,
     group.messages.map((message) => cutMessage(message, length, keepsAttachments)),
   );
 
-/** The group cut as little as it must be to fit, or as much as it can be. */
+/** Returns the group cut just enough to fit, or as far as possible if it cannot fit. */
 export function fitGroup(group: Group, tokens: number): Group {
   let fitted = group;
   for (

@@ -88,13 +88,15 @@ const window: Strategy = (groups, keep, excess) => {
   return without(groups, dropped.flat());
 };
 
-/** Drops old groups: calls first, since what the user said and was told is dearer than the work in between. */
+/**
+ * Drops old groups. Calls go first, because the user's requests and the answers matter more than the work in between.
+ */
 const truncate: Strategy = async (all, keep, excess, inputs) => {
   const groups = excess.isOfTurns ? await window(all, 1, excess, inputs) : all;
   const old = olderThan(groups, keep);
   const dropped: Group[] = [];
   for (const group of [...old.filter(({ kind }) => kind === "calls"), ...old.filter(({ kind }) => kind !== "calls")]) {
-    // An answer does not outlast its question.
+    // An answer is dropped together with its question.
     if (!excess.remains && !(group.kind === "answer" && dropped.at(-1)?.kind === "user")) break;
     excess.remove([group]);
     dropped.push(group);
@@ -102,10 +104,10 @@ const truncate: Strategy = async (all, keep, excess, inputs) => {
   return without(groups, dropped);
 };
 
-/** Has the model put the old groups in a few words. */
+/** Replaces the old groups with a summary that the model writes. */
 const summarize: Strategy = async (groups, keep, _, { summarize, budget }) => {
   const old = olderThan(groups, keep);
-  // Against what is pinned or kept a summary can do nothing, and would be paid for at every step.
+  // Skip the summary if there is little to summarize, or it would be paid for at every step and save nothing.
   if (countGroupTokens(old.filter(({ kind }) => kind !== "summary")) < countGroupTokens(groups) / 5) return groups;
   const text = await summarize(old);
   if (!text) return groups;

@@ -4,7 +4,9 @@ import { sum } from "../../util/sum.js";
 const TOKENS_PER_MESSAGE = 6;
 const TOKENS_PER_ATTACHMENT = 1000;
 
-/** Errs high. Shell output is full of digits and punctuation, which cost far more than the letters of prose. */
+/**
+ * Estimates tokens, on the high side. Shell output is full of digits and punctuation, which cost far more than prose.
+ */
 export function countTextTokens(text: string): number {
   let tokens = 0;
   for (let index = 0; index < text.length; index++) {

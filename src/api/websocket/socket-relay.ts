@@ -16,7 +16,10 @@ interface RelayedEvent {
 
 const LAST_EVENTS = ["response.completed", "response.incomplete", "response.failed"];
 
-/** One lane's WebSocket to the owner of its container. It stays open, as that server remembers the lane's last response. */
+/**
+ * The WebSocket that relays one lane to the peer that owns its container. It stays open, because that peer remembers
+ * the lane's last response.
+ */
 export class SocketRelay {
   lastUnstoredId: string | undefined;
 

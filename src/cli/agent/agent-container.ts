@@ -20,7 +20,7 @@ export class AgentContainer {
 
   constructor(private readonly options: AgentContainerOptions) {}
 
-  /** The container, which does not expire while the agent runs. */
+  /** Finds or creates the container, and keeps it from expiring while the agent runs. */
   async enter(signal: AbortSignal): Promise<RunningContainer> {
     const container = (await this.find(signal)) ?? (await this.create(signal));
     if (this.held?.container !== container) this.held = { container, release: container.hold() };
@@ -37,7 +37,7 @@ export class AgentContainer {
   private async find(signal: AbortSignal): Promise<RunningContainer | undefined> {
     const { app, caller, saved, project } = this.options;
     const container = await app.containers.findRunning(caller.tenant, saved.id);
-    // With no baseline, the copying was cut off.
+    // A missing baseline means that copying the project in was interrupted.
     if (!container || (project && !saved.state.baseline)) return undefined;
     try {
       await container.whenReady(signal, () => container.status());

@@ -4,7 +4,7 @@ import type { Warning } from "../../protocol/warnings.js";
 import type { Settings } from "../../settings/schema.js";
 import { DataDirInUseError } from "../../store/sqlite.js";
 import { shortId } from "../../util/text.js";
-import { counted } from "../print.js";
+import { pluralize } from "../print.js";
 import { AgentContainer } from "./agent-container.js";
 import { Conversation } from "./conversation.js";
 import { Dialogue } from "./dialogue.js";
@@ -14,7 +14,7 @@ import { Project } from "./project.js";
 import { purgeOldSessions } from "./saved-session.js";
 import { Screen } from "./screen.js";
 
-/** The loop in a terminal: the server's services, on a data folder of their own, with no HTTP in front. */
+/** Runs the agent loop in a terminal, on a data folder of its own and with no HTTP server. */
 export async function runAgent(words: string[], flags: AgentFlags): Promise<void> {
   const plan = await makePlan(words, flags);
   const { saved, model, task, host, asks } = plan;
@@ -82,5 +82,5 @@ function farewell({ saved, host, settings }: Plan): string {
   const command = `To go on: shellyard agent --resume ${shortId(saved.id)}`;
   return host
     ? `${command} --local`
-    : `${command} (its container is kept for ${counted(settings.idle_minutes, "minute")})`;
+    : `${command} (its container is kept for ${pluralize(settings.idle_minutes, "minute")})`;
 }

@@ -5,7 +5,13 @@ import { kindOfFile } from "../../client/pack-folder.js";
 import { formatSize } from "../../protocol/common.js";
 import type { TarEntry } from "../../util/tar-entries.js";
 import { tarEntries } from "../../util/tar-entries.js";
-import { fingerprint, fingerprintOf, type ProjectFolder, unsafePathReason, type Version } from "./project-folder.js";
+import {
+  fingerprint,
+  fingerprintVersion,
+  type ProjectFolder,
+  unsafePathReason,
+  type Version,
+} from "./project-folder.js";
 
 export interface Change {
   path: string;
@@ -27,7 +33,7 @@ export interface CompareOptions {
   rules: IgnoreRules;
   /** Brought up to date where both sides have made the same change. */
   baseline: Map<string, string>;
-  /** Of all changed files together, which are held in memory. */
+  /** The limit for all changed files together, since they are held in memory. */
   maxBytes: number;
   maxArchiveBytes: number;
 }
@@ -43,7 +49,7 @@ export async function compare(archive: Readable, options: CompareOptions): Promi
 
   const note = (path: string, theirs: Version | undefined) => {
     const ours = folder.read(path);
-    const [mine, other] = [fingerprintOf(ours), fingerprintOf(theirs)];
+    const [mine, other] = [fingerprintVersion(ours), fingerprintVersion(theirs)];
     if (mine === other) return updateBaseline(baseline, path, mine);
     const reason = theirs && folder.unsafeReason(path, theirs);
     if (reason) comparison.refused.push({ path, reason });
@@ -90,7 +96,7 @@ async function readEntry(
   const { type, linkname, mode = 0, size = 0 } = entry.header;
   if (type === "symlink") {
     const version: Version = { kind: "link", content: Buffer.from(linkname ?? "") };
-    return { fingerprint: fingerprintOf(version), version };
+    return { fingerprint: fingerprintVersion(version), version };
   }
   if (type !== "file") return undefined;
   const [kind, hash, fits] = [kindOfFile(mode), createHash("sha256"), size <= room];

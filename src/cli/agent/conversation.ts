@@ -7,7 +7,7 @@ import type { Approval, Decision } from "../../protocol/approvals.js";
 import { newId } from "../../protocol/ids.js";
 import type { InputItem } from "../../protocol/items.js";
 import type { CreateResponseRequest, ResponseObject } from "../../protocol/responses.js";
-import { counted } from "../print.js";
+import { pluralize } from "../print.js";
 import { instructionsFor, replacementNote } from "./instructions.js";
 import type { Keyboard } from "./keyboard.js";
 import { LiveView } from "./live-view.js";
@@ -28,7 +28,7 @@ export interface ConversationOptions {
 /** A longer call may have scrolled out of sight, so the question says how long it is. */
 const SHORT_CALL = { lines: 8, characters: 600 };
 
-/** The chain of responses. One turn takes several where commands wait for approval. */
+/** The chain of responses. A turn takes several responses if its commands need approval. */
 export class Conversation {
   constructor(private readonly options: ConversationOptions) {}
 
@@ -110,7 +110,7 @@ export class Conversation {
     const lines = call.split("\n").length;
     const isLong = lines > SHORT_CALL.lines || call.length > SHORT_CALL.characters;
     const what = approval.commands.length > 1 ? `these ${approval.commands.length} commands` : "this";
-    const size = isLong ? ` (${counted(lines, "line")}, ${call.length} characters)` : "";
+    const size = isLong ? ` (${pluralize(lines, "line")}, ${call.length} characters)` : "";
     for (;;) {
       const reply = await keyboard.ask(`Run ${what}${size}${saved.state.isLocal ? " on this machine" : ""}? [y/n] `);
       if (reply.type !== "text") return undefined;

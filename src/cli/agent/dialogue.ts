@@ -1,5 +1,5 @@
 import { messageOf } from "../../util/errors.js";
-import { counted } from "../print.js";
+import { pluralize } from "../print.js";
 import type { AgentContainer } from "./agent-container.js";
 import type { Conversation, TurnEnding } from "./conversation.js";
 import type { Keyboard } from "./keyboard.js";
@@ -56,7 +56,7 @@ export class Dialogue {
     if (apply && ending === "answered") return (await review.apply()) > 0 ? 1 : 0;
     if (review.count > 0)
       screen.line(
-        `${counted(review.count, "change")} not copied back. Resume with --diff to see them, or --apply to copy them.`,
+        `${pluralize(review.count, "change")} not copied back. Resume with --diff to see them, or --apply to copy them.`,
         "yellow",
       );
     return EXIT_CODES[ending];

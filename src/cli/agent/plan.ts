@@ -23,7 +23,7 @@ export interface AgentFlags {
 export interface Plan {
   task: string | undefined;
   model: string;
-  /** With the shared data folder. */
+  /** The settings, with the data folder that all sessions share. */
   settings: Settings;
   saved: SavedSession;
   /** Only for `--local`. */

@@ -27,10 +27,10 @@ export interface Version {
 
 export const fingerprint = (kind: EntryKind, sha256: string): string => `${kind}:${sha256}`;
 
-export const fingerprintOf = (version: Version | undefined): string | undefined =>
+export const fingerprintVersion = (version: Version | undefined): string | undefined =>
   version && fingerprint(version.kind, createHash("sha256").update(version.content).digest("hex"));
 
-/** Why a path from a sandbox cannot be in the project, if it cannot. */
+/** Returns why a path from a sandbox cannot be in the project, or nothing if it can. */
 export function unsafePathReason(path: string): string | undefined {
   const names = path.split("/");
   if (names.some((name) => ["", ".", ".."].includes(name) || /[\\\0]/.test(name)))
@@ -50,7 +50,7 @@ export class ProjectFolder {
     return stats?.isFile() ? { kind: kindOfFile(stats.mode), content: readFileSync(absolute) } : undefined;
   }
 
-  /** Why this version must not be put here, whatever else changes in the folder. */
+  /** Returns why this version must not be written here, or nothing if it may be. */
   unsafeReason(path: string, version: Version): string | undefined {
     const outside = version.kind === "link" && !this.staysInside(path, version.content.toString());
     return unsafePathReason(path) ?? (outside ? "the link could lead outside the folder, or into .git" : undefined);
@@ -113,7 +113,7 @@ export class ProjectFolder {
   }
 }
 
-/** Of a mode, the sandbox decides only whether the file is executable. */
+/** The sandbox decides only whether a file is executable. The rest of its mode is kept. */
 function writeDraft(draft: string, { kind, content }: Version, oldMode: number | undefined): void {
   const isExecutable = kind === "executable";
   const freshMode = isExecutable ? 0o777 : 0o666;

@@ -8,9 +8,9 @@ import { formatSize } from "../../protocol/common.js";
 import { WORK_DIR } from "../../sandbox/runtime.js";
 import type { Settings } from "../../settings/schema.js";
 import { codeOf, messageOf } from "../../util/errors.js";
-import { counted } from "../print.js";
+import { pluralize } from "../print.js";
 import { type Change, type Comparison, compare, updateBaseline } from "./changes.js";
-import { fingerprint, fingerprintOf, ProjectFolder } from "./project-folder.js";
+import { fingerprint, fingerprintVersion, ProjectFolder } from "./project-folder.js";
 import type { SavedSession } from "./saved-session.js";
 
 /** The user's folder, and its copy in the container. */
@@ -52,7 +52,7 @@ export class Project {
     }
     this.baseline = baseline;
     this.save();
-    return `${counted(baseline.size, "file")}, ${formatSize(bytes)}`;
+    return `${pluralize(baseline.size, "file")}, ${formatSize(bytes)}`;
   }
 
   async compare(container: RunningContainer, signal: AbortSignal): Promise<Comparison> {
@@ -73,11 +73,11 @@ export class Project {
 
   /** Throws the reason if it cannot be done. */
   apply({ path, ours, theirs }: Change): void {
-    if (fingerprintOf(this.folder.read(path)) !== fingerprintOf(ours))
+    if (fingerprintVersion(this.folder.read(path)) !== fingerprintVersion(ours))
       throw new Error("you changed it during the review");
     if (theirs) this.folder.write(path, theirs);
     else this.folder.delete(path);
-    updateBaseline(this.baseline, path, fingerprintOf(theirs));
+    updateBaseline(this.baseline, path, fingerprintVersion(theirs));
   }
 
   save(): void {

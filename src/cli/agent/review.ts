@@ -1,6 +1,6 @@
 import { messageOf } from "../../util/errors.js";
 import { oneLine } from "../../util/escape.js";
-import { counted } from "../print.js";
+import { pluralize } from "../print.js";
 import type { Change, Comparison } from "./changes.js";
 import { describeChange, renderDiff } from "./diff.js";
 import type { Keyboard } from "./keyboard.js";
@@ -35,7 +35,7 @@ export class Review {
   async offer(): Promise<number> {
     this.list();
     while (this.count > 0) {
-      const question = `Copy ${counted(this.count, "change")} to ${oneLine(this.project.root)}? [y/n, d for the diff] `;
+      const question = `Copy ${pluralize(this.count, "change")} to ${oneLine(this.project.root)}? [y/n, d for the diff] `;
       const answer = await this.choose(question, ["yes", "no", "diff"]);
       if (answer !== "diff") return answer === "yes" ? this.apply() : this.count;
       this.showDiff();
@@ -58,7 +58,7 @@ export class Review {
       }
     }
     this.project.save();
-    if (this.count > 0) this.screen.line(`Copied ${counted(copied, "change")} to ${this.project.root}.`);
+    if (this.count > 0) this.screen.line(`Copied ${pluralize(copied, "change")} to ${this.project.root}.`);
     return this.count - copied;
   }
 

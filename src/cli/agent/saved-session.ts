@@ -41,7 +41,7 @@ export class SavedSession {
     return new SavedSession(join(agentsDir(dataDir), newId("container")), state);
   }
 
-  /** With no id, the one last used. */
+  /** Finds a session by its id or, with no id, the one that was last used. */
   static find(dataDir: string, given?: string): SavedSession {
     const dirs = agentDataDirs(dataDir).filter((dir) => existsSync(stateFile(dir)));
     const ids = dirs.sort((a, b) => lastUsed(b) - lastUsed(a)).map((dir) => basename(dir));

@@ -6,7 +6,7 @@ import type { Warning } from "../../protocol/warnings.js";
 import { codeOf, messageOf } from "../../util/errors.js";
 import { escapeControlCharacters, oneLine } from "../../util/escape.js";
 import { connect } from "../connect.js";
-import { counted } from "../print.js";
+import { pluralize } from "../print.js";
 import { killedBy, OWN_FAILURE } from "./exit-codes.js";
 import type { RunFlags } from "./flags.js";
 
@@ -17,7 +17,7 @@ export async function run(words: string[], flags: RunFlags): Promise<number> {
   const interruption = new AbortController();
   const { signal } = interruption;
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
-    // A second one does not wait: the sandboxes remove themselves.
+    // A second signal exits at once. The sandboxes then remove themselves.
     process.on(name, () => (signal.aborted ? process.exit(killedBy(name)) : interruption.abort(name)));
   }
   for (const output of [process.stdout, process.stderr]) output.on("error", () => {});
@@ -40,7 +40,7 @@ export async function run(words: string[], flags: RunFlags): Promise<number> {
   }
 }
 
-/** A mistake must show before an hour of tests, and not after. */
+/** Checks the flags first, so that a mistake does not show only after an hour of tests. */
 function check({ include = [], artifact = [], service = [] }: RunFlags): void {
   for (const pattern of [...include, ...artifact]) Glob.parse(pattern);
   if (new Set(service.map(({ name }) => name)).size < service.length)
@@ -85,14 +85,14 @@ async function prepare(yard: Shellyard, flags: RunFlags, signal: AbortSignal): P
   return box;
 }
 
-/** Whether all went well. One that fails stops no other, and does not hide the command's own failure. */
+/** Resolves with whether every artifact was copied. One that fails does not stop the others. */
 async function saveArtifacts(box: Box, { artifact = [], artifactDir = "." }: RunFlags, signal: AbortSignal) {
   let succeeded = true;
   for (const glob of artifact) {
     try {
       const { copied, skipped } = await box.copyArtifacts(glob, artifactDir, { signal });
       for (const { path, reason } of skipped) say(`Skipped ${oneLine(`${path}: ${reason}`)}.`);
-      say(copied.length > 0 ? `Copied ${counted(copied.length, "file")} for ${glob}.` : `No file matches ${glob}.`);
+      say(copied.length > 0 ? `Copied ${pluralize(copied.length, "file")} for ${glob}.` : `No file matches ${glob}.`);
     } catch (error) {
       signal.throwIfAborted();
       say(`Copying ${glob} failed: ${messageOf(error)}`);

@@ -1,5 +1,5 @@
 import type { FileEntry } from "../../channel/messages.js";
-import { contentOf, listUnder } from "../../containers/files/sandbox-files.js";
+import { fileContent, listUnder } from "../../containers/files/sandbox-files.js";
 import type { RunningContainer } from "../../containers/running-container.js";
 import { ApiError } from "../../protocol/errors.js";
 import { readWhole } from "../../uploads/content.js";
@@ -20,7 +20,7 @@ export async function readFigures(container: RunningContainer, folder: string, s
     const entries = await listUnder(container, folder, MAX_FIGURES, signal);
     for (const entry of entries.sort((a, b) => (a.path < b.path ? -1 : 1))) {
       room -= entry.bytes;
-      const png = room >= 0 ? await readWhole(contentOf(container, entry, signal)) : undefined;
+      const png = room >= 0 ? await readWhole(fileContent(container, entry, signal)) : undefined;
       if (!png || png.subarray(0, PNG_SIGNATURE.length).equals(PNG_SIGNATURE)) figures.push({ ...entry, png });
     }
   } catch (error) {

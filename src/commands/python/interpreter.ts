@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import type { CommandRequest, Outcome } from "../../channel/messages.js";
 import { WORK_DIR } from "../../containers/files/paths.js";
 import { type CommandResult, noteLine } from "../../protocol/exec.js";
+import { packagePath } from "../../util/package-path.js";
 import type { Execution } from "../execution.js";
 import { defaultOutputLength, defaultTimeoutMs } from "../limits.js";
 import { commandId, sendCommand, useShell } from "../shell.js";
@@ -13,7 +14,7 @@ import { MAX_FIGURES, readFigures } from "./figures.js";
  * command that talks to it, so it is run once, capped and cancelled like any other.
  */
 
-const source = (name: string): string => readFileSync(new URL(name, import.meta.url), "utf8");
+const source = (name: string): string => readFileSync(packagePath(`dist/commands/python/${name}`), "utf8");
 const CLIENT = source("client.py");
 const SOURCES = Object.fromEntries(["kernel.py", "shellyard_figures.py"].map((name) => [name, source(name)]));
 
@@ -22,7 +23,10 @@ const COMMAND = `python3 -I -S -c 'import json, sys; request = json.load(sys.std
 
 /** How long interrupted code has to stop before its kernel is killed. */
 const GRACE_MS = 3000;
-/** The client keeps the time, to interrupt and not kill. The command's own timeout is a backstop, this much later. */
+/**
+ * `client.py` enforces the timeout, because it can interrupt code without killing the kernel. The command's own timeout
+ * comes this much later.
+ */
 const BACKSTOP_MS = 20_000;
 const NOT_FOUND_EXIT_CODE = 127;
 /** `client.py` exits with this after it has interrupted the code. */

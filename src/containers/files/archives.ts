@@ -74,7 +74,7 @@ export const readProject = <Result>(
     read(addAbortSignal(signal, await unlessAborted(sandbox.packArchive(WORK_DIR), signal))),
   );
 
-/** A tar stream out of a sandbox, whose failure is put into words. */
+/** Passes on a tar stream from a sandbox, and turns its failure into an error for the caller. */
 export async function* fromSandbox(tar: Readable, signal: AbortSignal): AsyncGenerator<Buffer> {
   try {
     yield* tar;

@@ -8,7 +8,7 @@ import type { ContainerFileRow } from "../../store/tables.js";
 import type { Content } from "../../uploads/content.js";
 import type { RunningContainer } from "../running-container.js";
 import { inputPath, inputPrefixes, WORK_DIR } from "./paths.js";
-import { contentOf, findEntry, listUnder, MAX_LISTED_FILES, onFiles, writeContent } from "./sandbox-files.js";
+import { fileContent, findEntry, listUnder, MAX_LISTED_FILES, onFiles, writeContent } from "./sandbox-files.js";
 
 /** The API's view of a container's files. The sandbox says what exists; the store gives each path its lasting id. */
 export class ContainerFiles {
@@ -36,7 +36,7 @@ export class ContainerFiles {
   }
 
   async content(container: RunningContainer, id: string, signal: AbortSignal): Promise<Content> {
-    return contentOf(container, (await this.find(container, id, signal)).entry, signal);
+    return fileContent(container, (await this.find(container, id, signal)).entry, signal);
   }
 
   async delete(container: RunningContainer, id: string, signal: AbortSignal): Promise<Deletion> {

@@ -48,12 +48,12 @@ export class ContainerInputs {
     contentSha256: string,
     signal: AbortSignal,
   ): Promise<string> {
-    return this.attachOnce(container, tagOf(file.filename, contentSha256), async () => file, signal);
+    return this.attachOnce(container, fileTag(file.filename, contentSha256), async () => file, signal);
   }
 
-  /** Unlike an attachment, an upload or a copy always writes: the caller has asked for just that. */
+  /** Writes the file even if the container already has it. An attachment does not. */
   upload(container: RunningContainer, upload: Upload, signal: AbortSignal): Promise<ContainerFile> {
-    return this.putAndListInPrompt(container, tagOf(upload.filename, upload.sha256), upload, signal);
+    return this.putAndListInPrompt(container, fileTag(upload.filename, upload.sha256), upload, signal);
   }
 
   async copy(container: RunningContainer, fileId: string, signal: AbortSignal): Promise<ContainerFile> {
@@ -80,7 +80,7 @@ export class ContainerInputs {
   }
 }
 
-export const tagOf = (filename: string, contentSha256: string): string => digestTag(sha256(contentSha256 + filename));
+export const fileTag = (filename: string, contentSha256: string): string => digestTag(sha256(contentSha256 + filename));
 
 async function listInPrompt(container: RunningContainer, path: string): Promise<void> {
   if (container.config.files.includes(path)) return;

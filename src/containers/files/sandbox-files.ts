@@ -49,7 +49,7 @@ export async function findEntry(
   return (await listUnder(container, path, 1, signal)).find((entry) => entry.path === path);
 }
 
-export const contentOf = (container: RunningContainer, { path, bytes }: FileEntry, signal: AbortSignal): Content => ({
+export const fileContent = (container: RunningContainer, { path, bytes }: FileEntry, signal: AbortSignal): Content => ({
   filename: posix.basename(path),
   bytes,
   open: () => onFiles(container, path, signal, (sandbox) => sandbox.readFile(path)),

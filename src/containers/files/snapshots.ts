@@ -29,7 +29,7 @@ export class Snapshots {
     return this.keep(tenant, { name }, wholeTar(tar, maxBytes));
   }
 
-  /** Has a new container filled from its snapshot before its first use, and never again. */
+  /** Fills a new container from its snapshot, once, before its first use. */
   restoreInto(container: RunningContainer): void {
     const { snapshot } = container.config;
     if (!snapshot || snapshot.isRestored) return;

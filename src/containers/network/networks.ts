@@ -37,7 +37,9 @@ export class Networks {
     this.proxy = new EgressProxy(deps.dialer, deps.authority);
   }
 
-  /** Puts the session's stored policy into force. `policy` is the request that it came from, with the secrets' values. */
+  /**
+   * Applies the container's stored network policy. `policy` is the request that it came from, with the secrets' values.
+   */
   attach(container: RunningContainer, policy?: NetworkPolicy | null): void {
     this.attached.get(container)?.stop();
     this.attached.delete(container);

@@ -52,7 +52,7 @@ export class CallCollector {
     // A piece with no name cannot begin a call, whatever its id.
     if (!call?.name || !name) return call;
     if (name !== call.name || (id && call.id && id !== call.id)) return undefined;
-    // The name again is either an echo on every piece, or a second call of the same tool.
+    // A repeated name is either an echo on every piece, or the start of a second call of the same tool.
     return /^\s*\{/.test(text) && isObject(parseJson(call.arguments)) ? undefined : call;
   }
 }

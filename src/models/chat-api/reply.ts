@@ -7,7 +7,7 @@ import { estimateUsage } from "../usage.js";
 import { CallCollector, type CollectedCall } from "./call-collector.js";
 import type { ChatUsage, Delta, ReasoningState } from "./wire.js";
 
-/** Turns the deltas of one completion into the seam's events. */
+/** Turns the deltas of one completion into `ModelEvent`s. */
 export class ChatReply {
   private readonly calls = new CallCollector();
   private openReasoning: ReasoningState | undefined;

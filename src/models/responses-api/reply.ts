@@ -7,7 +7,7 @@ import { estimateUsage } from "../usage.js";
 import { outputLimit } from "./request.js";
 import type { OutputItem, StreamEvent, UpstreamResponse } from "./wire.js";
 
-/** Turns the events of one upstream response into the seam's. */
+/** Turns the events of one upstream response into `ModelEvent`s. */
 export class ResponsesReply {
   private readonly items: OutputItem[] = [];
   private readonly written = { text: "", reasoning: "" };

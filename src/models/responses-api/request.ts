@@ -5,7 +5,7 @@ import { refusesToolImages, withoutToolImages } from "../tool-images.js";
 import { responsesInput } from "./input.js";
 
 export interface Dialect {
-  /** Models that do not reason may refuse the question. */
+  /** Models that do not reason may refuse a request for encrypted reasoning. */
   asksForEncryptedReasoning: boolean;
   showsToolImages: boolean;
 }
@@ -21,7 +21,7 @@ export function correctDialect(dialect: Dialect, upstreamMessage: string, reques
   return undefined;
 }
 
-/** OpenAI refuses less, which what remains of a response's budget can be. */
+/** OpenAI refuses a lower limit, and what is left of a response's budget can be lower. */
 const MIN_OUTPUT_TOKENS = 16;
 
 export const outputLimit = ({ maxOutputTokens }: ModelRequest): number | undefined =>

@@ -7,7 +7,7 @@ import type { RequestedTool } from "../../protocol/tools.js";
 import type { ApprovalRow } from "../../store/tables.js";
 import type { ResponseDeps } from "../deps.js";
 import { callIdOf } from "../output/call-item.js";
-import { nameOf } from "../tools/toolbox.js";
+import { toolName } from "../tools/toolbox.js";
 import { requestedContainer } from "../tools/workspace.js";
 import { type History, isFromModel } from "./history.js";
 
@@ -84,7 +84,7 @@ export async function applyApprovals(
   };
 }
 
-/** Otherwise a key whose own commands need an operator could run those that another key had asked about. */
+/** Without this check, a key whose commands need an operator could run those that another key had asked about. */
 function assertMayAnswer({ id, requested_by }: ApprovalRow, { keyName, role }: Caller): void {
   if (requested_by === keyName || role === "approver") return;
   throw new ApiError(
@@ -97,7 +97,7 @@ function assertMayAnswer({ id, requested_by }: ApprovalRow, { keyName, role }: C
 /** An approval is for one tool, in one container or on one MCP server. */
 function assertCanRun(row: ApprovalRow, tools: RequestedTool[]): void {
   const { name, server } = recordedCall(row);
-  const requested = tools.filter((tool) => nameOf(tool) === name).map(requestedContainer)[0];
+  const requested = tools.filter((tool) => toolName(tool) === name).map(requestedContainer)[0];
   const canRun = server
     ? tools.some((tool) => tool.type === "mcp" && tool.server_label === server.label && tool.server_url === server.url)
     : requested && (typeof requested !== "string" || requested === row.container_id);

@@ -113,7 +113,10 @@ async function collectResults(items: Item[], options: ToMessagesOptions): Promis
   return results;
 }
 
-/** The client owes the results of its own calls. Those of the server's it may have trimmed from the history. */
+/**
+ * A missing result is an error for a call that the client runs. For a hosted call, the client may just have trimmed its
+ * history.
+ */
 function missingResult(call: CallItem, hadContainer: boolean): ToolResult {
   const hosted = call.type === "shell_call" && (call.environment ? call.environment.type !== "local" : hadContainer);
   if (hosted) return shellResult([unknownOutput("The result of this call is no longer in the history.")]);

@@ -7,7 +7,7 @@ import type { RunningContainer } from "../../containers/running-container.js";
 import type { FileCitation } from "../../protocol/items.js";
 import { findMentions, type Mention } from "./mentions.js";
 
-/** For each path that a full listing has left out. */
+/** If the listing of files was cut off, this many readings of a path are looked up one by one. */
 const MAX_LOOKUPS = 3;
 
 interface Cited {

@@ -1,6 +1,9 @@
 import { unescape as percentDecoded } from "node:querystring";
 
-/** A place in a text where a path under /mnt/data begins. Names can hold anything, so only the files tell its end. */
+/**
+ * A place in a text where a path under /mnt/data begins. A name can hold any character, so only the real files tell
+ * where it ends.
+ */
 export interface Mention {
   start: number;
   isLink: boolean;
@@ -33,7 +36,7 @@ export function findMentions(text: string): Mention[] {
   return mentions;
 }
 
-/** As a URL, as Markdown, and as it stands. */
+/** Returns the path read as a URL, as Markdown, and as it is written. */
 const spellings = (written: string): string[] => [
   ...new Set([percentDecoded(written), written.replace(/\\([^\p{L}\p{N}])/gu, "$1"), written]),
 ];

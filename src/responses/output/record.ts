@@ -40,7 +40,7 @@ export class ResponseRecord {
 
   /** In place of `begin`, for a response that an earlier server began. */
   async takeOver(): Promise<void> {
-    this.options.input = await this.options.store.responses.inputOf(this.response.id);
+    this.options.input = await this.options.store.responses.readInput(this.response.id);
   }
 
   addEvent(event: StreamEvent): void {

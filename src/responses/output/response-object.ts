@@ -76,7 +76,10 @@ export function addUsage(sum: Usage | null, step: TokenUsage): Usage {
 const UNKNOWN = "The result is unknown: the response ended before this command reported. It is not run again.";
 const NOT_RUN = "The command was not run: the response ended before its turn.";
 
-/** The last item of a response that was cut off, made whole enough to be history. Nothing if it was finished. */
+/**
+ * Returns the unfinished last item of a response, completed so that it is valid history. Returns nothing if it was
+ * finished.
+ */
 export function cutShort(output: Item[]): Item | undefined {
   const [call, last] = [output.at(-2), output.at(-1)];
   if (!last || !hasStatus(last) || !["in_progress", "interpreting"].includes(last.status ?? "")) return undefined;

@@ -33,7 +33,7 @@ export class ResponseWriter {
   private sequence = 0;
   /** The last item of the output, while it is still being written. */
   private open: Item | undefined;
-  /** White space that has not earned a message yet: many models print some before a call. */
+  /** White space that is held back until real text follows. Many models print some before a call. */
   private blank = "";
   private step = randomHex(16);
 
@@ -93,7 +93,7 @@ export class ResponseWriter {
         if (this.open) this.send([outputDelta(this.open, this.index, event.index, event.stream, event.text)]);
         return;
       case "command.end":
-        // A slow reader is waited for after the call, which others may be queued behind.
+        // A slow reader is not waited for until the call has ended, because other calls may be queued behind it.
         return this.endCommand(event.index, event.output);
       case "call.end":
         await this.endCall(event.result);

@@ -2,7 +2,7 @@ import type { FetchLike } from "@modelcontextprotocol/client";
 import type { McpAction } from "../../agent/events.js";
 import { remoteTool } from "../../agent/mcp-tool.js";
 import type { Tool } from "../../agent/tool.js";
-import { McpClient } from "../../mcp-client/mcp-client.js";
+import type { McpClient } from "../../mcp-client/mcp-client.js";
 import { ApiError } from "../../protocol/errors.js";
 import { newId } from "../../protocol/ids.js";
 import type { Item, ItemOf } from "../../protocol/items.js";
@@ -12,22 +12,30 @@ import type { Settings } from "../../settings/schema.js";
 
 /** The MCP servers that one request names. */
 export class McpServers {
-  private readonly servers: { tool: McpTool; client: McpClient }[];
+  private readonly requested: McpTool[];
+  private readonly clients = new Map<string, McpClient>();
 
   /** Refuses a server that the operator has not listed, before anything is sent. */
-  constructor(requested: RequestedTool[], settings: Settings, outboundFetch: FetchLike) {
-    this.servers = requested
-      .filter((tool) => tool.type === "mcp")
-      .map((tool) => {
-        if (!settings.mcp_servers.includes(new URL(tool.server_url).href)) throw notListed(tool);
-        return { tool, client: new McpClient(tool, settings, outboundFetch) };
-      });
+  constructor(
+    tools: RequestedTool[],
+    private readonly settings: Settings,
+    private readonly outboundFetch: FetchLike,
+  ) {
+    this.requested = tools.filter((tool) => tool.type === "mcp");
+    const unlisted = this.requested.find((tool) => !settings.mcp_servers.includes(new URL(tool.server_url).href));
+    if (unlisted) throw notListed(unlisted);
   }
 
   /** Resolves with their tools, and with an item for each list that `history` does not hold already. */
   async open(history: Item[], signal: AbortSignal): Promise<{ tools: Tool[]; lists: Item[] }> {
+    if (this.requested.length === 0) return { tools: [], lists: [] };
+    // Loaded on first use, because it is slow to load and most servers never need it.
+    const { McpClient } = await import("../../mcp-client/mcp-client.js");
+
     const opened = await Promise.all(
-      this.servers.map(async ({ tool, client }) => {
+      this.requested.map(async (tool) => {
+        const client = new McpClient(tool, this.settings, this.outboundFetch);
+        this.clients.set(tool.server_label, client);
         const { server_label: serverLabel, server_url: serverUrl, server_description } = tool;
         const listed = (await client.open(signal)).filter((remote) => isAllowed(tool, remote));
         const tools = listed.map((remote) =>
@@ -46,13 +54,13 @@ export class McpServers {
   }
 
   call({ serverLabel, name, arguments: args }: McpAction, signal: AbortSignal): Promise<McpOutcome> {
-    const server = this.servers.find(({ tool }) => tool.server_label === serverLabel);
-    if (!server) throw new Error(`A tool of the unknown MCP server '${serverLabel}' was offered.`);
-    return server.client.call(name, args, signal);
+    const client = this.clients.get(serverLabel);
+    if (!client) throw new Error(`A tool of the unknown MCP server '${serverLabel}' was offered.`);
+    return client.call(name, args, signal);
   }
 
   readonly close = (): void => {
-    for (const { client } of this.servers) void client.close();
+    for (const client of this.clients.values()) void client.close();
   };
 }
 

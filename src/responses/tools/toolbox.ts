@@ -13,7 +13,7 @@ import type { NamedTool, RequestedTool } from "../../protocol/tools.js";
 import { requestedContainer } from "./workspace.js";
 
 /** An MCP server stands for all of its tools, whose names are not known until it is asked. */
-export function nameOf(tool: NamedTool): string {
+export function toolName(tool: NamedTool): string {
   if (tool.type === "mcp") return `mcp:${tool.server_label}`;
   return tool.type === "function" ? tool.name : tool.type === "shell" ? SHELL_TOOL : CODE_TOOL;
 }
@@ -28,7 +28,7 @@ function assertDistinct(names: string[]): void {
   );
 }
 
-/** For when the tools of MCP servers have been listed. */
+/** Checks the names and the choice again, once the tools of MCP servers have been listed. */
 export function checkTools(tools: Tool[], choice: ToolChoice): void {
   const names = tools.map(({ definition }) => definition.name);
   assertDistinct(names);
@@ -42,7 +42,7 @@ export function checkTools(tools: Tool[], choice: ToolChoice): void {
 /** The tools that the model is offered, and how it must choose among them. */
 export function selectTools(request: CreateResponseRequest): { offered: RequestedTool[]; toolChoice: ToolChoice } {
   const tools = request.tools ?? [];
-  const names = tools.map(nameOf);
+  const names = tools.map(toolName);
   assertDistinct(names);
 
   const existing = (tool: NamedTool): string => {
@@ -50,7 +50,7 @@ export function selectTools(request: CreateResponseRequest): { offered: Requeste
     const name =
       tool.type === "function" && tool.name === "code_interpreter" && !names.includes(tool.name)
         ? CODE_TOOL
-        : nameOf(tool);
+        : toolName(tool);
     if (!names.includes(name))
       throw errors.invalid("tool_choice", `'tool_choice' names '${name}', which is not in 'tools'.`);
     return name;
@@ -60,7 +60,7 @@ export function selectTools(request: CreateResponseRequest): { offered: Requeste
   if (choice === "required" && tools.length === 0)
     throw errors.invalid("tool_choice", "'tool_choice' is 'required', but there are no 'tools'.");
   if (typeof choice === "string") return { offered: tools, toolChoice: choice };
-  const only = (allowed: string[]) => tools.filter((tool) => allowed.includes(nameOf(tool)));
+  const only = (allowed: string[]) => tools.filter((tool) => allowed.includes(toolName(tool)));
   if (choice.type === "allowed_tools") {
     if (choice.tools.some((tool) => tool.type === "mcp" && tool.name))
       throw errors.unsupported(

@@ -52,13 +52,13 @@ export class Images {
         throw statusOf(error) ? errors.imageUnavailable(name, messageOf(error)) : this.engine.explain(error);
       });
       this.ready.set(name, image);
-      // Only our own tags are named by content. Any other may be another image by the next time.
+      // Only our own tags are named by content, so only they are cached. Any other tag can move to another image.
       if (!name.startsWith("shellyard/")) image.then(() => this.ready.delete(name)).catch(() => {});
     }
     return image;
   }
 
-  /** For when an image has been pruned since. */
+  /** Clears the cache, for when an image may have been pruned. */
   forgetAll(): void {
     this.ready.clear();
   }

@@ -12,7 +12,7 @@ import { INSTALLATION_LABEL, SANDBOX_LABEL, sandboxName, TOOLS_IMAGE } from "../
 import type { Cluster } from "./cluster.js";
 import { answered } from "./exec-stream.js";
 import { buildPod, CONTAINER, type PodOptions, RELAY_COMMAND, RESTART_COMMAND, THROWAWAY_LABEL } from "./pod.js";
-import { stateOf } from "./pod-state.js";
+import { readPodState } from "./pod-state.js";
 
 export interface KubernetesOptions extends PodOptions {
   /** Where `shellyard/*` images have been pushed. */
@@ -37,14 +37,19 @@ export class KubernetesRuntime implements Runtime {
     private readonly options: KubernetesOptions,
   ) {}
 
-  /** What a cluster has is its scheduler's business, and reading its nodes would take rights to all of it. */
+  /**
+   * Reports no limits. Capacity is the scheduler's business, and reading nodes would need rights to the whole cluster.
+   */
   async describe() {
     await this.cluster.check();
     const description = `Kubernetes at ${this.cluster.url}, namespace ${this.cluster.namespace}`;
     return { description, memoryBytes: Number.POSITIVE_INFINITY, cpus: Number.POSITIVE_INFINITY };
   }
 
-  /** Nodes pull. What another's tag stands for cannot be seen from here, so it is trusted for one process. */
+  /**
+   * Nodes pull images themselves. The server cannot see what a tag stands for, so it assumes that it stays the same
+   * until a restart.
+   */
   async prepare(image: string): Promise<string> {
     return this.referenceTo(image) + (image.startsWith("shellyard/") ? "" : ` at ${performance.timeOrigin}`);
   }
@@ -105,7 +110,7 @@ export class KubernetesRuntime implements Runtime {
   private async running(id: string): Promise<V1Pod> {
     for (const startedAt = Date.now(); ; ) {
       const pod = await this.cluster.find(sandboxName(id));
-      const state = stateOf(pod);
+      const state = readPodState(pod);
       if (state.type === "running") return pod as V1Pod;
       if (state.type === "gone") throw new SandboxGone(state.fate);
       const waitedMs = Date.now() - startedAt;

@@ -5,11 +5,11 @@ export type PodState =
   | { type: "running" }
   | { type: "gone"; fate: string }
   | { type: "failed"; error: ApiError }
-  /** `error` is for whoever gives up on it. */
+  /** `error` is what to throw if the wait times out. */
   | { type: "waiting"; error: ApiError };
 
 const IMAGE_FAULTS = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
-/** Any other, such as the kubelet's own limit on pulls, may pass when it tries again. */
+/** These faults will not go away. Any other, such as the kubelet's limit on pulls, may pass on a retry. */
 const LASTING_FAULT =
   /InvalidImageName|NeverPull|not found|denied|unauthorized|forbidden|manifest unknown|no such host/i;
 const SPEC_FAULTS = ["CreateContainerConfigError", "RunContainerError"];
@@ -17,7 +17,7 @@ const SPEC_FAULTS = ["CreateContainerConfigError", "RunContainerError"];
 const sentence = (...parts: (string | undefined)[]): string =>
   parts.filter(Boolean).join(": ").trim().replace(/\.$/, "");
 
-export function stateOf(pod: V1Pod | undefined): PodState {
+export function readPodState(pod: V1Pod | undefined): PodState {
   const {
     phase,
     reason,
@@ -39,7 +39,7 @@ export function stateOf(pod: V1Pod | undefined): PodState {
   if (containerStatuses[0]?.state?.running) return { type: "running" };
 
   const unscheduled = condition("PodScheduled", "False");
-  // It waits, as an autoscaler may be adding a node.
+  // Keep waiting, because an autoscaler may be adding a node.
   if (unscheduled)
     return { type: "waiting", error: errors.unschedulable(sentence(unscheduled.message ?? unscheduled.reason)) };
 

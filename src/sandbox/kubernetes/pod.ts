@@ -20,7 +20,7 @@ export const CONTAINER = "sandbox";
 /** The NetworkPolicy selects by it. */
 const ROLE_LABEL = "dev.shellyard.role";
 
-/** Its installation will not be back to sweep it. */
+/** Marks a pod whose installation will not come back to remove it. */
 export const THROWAWAY_LABEL = "dev.shellyard.throwaway";
 
 const SOCKET = `${RUN_DIR}/channel`;
@@ -67,7 +67,7 @@ export function buildPod(template: SandboxTemplate): V1Pod {
     image,
     // Kubernetes expands $(NAME) in a command, and reads $$ as $.
     command: command.map((word) => word.replaceAll("$", "$$$$")),
-    // With no registry in front, our names would be looked up on Docker Hub, where they are not ours.
+    // Without a registry, our image names would be looked up on Docker Hub, where they belong to somebody else.
     imagePullPolicy: image.startsWith("shellyard/") ? "Never" : "IfNotPresent",
     workingDir: "/",
     securityContext: {

@@ -4,8 +4,8 @@ import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { availableParallelism, homedir, totalmem } from "node:os";
 import { join } from "node:path";
 import { Duplex } from "node:stream";
-import { fileURLToPath } from "node:url";
 import { CONFIG_VARIABLE, type SupervisorConfig } from "../../channel/messages.js";
+import { packagePath } from "../../util/package-path.js";
 import { waitAtMost } from "../../util/signals.js";
 import { LINGER_MS, type Runtime, SandboxGone } from "../runtime.js";
 
@@ -15,7 +15,7 @@ export interface Host {
   env: Record<string, string>;
 }
 
-const SUPERVISOR = fileURLToPath(new URL("../../../dist/supervisor.cjs", import.meta.url));
+const SUPERVISOR = packagePath("dist/supervisor.cjs");
 
 /** Runs the supervisor on this machine, as this user, with no isolation and no limits. It ends with this process. */
 export class LocalRuntime implements Runtime {
@@ -55,7 +55,7 @@ export class LocalRuntime implements Runtime {
     await this.repair(id);
     if (!this.supervisors.has(id)) throw new SandboxGone();
     const child = spawn(process.execPath, ["--no-warnings", SUPERVISOR], {
-      env: { PATH: this.host.env.PATH, [CONFIG_VARIABLE]: JSON.stringify(this.configOf(id)) },
+      env: { PATH: this.host.env.PATH, [CONFIG_VARIABLE]: JSON.stringify(this.buildConfig(id)) },
       stdio: ["pipe", "pipe", "ignore"],
       // Out of reach of the terminal's Ctrl-C, which is meant for one command.
       detached: true,
@@ -85,7 +85,7 @@ export class LocalRuntime implements Runtime {
     return existsSync(this.scratchDir) ? readdirSync(this.scratchDir) : [];
   }
 
-  private configOf(sandboxId: string): SupervisorConfig {
+  private buildConfig(sandboxId: string): SupervisorConfig {
     return {
       sandboxId,
       uid: process.getuid?.() ?? 0,

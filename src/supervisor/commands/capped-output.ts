@@ -54,7 +54,8 @@ class Ends {
 
 /**
  * Decodes a command's output and holds stdout plus stderr to `limit` characters (code points), in bounded memory.
- * Each stream is sure of half the limit, so half of that can go out live and still be the start of the final text.
+ * stdout and stderr each get at least half of the limit. The first quarter is always kept, so it can be streamed at
+ * once.
  */
 export class CappedOutput {
   private readonly streams: Record<StreamName, Ends>;

@@ -13,7 +13,7 @@ export class CommandRecord {
   readonly cancelled: Promise<void>;
   private onCancel = () => {};
   private readonly frames: Buffer[] = [];
-  /** With the number of frames that each has been sent. */
+  /** Each reader, with the number of frames that it has been sent. */
   private readonly readers = new Map<ServerHttp2Stream, number>();
   private gathering: NodeJS.Timeout | undefined;
 
@@ -39,7 +39,7 @@ export class CommandRecord {
     this.flush();
   }
 
-  /** Answers from the start, and follows to the end. */
+  /** Sends the reader all output so far, and then the rest as it comes. */
   answer(reader: ServerHttp2Stream): void {
     this.readers.set(reader, 0);
     if (this.frames.length > 0) this.flush();

@@ -37,7 +37,7 @@ export async function runRaw(
     },
   );
 
-  // Stdio stays open when a server dies. One that lives pings while it waits.
+  // Stdio stays open when a server dies. A live server pings while it waits, so missing pings end the command.
   const { session } = stream;
   const silence = setTimeout(() => stream.destroy(new Error("the server is gone")), config.lingerMs);
   const onPing = () => silence.refresh();

@@ -2,8 +2,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { constants, setPriority } from "node:os";
+import type { ServiceStatus } from "../../channel/messages.js";
 import { MAX_SERVICE_LOG_BYTES, type ServiceRequest, type SupervisorConfig } from "../../channel/messages.js";
-import type { ServiceState } from "../../protocol/service.js";
 import { attempt } from "../errors.js";
 import { type Account, resolveUser } from "../image-user.js";
 import { withProxy } from "../network/proxy-port.js";
@@ -41,7 +41,7 @@ export class Service {
     return this.started;
   }
 
-  async state(): Promise<ServiceState> {
+  async state(): Promise<ServiceStatus> {
     await this.started;
     return { running: this.running, exit_code: this.exitCode, logs: this.logs?.toString() ?? "" };
   }

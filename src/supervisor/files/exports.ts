@@ -8,7 +8,7 @@ import { packSmall } from "./small-tar.js";
 
 /** A tar of all that a folder holds, or of one file under its own name. */
 export function exportPath(config: SupervisorConfig, path: string): Buffer | Promise<Readable> {
-  // It also opens the path, which is as well: once tar has started, a failure can only break the stream.
+  // This also checks that the path can be opened. Once tar has started, a failure could only break the stream.
   const small = asUser(config, () => packSmall(path));
   if (small) return small;
   const isFolder = asUser(config, () => statSync(path).isDirectory());

@@ -88,7 +88,7 @@ export class DiskWatch {
     return this.usageUpperBound > this.ceiling;
   }
 
-  /** One at a time, and each begun after it was asked for. */
+  /** Measurements run one at a time, and the one that a caller waits for begins after its call. */
   private measure(): Promise<void> {
     this.nextMeasure ??= this.measuring.then(() => {
       this.nextMeasure = undefined;

@@ -30,7 +30,7 @@ const GONE_WITHIN_MS = 2000;
 
 const read = (pid: number, file: string): string => attempt(() => readFileSync(`/proc/${pid}/${file}`, "latin1")) ?? "";
 
-/** State, parent and the fields after them. The name before them can contain anything. */
+/** Returns the fields of /proc/PID/stat from the state on. The name before them can contain any character. */
 function statFields(pid: number): string[] {
   const stat = read(pid, "stat");
   return stat ? stat.slice(stat.lastIndexOf(")") + 2).split(" ") : [];
@@ -63,7 +63,10 @@ export function listProcesses(config: SupervisorConfig): ProcessInfo[] {
 /** False under gVisor. */
 const SHOWS_LIMITS = existsSync("/proc/self/limits");
 
-/** Where tags cannot be read, a persistent shell's earlier jobs look like this command's, unless they are noted first. */
+/**
+ * Lists the processes that exist before a command. Where tags cannot be read, earlier jobs would otherwise look like
+ * its own.
+ */
 export const existingProcesses = (): ReadonlySet<number> => new Set(SHOWS_LIMITS ? [] : processIds());
 
 export function findProcesses(config: SupervisorConfig, { tag, shellPid, pipes, spared }: ProcessFilter): number[] {

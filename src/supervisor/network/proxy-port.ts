@@ -21,7 +21,7 @@ const TRUST_VARIABLES = [
 const bundleFile = ({ stateDir }: SupervisorConfig): string => `${stateDir}/certificates.pem`;
 const aptFile = ({ stateDir }: SupervisorConfig): string => `${stateDir}/apt.conf`;
 
-/** What makes programs use the proxy, and trust it, with no set-up. */
+/** Adds the variables that make programs use the proxy and trust its certificates. */
 export function withProxy(config: SupervisorConfig, env: Record<string, string>): Record<string, string> {
   const url = `http://127.0.0.1:${PROXY_PORT}`;
   const nodeOptions = env.NODE_OPTIONS ?? config.env.NODE_OPTIONS ?? "";
@@ -34,7 +34,7 @@ export function withProxy(config: SupervisorConfig, env: Record<string, string>)
   };
 }
 
-/** The image's own certificates, and the server's. */
+/** Writes a bundle of the image's own certificates and the server's. */
 export function trust(config: SupervisorConfig, certificates: string): void {
   const system =
     SYSTEM_BUNDLES.map((file) => attempt(() => readFileSync(file, "utf8"))).find(Boolean) ??

@@ -5,8 +5,8 @@ import { spawnTool } from "../user.js";
 const BATCH = 16;
 
 /**
- * A stock of named pipes. Node gives children sockets, on which `echo > /dev/stderr` fails, and cannot make a FIFO
- * itself; so they are made in batches, and reused once their last writer has gone.
+ * A pool of named pipes. Node gives children sockets, on which `echo > /dev/stderr` fails, and cannot make a FIFO
+ * itself. So they are made in batches, and reused once their last writer has gone.
  */
 export class Fifos {
   private readonly free: string[] = [];

@@ -18,7 +18,7 @@ export class InputPipe {
     this.writer = new Socket({ fd: this.openWriter(), readable: false, writable: true }).on("error", () => {});
   }
 
-  /** If the source fails, the command gets no end of input, which it would take for a whole one. */
+  /** If the source fails, the pipe stays open. The command would take an end of input to mean that it had all of it. */
   async feed(source: AsyncIterable<Buffer>): Promise<void> {
     await copyWithBackpressure(source, this.writer);
     // A FIFO has no half-close, so an empty write tells when all before it is through.

@@ -8,7 +8,7 @@ const LATE_WRITER_GRACE_MS = 100;
 /** Enough to empty the largest pipe, and a bound against a background job that never stops writing. */
 const MAX_READS_PER_FLUSH = 32;
 
-/** What stragglers may add while the reader is behind. A job that never stops writing is held at this. */
+/** How much late writers may add while the reader is behind. A job that never stops writing is paused at this. */
 const MAX_LATE_BYTES = 2 << 20;
 
 /** It must not keep the buffer that it is lent. If it returns a promise, the pipe is not read until that settles. */

@@ -1,10 +1,10 @@
 import { quote } from "../../util/shell-quote.js";
 
 /**
- * The text that shells are given. A shell runs a one-line driver, so that errors count lines from the command's first.
- * The driver moves the supervisor's socket to descriptor 0, where each command's redirection hides it. From there a
- * line tells it of each job, and there it reports. Each of its variables is set anew before it is used, so a command
- * that changes one does no harm, and one that locks it only ends the shell.
+ * The scripts that shells are given. A shell runs a one-line driver, so that error messages count lines from the start
+ * of the command. The driver moves the supervisor's socket to descriptor 0, where each command's own stdin hides it. It
+ * reads a line from that socket for each job, and reports there. It sets each of its variables again before use, so a
+ * command that changes one does no harm, and one that makes it read-only only ends the shell.
  */
 
 export const TAG_VARIABLE = "SHELLYARD_COMMAND";
@@ -58,7 +58,7 @@ export interface Job {
   env?: Record<string, string> | undefined;
   /** Inherited by every process of the command. See `processes.ts`. */
   tag: number;
-  /** The largest file that the command may write, where the disk limit has a say. */
+  /** The largest file that the command may write. It is set only once the disk limit has been hit. */
   fileBlocks?: number | "unlimited" | undefined;
   stdinPath: string;
   stdoutPath: string;

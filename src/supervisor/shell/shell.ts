@@ -18,7 +18,10 @@ export interface ShellState {
 
 const MAX_REPORT_BYTES = 16 << 20;
 
-/** Lets the supervisor keep time however busy the commands are. It has no effect outside the sandbox's cgroup. */
+/**
+ * Commands get the lowest priority, so that the supervisor can enforce timeouts however busy they are. This has no
+ * effect outside the sandbox's cgroup.
+ */
 export const COMMAND_NICENESS = 19;
 
 /** One shell process, which runs one job or, if persistent, one after another. */
@@ -110,7 +113,7 @@ export class Shell {
   private async onExit(status: number): Promise<void> {
     this.alive = false;
     this.exitStatus = status;
-    // Its word that it had started may still be in the socket, which one whole turn of the event loop reads.
+    // The shell's report that it had started may still be in the socket. One turn of the event loop reads it.
     if (!this.hasStarted) await nextTurn().then(() => nextTurn());
     this.control.destroy();
     rmSync(this.dialect.jobFile, { force: true });

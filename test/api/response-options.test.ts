@@ -4,7 +4,7 @@ import { API_KEY, AUTO_SHELL, exited, stdoutOf } from "../support/api.js";
 import { shellStep } from "../support/scripted-upstream.js";
 import { serverForFile } from "../support/server.js";
 
-const { client, upstream, baseUrl } = await serverForFile({ pool_size: 1 });
+const { client, upstream, baseUrl } = await serverForFile();
 const strictClient = new OpenAI7({ baseURL: baseUrl, apiKey: API_KEY });
 const ask = (extra = {}) =>
   strictClient.responses.stream({ model: "m", input: "go", tools: [AUTO_SHELL], ...extra }).finalResponse();

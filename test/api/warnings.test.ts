@@ -8,7 +8,7 @@ import { serverForFile } from "../support/server.js";
 
 const logged = [];
 const server = await serverForFile(
-  { approval: "client", policy: { allow: ["ls"] }, max_command_size: "1k", log_level: "warn", pool_size: 1 },
+  { approval: "client", policy: { allow: ["ls"] }, max_command_size: "1k", log_level: "warn" },
   { logTo: { write: (line) => logged.push(JSON.parse(line)) } },
 );
 const { baseUrl, client, send } = server;

@@ -8,7 +8,6 @@ import { serverForFile } from "../support/server.js";
 
 const server = await serverForFile({
   approval: "client",
-  pool_size: 1,
   policy: { deny: ["shutdown"], allow: ["cat"] },
 });
 const { upstream, run, create } = server;

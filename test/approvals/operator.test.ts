@@ -91,7 +91,7 @@ test.for([
   if (events) expect((await collect(events)).at(-1).type).toBe("response.completed");
   await expect.poll(async () => (await after.client.responses.retrieve(approval.response_id)).status).toBe("completed");
   expect(stdoutOf(await after.client.responses.retrieve(approval.response_id))).toEqual(["x\n"]);
-  expect(upstream.requests[1].body.messages.slice(1)).toMatchObject([
+  expect(upstream.requests[1].body.messages).toMatchObject([
     { role: "user" },
     { content: "Let me.", tool_calls: [{}] },
     { role: "tool" },

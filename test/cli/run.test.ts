@@ -10,7 +10,7 @@ import { busyboxImage } from "../support/busybox-image.js";
 import { folderWith } from "../support/folder.js";
 import { shellyard } from "../support/run-program.js";
 import { serverForTest } from "../support/server.js";
-import { CLI, cleanEnv } from "../support/server-process.js";
+import { CLI, quickEnv } from "../support/server-process.js";
 
 const busybox = await busyboxImage();
 const allowed = await site("allowed.test", says("reached"), { tls: false });
@@ -21,7 +21,7 @@ const filesIn = (folder) => readdirSync(folder, { recursive: true }).sort();
 
 test("stdin, stdout, stderr and the exit code pass through byte for byte", () => {
   const input = randomBytes(8 << 20);
-  const options = { cwd: folderWith(), env: cleanEnv, input, maxBuffer: 1 << 26 };
+  const options = { cwd: folderWith(), env: quickEnv, input, maxBuffer: 1 << 26 };
   const { status, stdout, stderr } = spawnSync(process.execPath, [CLI, "run", "tee /dev/stderr; exit 42"], options);
   expect([status, stdout.equals(input), stderr.equals(input)]).toEqual([42, true, true]);
 });

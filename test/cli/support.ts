@@ -10,14 +10,14 @@ import { removeSandboxes } from "../support/engine.js";
 import { folderWith } from "../support/folder.js";
 import { shellyard } from "../support/run-program.js";
 import { startScriptedUpstream } from "../support/scripted-upstream.js";
-import { CLI, cleanEnv } from "../support/server-process.js";
+import { CLI, quickEnv } from "../support/server-process.js";
 
 export const CTRL_C = "\x03";
 export const CTRL_D = "\x04";
 
 /** A program that a test watches while it runs. It is ended with the test. */
 export function watch(program, args, { env = {}, cwd } = {}) {
-  const child = spawn(program, args, { cwd, env: { ...cleanEnv, ...env } });
+  const child = spawn(program, args, { cwd, env: { ...quickEnv, ...env } });
   const exited = once(child, "close").then(([code]) => code);
   let raw = "";
   let read = 0;

@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import { expect, onTestFinished } from "vitest";
 import { docker, sandboxesOf } from "../support/engine.js";
 import { folderWith } from "../support/folder.js";
-import { cleanEnv } from "../support/server-process.js";
+import { quickEnv } from "../support/server-process.js";
 
 export const ORDERS = fileURLToPath(new URL("../../examples/orders", import.meta.url));
 export const LIBRARY = new URL("../../dist/client/index.js", import.meta.url).href;
@@ -14,7 +14,7 @@ export const LIBRARY = new URL("../../dist/client/index.js", import.meta.url).hr
 /** Starts Node with a temporary folder of its own, and waits until it has a sandbox and says so. */
 export async function startEmbedding(args, cwd = folderWith()) {
   const tmp = folderWith();
-  const child = spawn(process.execPath, args, { cwd, env: { ...cleanEnv, TMPDIR: tmp } });
+  const child = spawn(process.execPath, args, { cwd, env: { ...quickEnv, TMPDIR: tmp } });
   onTestFinished(() => child.kill("SIGKILL"));
   const exited = once(child, "exit");
   child.stderr.pipe(process.stderr);

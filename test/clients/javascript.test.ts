@@ -10,7 +10,7 @@ import { API_KEY, AUTO_SHELL, collect } from "../support/api.js";
 import { serverForFile } from "../support/server.js";
 import { scriptTwoTurns } from "../support/two-turns.js";
 
-const { baseUrl, upstream, send } = await serverForFile({ pool_size: 1 });
+const { baseUrl, upstream, send } = await serverForFile();
 const connection = { baseURL: baseUrl, apiKey: API_KEY };
 setTracingDisabled(true);
 

@@ -13,7 +13,7 @@ import { serverForFile, serverForTest } from "../support/server.js";
 import { turnLogOf } from "../support/turn-log.js";
 
 const policy = { deny: ["forbidden"] };
-const server = await serverForFile({ policy, pool_size: 1, describe_environment: false });
+const server = await serverForFile({ policy });
 const { baseUrl, client, upstream, dataDir } = server;
 
 const named = (container_id) => [{ type: "shell", environment: { type: "container_reference", container_id } }];
@@ -172,7 +172,7 @@ test("a service waits for an operator, and has no container until it is approved
 });
 
 test("the log tells Python code that succeeded from code that raised or timed out", async () => {
-  const quick = await serverForTest({ command_timeout_ms: 1500, describe_environment: false });
+  const quick = await serverForTest({ command_timeout_ms: 1500 });
   const calls = ["1", "1 / 0", "import time; time.sleep(60)"].map((code) => ({ name: "python", arguments: { code } }));
   quick.upstream.script({ calls }, { text: "done" });
   await quick.client.responses.create({

@@ -10,7 +10,7 @@ import { serverForFile } from "../support/server.js";
 
 const HTML = `<img src=x onerror="document.title='ran'"><b>bold</b>`;
 
-const server = await serverForFile({ pool_size: 1 });
+const server = await serverForFile();
 const executablePath = execFileSync("scripts/tool", ["chromium", "apt", "chromium"], { encoding: "utf8" }).trim();
 const browser = await chromium.launch({ executablePath });
 afterAll(() => browser.close());

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { AUTO_SHELL } from "../support/api.js";
 import { serverForFile } from "../support/server.js";
 
-const { client, create, run, upstream } = await serverForFile();
+const { client, create, run, upstream } = await serverForFile({ describe_environment: true });
 
 test("the snapshot is of the real image and this container's limits, and no container can shape it", async () => {
   const id = await create({ memory_limit: "512m", shell_mode: "persistent" });

@@ -5,7 +5,7 @@ import { expect, test, vi } from "vitest";
 import { docker, sandboxOf } from "../support/engine.js";
 import { folderWith } from "../support/folder.js";
 import { shellyard } from "../support/run-program.js";
-import { CLI, cleanEnv } from "../support/server-process.js";
+import { CLI, quickEnv } from "../support/server-process.js";
 import { APPROVE, connect, REVISIONS } from "./support.js";
 
 test.each(REVISIONS)("revision %s: commands run once approved, and nothing outlives the client", async (revision) => {
@@ -13,7 +13,7 @@ test.each(REVISIONS)("revision %s: commands run once approved, and nothing outli
   const transport = new StdioClientTransport({
     command: process.execPath,
     args: [CLI, "mcp", "--pool-size", "0", "--approval", "client"],
-    env: { ...cleanEnv, TMPDIR: temporary },
+    env: { ...quickEnv, TMPDIR: temporary },
     cwd: temporary,
     stderr: "ignore",
   });

@@ -4,7 +4,7 @@ import { withNewKey } from "../support/keys.js";
 import { shellStep } from "../support/scripted-upstream.js";
 import { serverForFile } from "../support/server.js";
 
-const server = await serverForFile({ pool_size: 1, describe_environment: false, policy: { deny: ["^forbidden"] } });
+const server = await serverForFile({ pool_size: 1, policy: { deny: ["^forbidden"] } });
 const get = (path, key?) => fetch(server.baseUrl.replace("/v1", path), { headers: { authorization: `Bearer ${key}` } });
 
 async function scrape() {

@@ -75,7 +75,7 @@ test("a restart between commands is told once", async () => {
 
 test("garbage on the channel is survived", async () => {
   const id = await create();
-  await asRoot(sandboxOf(dataDir, id), `head -c 3M /dev/urandom > /proc/${SUPERVISOR_PID}/fd/1`);
+  expect(await asRoot(sandboxOf(dataDir, id), "head -c 3M /dev/urandom > /proc/1/fd/1 && echo sent")).toBe("sent");
   expect((await run(id, "echo fine")).stdout).toBe("fine\n");
 });
 

@@ -1,6 +1,5 @@
 // Prints all that a program can depend on in the build in the current folder, a line for each thing.
 
-import { execFileSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -85,9 +84,28 @@ async function* routes() {
   rmSync(data_dir, { recursive: true });
 }
 
-function* flags(...words) {
+/** Runs the command in this process, since starting it anew for each subcommand would take ten times as long. */
+async function helpOf(words) {
+  const [{ argv, exit, stdout }, { error }] = [process, console];
+  let help = "";
+  process.argv = [...argv.slice(0, 2), ...words, "--help"];
+  process.exit = () => {
+    throw new Error("The help has been printed.");
+  };
+  console.error = () => {};
+  stdout.write = (text) => {
+    help += text;
+  };
+  await import(`${pathToFileURL(resolve("dist/cli/main.js"))}?${words}`);
+  delete stdout.write;
+  console.error = error;
+  Object.assign(process, { argv, exit, exitCode: 0 });
+  return help;
+}
+
+async function* flags(...words) {
   const path = ["shellyard", ...words].join(" ");
-  const help = String(execFileSync(process.execPath, ["dist/cli/main.js", ...words, "--help"]));
+  const help = await helpOf(words);
   const [options, commands = ""] = help.split("\nCommands:\n");
   yield `command ${path}`;
   for (const [, short, long, value] of options.matchAll(/^ {2}(?:(-\w), )?(--[\w-]+)( <)?/gm))

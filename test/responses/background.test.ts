@@ -4,7 +4,7 @@ import { API_KEY, AUTO_SHELL, collect, containerOf, stdoutOf } from "../support/
 import { shellStep } from "../support/scripted-upstream.js";
 import { serverForFile } from "../support/server.js";
 
-const { upstream, run, baseUrl } = await serverForFile({ pool_size: 1 });
+const { upstream, run, baseUrl } = await serverForFile();
 const client = new OpenAI7({ baseURL: baseUrl, apiKey: API_KEY });
 const request = { model: "m", input: "go", tools: [AUTO_SHELL], background: true };
 const WAITS = "echo early; until [ -e go ]; do sleep 0.05; done; echo late";

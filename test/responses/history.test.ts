@@ -4,7 +4,7 @@ import { allRows, query } from "../support/engine.js";
 import { shellStep } from "../support/scripted-upstream.js";
 import { serverForFile, serverForTest } from "../support/server.js";
 
-const { client, upstream, dataDir } = await serverForFile({ pool_size: 1 });
+const { client, upstream, dataDir } = await serverForFile();
 const ask = (extra = {}) => client.responses.create({ model: "m", input: "go", tools: [AUTO_SHELL], ...extra });
 const user = (content) => ({ role: "user", content });
 const sent = () => upstream.requests.at(-1).body.messages.filter(({ role }) => role !== "system");

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { asRoot, SUPERVISOR_PID, sandboxOf } from "../support/engine.js";
+import { asRoot, sandboxOf } from "../support/engine.js";
 import { installation } from "../support/installation.js";
 import { allowlist } from "./sites.js";
 
@@ -21,9 +21,10 @@ test.for([
 
   let flooding = true;
   const victim = server.run(hostile, "sleep 2").catch((error) => error);
+  // The first process shares the supervisor's stdout and stderr, and unlike the supervisor it is open to root.
   const flood = asRoot(
     sandboxOf(dataDir, hostile),
-    `timeout 4 ${program} > /proc/${SUPERVISOR_PID}/fd/${descriptor}; echo "exit $?"`,
+    `timeout 4 ${program} > /proc/1/fd/${descriptor}; echo "exit $?"`,
   ).finally(() => {
     flooding = false;
   });

@@ -23,7 +23,7 @@ const redirecting = await site("redirect.test", (request, response) =>
   response.writeHead(302, { location: decodeURIComponent(request.url.slice(1)) }).end(),
 );
 
-const server = await serverForFile({ pool_size: 1, ...reaching(secure, plain, denied, mirror, redirecting, silent) });
+const server = await serverForFile({ ...reaching(secure, plain, denied, mirror, redirecting, silent) });
 const { create, run, client, upstream, dataDir } = server;
 const wildcard = { domain: `*.plain.test:${plain.port}` };
 const id = await create(
@@ -180,6 +180,7 @@ test("the network comes back with a sandbox that was killed", async () => {
 test("the operator's default applies, and the operator's list narrows requests", async () => {
   const own = await serverForTest({
     ...reaching(secure, plain),
+    describe_environment: true,
     default_domains: [plain.domain],
     allowed_domains: [secure.domain],
   });

@@ -6,7 +6,7 @@ import { openPort, runRaw } from "../support/raw-api.js";
 import { shellStep } from "../support/scripted-upstream.js";
 import { serverForFile } from "../support/server.js";
 
-const server = await serverForFile({ pool_size: 1 });
+const server = await serverForFile();
 const { upstream } = server;
 const ours = await withNewKey(server, { name: "ours", tenant: "a", role: "approver" });
 const asking = await withNewKey(server, { name: "asking", tenant: "a", settings: { approval: "client" } });

@@ -1,4 +1,4 @@
 import { serverForFile } from "../support/server.js";
 import { testCases } from "./run-cases.js";
 
-testCases(await serverForFile({ pool_size: 1 }), "persistent");
+testCases(await serverForFile(), "persistent");

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { CLI, cleanEnv } from "./server-process.js";
+import { CLI, cleanEnv, quickEnv } from "./server-process.js";
 
 /** Runs a program to its end. A failure is a result, not an exception. */
 export function runProgram(program, args, { env = {}, cwd, input = "" } = {}) {
@@ -14,4 +14,5 @@ export function runProgram(program, args, { env = {}, cwd, input = "" } = {}) {
   });
 }
 
-export const shellyard = (args, options?) => runProgram(process.execPath, [CLI, ...args], options);
+export const shellyard = (args, options?) =>
+  runProgram(process.execPath, [CLI, ...args], { ...options, env: { ...quickEnv, ...options?.env } });

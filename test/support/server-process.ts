@@ -13,11 +13,14 @@ export const cleanEnv = Object.fromEntries(
   Object.entries(process.env).filter(([name]) => !name.startsWith("SHELLYARD_")),
 );
 
+/** For a process of Shellyard's own. Reading extra certificates would be a third of its start, and tests bring their own. */
+export const quickEnv = { ...cleanEnv, NODE_EXTRA_CA_CERTS: "", SHELLYARD_DESCRIBE_ENVIRONMENT: "false" };
+
 /** `shellyard serve` as a process of its own, which a test can kill. */
 export async function spawnServer(dataDir, flags = [], env = { SHELLYARD_API_KEY: API_KEY }, cli = CLI) {
   const backend = Object.entries(backendSettings(dataDir)).flatMap(([key, value]) => [flagFor(key), value]);
   const args = [cli, "serve", "--port", "0", "--pool-size", "0", "--data-dir", dataDir, ...backend, ...flags];
-  const child = spawn(process.execPath, args, { cwd: dataDir, env: { ...cleanEnv, ...env } });
+  const child = spawn(process.execPath, args, { cwd: dataDir, env: { ...quickEnv, ...env } });
   const printed = { stdout: "", stderr: "" };
   const exited = once(child, "close");
 

@@ -20,7 +20,9 @@ async function start(settings, options) {
     api_key: API_KEY,
     data_dir: dataDir,
     log_level: "silent",
+    // A warm pool and the probe of an image each start sandboxes, which only the tests of those features need.
     pool_size: 0,
+    describe_environment: false,
     upstream_url: upstream.url,
     ...backendSettings(dataDir),
   };

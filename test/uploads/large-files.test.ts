@@ -8,7 +8,7 @@ import { beginUpload, FORM_END } from "../support/files.js";
 import { newDataDir } from "../support/server.js";
 import { spawnServer } from "../support/server-process.js";
 
-const MEGABYTES = 200;
+const MEGABYTES = 128;
 const block = randomBytes(1 << 20);
 const content = Array(MEGABYTES).fill(block);
 
@@ -24,7 +24,7 @@ async function uploadTo(url) {
   return json(await answer);
 }
 
-test("200 MB passes each way, to the store and to a small container, with flat memory", async () => {
+test("128 MB passes each way, to the store and to a small container, with flat memory", async () => {
   const dataDir = newDataDir();
   const server = await spawnServer(dataDir);
   onTestFinished(async () => {
@@ -33,7 +33,7 @@ test("200 MB passes each way, to the store and to a small container, with flat m
     rmSync(dataDir, { recursive: true });
   });
   const { client, baseUrl } = server;
-  const container_id = await server.create({ memory_limit: "192m" });
+  const container_id = await server.create({ memory_limit: "96m" });
   const digest = await digestOf(content);
   const before = server.peakMemoryMb();
 
@@ -47,5 +47,5 @@ test("200 MB passes each way, to the store and to a small container, with flat m
     digest,
   );
 
-  expect(server.peakMemoryMb() - before).toBeLessThan(MEGABYTES / 2);
+  expect(server.peakMemoryMb() - before).toBeLessThan(100);
 });

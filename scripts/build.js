@@ -1,6 +1,6 @@
 // Compiles the library, and bundles the command and what runs inside sandboxes and in the browser.
 import { execSync } from "node:child_process";
-import { chmodSync, cpSync, rmSync } from "node:fs";
+import { chmodSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 rmSync("dist", { recursive: true, force: true });
@@ -10,8 +10,9 @@ cpSync("src/commands/python", "dist/commands/python", { recursive: true, filter:
 
 // Most of the command's start would otherwise go on finding and reading some 1,500 modules.
 rmSync("dist/cli", { recursive: true });
-await build({
+const { metafile } = await build({
   entryPoints: ["src/cli/main.ts"],
+  metafile: true,
   outdir: "dist/cli",
   bundle: true,
   splitting: true,
@@ -29,12 +30,14 @@ await build({
     "pg",
     "undici",
   ],
-  // The bundled CommonJS packages expect these two names.
+  // The bundled CommonJS packages expect these two names. They cannot find their own files by `__dirname`, so make a
+  // package external before using a feature that reads them, such as dockerode's BuildKit or pino's transports.
   banner: {
     js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url), __dirname = import.meta.dirname;',
   },
 });
 chmodSync("dist/cli/main.js", 0o755);
+writeLicences(metafile, "dist/cli");
 
 await build({
   entryPoints: {
@@ -50,7 +53,8 @@ await build({
   target: "node20",
 });
 
-await build({
+const page = await build({
+  metafile: true,
   entryPoints: ["main.tsx", "style.css", "index.html", "icon.svg"].map((name) => `src/console/${name}`),
   loader: { ".html": "copy", ".svg": "copy" },
   outdir: "dist/console",
@@ -59,3 +63,20 @@ await build({
   format: "esm",
   target: "es2022",
 });
+writeLicences(page.metafile, "dist/console");
+
+/** A bundle must carry the licences of the packages in it. */
+function writeLicences({ inputs }, outdir) {
+  const packages = new Set(
+    Object.keys(inputs).flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []),
+  );
+  const notices = [...packages].sort().map((dir) => {
+    const { name, version, license } = JSON.parse(readFileSync(`${dir}/package.json`, "utf8"));
+    const files = readdirSync(dir).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+    return [
+      `## ${name} ${version} (${license ?? "see below"})`,
+      ...files.map((file) => readFileSync(`${dir}/${file}`)),
+    ].join("\n\n");
+  });
+  writeFileSync(`${outdir}/THIRD-PARTY-LICENSES.txt`, notices.join("\n\n"));
+}

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { Minimatch } from "minimatch";
 import { ShellyardError } from "./error.js";
 
-/** As in .gitignore: `*` matches a leading dot, and `!`, `#` and brackets such as `+(a)` are plain text. */
+/** As in .gitignore: `*` matches a leading dot, trailing spaces are dropped, and `!`, `#` and brackets such as `+(a)` are plain text. */
 const SYNTAX = { dot: true, nobrace: true, nocomment: true, noext: true, nonegate: true };
 
 const MAGIC = /[*?[\\]/;
@@ -24,7 +24,10 @@ export class Glob {
         `The pattern '${pattern}' must stay inside the folder. Write it like reports/*.xml, with no '..' or leading '/'.`,
         "invalid_pattern",
       );
-    const path = posix.normalize(pattern).replace(/\/$/, "");
+    const path = posix
+      .normalize(pattern)
+      .replace(/(?<!\\) +$/, "")
+      .replace(/\/$/, "");
     this.names = path === "." ? ["*"] : path.split("/");
     const itself = this.names.join("/");
     this.matchers = [itself, `${itself}/**`].map((text) => new Minimatch(text, SYNTAX));

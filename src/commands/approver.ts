@@ -6,7 +6,7 @@ import type { Approval } from "../protocol/approvals.js";
 import type { PolicyDecision } from "./policy.js";
 import type { ProgramRequest } from "./request.js";
 import type { ProgramSummary } from "./summary.js";
-import { pickCodeLoading } from "./variables.js";
+import { pickCodeLoading, showVariables } from "./variables.js";
 
 /** Returns who must approve a call that the policy has not denied, or nothing if it can run at once. */
 export function chooseApprover(
@@ -32,7 +32,7 @@ export function toApprovalRequest(
     (kind === "service"
       ? { name: "service", arguments: JSON.stringify({ ...program, image: container.config.spec.image }) }
       : { name: "shell", arguments: JSON.stringify(program) });
-  const containerEnv = pickCodeLoading(containerVariables(container.config).sessionEnv);
+  const containerEnv = showVariables(pickCodeLoading(containerVariables(container.config).sessionEnv));
   // A repeatable call needs nothing stored to resume it, because its caller sends it again.
   const resumption = isRepeatable ? {} : response?.resumption;
   return {

@@ -17,6 +17,7 @@ import { logScope } from "./log-records.js";
 import { evaluatePolicy } from "./policy.js";
 import type { ContainerFor, ProgramKind, ProgramRequest } from "./request.js";
 import { summarize } from "./summary.js";
+import { showVariables } from "./variables.js";
 
 export interface AuthorizeDeps {
   approvals: Approvals;
@@ -101,7 +102,10 @@ export async function authorize<Kind extends ProgramKind>(
     if (earlier) await approvals.cancel(earlier.id);
     turnLog.for(logScope(caller, container, request))({
       type: "denial",
+      call: request.callId,
+      via: request.via,
       commands: summary.commands,
+      env: showVariables(summary.env),
       reason: decision.reason,
     });
     return deny("policy", request, decision.reason);

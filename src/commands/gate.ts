@@ -12,6 +12,7 @@ import { runRaw } from "./raw.js";
 import type { ContainerFor, ProgramKind, ProgramRequest } from "./request.js";
 import { runService } from "./service.js";
 import { runShell } from "./shell.js";
+import { showVariables } from "./variables.js";
 
 export interface GateDeps extends AuthorizeDeps {
   callLogs: CallLogs;
@@ -43,6 +44,9 @@ export interface Handle<Ending> {
 
 /** The one way to start a caller's program. `authorize` decides, and `start` logs and runs what it has permitted. */
 export class Gate {
+  /** A container's variables can be large, so they are logged with its first command and not with each. */
+  private readonly loggedVariables = new WeakSet<object>();
+
   constructor(private readonly deps: GateDeps) {}
 
   authorize<Kind extends ProgramKind>(
@@ -59,11 +63,15 @@ export class Gate {
     const permitted = permit.redeem();
     const { caller, container, request } = permitted;
     const { callLogs, activity } = this.deps;
+    const { env } = container.config;
+    const container_env = this.loggedVariables.has(env) ? undefined : showVariables(env);
     const log = callLogs.open(
       logScope(caller, container, request),
-      describeForLog(request, container.config, caller.settings),
+      { ...describeForLog(request, container.config, caller.settings), container_env },
       { keepsOutput: request.response?.logsOutput },
     );
+
+    this.loggedVariables.add(env);
 
     const killer = new AbortController();
     const unlink = forwardAbort(permitted.signal, killer);

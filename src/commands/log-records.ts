@@ -4,7 +4,7 @@ import type { Settings } from "../settings/schema.js";
 import type { CommandDetails, TurnScope } from "../turn-log/record.js";
 import type { ProgramRequest } from "./request.js";
 import { summarize } from "./summary.js";
-import { toLoggedVariables } from "./variables.js";
+import { showVariables } from "./variables.js";
 
 export const logScope = (caller: Caller, container: PlannedContainer, { response }: ProgramRequest): TurnScope => ({
   tenant: caller.tenant,
@@ -23,8 +23,8 @@ export function describeForLog(request: ProgramRequest, config: ContainerConfig,
     commands,
     cwd,
     env_names: env ? Object.keys(env) : undefined,
-    env: toLoggedVariables(env),
-    container_env: toLoggedVariables(config.env),
+    env: showVariables(env),
+    image: request.kind === "service" ? config.spec.image : undefined,
     ...(stdin && { stdin: stdin.slice(0, settings.output_length), stdin_bytes: Buffer.byteLength(stdin) }),
   };
 }

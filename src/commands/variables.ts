@@ -1,4 +1,4 @@
-import { MASK } from "../turn-log/redactor.js";
+import { MASK, Redactor } from "../turn-log/redactor.js";
 
 type Variables = Record<string, string>;
 
@@ -19,23 +19,27 @@ const CODE_LOADING_NAMES = [
 ];
 const CODE_LOADING_NAME = new RegExp(`^(?:${CODE_LOADING_NAMES.join("|")})$`);
 
-const CREDENTIAL_NAME = /key|token|secret|passw|pwd|pass$|credential|auth(?!or_)|cookie|dsn/i;
-const MAX_LOGGED_VALUE_LENGTH = 1000;
+const CREDENTIAL_NAME =
+  /key(?!_\d)|token|secret|passw|pwd|(?<!ask)pass$|(^|_)pw($|_)|credential|auth(?!or_)|cookie|dsn|webhook/i;
+/** A credential inside a value, as in a connection string or a URL's query. */
+const CREDENTIAL_FIELD = /((?:password|passwd|pwd|secret|token|key)=)[^;&\s]+/gi;
+const { redactCommand } = new Redactor();
+const MAX_SHOWN_LENGTH = 1000;
 
 export const canChangeWhatRuns = (name: string): boolean => CODE_LOADING_NAME.test(name);
 
-/** Returns the variables that can change what a command runs, or nothing if there are none. */
-export const pickCodeLoading = (variables: Variables): Variables | undefined =>
-  unlessEmpty(Object.entries(variables).filter(([name]) => canChangeWhatRuns(name)));
+export const pickCodeLoading = (variables: Variables): Variables =>
+  Object.fromEntries(Object.entries(variables).filter(([name]) => canChangeWhatRuns(name)));
 
-/** Returns variables as the turn log keeps them. A value whose name suggests a credential is masked. */
-export const toLoggedVariables = (variables: Variables | null | undefined): Variables | undefined =>
-  unlessEmpty(Object.entries(variables ?? {}).map(([name, value]) => [name, toLoggedValue(name, value)]));
+/** Returns variables as the turn log and approvals show them, without credentials, or nothing if there are none. */
+export const showVariables = (variables: Variables | null | undefined): Variables | undefined =>
+  unlessEmpty(Object.entries(variables ?? {}).map(([name, value]) => [name, showValue(name, value)]));
 
-function toLoggedValue(name: string, value: string): string {
+function showValue(name: string, value: string): string {
   if (CREDENTIAL_NAME.test(name)) return MASK;
-  const omitted = value.length - MAX_LOGGED_VALUE_LENGTH;
-  return omitted > 0 ? `${value.slice(0, MAX_LOGGED_VALUE_LENGTH)}[... ${omitted} characters omitted ...]` : value;
+  const masked = redactCommand(value).replace(CREDENTIAL_FIELD, `$1${MASK}`);
+  const omitted = masked.length - MAX_SHOWN_LENGTH;
+  return omitted > 0 ? `${masked.slice(0, MAX_SHOWN_LENGTH)}[... ${omitted} characters omitted ...]` : masked;
 }
 
 const unlessEmpty = (entries: [string, string][]): Variables | undefined =>

@@ -87,6 +87,7 @@ export async function recordAnswer(
   const given = reply.action === "accept" ? decision.safeParse(reply.content).data : undefined;
   const asked = await approvals.findForCall(connection.caller.tenant, state.callId);
   if (!asked) throw askAgain("The question is no longer on record (retention_days).");
+  if (asked.taken && asked.status === "approved") throw askAgain("This approval has been used.");
   await approvals.answer(connection.caller, asked, given ?? { approve: false });
   return state.callId;
 }

@@ -9,4 +9,7 @@ export async function* readEventData({ body }: Pick<Response, "body">): AsyncGen
     parser.feed(decoder.decode(chunk, { stream: true }));
     yield* ready.splice(0);
   }
+  // The parser holds back a last carriage return, in case a line feed follows.
+  parser.feed("\n");
+  yield* ready;
 }

@@ -103,6 +103,7 @@ export class CallLog {
 
   /** Writes a result for each command that has none. It never throws, so it cannot hide why the call ended. */
   close(cause?: unknown, details: ResultDetails = {}): void {
+    // OpenAI's 404s have no code. Here one means that the container was deleted.
     const error = cause === undefined ? undefined : (toApiError(cause).code ?? "not_found");
     ignoringFailure(() => {
       while (this.nextIndex < this.marker.commandCount)

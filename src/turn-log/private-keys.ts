@@ -1,50 +1,65 @@
 const HEADER = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----/g;
+/** A header, a footer, a line break as JSON escapes it, or a word of base64 characters, which is captured. */
+const TOKEN = /-----(?:BEGIN|END)|\\[rn]|([A-Za-z0-9+/]+={0,2})/g;
+const BREAK = String.raw`(?:\s|\\{1,4}[rn])`;
+const ONLY_BREAKS = new RegExp(`^${BREAK}*$`);
 
-/** White space, or a line break as JSON escapes it. */
-const BREAK = String.raw`(?:\s|\\{1,4}[rn]){0,200}`;
-const ENCRYPTION_FIELDS = new RegExp(`${BREAK}Proc-Type: 4,ENCRYPTED${BREAK}DEK-Info: [\\w-]{1,40},\\w{1,64}`, "y");
-const BASE64_WORD = new RegExp(`(${BREAK})([A-Za-z0-9+/]*={0,2})`, "y");
-const FOOTER = new RegExp(`${BREAK}-----END`, "y");
+/** A key's last line can be short. In a command it must stand alone before the footer. */
+const LAST_LINE_OF_COMMAND = new RegExp(`(${BREAK}{1,200})([A-Za-z0-9+/]{2,20}={0,2})(?=${BREAK}{0,200}-----END)`, "y");
+/** In output it can follow a prefix, such as a line number, and it can be cut off. */
+const LAST_LINE_OF_OUTPUT = new RegExp(
+  String.raw`(${BREAK}{1,200}[^\n\\]{0,200}?)([A-Za-z0-9+/]{2,20}={0,2})(?=\r?\n|\\|$| +-----END)`,
+  "y",
+);
 
-/** The lines of a key are 64 or 70 characters long, except the last. */
-const MIN_FULL_LINE_LENGTH = 32;
+const MIN_LINE_LENGTH = 20;
+/** Room between two lines of a key, for encryption fields, a prefix, or a note that output was left out. */
+const MAX_GAP = 300;
 
-/**
- * Masks the body of each private key, and keeps its header and footer. Ordinary words consist of base64 characters
- * too, so a word counts as part of the key only if it looks like one of its lines.
- */
-export function maskPrivateKeys(text: string, mask: string): string {
+interface Range {
+  start: number;
+  end: number;
+}
+
+/** Masks the lines of each private key. Its header, its footer and any other text among its lines are kept. */
+export function maskPrivateKeys(text: string, mask: string, isCommand: boolean): string {
   let masked = "";
   let copiedTo = 0;
   for (const { 0: header, index } of text.matchAll(HEADER)) {
-    const body = findBody(text, index + header.length);
-    if (!body) continue;
-    masked += text.slice(copiedTo, body.start) + mask;
-    copiedTo = body.end;
+    for (const { start, end } of findKeyLines(text, index + header.length, isCommand)) {
+      const between = text.slice(copiedTo, start);
+      // Lines that follow each other share one mask.
+      if (!masked || !ONLY_BREAKS.test(between)) masked += between + mask;
+      copiedTo = end;
+    }
   }
   return masked + text.slice(copiedTo);
 }
 
-/** Before a footer, the body is all lines. With no footer, as when output was cut off, it is only the full ones. */
-function findBody(text: string, afterHeader: number): { start: number; end: number } | undefined {
-  let position = afterHeader + (matchAt(ENCRYPTION_FIELDS, text, afterHeader)?.[0].length ?? 0);
-  let start: number | undefined;
-  let endOfFullLines: number | undefined;
-  let hasShortLine = false;
-  for (;;) {
-    const [whole = "", space = "", word = ""] = matchAt(BASE64_WORD, text, position) ?? [];
-    // Programs have lower-case names, and random base64 almost always has a capital or padding.
-    if (!/[A-Z=]/.test(word)) break;
-    start ??= position + space.length;
-    position += whole.length;
-    hasShortLine ||= word.length < MIN_FULL_LINE_LENGTH;
-    if (!hasShortLine) endOfFullLines = position;
+function findKeyLines(text: string, afterHeader: number, isCommand: boolean): Range[] {
+  const lines: Range[] = [];
+  let position = afterHeader;
+  for (let token = matchFrom(TOKEN, text, position); token; token = TOKEN.exec(text)) {
+    const { 0: whole, 1: word = "", index: start } = token;
+    if (whole.startsWith("-") || start - position > MAX_GAP) break;
+    if (word.length < MIN_LINE_LENGTH || !looksRandom(word)) continue;
+    position = start + word.length;
+    lines.push({ start, end: position });
   }
-  const end = matchAt(FOOTER, text, position) ? position : endOfFullLines;
-  return start === undefined || end === undefined ? undefined : { start, end };
+
+  const lastLine = isCommand ? LAST_LINE_OF_COMMAND : LAST_LINE_OF_OUTPUT;
+  const [, prefix = "", word = ""] = (lines.length > 0 && matchFrom(lastLine, text, position)) || [];
+  const start = position + prefix.length;
+  return word.length >= 4 && looksRandom(word) ? [...lines, { start, end: start + word.length }] : lines;
 }
 
-function matchAt(sticky: RegExp, text: string, position: number): RegExpExecArray | null {
-  sticky.lastIndex = position;
-  return sticky.exec(text);
+/** Paths and programs' names consist of base64 characters too, but far fewer of theirs are capitals. */
+function looksRandom(word: string): boolean {
+  const sample = word.slice(0, 64);
+  return word.endsWith("=") || sample.replace(/[^A-Z]/g, "").length >= Math.max(2, sample.length / 8);
+}
+
+function matchFrom(pattern: RegExp, text: string, position: number): RegExpExecArray | null {
+  pattern.lastIndex = position;
+  return pattern.exec(text);
 }

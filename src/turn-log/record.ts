@@ -10,6 +10,8 @@ export interface CommandDetails {
   tool: string;
   via?: Via | undefined;
   commands: string[];
+  /** For a service, whose command follows the image's entrypoint. */
+  image?: string | undefined;
   cwd?: string | null | undefined;
   env_names?: string[] | undefined;
   env?: Record<string, string> | undefined;
@@ -43,7 +45,7 @@ export type TurnEvent =
       calls?: { id: string; name: string; arguments: string }[];
     }
   | { type: "approval"; id: string; status: string; commands: string[]; by?: string | null; reason?: string | null }
-  | { type: "denial"; commands: string[]; reason: string }
+  | ({ type: "denial"; reason: string } & Pick<CommandDetails, "call" | "via" | "commands" | "env">)
   | ({ type: "command" } & CommandDetails)
   | ({ type: "result"; call: string; index: number } & ResultDetails)
   | { type: "network_refusal"; domain: string; reason: string }

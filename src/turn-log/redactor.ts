@@ -40,21 +40,21 @@ export class Redactor {
   /** For output and prose. A tenant can declare any text a secret, so its secrets are masked only in its own text. */
   readonly redact = (text: string, tenant?: string): string => {
     const tenantSecrets = [...((tenant !== undefined && this.byTenant.get(tenant)) || [])].flat();
-    return this.maskCredentials(text, tenantSecrets).replace(URL_PASSWORD, `$1${MASK}`);
+    return this.maskCredentials(text, tenantSecrets, false).replace(URL_PASSWORD, `$1${MASK}`);
   };
 
   /** For text that a shell runs. No tenant's secret is masked, or a caller could hide a command by declaring it one. */
   readonly redactCommand = (text: string): string =>
-    this.maskCredentials(text, []).replace(
+    this.maskCredentials(text, [], true).replace(
       URL_PASSWORD,
       (_, user: string, password: string) => user + password.replace(UP_TO_SHELL_SYNTAX, MASK),
     );
 
-  private maskCredentials(text: string, tenantSecrets: string[]): string {
+  private maskCredentials(text: string, tenantSecrets: string[], isCommand: boolean): string {
     const secrets = [...this.operatorSecrets, ...tenantSecrets].flatMap((secret) =>
       secret && secret.length >= MIN_SECRET_LENGTH ? secret : [],
     );
-    return maskPrivateKeys(maskSecrets(text, secrets, MASK), MASK)
+    return maskPrivateKeys(maskSecrets(text, secrets, MASK), MASK, isCommand)
       .replace(TOKEN, MASK)
       .replace(AUTHORIZATION, (whole, scheme: string, word: string) =>
         isCredential(scheme, word) ? scheme + MASK : whole,

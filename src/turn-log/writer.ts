@@ -2,6 +2,7 @@ import { EventEmitter } from "node:events";
 import { appendFileSync, closeSync, mkdirSync, openSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { randomHex } from "../protocol/ids.js";
+import { isObject } from "../util/json.js";
 import { DAY_MS } from "../util/time.js";
 import { turnLogDir, turnLogFiles } from "./files.js";
 import { type LogTurn, TURN_LOG_VERSION, type TurnEvent, type TurnScope } from "./record.js";
@@ -15,6 +16,8 @@ export interface TurnLogOptions {
 
 /** The fields that hold prose or output. All others are redacted as commands are. */
 const FREE_TEXT = new Set(["instructions", "text", "reasoning", "arguments", "stdout", "stderr"]);
+/** The fields that hold variables, whose values are redacted as prose is. */
+const VARIABLES = new Set(["env", "container_env"]);
 
 /** Appends JSON lines. Each start and each failed write begins a new file, so a torn line is always a file's last. */
 export class TurnLog {
@@ -26,7 +29,9 @@ export class TurnLog {
 
   for(scope: TurnScope): LogTurn {
     const { redactor } = this.options;
-    const redact = (field: string, value: unknown) => {
+    const redact = (field: string, value: unknown): unknown => {
+      if (VARIABLES.has(field) && isObject(value))
+        return Object.fromEntries(Object.entries(value).map(([name, text]) => [name, redact("text", text)]));
       if (typeof value !== "string") return value;
       return FREE_TEXT.has(field) ? redactor.redact(value, scope.tenant) : redactor.redactCommand(value);
     };

@@ -10,6 +10,7 @@ test.for([
   ["!a#+(b)", ["!a#+(b)"], ["c", "!a#b"]],
   ["{1..3}", ["{1..3}"], ["2"]],
   ["a\\*", ["a*"], ["ab"]],
+  ["a ", ["a"], ["a "]],
   [".", ["a", ".b/c"], []],
 ])("%s matches %j and not %j", ([pattern, matching, others]) => {
   expect([...matching, ...others].filter((path) => matches(pattern, path))).toEqual(matching);

@@ -71,11 +71,15 @@ describe("a variable that changes what runs", () => {
     expect(await authorize(settings, shell({ commands: ["ls"] }), container)).toMatchObject(denial);
   });
 
-  test("is shown to whoever approves", async () => {
-    const container = await create({ env: { GIT_PAGER: "./pager", PLAIN: "x" } });
+  test("is shown to whoever approves, unless it is a credential", async () => {
+    const container = await create({
+      env: { GIT_ASKPASS: "./ask", GIT_TOKEN: "hunter2", PIP_INDEX_URL: "https://a:b@c", PLAIN: "x" },
+    });
     const request = shell({ commands: ["git log"] }, { author: "model" });
     const { approval } = await authorize({ approval: "client", policy: { allow: ["git"] } }, request, container);
-    expect(describeCall(approval)).toBe('$ git log\nwith container_env: {"GIT_PAGER":"./pager"}');
+    expect(describeCall(approval)).toBe(
+      '$ git log\nwith container_env: {"GIT_ASKPASS":"./ask","GIT_TOKEN":"[redacted]","PIP_INDEX_URL":"https://a:[redacted]@c"}',
+    );
   });
 });
 
@@ -158,12 +162,19 @@ describe("every command gets a result", () => {
 describe("the log has a command's inputs", () => {
   test("its variables and the container's, without the values of credentials", async () => {
     const container = await create({ env: { MODE: "ci", DB_PASSWORD: "hunter2" } });
-    const request = shell({ commands: ["true"], env: { A: "b", API_TOKEN: "hunter3" } });
+    const request = shell({
+      commands: ["true"],
+      env: { A: "b", MYSQL_PW: "hunter3", DB: "Server=x;Password=hunter4;a" },
+    });
     await gate.start(await authorize({}, request, container), {}).result;
     expect((await recordsOf(request))[0]).toMatchObject({
-      env: { A: "b", API_TOKEN: "[redacted]" },
+      env: { A: "b", MYSQL_PW: "[redacted]", DB: "Server=x;Password=[redacted];a" },
       container_env: { MODE: "ci", DB_PASSWORD: "[redacted]" },
     });
+
+    const next = shell({ commands: ["true"] });
+    await gate.start(await authorize({}, next, container), {}).result;
+    expect((await recordsOf(next))[0]).not.toHaveProperty("container_env");
   });
 
   test("the start of its stdin, and how much there was", async () => {

@@ -64,6 +64,7 @@ test("an approval runs the same call, for the same key, in time, once", async ()
 
   const results = await Promise.all([round(mine, args, approved), round(mine, args, approved)]);
   expect(results.filter(({ isError }) => isError)).toHaveLength(1);
+  expect(await refusal(mine, args, approved)).toContain("has been used");
   expect(await listing(args.container_id)).toMatch(/^tmp\.\w+\n$/);
 
   const later = { ...approved, requestState: (await round(mine, args)).requestState };

@@ -6,7 +6,7 @@ import { chunkSizes, cut, wideText } from "../support/chunks.js";
 
 test("a model's stream gives the same events, however it is cut and whatever ends its lines", async () => {
   const framing = fc.record({
-    lineEnd: fc.constantFrom("\n", "\r\n"),
+    lineEnd: fc.constantFrom("\n", "\r\n", "\r"),
     before: fc.constantFrom("", ": ping\n\n", "event: x\n"),
   });
   await fc.assert(

@@ -75,7 +75,7 @@ test("a restart between commands is told once", async () => {
 
 test("garbage on the channel is survived", async () => {
   const id = await create();
-  expect(await asRoot(sandboxOf(dataDir, id), "head -c 3M /dev/urandom > /proc/1/fd/1 && echo sent")).toBe("sent");
+  expect(await asRoot(sandboxOf(dataDir, id), "yes garbage | head -c 9999 > /proc/1/fd/1; echo $?")).toBe("0");
   expect((await run(id, "echo fine")).stdout).toBe("fine\n");
 });
 

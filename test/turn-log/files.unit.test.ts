@@ -7,6 +7,7 @@ import { Redactor } from "../../src/turn-log/redactor.js";
 import { TurnLog } from "../../src/turn-log/writer.js";
 import { collect } from "../support/api.js";
 import { folderWith } from "../support/folder.js";
+import { turnLogOf } from "../support/turn-log.js";
 
 function logIn(dataDir, rotateAtBytes = 1 << 20) {
   const log = new TurnLog({ dataDir, rotateAtBytes, redactor: new Redactor() });
@@ -78,4 +79,13 @@ test("a follower waits for the rest of a line, and finds new files and new agent
   expect(await next()).toBe("agent");
   following.abort();
   expect(await next()).toBeUndefined();
+});
+
+test("a tenant's secret is masked in variables, and not in commands", async () => {
+  const [dataDir, redactor] = [folderWith(), new Redactor()];
+  redactor.learn("t", ["plain words"]);
+  const log = new TurnLog({ dataDir, rotateAtBytes: 9999, redactor });
+  log.for({ tenant: "t", session: "s" })({ type: "command", commands: ["plain words"], env: { A: "plain words" } });
+  log.close();
+  expect(await turnLogOf(dataDir)).toMatchObject([{ commands: ["plain words"], env: { A: "[redacted]" } }]);
 });

@@ -16,7 +16,7 @@ test.for([
   [`token: Bearer ${"c3".repeat(15)};id`, "token: Bearer [redacted];id"],
   ["postgres://app:hunter2@db/x", "postgres://app:[redacted]@db/x"],
   ["echo operator-secret!", "echo [redacted]!"],
-  [`${HEADER}\nAAAA\nBB==\n${FOOTER}\ntouch x`, `${HEADER}\n[redacted]\n${FOOTER}\ntouch x`],
+  [`${HEADER}\n${KEY_LINE}\nBB==\n${FOOTER}\ntouch x`, `${HEADER}\n[redacted]\n${FOOTER}\ntouch x`],
   [`# ${HEADER}\n${KEY_LINE}\nRscript x`, `# ${HEADER}\n[redacted]\nRscript x`],
 ])("%j is redacted to %j", ([text, masked]) => {
   expect([redact(text), redactCommand(text)]).toEqual([masked, masked]);
@@ -26,6 +26,8 @@ test.for([
   `# ${HEADER}\ntouch x`,
   `# ${HEADER}\nreboot\n${FOOTER}`,
   `# ${HEADER}\n${"/".repeat(60)}sbin/reboot`,
+  `# ${HEADER}\n/mnt/data/A${"a".repeat(40)}`,
+  `# ${HEADER}\n/mnt/data/Tool Argument\n${FOOTER}`,
   "echo a://b:;reboot;@",
   "echo a://b:`reboot`@",
   "A=Bearer /usr/local/bin/Program2",
@@ -49,7 +51,7 @@ test.for([
   ["EC", pem("ec", { namedCurve: "P-256" }, { type: "sec1" })],
   ["Ed25519", pem("ed25519", {}, { type: "pkcs8" })],
 ])("no line of a real %s key is kept, however it is printed", ([, key]) => {
-  const lines = key.split("\n").filter((line) => /^[\w+/=]{20,}$/.test(line));
+  const lines = key.split("\n").filter((line) => /^[\w+/=]{12,}$/.test(line));
   const cutOff = key.slice(0, key.indexOf(lines[0]) + lines[0].length);
   const forms = [
     key,
@@ -58,12 +60,19 @@ test.for([
     key.replaceAll("\n", " "),
     JSON.stringify(key),
     cutOff,
+    key.replace(/^(?=.)/gm, "    12\t"),
+    key.replace(/^(?=.)/gm, "+"),
+    key.replace(/^(?=.)/gm, "keys/server.pem:7:"),
   ];
   for (const form of forms) {
     const masked = redact(`before ${form}\nafter`);
     expect(lines.filter((line) => masked.includes(line))).toEqual([]);
     expect(masked).toMatch(/^before .*\[redacted\].*\nafter$/s);
   }
+});
+
+test("a key that is cut off in a line is masked to its end", () => {
+  expect(redact(`${HEADER}\n${KEY_LINE}\n${KEY_LINE.slice(0, 12)}\nDone`)).toBe(`${HEADER}\n[redacted]\nDone`);
 });
 
 test("a command on a line of its own is kept, whatever secrets and parts of secrets are around it", () => {
@@ -86,7 +95,7 @@ test("a command on a line of its own is kept, whatever secrets and parts of secr
       { maxLength: 8 },
     )
     .map((pieces) => pieces.join(""));
-  const command = fc.stringMatching(/^[a-z/]{1,70}( [a-z0-9/.]{1,40}){0,3}$/);
+  const command = fc.stringMatching(/^[a-z/]{0,40}[A-Z]?[a-z]{1,30}( [A-Z]?[a-z0-9/.]{1,40}){0,3}$/);
   fc.assert(
     fc.property(noise, command, noise, (before, line, after) => {
       expect(redactCommand(`${before}\n${line}\n${after}`)).toContain(`\n${line}\n`);

@@ -126,7 +126,7 @@ export class Context {
       const when = { tokens: Math.max(0, threshold - this.fixedTokens) };
       this.groups = await runStage(this.groups, { strategy: "summarize", when, keep: 1 }, inputs);
     }
-    const adaptForOlderSdks = this.groups !== unsummarized;
+    const isForClient = this.groups !== unsummarized;
     if (pipeline.length > 0) await this.runPipeline(inputs);
 
     if (this.tokens === tokensBefore) return;
@@ -134,7 +134,7 @@ export class Context {
       type: "compacted",
       tokensBefore,
       tokensAfter: this.tokens,
-      conversation: adaptForOlderSdks ? this.conversation : undefined,
+      conversation: isForClient ? this.conversation : undefined,
     });
   }
 

@@ -55,6 +55,7 @@ export async function runPython(
     home: `/tmp/.shellyard-python-${container.id}`,
     seconds: limitMs / 1000,
     grace,
+    // A kernel that a released server started may still be running, so these keys cannot be renamed.
     cell: { code, grace, figures: folder, most_figures: MAX_FIGURES },
   });
   const command: CommandRequest = {

@@ -143,7 +143,7 @@ export class HostedCalls {
 
     const recorded = { ...call, commands, server: { label: action.serverLabel, url: action.serverUrl } };
     const outcome = await approvals.obtain(
-      { caller, mode: "client", call: recorded, containerId: containerId, responseId: response.id },
+      { caller, mode: "client", call: recorded, containerId, responseId: response.id },
       { signal },
     );
     if (outcome.type === "refused") return { type: "refuse", message: outcome.message };

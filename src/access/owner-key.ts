@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../settings/schema.js";
-import { writeOnce } from "../store/write-once.js";
+import { writeOnce } from "../store/data-dir/write-once.js";
 
 export interface OwnerKey {
   value: string;

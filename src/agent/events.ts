@@ -11,6 +11,7 @@ import type {
 import type { CommandOutput, ShellAction } from "../protocol/exec.js";
 import type { CodeOutput } from "../protocol/items.js";
 import type { McpOutcome } from "../protocol/mcp.js";
+import type { Warning } from "../protocol/warnings.js";
 
 export interface McpAction {
   type: "mcp";
@@ -48,7 +49,14 @@ export type AgentEvent =
   | { type: "reasoning"; delta: string }
   | { type: "reasoning.end"; carry?: ProviderState | undefined }
   /** The model has finished a step. Its calls, if any, follow. */
-  | { type: "step.end"; reason: FinishReason; usage: TokenUsage; message: AssistantMessage; durationMs: number }
+  | {
+      type: "step.end";
+      reason: FinishReason;
+      usage: TokenUsage;
+      message: AssistantMessage;
+      durationMs: number;
+      warning?: Warning | undefined;
+    }
   /** Tokens spent on something other than a step. */
   | { type: "usage"; usage: TokenUsage }
   /** `conversation` is there if the client is to hold the result. */

@@ -1,24 +1,9 @@
-import type { IncomingMessage } from "node:http";
 import { pipeline } from "node:stream/promises";
 import type { Containers } from "../containers/containers.js";
 import { getArchive, putArchive } from "../containers/files/archives.js";
 import { type Route, route } from "../http/route.js";
+import { streamedBody } from "../http/streamed-body.js";
 import { archiveQuery, TAR_TYPE, unpackedArchive } from "../protocol/archives.js";
-import { errors } from "../protocol/errors.js";
-
-/**
- * Yields a request's body. If the reader stops early, the rest is discarded, so that a client that is still sending
- * gets the answer.
- */
-export async function* streamedBody(request: IncomingMessage): AsyncGenerator<Buffer> {
-  try {
-    yield* request.iterator({ destroyOnReturn: false });
-  } catch (error) {
-    throw request.destroyed && !request.complete ? errors.cancelled() : error;
-  } finally {
-    request.resume();
-  }
-}
 
 export const archiveRoutes = (containers: Containers): Route[] => [
   route({

@@ -1,16 +1,16 @@
 import type { Idempotency } from "../access/idempotency.js";
 import { keyed, type Route, route } from "../http/route.js";
-import { deletion, pageOf } from "../protocol/common.js";
+import { deletion, pageOf, pageQuery } from "../protocol/common.js";
 import {
   addItemsRequest,
   conversation,
   createConversationRequest,
   updateConversationRequest,
 } from "../protocol/conversations.js";
-import { newId } from "../protocol/ids.js";
 import { item } from "../protocol/items.js";
 import { includeQuery, listItemsQuery } from "../protocol/responses.js";
 import type { Conversations } from "../responses/conversations.js";
+import { present } from "../responses/input/resolve-items.js";
 
 export const conversationRoutes = (conversations: Conversations, idempotency: Idempotency): Route[] => [
   route({
@@ -19,16 +19,23 @@ export const conversationRoutes = (conversations: Conversations, idempotency: Id
     summary: "Create a conversation",
     body: createConversationRequest,
     returns: conversation,
-    handle: (context) =>
-      idempotency.remember(keyed(context), () =>
-        conversations.create(
-          context.tenant,
-          newId("conversation"),
-          context.body.metadata ?? {},
-          context.body.items ?? [],
-        ),
-      ),
+    handle(context) {
+      const { caller, body, memory } = context;
+      return idempotency.remember(keyed(context), () =>
+        conversations.create(caller, body.metadata ?? {}, body.items ?? [], memory),
+      );
+    },
   }),
+
+  route({
+    method: "get",
+    path: "/conversations",
+    summary: "List conversations",
+    query: pageQuery,
+    returns: pageOf(conversation),
+    handle: ({ tenant, query }) => conversations.list(tenant, query),
+  }),
+
   route({
     method: "get",
     path: "/conversations/{conversation_id}",
@@ -59,7 +66,7 @@ export const conversationRoutes = (conversations: Conversations, idempotency: Id
     returns: pageOf(item),
     handle: (context) =>
       idempotency.remember(keyed(context), () =>
-        conversations.addItems(context.tenant, context.params.conversation_id, context.body.items),
+        conversations.addItems(context.caller, context.params.conversation_id, context.body.items, context.memory),
       ),
   }),
   route({
@@ -68,8 +75,8 @@ export const conversationRoutes = (conversations: Conversations, idempotency: Id
     summary: "List a conversation's items",
     query: listItemsQuery,
     returns: pageOf(item),
-    handle: ({ tenant, params, query }) =>
-      conversations.listItems(tenant, params.conversation_id, query, query.include),
+    handle: ({ tenant, params, query, memory }) =>
+      conversations.listItems(tenant, params.conversation_id, query, memory),
   }),
   route({
     method: "get",
@@ -77,8 +84,8 @@ export const conversationRoutes = (conversations: Conversations, idempotency: Id
     summary: "Retrieve an item of a conversation",
     query: includeQuery,
     returns: item,
-    handle: ({ tenant, params, query }) =>
-      conversations.retrieveItem(tenant, params.conversation_id, params.item_id, query.include),
+    handle: async ({ tenant, params, query, memory }) =>
+      present(await conversations.retrieveItem(tenant, params.conversation_id, params.item_id, memory), query.include),
   }),
   route({
     method: "delete",

@@ -34,7 +34,7 @@ export function execRoute({ containers, gate, idempotency }: Deps): Route {
       keyed(context),
       newId("call"),
       async ({ id, answer, save, markEffects }) => {
-        const { caller, params, body, signal, response } = context;
+        const { caller, params, body, signal, memory, response } = context;
         if (answer) return stream ? replay(answer, stream) : answer;
 
         const begin = () => {
@@ -49,6 +49,7 @@ export function execRoute({ containers, gate, idempotency }: Deps): Route {
         const permit = requirePermit(await gate.authorize(caller, container, request, { signal, onWait: begin }));
 
         const handle = gate.start(permit, {
+          memory,
           onStart: begin,
           onOutput: (command_index, name, text) =>
             stream?.send({ type: "exec.output.delta", command_index, delta: { [name]: text } }),

@@ -27,7 +27,7 @@ export const fileRoutes = (files: Files, rules: FormRules, idempotency: Idempote
     handle: (context) =>
       withForm(context, rules, (form) =>
         idempotency.remember(form.keyed, () =>
-          files.create(context.tenant, form.files[0], parse(fileFields, form.fields)),
+          files.create(context.caller, form.files[0], parse(fileFields, form.fields)),
         ),
       ),
   }),

@@ -3,6 +3,7 @@ import { encodeFrame, FRAMES_TYPE, FrameKind } from "../channel/frames.js";
 import { BadFrames, readRawRequest } from "../channel/raw-request.js";
 import type { Gate } from "../commands/gate.js";
 import { requirePermit } from "../commands/gate.js";
+import { defaultTimeoutMs } from "../commands/limits.js";
 import type { Containers } from "../containers/containers.js";
 import { parseJson } from "../http/json-body.js";
 import { keepAlive } from "../http/keep-alive.js";
@@ -13,6 +14,7 @@ import { newId } from "../protocol/ids.js";
 import { parse } from "../protocol/parse.js";
 import { forwardAbort, unlessAborted } from "../util/signals.js";
 import { copyWithBackpressure, waitForDrain } from "../util/streams.js";
+import { MAX_TIMER_MS } from "../util/time.js";
 
 /** While stdin is held back the socket is not read, and only a write can show that the client has gone. */
 const PROBE_EVERY_MS = 1000;
@@ -51,6 +53,9 @@ export async function serveRawExec(
   const end = (ending: RawExecEnding) => response.end(encodeFrame(FrameKind.ending, JSON.stringify(ending)));
   try {
     const program = parse(rawExecRequest, parseJson(opening));
+    // A pause in the command's input or in its reader, such as a pager, is allowed for as long as the command may run.
+    const timeoutMs = program.timeout_ms ?? defaultTimeoutMs(caller.settings);
+    response.setTimeout(Math.min(timeoutMs + caller.settings.client_timeout_ms, MAX_TIMER_MS));
     const asked = { kind: "raw", program, author: "caller", via: "raw_exec", callId: newId("call") } as const;
     const container = await containers.open(caller.tenant, params.container_id);
     const permit = requirePermit(

@@ -39,7 +39,7 @@ export const responseRoutes = ({ responses, idempotency }: Deps): Route[] => [
     body: createResponseRequest,
     returns: responseSchema,
     async handle(context) {
-      const { tenant, body, signal } = context;
+      const { tenant, body, signal, memory } = context;
       const wire = new EventStream<WireEvent>(context.response);
       const stream = body.stream ? adaptForOlderSdks(context.request.headers, wire) : undefined;
       try {
@@ -49,13 +49,13 @@ export const responseRoutes = ({ responses, idempotency }: Deps): Route[] => [
           (attempt) => {
             if (!attempt.isRepeat) return create(responses, context, attempt, stream);
             forbidRetry(context.response);
-            return responses.repeat(tenant, attempt, body.include ?? [], stream);
+            return responses.repeat(tenant, attempt, body.include ?? [], { sink: stream, memory });
           },
         );
         if (!stream) return response;
         if (!response.background) return undefined;
 
-        await responses.stream(tenant, response.id, -1, stream, signal);
+        await responses.stream(tenant, response.id, -1, { sink: stream, signal, memory });
         return undefined;
       } finally {
         if (stream && wire.isOpen) wire.end();
@@ -68,7 +68,7 @@ export const responseRoutes = ({ responses, idempotency }: Deps): Route[] => [
     summary: "Summarize a conversation into a compaction item",
     body: compactRequest,
     returns: compactedResponse,
-    handle: ({ caller, body, signal }) => responses.compact(caller, body, signal),
+    handle: ({ caller, body, signal, memory }) => responses.compact(caller, body, { signal, memory }),
   }),
   route({
     method: "post",
@@ -76,9 +76,9 @@ export const responseRoutes = ({ responses, idempotency }: Deps): Route[] => [
     summary: "Estimate a request's input tokens",
     body: createResponseRequest.partial({ model: true }),
     returns: inputTokens,
-    handle: async ({ tenant, body }) => ({
+    handle: async ({ caller, body, memory }) => ({
       object: "response.input_tokens" as const,
-      input_tokens: await responses.countInputTokens(tenant, { ...body, model: body.model ?? "" }),
+      input_tokens: await responses.countInputTokens(caller, { ...body, model: body.model ?? "" }, memory),
     }),
   }),
   route({
@@ -87,16 +87,14 @@ export const responseRoutes = ({ responses, idempotency }: Deps): Route[] => [
     summary: "Retrieve a response, or its stream of events",
     query: retrieveResponseQuery,
     returns: responseSchema,
-    async handle({ tenant, params, query, signal, request, response }) {
-      if (!query.stream) return responses.retrieve(tenant, params.response_id, query.include);
+    async handle({ tenant, params, query, signal, memory, request, response }) {
+      if (!query.stream) return responses.retrieve(tenant, params.response_id, memory, query.include);
       const wire = new EventStream<WireEvent>(response);
-      await responses.stream(
-        tenant,
-        params.response_id,
-        query.starting_after,
-        adaptForOlderSdks(request.headers, wire),
+      await responses.stream(tenant, params.response_id, query.starting_after, {
+        sink: adaptForOlderSdks(request.headers, wire),
         signal,
-      );
+        memory,
+      });
       return wire.end();
     },
   }),
@@ -111,8 +109,9 @@ export const responseRoutes = ({ responses, idempotency }: Deps): Route[] => [
     method: "post",
     path: "/responses/{response_id}/cancel",
     summary: "Cancel a background response",
+    storesNothingNew: true,
     returns: responseSchema,
-    handle: ({ tenant, params }) => responses.cancel(tenant, params.response_id),
+    handle: ({ tenant, params, memory }) => responses.cancel(tenant, params.response_id, memory),
   }),
   route({
     method: "get",
@@ -120,7 +119,7 @@ export const responseRoutes = ({ responses, idempotency }: Deps): Route[] => [
     summary: "List the items that a response was given",
     query: listItemsQuery,
     returns: pageOf(item),
-    handle: ({ tenant, params, query }) => responses.listInput(tenant, params.response_id, query, query.include),
+    handle: ({ tenant, params, query, memory }) => responses.listInput(tenant, params.response_id, query, memory),
   }),
 ];
 
@@ -143,7 +142,14 @@ async function create(
   const { response, error } = await responses.create(
     context.caller,
     context.body,
-    { id: attempt.id, sink, onEffect, onWait, onWarnings: (found) => setWarningHeader(context.response, found) },
+    {
+      id: attempt.id,
+      memory: context.memory,
+      sink,
+      onEffect,
+      onWait,
+      onWarnings: (found) => setWarningHeader(context.response, found),
+    },
     context.signal,
   );
   // Once a keep-alive has sent the status, only the response itself can tell of a failure.

@@ -32,7 +32,7 @@ export const skillRoutes = (skills: Skills, drafts: Drafts, idempotency: Idempot
     returns: skill,
     handle: (context) =>
       withForm(context, skillFiles(drafts), ({ files, keyed }) =>
-        idempotency.remember(keyed, () => skills.create(context.tenant, files)),
+        idempotency.remember(keyed, () => skills.create(context.caller, files)),
       ),
   }),
   route({
@@ -81,7 +81,7 @@ export const skillRoutes = (skills: Skills, drafts: Drafts, idempotency: Idempot
     handle: (context) =>
       withForm(context, skillFiles(drafts), ({ fields, files, keyed }) =>
         idempotency.remember(keyed, () =>
-          skills.createVersion(context.tenant, context.params.skill_id, files, parse(versionFields, fields).default),
+          skills.createVersion(context.caller, context.params.skill_id, files, parse(versionFields, fields).default),
         ),
       ),
   }),

@@ -3,11 +3,11 @@ import type { Containers } from "../containers/containers.js";
 import type { Snapshots } from "../containers/files/snapshots.js";
 import { sendDownload } from "../http/download.js";
 import { keyed, type Route, route } from "../http/route.js";
+import { streamedBody } from "../http/streamed-body.js";
 import { TAR_TYPE } from "../protocol/archives.js";
 import { deletion, pageOf, pageQuery } from "../protocol/common.js";
 import { errors } from "../protocol/errors.js";
 import { createSnapshotRequest, importSnapshotQuery, snapshot } from "../protocol/snapshots.js";
-import { streamedBody } from "./archives.js";
 
 export const snapshotRoutes = (containers: Containers, snapshots: Snapshots, idempotency: Idempotency): Route[] => [
   route({
@@ -18,8 +18,8 @@ export const snapshotRoutes = (containers: Containers, snapshots: Snapshots, ide
     returns: snapshot,
     handle: (context) =>
       idempotency.remember(keyed(context), async () => {
-        const { tenant, params, body, signal } = context;
-        return snapshots.take(await containers.open(tenant, params.container_id), body, signal);
+        const { caller, tenant, params, body, signal } = context;
+        return snapshots.take(caller, await containers.open(tenant, params.container_id), body, signal);
       }),
   }),
   route({
@@ -31,7 +31,7 @@ export const snapshotRoutes = (containers: Containers, snapshots: Snapshots, ide
     returns: snapshot,
     async handle({ caller, query, request }) {
       if (!request.is(TAR_TYPE)) throw errors.invalid(null, `Send the snapshot as the body, of type ${TAR_TYPE}.`);
-      return snapshots.import(caller.tenant, query.name, streamedBody(request), caller.settings.max_disk);
+      return snapshots.import(caller, query.name, streamedBody(request), caller.settings.max_disk);
     },
   }),
   route({

@@ -1,18 +1,30 @@
 import { createReconciler, expireIdle, touchLinked } from "../containers/sweeps.js";
+import { shrinkDatabase } from "../store/database/shrink.js";
 import { createUploadPurger } from "../uploads/purge.js";
 import { DAY_MS } from "../util/time.js";
+import type { Job } from "./sweeper.js";
 import type { Parts } from "./wire.js";
 
 /** The jobs that the sweeper runs every `sweep_interval_ms`, by name. */
-export function createBackgroundJobs(parts: Parts): Record<string, () => unknown> {
-  const { store, runtime, pool, containers, servers, peers, approvals } = parts;
+export function createBackgroundJobs(parts: Parts): Record<string, Job> {
+  const { store, runtime, pool, containers, servers, peers, approvals, disk } = parts;
+  // These jobs free space, so if the disk is full they get some of the reserve for their next run.
+  const withRoom = (job: () => Promise<void>) => () =>
+    job().catch((error) => {
+      disk?.makeRoom();
+      throw error;
+    });
   return {
     pool: () => pool.maintain(),
     expiry: () => expireIdle(containers),
-    engine: createReconciler({ containers, runtime, servers, launcher: pool.launcher, store: store.containers }),
+    engine: createReconciler({ containers, runtime, servers, launcher: pool.launcher, store }),
     approvals: () => approvals.expireOverdue(),
-    uploads: createUploadPurger(store),
-    retention: () => purgeOldRecords(parts),
+    uploads: withRoom(createUploadPurger(store)),
+    retention: withRoom(() => purgeOldRecords(parts)),
+    disk: async (signal) => {
+      await shrinkDatabase(store.db, signal);
+      disk?.refill();
+    },
     ...(servers.hasPeers && {
       links: () => touchLinked(containers, peers),
       takeOver: () => servers.isStopping || takeOverFromDeadServers(parts),
@@ -28,9 +40,11 @@ export async function takeOverFromDeadServers({ containers, recovery, servers, c
 }
 
 async function purgeOldRecords({ settings, store, turnLog }: Parts): Promise<void> {
+  const cutoff = Math.round(Date.now() - settings.retention_days * DAY_MS);
+  turnLog.purge(cutoff);
   for (const table of [store.containers, store.responses, store.items, store.idempotency])
     await table.purge(Date.now());
-  const cutoff = Math.round(Date.now() - settings.retention_days * DAY_MS);
   await store.approvals.purge(cutoff);
-  turnLog.purge(cutoff);
+  const conversationDays = settings.conversation_retention_days;
+  if (conversationDays) await store.conversations.purge(Math.round(Date.now() - conversationDays * DAY_MS));
 }

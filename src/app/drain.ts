@@ -5,7 +5,7 @@ import type { App } from "./open.js";
 const POLL_MS = 50;
 
 /**
- * Waits up to `drain_ms` for active requests to finish. If there are peers, each container is handed over as soon as it
+ * Waits up to `drain_ms` for active requests and background responses to finish. If there are peers, each container is handed over as soon as it
  * is idle.
  */
 export async function drain(
@@ -13,7 +13,7 @@ export async function drain(
   requests: Requests,
 ): Promise<void> {
   servers.isStopping = servers.hasPeers;
-  const isBusy = () => requests.hasActive || (servers.isStopping && !activeResponses.isEmpty);
+  const isBusy = () => requests.hasActive || activeResponses.hasWork;
   for (const endAt = Date.now() + settings.drain_ms; isBusy() && Date.now() < endAt; await sleep(POLL_MS)) {
     if (servers.isStopping)
       await containers.owned.handOverIdle().catch((err) => log.warn({ err }, "a hand-over failed"));

@@ -1,4 +1,5 @@
 import type { Settings } from "../settings/schema.js";
+import { DiskReserve } from "../store/data-dir/disk-reserve.js";
 import { openStore } from "../store/store.js";
 import type { Lifecycle } from "./lifecycle.js";
 import { createLifecycle } from "./lifecycle.js";
@@ -22,11 +23,15 @@ export async function openApp(settings: Settings, options: AppOptions = {}): Pro
 
 /** Opens the store and builds the parts on it. The caller starts the result. */
 export async function buildApp(settings: Settings, options: AppOptions = {}): Promise<App> {
+  const isThrowaway = options.ephemeral || options.selfRemoving;
   // A throwaway installation must not join the one that the variables may describe.
-  const databaseUrl = options.ephemeral || options.selfRemoving ? undefined : settings.database_url;
+  const databaseUrl = isThrowaway ? undefined : settings.database_url;
+  const disk = isThrowaway ? undefined : new DiskReserve(settings.data_dir);
+  disk?.makeRoom();
   const store = await openStore(settings.data_dir, { databaseUrl });
   try {
-    const parts = await wire({ ...settings, database_url: databaseUrl }, store, options);
+    disk?.refill();
+    const parts = await wire({ ...settings, database_url: databaseUrl }, store, disk, options);
     return { ...parts, ...createLifecycle(parts, options.unref) };
   } catch (error) {
     await store.close();

@@ -17,7 +17,7 @@ import { Metrics } from "../metrics/metrics.js";
 import { serveMetrics } from "../metrics/metrics-route.js";
 import { defaultAdvertiseUrl } from "../peers/address.js";
 import { localBaseUrl } from "../protocol/addresses.js";
-import { errors } from "../protocol/errors.js";
+import { errors, toApiError } from "../protocol/errors.js";
 import type { Settings } from "../settings/schema.js";
 import { codeOf, messageOf } from "../util/errors.js";
 import { waitAtMost } from "../util/signals.js";
@@ -39,10 +39,19 @@ export interface Server extends Pick<App, "runtime" | "models" | "checkIsolation
 /** Longer than clients keep an idle connection, so that none sends on one that is being closed. */
 const KEEP_ALIVE_MS = 125_000;
 
-export async function startServer(settings: Settings, options: Omit<AppOptions, "host"> = {}): Promise<Server> {
+export function startServer(settings: Settings, options: Omit<AppOptions, "host"> = {}): Promise<Server> {
+  return start(settings, options).catch((cause) => {
+    if (toApiError(cause).code !== "storage_full") throw cause;
+    throw new Error(`The disk that holds ${settings.data_dir} is full. Free some space on it, and start again.`, {
+      cause,
+    });
+  });
+}
+
+async function start(settings: Settings, options: Omit<AppOptions, "host">): Promise<Server> {
   // A server never runs commands on its host, whatever it is passed.
   const app = await buildApp(settings, { ...options, host: undefined });
-  // Uploads can be slow and large, so a request has no overall time limit.
+  // Uploads can be slow and large, so a request has no overall time limit. `dropIfStalled` ends one that stops.
   const http = createServer({ keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: 0, headersTimeout: 60_000 });
   if (options.unref) http.unref().on("connection", (socket) => socket.unref());
   try {
@@ -72,10 +81,14 @@ async function serve(app: App, http: HttpServer): Promise<Server> {
     }),
     checkHost: createHostChecker(settings),
     maxBodySize: settings.max_body_size,
+    clientTimeoutMs: settings.client_timeout_ms,
+    memory: app.memory,
+    disk: app.disk,
   };
   const requests = new Requests();
   const checkReady = async () => {
     if (servers.isStopping) throw errors.notReady("This server is stopping.");
+    if (app.disk?.hasRoom === false) throw errors.notReady(errors.storageFull().message);
     await servers.peers();
     // On a full cluster no new sandbox can start, but the server must stay ready for those that are running.
     await (servers.hasPeers && containers.running.length > 0 ? runtime.describe() : pool.checkReady());

@@ -1,6 +1,6 @@
 import { Keys } from "../access/keys.js";
 import type { Settings } from "../settings/schema.js";
-import { describeDatabase, openPostgres, queryVersion } from "../store/postgres.js";
+import { describeDatabase, openPostgres, queryVersion } from "../store/database/postgres.js";
 import { openStore } from "../store/store.js";
 
 /** Work on the store for which no server need be running. */

@@ -1,13 +1,17 @@
 import type { Logger } from "pino";
 import { toApiError } from "../protocol/errors.js";
 
+/** `signal` fires when the server stops. */
+export type Job = (signal: AbortSignal) => unknown;
+
 /** Runs background jobs now and at an interval. A slow job is not started twice, and delays no other job. */
 export class Sweeper {
   private readonly busy = new Map<string, Promise<void>>();
+  private readonly stopping = new AbortController();
   private readonly timer: NodeJS.Timeout;
 
   constructor(
-    private readonly jobs: Record<string, () => unknown>,
+    private readonly jobs: Record<string, Job>,
     intervalMs: number,
     private readonly log: Logger,
   ) {
@@ -21,6 +25,7 @@ export class Sweeper {
 
   async stop(): Promise<void> {
     clearInterval(this.timer);
+    this.stopping.abort();
     await Promise.all(this.busy.values());
   }
 
@@ -28,7 +33,7 @@ export class Sweeper {
     for (const [name, job] of Object.entries(this.jobs)) {
       if (this.busy.has(name)) continue;
       const work = Promise.resolve()
-        .then(job)
+        .then(() => job(this.stopping.signal))
         .then(
           () => {},
           (thrown) => {

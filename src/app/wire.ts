@@ -1,6 +1,6 @@
-import { destination, type Logger, pino } from "pino";
 import { Idempotency } from "../access/idempotency.js";
 import { Keys } from "../access/keys.js";
+import { MemoryBudget } from "../access/memory-budget.js";
 import { Approvals } from "../approvals/approvals.js";
 import { ContainerFactory } from "../commands/container-factory.js";
 import { Gate } from "../commands/gate.js";
@@ -20,6 +20,7 @@ import { Lease } from "../peers/lease.js";
 import { Peers } from "../peers/peers.js";
 import { Servers } from "../peers/servers.js";
 import type { LogWarning } from "../protocol/warnings.js";
+import { warnings } from "../protocol/warnings.js";
 import { ActiveResponses } from "../responses/active.js";
 import { Attachments } from "../responses/attachments.js";
 import { Conversations } from "../responses/conversations.js";
@@ -30,13 +31,16 @@ import { Responses } from "../responses/responses.js";
 import { Pool } from "../sandbox/pool.js";
 import type { Runtime } from "../sandbox/runtime.js";
 import type { Settings } from "../settings/schema.js";
-import { openPostgres } from "../store/postgres.js";
+import type { DiskReserve } from "../store/data-dir/disk-reserve.js";
+import { openPostgres } from "../store/database/postgres.js";
 import type { Store } from "../store/store.js";
 import { CallLogs } from "../turn-log/call-log.js";
 import { Redactor } from "../turn-log/redactor.js";
 import { TurnLog } from "../turn-log/writer.js";
 import { Files } from "../uploads/files.js";
 import { Skills } from "../uploads/skills.js";
+import { claimInstallation } from "./installation.js";
+import { createLog } from "./log.js";
 import type { AppOptions } from "./options.js";
 import { createRuntime } from "./runtimes.js";
 
@@ -46,6 +50,8 @@ const POOL_GROWTH = 4;
 /** Every long-lived object of one server. */
 export interface Parts extends ResponseDeps {
   settings: Settings;
+  /** Absent in a throwaway installation, which is never started again. */
+  disk: DiskReserve | undefined;
   runtime: Runtime;
   pool: Pool;
   peers: Peers;
@@ -64,18 +70,22 @@ export interface Parts extends ResponseDeps {
 }
 
 /** The one place where the parts are built and connected, from the bottom layer up. Nothing is started. */
-export async function wire(settings: Settings, store: Store, options: AppOptions): Promise<Parts> {
+export async function wire(
+  settings: Settings,
+  store: Store,
+  disk: DiskReserve | undefined,
+  options: AppOptions,
+): Promise<Parts> {
   const { serverId, secret } = store;
   const models = new ModelRouter(settings);
   const redactor = new Redactor([settings.api_key, settings.outbound_proxy, settings.database_url, ...models.secrets]);
-  const log: Logger = pino(
-    { level: settings.log_level, base: null, hooks: { streamWrite: redactor.redact } },
-    options.logTo ?? destination(2).on("error", () => {}),
-  );
+  const log = createLog(settings, redactor, options);
   const logWarning: LogWarning = (found, context) => {
     log.warn({ code: found.code, ...context }, found.message);
     options.onWarning?.(found);
   };
+  if ((await claimInstallation(store, settings, options, log)) === "copy")
+    logWarning(warnings.dataDirIsCopy(settings.data_dir));
   const turnLog = new TurnLog({ dataDir: settings.data_dir, rotateAtBytes: settings.turn_log_size, redactor });
   const callLogs = new CallLogs(turnLog, settings.data_dir, serverId);
 
@@ -121,6 +131,7 @@ export async function wire(settings: Settings, store: Store, options: AppOptions
 
   const responseDeps: ResponseDeps = {
     store,
+    memory: new MemoryBudget(settings),
     servers,
     containers,
     gate,
@@ -144,6 +155,7 @@ export async function wire(settings: Settings, store: Store, options: AppOptions
   return {
     ...responseDeps,
     settings,
+    disk,
     runtime,
     pool,
     peers,

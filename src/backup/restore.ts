@@ -4,8 +4,9 @@ import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { randomHex } from "../protocol/ids.js";
 import type { Settings } from "../settings/schema.js";
-import { copyDatabase, isUnused } from "../store/copy.js";
-import { copySqlite, databaseFile } from "../store/sqlite.js";
+import { recordLocation } from "../store/data-dir/database-location.js";
+import { copyDatabase, isUnused } from "../store/database/copy.js";
+import { copySqlite, databaseFile } from "../store/database/sqlite.js";
 import { openStore, type Store } from "../store/store.js";
 import { DAY_MS } from "../util/time.js";
 import { readArchive } from "./archive.js";
@@ -35,6 +36,11 @@ export async function restore(settings: Settings, input: Readable, { adopt = fal
       await (postgres ? copyDatabase(store.db, postgres.db) : moveSqlite(scratchDir, data_dir));
     } finally {
       await store.close();
+    }
+    if (!postgres) {
+      // The next server must not take the restored database for a copy of the one that was backed up.
+      const restored = await openStore(data_dir);
+      await recordLocation(restored, data_dir).finally(restored.close);
     }
   } finally {
     await postgres?.close();

@@ -120,6 +120,8 @@ export interface SupervisorStatus {
 export interface FileEntry {
   path: string;
   bytes: number;
+  /** Its share of the blocks in use, which is less than `bytes` for a sparse or linked file. An older sandbox gives none. */
+  usedBytes?: number | undefined;
   modifiedMs: number;
 }
 

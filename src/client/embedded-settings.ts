@@ -34,6 +34,7 @@ const OPERATOR: EmbeddedSettings = {
   max_processes: 4096,
   max_disk: "64g",
   max_file_size: "64g",
+  client_timeout_ms: 1e9,
 };
 
 export function embeddedSettings(given: EmbeddedSettings, engine: { memoryBytes: number; cpus: number }): Settings {

@@ -1,4 +1,5 @@
 import type { Settings } from "../settings/schema.js";
+import { runWithTimeLimit } from "../util/time-limit.js";
 import type { ProgramSummary } from "./summary.js";
 import { canChangeWhatRuns } from "./variables.js";
 
@@ -14,6 +15,13 @@ export interface PolicyInput extends Pick<ProgramSummary, "language" | "commands
 
 const STRICTNESS = { allow: 0, ask: 1, deny: 2 };
 
+/** An operator's pattern, such as `curl.*sh`, can take minutes on a long command, and all requests wait meanwhile. */
+const MAX_MATCHING_MS = 1000;
+const TOO_SLOW: PolicyDecision = {
+  action: "deny",
+  reason: `The operator's policy could not be checked within ${MAX_MATCHING_MS} ms. Send a shorter command, and put long text in a file.`,
+};
+
 /** With any of these, a command can do more than its first word says. */
 const NOT_SIMPLE = /[;&|<>`\n\r(){}]|\$[[']/;
 
@@ -25,7 +33,10 @@ export function evaluatePolicy(
   settings: PolicySettings,
   { language, commands, variableNames }: PolicyInput,
 ): PolicyDecision {
-  const decisions = commands.map((command) => evaluateText(settings, language, command.trim()));
+  const { deny, ask, allow } = settings.policy;
+  const evaluateAll = () => commands.map((command) => evaluateText(settings, language, command.trim()));
+  const hasPatterns = deny.length + ask.length + allow.length > 0;
+  const decisions = hasPatterns ? (runWithTimeLimit(evaluateAll, MAX_MATCHING_MS) ?? [TOO_SLOW]) : evaluateAll();
 
   // Patterns see only the text, and such a variable can make that text mean anything.
   const variable = variableNames.find(canChangeWhatRuns);

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import type { Reservation } from "../access/memory-budget.js";
 import type { CommandRequest, RawCommandRequest, StreamName } from "../channel/messages.js";
 import { UNKNOWN_OUTCOME } from "../channel/messages.js";
 import type { RunningContainer } from "../containers/running-container.js";
@@ -16,6 +17,8 @@ const REPORTING_GRACE_MS = 120_000;
 const FULL_OUTPUTS_PER_CALL = 3;
 
 export interface ShellHooks {
+  /** Is charged for the output. What it has no room for is dropped, with a note. */
+  memory?: Reservation | undefined;
   /** Called before each command. */
   onStart?(): void;
   onOutput?(index: number, stream: StreamName, text: string): void;
@@ -60,11 +63,12 @@ export function sendCommand(
   sandbox: Sandbox,
   index: number,
   command: CommandRequest,
-  hooks: Pick<ShellHooks, "onOutput"> = {},
+  hooks: Pick<ShellHooks, "onOutput" | "memory"> = {},
 ): Promise<CommandResult> {
   log.markStarted();
   return sandbox.run(commandId(request, index), stamp(command), {
     signal,
+    hasRoom: (bytes) => hooks.memory?.tryAdd(bytes) ?? true,
     replyTimeoutMs: command.timeoutMs + REPORTING_GRACE_MS,
     onOutput(stream, text) {
       hooks.onOutput?.(index, stream, text);

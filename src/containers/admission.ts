@@ -4,6 +4,7 @@ import type { Settings } from "../settings/schema.js";
 import type { ContainerRow } from "../store/tables.js";
 import { unlessAborted } from "../util/signals.js";
 import { sum } from "../util/sum.js";
+import { Waiters } from "../util/waiters.js";
 import { storedConfig } from "./config.js";
 
 interface Use {
@@ -39,7 +40,7 @@ export function storedQuotaCheck(quotas: Quotas, memoryBytes: number): ((running
 export class Admission {
   private readonly total: Use = { containers: 0, memoryBytes: 0 };
   private readonly byTenant = new Map<string, Use>();
-  private readonly waiting = new Set<() => void>();
+  private readonly waiters = new Waiters();
 
   constructor(private readonly settings: Settings) {}
 
@@ -48,7 +49,7 @@ export class Admission {
     const giveUpAt = Date.now() + this.settings.admission_wait_ms;
     for (let refusal = this.refusal(memoryBytes); refusal; refusal = this.refusal(memoryBytes)) {
       if (Date.now() >= giveUpAt) throw refusal;
-      await unlessAborted(this.nextRelease(giveUpAt - Date.now()), signal);
+      await unlessAborted(this.waiters.wait(giveUpAt - Date.now()), signal);
     }
     checkQuotas(quotas, this.tenantUsage(tenant), memoryBytes);
     return this.occupy(tenant, memoryBytes);
@@ -65,7 +66,7 @@ export class Admission {
     add(1);
     return () => {
       add(-1);
-      for (const wake of this.waiting) wake();
+      this.waiters.wake();
     };
   }
 
@@ -81,17 +82,5 @@ export class Admission {
       return errors.atCapacity(`${max_containers} containers`, "max_containers");
     if (this.total.memoryBytes + memoryBytes <= memory_budget) return undefined;
     return errors.atCapacity(`${formatSize(memory_budget)} of container memory`, "memory_budget");
-  }
-
-  private nextRelease(withinMs: number): Promise<void> {
-    return new Promise((resolve) => {
-      const wake = () => {
-        clearTimeout(timer);
-        this.waiting.delete(wake);
-        resolve();
-      };
-      const timer = setTimeout(wake, withinMs);
-      this.waiting.add(wake);
-    });
   }
 }

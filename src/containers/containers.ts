@@ -9,7 +9,7 @@ import type {
   CreateContainerRequest,
   ListContainersQuery,
 } from "../protocol/containers.js";
-import { type ApiError, errors } from "../protocol/errors.js";
+import { type ApiError, errors, hasErrorCode } from "../protocol/errors.js";
 import type { Claim, Pool } from "../sandbox/pool.js";
 import type { Capacity, Runtime } from "../sandbox/runtime.js";
 import type { Settings } from "../settings/schema.js";
@@ -137,7 +137,9 @@ export class Containers {
   }
 
   async retrieve(tenant: string, id: string): Promise<Container> {
-    return toContainerObject((await this.findRunning(tenant, id))?.row ?? (await this.findRow(tenant, id)));
+    const running = await this.findRunning(tenant, id);
+    // The row can still say "running" if the disk was full when the container ended.
+    return toContainerObject(running?.row ?? { ...(await this.findRow(tenant, id)), status: "expired" });
   }
 
   async list(tenant: string, query: ListContainersQuery): Promise<Page<Container>> {
@@ -159,8 +161,12 @@ export class Containers {
   async expireIfIdle(container: RunningContainer): Promise<void> {
     if (!container.isOverdue) return;
     // Only the sandbox knows of a command that an earlier server started.
-    const status = await container.status().catch(() => undefined);
-    if (status?.runningCommands) container.touch();
+    const isNeeded = await container.status().then(
+      ({ runningCommands }) => runningCommands > 0,
+      // Whoever paused the sandbox wants it kept as it is.
+      (error) => hasErrorCode(error, "container_paused"),
+    );
+    if (isNeeded) container.touch();
     if (container.isOverdue) await this.markEnded(container, "expired");
   }
 

@@ -5,6 +5,8 @@ import { OwnedByPeerError } from "../peers/servers.js";
 import { creatorServerId, type Launcher } from "../sandbox/launcher.js";
 import type { Runtime } from "../sandbox/runtime.js";
 import type { ContainerStore } from "../store/container-store.js";
+import { readRenamedAt } from "../store/data-dir/database-location.js";
+import type { Store } from "../store/store.js";
 import type { Containers } from "./containers.js";
 
 /** A listing grows with the number of sandboxes, so it is repeated only after this many times its own duration. */
@@ -23,7 +25,7 @@ interface ReconcilerDeps {
   launcher: Launcher;
   runtime: Runtime;
   servers: Servers;
-  store: ContainerStore;
+  store: Store;
 }
 
 /** Makes the engine and the store agree: a sandbox with no container is removed, and a container with none is lost. */
@@ -39,14 +41,17 @@ export function createReconciler({
     const startedAt = Date.now();
     if (startedAt < restUntil) return;
     // A sandbox that starts while the engine is being asked may be missing from its answer.
-    const expected = containers.running.filter(({ row }) => !launcher.isStarting(row.sandbox_id));
+    const started = containers.running.filter(({ row }) => !launcher.isStarting(row.sandbox_id));
+    // The listing leaves out sandboxes from before the data folder was moved. Their loss is noticed when they are used.
+    const renamedAt = await readRenamedAt(store.meta);
+    const expected = started.filter(({ row }) => row.created_at >= renamedAt);
     const present = new Set(await runtime.list());
     restUntil = Date.now() + REST_PER_LISTING * Math.min(Date.now() - startedAt, MAX_COUNTED_MS);
 
     for (const container of expected)
       if (!present.has(container.row.sandbox_id)) await containers.markEnded(container, "lost");
     const unknown = [...present].filter((id) => !launcher.knows(id));
-    for (const id of await leftovers(unknown, servers, store)) await runtime.remove(id);
+    for (const id of await leftovers(unknown, servers, store.containers)) await runtime.remove(id);
   };
 }
 

@@ -2,9 +2,11 @@ import express, { type ErrorRequestHandler, type Express, type RequestHandler } 
 import type { Logger } from "pino";
 import type { Authenticate } from "../access/authenticate.js";
 import type { Caller } from "../access/caller.js";
+import type { MemoryBudget } from "../access/memory-budget.js";
 import { ApiError, errors, toApiError } from "../protocol/errors.js";
 import { parse } from "../protocol/parse.js";
 import type { Warning } from "../protocol/warnings.js";
+import type { DiskReserve } from "../store/data-dir/disk-reserve.js";
 import { messageOf } from "../util/errors.js";
 import { atOwner, type OwnerOptions } from "./at-owner.js";
 import { consolePage } from "./console-page.js";
@@ -14,6 +16,7 @@ import type { RequestCounter } from "./observe.js";
 import { observe } from "./observe.js";
 import { openApiDocument } from "./openapi.js";
 import type { Answer, Route } from "./route.js";
+import { dropIfStalled } from "./stalled-clients.js";
 import { setWarningHeader } from "./warning-header.js";
 
 export interface HttpAppOptions extends OwnerOptions {
@@ -24,6 +27,9 @@ export interface HttpAppOptions extends OwnerOptions {
   authenticate: Authenticate;
   checkHost: CheckHost;
   maxBodySize: number;
+  clientTimeoutMs: number;
+  memory: MemoryBudget;
+  disk: DiskReserve | undefined;
   /** Rejects with the reason while no command can run. */
   checkReady(): Promise<void>;
   metrics: RequestCounter;
@@ -34,7 +40,7 @@ export interface HttpAppOptions extends OwnerOptions {
 export function createHttpApp(options: HttpAppOptions): Express {
   const { routes, passThrough, mcp, authenticate, checkHost, maxBodySize, checkReady, metrics, log } = options;
   const app = express().disable("x-powered-by").disable("etag");
-  app.use(observe(log, metrics));
+  app.use(observe(log, metrics), dropIfStalled(options.clientTimeoutMs));
 
   app.get("/healthz", (_, response) => void response.json({ status: "ok" }));
   app.get("/readyz", async (_, response) => {
@@ -47,21 +53,29 @@ export function createHttpApp(options: HttpAppOptions): Express {
   });
   app.get("/openapi.json", (_, response) => void response.json(openApiDocument(routes)));
 
-  const findCaller: RequestHandler = async (request, response, next) => {
+  const admit: RequestHandler = async (request, response, next) => {
+    const memory = options.memory.reserve();
+    response.locals.memory = memory;
+    response.on("close", () => memory.release());
     response.locals.caller = await authenticate(request.headers);
     next();
   };
   app.all(
     "/mcp",
-    findCaller,
+    admit,
     jsonBody(maxBodySize),
     atOwner(options, mcp, (request) => request.body?.params?.arguments?.container_id),
   );
 
   const api = express.Router();
-  api.use(findCaller, jsonBody(maxBodySize), passThrough);
+  api.use(admit, jsonBody(maxBodySize), passThrough);
   for (const route of routes) {
-    const handler = atOwner(options, serve(route), ({ params }) => params.container_id, route.isMonitoring);
+    const handler = atOwner(
+      options,
+      serve(route, options.disk),
+      ({ params }) => params.container_id,
+      route.isMonitoring,
+    );
     api[route.method](route.path.replace(/\{(\w+)\}/g, ":$1"), handler);
   }
   app.use("/v1", api);
@@ -74,9 +88,12 @@ export function createHttpApp(options: HttpAppOptions): Express {
   return app.use(renderError(log, metrics));
 }
 
-function serve(route: Route): Answer {
+function serve(route: Route, disk: DiskReserve | undefined): Answer {
   return async (request, response, signal) => {
     if (request.path.includes("%00")) throw errors.unknownRoute(request.method, request.baseUrl + request.path);
+    if (route.method === "delete" || route.storesNothingNew) disk?.makeRoom();
+    else if (route.method !== "get") disk?.assertWhole();
+
     const caller: Caller = response.locals.caller;
     const isForm = route.form && request.is("multipart");
     const isStream = route.streams && request.is(route.streams);
@@ -89,6 +106,7 @@ function serve(route: Route): Answer {
       body,
       query,
       signal,
+      memory: response.locals.memory,
       request,
       response,
     });

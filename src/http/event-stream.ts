@@ -3,9 +3,6 @@ import type { EventSink } from "../protocol/stream-events.js";
 import { waitForDrain } from "../util/streams.js";
 import { keepAlive } from "./keep-alive.js";
 
-/** A client that takes nothing for this long has gone, and must not hold its container for ever. */
-export const STALLED_CLIENT_MS = 300_000;
-
 /** Server-sent events. Nothing is sent until the first event, so an error before it is still an HTTP error. */
 export class EventStream<Event extends { type: string }> implements EventSink<Event> {
   constructor(private readonly response: ServerResponse) {}
@@ -31,12 +28,8 @@ export class EventStream<Event extends { type: string }> implements EventSink<Ev
     this.response.write(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
   }
 
-  async drained(): Promise<void> {
-    const { response } = this;
-    if (!response.writableNeedDrain || response.destroyed) return;
-    const stalled = setTimeout(() => response.destroy(), STALLED_CLIENT_MS);
-    await waitForDrain(response);
-    clearTimeout(stalled);
+  drained(): Promise<void> {
+    return waitForDrain(this.response);
   }
 
   end(): undefined {

@@ -1,9 +1,13 @@
-import express, { type RequestHandler } from "express";
+import { pipeline, type Transform } from "node:stream";
+import { createBrotliDecompress, createGunzip, createInflate } from "node:zlib";
+import type { Request, RequestHandler } from "express";
+import { type Reservation, SMALL_REQUEST_BYTES } from "../access/memory-budget.js";
 import { FRAMES_TYPE } from "../channel/frames.js";
 import { TAR_TYPE } from "../protocol/archives.js";
 import { formatSize } from "../protocol/common.js";
 import { ApiError, errors } from "../protocol/errors.js";
 import { messageOf } from "../util/errors.js";
+import { streamedBody } from "./streamed-body.js";
 
 const MAX_DEPTH = 100;
 const MAX_VALUES = 500_000;
@@ -11,7 +15,7 @@ const MAX_VALUES = 500_000;
 const [QUOTE, BACKSLASH, COMMA, OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET] = Buffer.from('"\\,{}[]');
 
 /** Refuses JSON whose shape would overflow the stack or take gigabytes, before any of it is built. */
-export function checkShape(json: Buffer): void {
+function checkShape(json: Buffer): void {
   let depth = 0;
   let values = 0;
   for (let index = 0; index < json.length; index++) {
@@ -38,17 +42,49 @@ export function parseJson(json: Buffer): unknown {
 }
 
 /** Any body but multipart, frames or a tar is read as JSON, since `curl -d` labels it as a form. */
-export function jsonBody(limit: number): RequestHandler {
-  const read = express.raw({ limit, type: () => true });
-  const tooLarge = () => errors.tooLarge("The JSON body", formatSize(limit), "max_body_size");
-
-  return async (request, response, next) => {
+export const jsonBody =
+  (limit: number): RequestHandler =>
+  async (request, response, next) => {
     if (request.method !== "POST" || request.is(["multipart", FRAMES_TYPE, TAR_TYPE])) return next();
-    // Refuse a large body at once. The parser would read all of it first.
-    if (Number(request.get("content-length")) > limit) throw tooLarge();
-    const failure = await new Promise((resolve) => read(request, response, resolve));
-    if (failure) throw (failure as { status?: number }).status === 413 ? tooLarge() : failure;
-    request.body = parseJson(request.body ?? Buffer.alloc(0));
+    request.body = parseJson(await readBody(request, limit, response.locals.memory));
     next();
   };
+
+async function readBody(request: Request, limit: number, memory: Reservation): Promise<Buffer> {
+  const tooLarge = () => errors.tooLarge("The JSON body", formatSize(limit), "max_body_size");
+  const declared = Number(request.get("content-length") ?? 0);
+  if (declared > limit) throw tooLarge();
+
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of decompressed(request)) {
+    size += chunk.length;
+    if (size > limit) throw tooLarge();
+    // A large body reserves all that it needs at once, or several could each get a part and none could finish.
+    const missing = (size > SMALL_REQUEST_BYTES ? Math.max(size, declared) : size) - memory.bytes;
+    if (missing > 0) await memory.add(missing);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+const DECOMPRESSORS = new Map<string, () => Transform>([
+  ["gzip", createGunzip],
+  ["deflate", createInflate],
+  ["br", createBrotliDecompress],
+]);
+
+async function* decompressed(request: Request): AsyncGenerator<Buffer> {
+  const encoding = request.get("content-encoding")?.toLowerCase() || "identity";
+  if (encoding === "identity") return yield* streamedBody(request);
+  const unreadable = (status: number, reason: string) =>
+    new ApiError(status, null, `The request cannot be read: ${reason}.`);
+  const decompressor = DECOMPRESSORS.get(encoding)?.();
+  if (!decompressor)
+    throw unreadable(415, `unsupported content encoding "${encoding.slice(0, 50)}". Use gzip, deflate or br`);
+  try {
+    yield* pipeline(streamedBody(request), decompressor, () => {});
+  } catch (error) {
+    throw error instanceof ApiError ? error : unreadable(400, messageOf(error));
+  }
 }

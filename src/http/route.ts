@@ -2,6 +2,7 @@ import type { Request, Response } from "express";
 import type { z } from "zod";
 import type { Caller } from "../access/caller.js";
 import type { KeyedRequest } from "../access/idempotency.js";
+import type { Reservation } from "../access/memory-budget.js";
 
 type ParamsOf<Path> = Path extends `${string}{${infer Name}}${infer Rest}`
   ? Record<Name, string> & ParamsOf<Rest>
@@ -16,6 +17,8 @@ export interface Context<Params = unknown, Body = unknown, Query = unknown> {
   query: Query;
   /** Fires when the client goes away, or the server stops. */
   signal: AbortSignal;
+  /** Holds the body, and whatever else the request reads, until its answer has been sent. */
+  memory: Reservation;
   request: Request;
   response: Response;
 }
@@ -36,6 +39,8 @@ export interface Route<Path extends string = string, Body = unknown, Query = unk
   query?: z.ZodType<Query>;
   /** Such a request is left out of the log and the metrics, and a stopping server does not wait for it. */
   isMonitoring?: boolean;
+  /** Lets a POST through on a full disk, as every DELETE is. */
+  storesNothingNew?: boolean;
   returns: z.ZodType<Reply> | "bytes";
   /** Resolves with the answer as JSON, or with nothing if it has written the answer itself. */
   handle(context: Context<ParamsOf<Path>, Body, Query>): Promise<NoInfer<Reply> | undefined>;

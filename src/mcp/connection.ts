@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
 import type { Caller } from "../access/caller.js";
+import type { Reservation } from "../access/memory-budget.js";
 import type { Approvals } from "../approvals/approvals.js";
 import type { ContainerFactory } from "../commands/container-factory.js";
 import type { Gate } from "../commands/gate.js";
@@ -22,4 +23,6 @@ export interface Connection {
   caller: Caller;
   /** Fires when the client goes away, or the server stops. */
   signal: AbortSignal;
+  /** Absent over stdio, where the process serves one client. */
+  memory?: Reservation;
 }

@@ -10,7 +10,7 @@ export function mcpEndpoint(deps: McpDeps): Answer {
     const { createMcpHandler } = await import("@modelcontextprotocol/server");
     const { mcpServer } = await import("./mcp-server.js");
     const caller: Caller = response.locals.caller;
-    const handler = createMcpHandler(() => mcpServer({ deps, caller, signal }), {
+    const handler = createMcpHandler(() => mcpServer({ deps, caller, signal, memory: response.locals.memory }), {
       // A stream has keep-alives, which a long command and a wait for an operator need.
       responseMode: "sse",
       onerror: (error) => deps.log.debug(error.message),

@@ -51,7 +51,7 @@ export function addShellTool(server: McpServer, connection: Connection): void {
         if (authorization.type === "needs_approval")
           return askUser(connection, call, callId, authorization.approval, canAskUser(server, context));
 
-        const output = await deps.gate.start(requirePermit(authorization), {}).result;
+        const output = await deps.gate.start(requirePermit(authorization), { memory: connection.memory }).result;
         signal.throwIfAborted();
         return structured({ output });
       }),

@@ -40,7 +40,7 @@ export function readCredentials(settings: UpstreamSettings, env: NodeJS.ProcessE
 
   const secrets = [...Object.entries(headers), ...Object.entries(query)]
     .flatMap(([name, value]) => (SECRET_NAME.test(name) ? [value.replace(/^(Bearer|Basic) /i, "")] : []))
-    .concat(key ?? "", password)
+    .concat(key ?? "", password, settings.proxy ? percentDecode(new URL(settings.proxy).password) : "")
     .filter((secret) => secret.length >= MIN_SECRET_LENGTH)
     .flatMap((secret) => [secret, encodeURIComponent(secret)]);
   return {

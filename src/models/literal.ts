@@ -46,15 +46,15 @@ function callFor(text: string, { tools, toolChoice }: ModelRequest): ToolCall {
 /** As in Markdown: a block loses its fence's indent, and ends at a fence at least as long, or with the text. */
 function fencedBlocks(text: string): string[] {
   const blocks: string[][] = [];
-  let open: { indent: RegExp; fence: string; lines: string[] } | undefined;
+  let open: { indent: number; fence: string; lines: string[] } | undefined;
   for (const line of text.split(/\r?\n/)) {
     if (!open) {
-      const [, indent = "", fence] = /^( *)(`{3,}(?!.*`)|~{3,})/.exec(line) ?? [];
-      if (!fence) continue;
-      open = { indent: new RegExp(`^ {0,${indent.length}}`), fence, lines: [] };
+      const [, indent = "", fence] = /^( *)(```+|~~~+)/.exec(line) ?? [];
+      if (!fence || (fence.startsWith("`") && line.includes("`", indent.length + fence.length))) continue;
+      open = { indent: indent.length, fence, lines: [] };
       blocks.push(open.lines);
     } else if (/^(`+|~+)$/.test(line.trim()) && line.trim().startsWith(open.fence)) open = undefined;
-    else open.lines.push(line.replace(open.indent, ""));
+    else open.lines.push(line.replace(/^ +/, (spaces) => spaces.slice(open?.indent)));
   }
   return blocks.map((lines) => lines.join("\n"));
 }

@@ -1,4 +1,6 @@
+import type { Reservation } from "../access/memory-budget.js";
 import type { CommandOutput } from "../protocol/exec.js";
+import type { Warning } from "../protocol/warnings.js";
 
 /** The interface between the turn loop and whatever answers it. */
 export interface Model {
@@ -74,7 +76,7 @@ export type TextFormat =
       strict?: boolean | null;
     };
 
-/** Only what the client set is present. */
+/** Of the sampling options, only those that the client set are present. */
 export interface ModelOptions {
   temperature?: number | undefined;
   topP?: number | undefined;
@@ -86,6 +88,8 @@ export interface ModelOptions {
   verbosity?: string | undefined;
   reasoningEffort?: string | undefined;
   reasoningSummary?: string | undefined;
+  /** Is charged for the answer as it arrives. */
+  memory?: Reservation | undefined;
 }
 
 export interface ModelRequest extends ModelOptions {
@@ -111,7 +115,7 @@ export type ModelEvent =
   | { type: "reasoning.end"; carry?: ProviderState | undefined }
   /** A whole call. One that was cut off by `length` is never reported. */
   | { type: "call"; call: ToolCall }
-  | { type: "finish"; reason: FinishReason; usage: TokenUsage };
+  | { type: "finish"; reason: FinishReason; usage: TokenUsage; warning?: Warning | undefined };
 
 export const textContent = (text: string): ContentPart[] => [{ type: "text", text }];
 

@@ -1,11 +1,9 @@
 import { APIError, OpenAI } from "openai";
-import { fetchWithIdleTimeout } from "./idle-timeout-fetch.js";
-
-const MAX_TIMER_MS = 2 ** 31 - 1;
+import { MAX_TIMER_MS } from "../util/time.js";
 
 /** The `openai` client, cut off from the OPENAI_* variables, which usually describe Shellyard itself. */
 export class OpenAiClient extends OpenAI {
-  constructor(baseURL: string, headers: Record<string, string>, query: Record<string, string>, idleTimeoutMs: number) {
+  constructor(baseURL: string, headers: Record<string, string>, query: Record<string, string>, send: typeof fetch) {
     super({
       baseURL,
       apiKey: "replaced by the headers",
@@ -17,7 +15,7 @@ export class OpenAiClient extends OpenAI {
       defaultQuery: query,
       maxRetries: 0,
       timeout: MAX_TIMER_MS,
-      fetch: withOwnHeaders(fetchWithIdleTimeout(idleTimeoutMs), headers),
+      fetch: withOwnHeaders(send, headers),
     });
   }
 

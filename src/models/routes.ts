@@ -11,7 +11,7 @@ export interface Route {
 
 /** The `upstreams` list in its order, then `upstream_url`, which takes every name. */
 export function createUpstreams(settings: Settings, senderId: string, env: NodeJS.ProcessEnv): Upstream[] {
-  const shared = { idleTimeoutMs: settings.upstream_timeout_ms, senderId, env };
+  const shared = { limits: settings, senderId, env };
   const upstreams = settings.upstreams.map((entry, index, all) => {
     if (all.findIndex(({ name }) => name === entry.name) < index) {
       throw new SettingsError(`Two upstreams have the name '${entry.name}'. Give each its own.`);
@@ -20,18 +20,24 @@ export function createUpstreams(settings: Settings, senderId: string, env: NodeJ
     const keySetting = entry.key_env ?? setting("key");
     return new Upstream(entry, {
       ...shared,
-      settingNames: { urlSetting: setting("url"), keySetting, apiSetting: setting("api") },
+      settingNames: {
+        urlSetting: setting("url"),
+        keySetting,
+        apiSetting: setting("api"),
+        proxySetting: entry.proxy && setting("proxy"),
+      },
     });
   });
   if (!settings.upstream_url) return upstreams;
 
-  const { upstream_url: url, upstream_key: key, upstream_api: api } = settings;
+  const { upstream_url: url, upstream_key: key, upstream_api: api, upstream_proxy: proxy } = settings;
   const settingNames = {
     urlSetting: "SHELLYARD_UPSTREAM_URL",
     keySetting: "SHELLYARD_UPSTREAM_KEY",
     apiSetting: "SHELLYARD_UPSTREAM_API",
+    proxySetting: proxy && "SHELLYARD_UPSTREAM_PROXY",
   };
-  const fallback = upstreamSettings.parse({ name: "upstream", url, key, api });
+  const fallback = upstreamSettings.parse({ name: "upstream", url, key, api, proxy });
   return [...upstreams, new Upstream(fallback, { ...shared, settingNames })];
 }
 

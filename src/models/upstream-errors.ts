@@ -10,6 +10,8 @@ export interface UpstreamLabel {
   urlSetting: string;
   keySetting: string;
   apiSetting: string;
+  /** Set if the upstream is reached through a proxy. */
+  proxySetting?: string | undefined;
 }
 
 export class UpstreamError extends ApiError {
@@ -21,7 +23,8 @@ export class UpstreamError extends ApiError {
 }
 
 const transient = (error: UpstreamError) => Object.assign(error, { transient: true });
-const server = (label: UpstreamLabel) => `The model server at ${label.url}`;
+const server = ({ url, proxySetting }: UpstreamLabel) =>
+  `The model server at ${url}${proxySetting ? ", or its proxy," : ""}`;
 const urlFix = ({ url, urlSetting }: UpstreamLabel) =>
   /\/v1$/.test(url)
     ? `Check ${urlSetting}.`
@@ -48,7 +51,7 @@ export const upstreamErrors = {
       new UpstreamError(
         502,
         "upstream_unreachable",
-        `${server(label)} does not answer (${reason}). Start it, or correct ${label.urlSetting}.`,
+        `${server(label)} does not answer (${reason}). Start it, or correct ${[label.urlSetting, label.proxySetting].filter(Boolean).join(" or ")}.`,
       ),
     ),
   silent: (label: UpstreamLabel, limitMs: number) =>
@@ -56,9 +59,23 @@ export const upstreamErrors = {
       new UpstreamError(
         504,
         "upstream_timeout",
-        `${server(label)} sent nothing for ${limitMs} ms. If it is only slow, raise the setting upstream_timeout_ms.`,
+        `${server(label)} sent nothing of an answer for ${limitMs} ms. If it is only slow, raise the setting upstream_timeout_ms.`,
       ),
     ),
+  tooSlow: (label: UpstreamLabel, limitMs: number) =>
+    new UpstreamError(
+      504,
+      "upstream_timeout",
+      `${server(label)} had not finished its answer after ${limitMs} ms. Set max_output_tokens, or raise the setting upstream_step_timeout_ms.`,
+    ),
+
+  tooLarge: (label: UpstreamLabel, limit: string) =>
+    new UpstreamError(
+      502,
+      "upstream_too_large",
+      `${server(label)} sent more than ${limit} for one answer, the limit that the setting max_reply_size controls. If the model repeats itself, set max_output_tokens.`,
+    ),
+
   cutOff: (label: UpstreamLabel) =>
     transient(
       new UpstreamError(
@@ -116,6 +133,8 @@ export function explain(label: UpstreamLabel, path: string, errorBody: UpstreamE
     const text = `${server(label)} is Shellyard itself. Set ${label.urlSetting} to your model server.`;
     return new UpstreamError(502, "upstream_is_shellyard", text);
   }
+  if (status === 407 && label.proxySetting)
+    return error(502, "upstream_unreachable", `wants a login. Put a user and password in ${label.proxySetting}.`);
   // Not a 401, which the client would blame on its own key. Not quoted, since servers echo a part of the key.
   if (status === 401 || /invalid_api_key|API key not valid|pass a valid API key/i.test(words)) {
     const text = `${server(label)} refused Shellyard's key for it. Set ${label.keySetting}. The key that you sent to Shellyard is fine.`;

@@ -1,4 +1,6 @@
+import { text as readText } from "node:stream/consumers";
 import { APIError } from "openai";
+import type { Reservation } from "../access/memory-budget.js";
 import { ApiError } from "../protocol/errors.js";
 import type { UpstreamSettings } from "../settings/upstream.js";
 import { codeOf, messageOf } from "../util/errors.js";
@@ -6,8 +8,10 @@ import { isObject, type JsonObject, parseJson } from "../util/json.js";
 import { forwardAbort } from "../util/signals.js";
 import { type Credentials, readCredentials } from "./credentials.js";
 import { readErrorBody, retryAfterMs } from "./error-body.js";
-import { IdleTimeoutError } from "./idle-timeout-fetch.js";
+import { fetchWithIdleTimeout, IdleTimeoutError } from "./idle-timeout-fetch.js";
 import { OpenAiClient } from "./openai-client.js";
+import { proxyAgent } from "./proxy-agent.js";
+import { ReplyLimits, type ReplySettings } from "./reply-limits.js";
 import { readEventData } from "./server-sent-events.js";
 import { abortError, explain, type UpstreamError, type UpstreamLabel, upstreamErrors } from "./upstream-errors.js";
 
@@ -22,25 +26,35 @@ const MAX_QUOTE_LENGTH = 1000;
 
 export interface UpstreamOptions {
   settingNames: Omit<UpstreamLabel, "url">;
-  idleTimeoutMs: number;
+  limits: ReplySettings;
   senderId: string;
   env: NodeJS.ProcessEnv;
+}
+
+export interface StreamOptions {
+  signal: AbortSignal;
+  memory: Reservation | undefined;
+  /** Returns the size of what an event adds to the answer, which is 0 for a keep-alive. */
+  measure(event: JsonObject): number;
 }
 
 /** One model server. Whatever goes wrong on the way there leaves this class as an `ApiError` without secrets. */
 export class Upstream {
   readonly label: UpstreamLabel;
   readonly credentials: Credentials;
+  readonly limits: ReplySettings;
   private readonly client: OpenAiClient;
 
   constructor(
     readonly settings: UpstreamSettings,
-    { settingNames, idleTimeoutMs, senderId, env }: UpstreamOptions,
+    { settingNames, limits, senderId, env }: UpstreamOptions,
   ) {
     this.credentials = readCredentials(settings, env);
     const { url, headers, query } = this.credentials;
     this.label = { url, ...settingNames };
-    this.client = new OpenAiClient(url, { ...headers, [SENDER_HEADER]: senderId }, query, idleTimeoutMs);
+    this.limits = limits;
+    const send = fetchWithIdleTimeout(limits.upstream_timeout_ms, proxyAgent(url, settings.proxy));
+    this.client = new OpenAiClient(url, { ...headers, [SENDER_HEADER]: senderId }, query, send);
   }
 
   /** Resolves once a successful reply has begun. */
@@ -53,27 +67,38 @@ export class Upstream {
   }
 
   /** The objects of a streamed reply. A server that ignores `stream` gives one. */
-  async *events(path: string, body: object, signal: AbortSignal): AsyncGenerator<JsonObject | typeof DONE> {
+  async *events(
+    path: string,
+    body: object,
+    { signal, memory, measure }: StreamOptions,
+  ): AsyncGenerator<JsonObject | typeof DONE> {
     // The client never removes its listener, and the caller's signal lasts for many steps.
     const call = new AbortController();
     const unlink = forwardAbort(signal, call);
+    const limits = this.limitReply(memory);
     try {
-      const reply = await this.post(path, body, call.signal);
-      const type = reply.headers.get("content-type") ?? "";
-      if (/html|application\/json/.test(type)) {
-        yield this.parseEvent(path, await reply.text());
-        yield DONE;
-        return;
-      }
-      for await (const data of readEventData(reply)) {
+      const reply = await limits.wait(this.post(path, body, call.signal));
+      const isStream = !/html|application\/json/.test(reply.headers.get("content-type") ?? "");
+      for await (const data of isStream
+        ? readEventData(limits.read(reply))
+        : [await readText(limits.read(reply)), "[DONE]"]) {
         if (data.startsWith("[DONE]")) yield DONE;
-        else if (data.trim()) yield this.parseEvent(path, data);
+        else if (data.trim() || !isStream) {
+          const event = this.parseEvent(path, data);
+          await limits.addEvent(measure(event));
+          yield event;
+        }
       }
     } catch (error) {
+      call.abort();
       throw this.interruption(error, signal);
     } finally {
       unlink();
     }
+  }
+
+  private limitReply(memory?: Reservation): ReplyLimits {
+    return new ReplyLimits(this.label, this.limits, memory);
   }
 
   /** The error for a reply that broke off. */
@@ -90,7 +115,8 @@ export class Upstream {
     const url = new URL(path, `${this.label.url}/`).href;
     const signal = AbortSignal.timeout(LOOKUP_MS);
     const asking = body ? this.client.post(url, { body, signal }) : this.client.get(url, { signal });
-    return asking.catch(() => undefined);
+    const reading = asking.asResponse().then((reply) => readText(this.limitReply().read(reply)));
+    return reading.then(parseJson, () => undefined);
   }
 
   /** The error that an upstream's error body stands for. */
@@ -98,7 +124,7 @@ export class Upstream {
     const { redact } = this.credentials;
     const parsed = readErrorBody(body, status);
     const message = /^<(!doctype|html)/i.test(parsed.message) ? "" : redact(parsed.message).slice(0, MAX_QUOTE_LENGTH);
-    const [code, param] = [parsed.code, parsed.param].map((text) => text && redact(text));
+    const [code, param] = [parsed.code, parsed.param].map((text) => text && redact(text).slice(0, MAX_QUOTE_LENGTH));
     return explain(this.label, path, { status: parsed.status, message, code, param });
   }
 

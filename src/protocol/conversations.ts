@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { metadata } from "./common.js";
 import { inputItem } from "./items.js";
+import { warning } from "./warnings.js";
 
 const items = z.array(inputItem).max(20);
 
@@ -13,5 +14,6 @@ export const conversation = z.object({
   object: z.literal("conversation"),
   created_at: z.int(),
   metadata,
+  warnings: z.array(warning).optional(),
 });
 export type Conversation = z.infer<typeof conversation>;

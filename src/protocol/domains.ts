@@ -17,6 +17,8 @@ export interface DomainRule {
 }
 
 const DEFAULT_PORTS = [80, 443];
+/** No domain is nearly this long, and the patterns below are slow on a text that is. */
+const MAX_RULE_LENGTH = 1024;
 const NAME = /^(?=.{1,253}$)([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}$/;
 
 /** Resolvers read `0x7f.1` and `2130706433` as addresses, so no name may end in a number. */
@@ -39,6 +41,7 @@ export function parseTarget(authority: string, defaultPort?: number): Target | u
 }
 
 export function parseRule(text: string): DomainRule | undefined {
+  if (text.length > MAX_RULE_LENGTH) return undefined;
   const wildcard = text.startsWith("*.");
   const ascii = text
     .slice(wildcard ? 2 : 0)

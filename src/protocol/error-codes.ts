@@ -21,6 +21,7 @@ export type ErrorCode =
   | "insufficient_quota"
   | "rate_limit_exceeded"
   | "max_steps_exceeded"
+  | "response_too_large"
   | "websocket_stream_limit_reached"
   // Policy and approvals
   | "command_denied"
@@ -29,6 +30,7 @@ export type ErrorCode =
   | "already_decided"
   // Containers and their files
   | "container_expired"
+  | "container_paused"
   | "image_unavailable"
   | "sandbox_failed"
   | "no_service"
@@ -55,6 +57,7 @@ export type ErrorCode =
   | "upstream_unreachable"
   | "upstream_timeout"
   | "upstream_cut_off"
+  | "upstream_too_large"
   | "upstream_unreadable"
   | "upstream_not_found"
   | "upstream_key_refused"

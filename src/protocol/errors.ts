@@ -67,6 +67,13 @@ export const errors = {
       "previous_response_id",
     ),
   containerExpired: () => new ApiError(400, "container_expired", "Container is expired."),
+  containerPaused: (sandbox: string) =>
+    new ApiError(
+      409,
+      "container_paused",
+      `The container's sandbox was paused outside Shellyard. An operator can resume it with 'docker unpause ${sandbox}'. A command that was already sent may run then.`,
+    ),
+
   containerLost: (lostReason = "was removed from the engine by something other than Shellyard") =>
     new ApiError(
       400,
@@ -84,12 +91,18 @@ export const errors = {
       { retryAfterSeconds: 2 },
     ),
 
-  overQuota: (limit: string, setting: string) =>
-    new ApiError(
-      429,
-      "insufficient_quota",
-      `This key's tenant is at its quota of ${limit} (${setting}). Delete a container first.`,
+  outOfRequestMemory: (limit: string) =>
+    Object.assign(
+      new ApiError(
+        429,
+        "capacity_exceeded",
+        `Other requests are using the ${limit} of memory that this one needs a part of. Retry later, or raise the setting request_memory.`,
+      ),
+      { retryAfterSeconds: 2 },
     ),
+
+  overQuota: (limit: string, setting: string, remedy = "Delete a container first.") =>
+    new ApiError(429, "insufficient_quota", `This key's tenant is at its quota of ${limit} (${setting}). ${remedy}`),
   rateLimited: (perMinute: number, retryAfterSeconds: number) =>
     Object.assign(
       new ApiError(
@@ -172,10 +185,16 @@ export const errors = {
     ),
 
   cancelled: () => new ApiError(499, "cancelled", "The request was cancelled."),
-  storageFull: (cause: unknown) =>
-    new ApiError(507, "storage_full", "The server's disk is full. Free some space in SHELLYARD_DATA_DIR.", null, {
-      cause,
-    }),
+  storageFull: (cause?: unknown) =>
+    new ApiError(
+      507,
+      "storage_full",
+      "The server's disk is full. Delete files, snapshots or responses, or free some space in SHELLYARD_DATA_DIR.",
+      null,
+      {
+        cause,
+      },
+    ),
   internal: (cause: unknown) =>
     new ApiError(500, "internal_error", "Shellyard met an internal error. The server's log has the details.", null, {
       cause,

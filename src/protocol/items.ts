@@ -192,3 +192,6 @@ export const hasStatus = <Some extends { type: string }>(
   item: Some,
 ): item is Exclude<Some, { type: (typeof WITHOUT_STATUS)[number] }> =>
   !WITHOUT_STATUS.some((type) => type === item.type);
+
+export const isUnfinished = (item: Item): boolean =>
+  hasStatus(item) && ["in_progress", "interpreting"].includes(item.status ?? "");

@@ -17,7 +17,7 @@ export type ServiceState = z.infer<typeof serviceState>;
 const link = z.object({
   name: z
     .string()
-    .max(253)
+    .max(253, { abort: true })
     .regex(/^[a-z][\w-]*(\.[\w-]+)*$/i, "a link's name is a host name that starts with a letter, such as db")
     .refine((name) => !/^(localhost|sandbox)$/i.test(name), "that name is the container's own. Choose another"),
   container_id: objectId,

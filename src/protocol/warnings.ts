@@ -21,6 +21,21 @@ export const warnings = {
     code: "service_command_too_long",
     message: `'service.command' is over the limit of ${limit} that the setting max_command_size puts on commands. Put the script in a file, and run that.`,
   }),
+  repeatedItem: (id: string): Warning => ({
+    code: "repeated_item",
+    message: `The conversation already has an item with the id '${id}'. The model is given both, and lists show only the first. Leave out 'id' to add a new item.`,
+  }),
+
+  unknownFinishReason: (reason: string): Warning => ({
+    code: "unknown_finish_reason",
+    message: `The model server ended an answer with the reason '${reason}', which Shellyard does not know. Check whether the answer is whole.`,
+  }),
+
+  dataDirIsCopy: (dataDir: string): Warning => ({
+    code: "data_dir_is_copy",
+    message: `${dataDir} is a copy of another data folder, so it is now an installation of its own. The containers that were running belong to the original, and are expired here. To move a folder with its containers, stop its server first.`,
+  }),
+
   contextWindowUnknown: (model: string, assumed: number): Warning => ({
     code: "context_window_unknown",
     message: `The context window of '${model}' is unknown, and is taken to be ${assumed} tokens. Set context_window: some servers, Ollama among them, silently drop what does not fit.`,

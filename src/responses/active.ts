@@ -7,8 +7,8 @@ import type { Run, RunResult } from "./run.js";
 export class ActiveResponses {
   private readonly byId = new Map<string, { run: Run; ended: Promise<unknown> }>();
 
-  get isEmpty(): boolean {
-    return this.byId.size === 0;
+  get hasWork(): boolean {
+    return this.byId.size > 0;
   }
 
   find(id: string): Run | undefined {

@@ -1,4 +1,5 @@
 import type { Caller } from "../access/caller.js";
+import type { Reservation } from "../access/memory-budget.js";
 import { countGroupTokens, toGroups } from "../agent/compaction/groups.js";
 import { summaryGroup } from "../agent/compaction/strategies.js";
 import { summarizeWith } from "../agent/compaction/summarizer.js";
@@ -19,15 +20,17 @@ export async function compact(
   deps: ResponseDeps,
   caller: Caller,
   request: CreateResponseRequest,
-  signal: AbortSignal,
+  { signal, memory }: { signal: AbortSignal; memory: Reservation },
 ): Promise<CompactedResponse> {
   const { store, models, windows, turnLog } = deps;
   const { tenant } = caller;
   const model = models.resolve(request.model);
-  const { history } = await applyApprovals(deps, caller, await loadHistory(store, tenant, request), []);
-  const groups = toGroups(await buildConversation(deps, tenant, request, history));
+  const findWindow = () => windows.tokensFor(request.model, signal);
+  const loaded = await loadHistory(store, caller, request, { memory, findWindow, mayShorten: true });
+  const { history } = await applyApprovals(deps, caller, loaded, []);
+  const groups = toGroups(await buildConversation(deps, caller, request, { history, memory }));
 
-  const budget = (await windows.tokensFor(request.model, signal)) * TRANSCRIPT_SHARE;
+  const budget = (await findWindow()) * TRANSCRIPT_SHARE;
   const { text, usage } = await summarizeWith(model, groups, budget, signal);
   const kept = [...groups.filter(({ pinned }) => pinned), summaryGroup(text)];
 

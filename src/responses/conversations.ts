@@ -1,11 +1,16 @@
+import type { Caller } from "../access/caller.js";
+import type { Reservation } from "../access/memory-budget.js";
 import { type Deletion, type Page, type PageQuery, toPage } from "../protocol/common.js";
 import type { Conversation } from "../protocol/conversations.js";
 import { errors } from "../protocol/errors.js";
-import { unixSeconds } from "../protocol/ids.js";
+import { newId, unixSeconds } from "../protocol/ids.js";
 import type { InputItem, Item } from "../protocol/items.js";
+import { type Warning, warnings, warningsField } from "../protocol/warnings.js";
+import type { Spans } from "../store/history-store.js";
 import type { Store } from "../store/store.js";
-import { present, resolveInput } from "./input/resolve-items.js";
-import { pageOfItems } from "./item-page.js";
+import type { ConversationRow } from "../store/tables.js";
+import { resolveInput } from "./input/resolve-items.js";
+import { type ItemsQuery, pageOfItems, readItem } from "./item-page.js";
 
 type Metadata = Conversation["metadata"];
 
@@ -13,16 +18,29 @@ type Metadata = Conversation["metadata"];
 export class Conversations {
   constructor(private readonly store: Store) {}
 
-  async create(tenant: string, id: string, metadata: Metadata, items: InputItem[]): Promise<Conversation> {
-    const row = { id, tenant, metadata: JSON.stringify(metadata), created_at: Date.now() };
-    await this.store.conversations.insert(row, await resolveInput(this.store.items, tenant, items));
-    return this.retrieve(tenant, id);
+  async create(caller: Caller, metadata: Metadata, input: InputItem[], memory: Reservation): Promise<Conversation> {
+    const now = Date.now();
+    const { tenant } = caller;
+    const row = {
+      id: newId("conversation"),
+      tenant,
+      metadata: JSON.stringify(metadata),
+      created_at: now,
+      changed_at: now,
+    };
+    const items = await resolveInput(this.store.items, caller, input, memory);
+    await this.store.conversations.insert(row, items);
+    return { ...toConversation(row), ...warningsField(warnOfRepeats(items)) };
+  }
+
+  async list(tenant: string, query: PageQuery): Promise<Page<Conversation>> {
+    return toPage((await this.store.conversations.list(tenant, query)).map(toConversation), query.limit);
   }
 
   async retrieve(tenant: string, id: string): Promise<Conversation> {
     const row = await this.store.conversations.find(tenant, id);
     if (!row) throw errors.notFound("Conversation", id);
-    return { id, object: "conversation", created_at: unixSeconds(row.created_at), metadata: JSON.parse(row.metadata) };
+    return toConversation(row);
   }
 
   async update(tenant: string, id: string, metadata: Metadata): Promise<Conversation> {
@@ -37,31 +55,46 @@ export class Conversations {
     return { id, object: "conversation.deleted", deleted: true };
   }
 
-  async addItems(tenant: string, id: string, input: InputItem[]): Promise<Page<Item>> {
-    await this.retrieve(tenant, id);
-    const items = await resolveInput(this.store.items, tenant, input);
-    await this.store.conversations.append(tenant, id, items);
-    return toPage(items, items.length);
+  async addItems(caller: Caller, id: string, input: InputItem[], memory: Reservation): Promise<Page<Item>> {
+    const spans = await this.findSpans(caller.tenant, id);
+    const items = await resolveInput(this.store.items, caller, input, memory);
+    const stored = await this.store.history.firstPlaces(
+      spans,
+      items.map((item) => item.id),
+    );
+    await this.store.conversations.append(caller.tenant, id, items);
+    return { ...toPage(items, items.length), ...warningsField(warnOfRepeats(items, stored.keys())) };
   }
 
-  async listItems(tenant: string, id: string, query: PageQuery, include: string[]): Promise<Page<Item>> {
-    return pageOfItems(await this.items(tenant, id), query, include);
+  async listItems(tenant: string, id: string, query: ItemsQuery, memory: Reservation): Promise<Page<Item>> {
+    return pageOfItems(this.store.history, await this.findSpans(tenant, id), query, memory);
   }
 
-  async retrieveItem(tenant: string, id: string, itemId: string, include: string[] = []): Promise<Item> {
-    const item = (await this.items(tenant, id)).find((candidate) => candidate.id === itemId);
-    if (!item) throw errors.notFound("Item", itemId);
-    return present(item, include);
+  async retrieveItem(tenant: string, id: string, itemId: string, memory: Reservation): Promise<Item> {
+    return readItem(this.store.history, await this.findSpans(tenant, id), itemId, memory);
   }
 
   async deleteItem(tenant: string, id: string, itemId: string): Promise<Conversation> {
-    await this.retrieveItem(tenant, id, itemId);
-    await this.store.conversations.deleteItem(id, itemId);
-    return this.retrieve(tenant, id);
+    const conversation = await this.retrieve(tenant, id);
+    if (!(await this.store.conversations.deleteItem(id, itemId))) throw errors.notFound("Item", itemId);
+    await this.store.conversations.markChanged(tenant, id);
+    return conversation;
   }
 
-  private async items(tenant: string, id: string): Promise<Item[]> {
+  private async findSpans(tenant: string, id: string): Promise<Spans> {
     await this.retrieve(tenant, id);
-    return this.store.conversations.items(id);
+    return [{ parentId: id }];
   }
+}
+
+const toConversation = ({ id, created_at, metadata }: ConversationRow): Conversation => ({
+  id,
+  object: "conversation",
+  created_at: unixSeconds(created_at),
+  metadata: JSON.parse(metadata),
+});
+
+function warnOfRepeats(items: Item[], storedIds: Iterable<string> = []): Warning[] {
+  const ids = [...storedIds, ...items.map(({ id }) => id)];
+  return [...new Set(ids.filter((id, index) => ids.indexOf(id) < index))].map(warnings.repeatedItem);
 }

@@ -1,5 +1,6 @@
 import type { FetchLike } from "@modelcontextprotocol/client";
 import type { Logger } from "pino";
+import type { MemoryBudget } from "../access/memory-budget.js";
 import type { Approvals } from "../approvals/approvals.js";
 import type { ContainerFactory } from "../commands/container-factory.js";
 import type { Gate } from "../commands/gate.js";
@@ -19,6 +20,7 @@ import type { ContextWindows } from "./input/context-windows.js";
 /** What responses depend on. */
 export interface ResponseDeps {
   store: Store;
+  memory: MemoryBudget;
   servers: Servers;
   containers: Containers;
   containerFactory: ContainerFactory;

@@ -7,7 +7,6 @@ import type { ApprovalRow } from "../store/tables.js";
 import { Mutex } from "../util/mutex.js";
 import type { ActiveResponses } from "./active.js";
 import type { ResponseDeps } from "./deps.js";
-import { itemsThrough } from "./input/history.js";
 import { ending, numbered } from "./output/response-events.js";
 import { cutShort, setEnding } from "./output/response-object.js";
 import { Run } from "./run.js";
@@ -91,8 +90,7 @@ export class Recovery {
 
     const stored = await store.responses.claim(row);
     if (!stored) return;
-    const [newest] = await store.responses.events(row.id, -1, 1, "desc");
-    const sequence = (newest?.sequence_number ?? 0) + SEQUENCE_GAP;
+    const sequence = (await store.events.lastSequenceNumber(row.id)) + SEQUENCE_GAP;
     try {
       if (approval && (await this.resume({ ...stored, approval, sequence }))) return;
     } catch (err) {
@@ -110,8 +108,8 @@ export class Recovery {
     const { keyId, request }: Resumption = JSON.parse(approval.resumption ?? "");
     const caller = await this.findCaller(keyId);
     if (!caller) return false;
-    const remembered = { items: await itemsThrough(this.deps.store, response.id), containerId };
-    const options = { id: response.id, remembered, resume: { response, approval, sequence } };
+    const origin = { spans: await this.deps.store.history.spansThrough(response.id), containerId };
+    const options = { id: response.id, origin, resume: { response, approval, sequence } };
     await this.active.launch(new Run(this.deps, caller, request, options));
     return true;
   }
@@ -122,6 +120,7 @@ async function fail({ responses }: Store, { tenant, response }: StoredResponse, 
   if (last) {
     response.output.splice(-1, 1, last);
     await responses.putOutput(tenant, response.id, response.output.length - 1, [last]);
+    await responses.deleteCommandOutputs(response.id);
   }
   setEnding(response, errors.cutOff());
   await responses.finish(tenant, response, response.background ? numbered(ending(response), sequence) : [], []);

@@ -1,21 +1,23 @@
 import type { Caller } from "../access/caller.js";
 import type { Attempt } from "../access/idempotency.js";
+import type { Reservation } from "../access/memory-budget.js";
 import { estimateInputTokens } from "../models/usage.js";
-import type { Deletion, Page, PageQuery } from "../protocol/common.js";
+import type { Deletion, Page } from "../protocol/common.js";
 import { relayedCode } from "../protocol/error-codes.js";
 import { ApiError, errors } from "../protocol/errors.js";
 import type { Item } from "../protocol/items.js";
 import type { CompactedResponse, CreateResponseRequest, ResponseObject } from "../protocol/responses.js";
 import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
 import type { StoredResponse } from "../store/response-store.js";
+import { FIRST_OUTPUT_POSITION } from "../store/response-store.js";
 import { forwardAbort } from "../util/signals.js";
 import type { ActiveResponses } from "./active.js";
 import { compact } from "./compact.js";
 import type { ResponseDeps } from "./deps.js";
-import { follow } from "./follow.js";
-import { itemsThrough, loadHistory } from "./input/history.js";
+import { follow, type Reader, sendAll } from "./follow.js";
+import { loadHistory } from "./input/history.js";
 import { buildConversation, systemMessages } from "./input/prompt.js";
-import { pageOfItems } from "./item-page.js";
+import { type ItemsQuery, pageOfItems } from "./item-page.js";
 import { replayResponse } from "./output/response-events.js";
 import { presentResponse } from "./output/response-object.js";
 import type { Recovery } from "./recovery.js";
@@ -56,15 +58,15 @@ export class Responses {
     tenant: string,
     { id, answer }: Attempt<ResponseObject>,
     include: string[],
-    sink: EventSink<StreamEvent> | undefined,
+    { sink, memory }: { sink: EventSink<StreamEvent> | undefined; memory: Reservation },
   ): Promise<ResponseObject> {
-    const response: ResponseObject =
-      answer ?? (await this.retrieve(tenant, id, include).catch(() => Promise.reject(outcomeUnknown())));
+    if (!answer && !(await this.deps.store.responses.find(tenant, id))) throw outcomeUnknown();
+    const response = answer ?? (await this.retrieve(tenant, id, memory, include));
     if (response.background || (response.status === "in_progress" && !sink)) return response;
     if (response.status === "in_progress")
       throw errors.conflict("in_progress", `The response '${id}' is still running. Retrieve it.`);
 
-    if (sink) for (const event of replayResponse(response)) sink.send(event);
+    if (sink) await sendAll(replayResponse(response), sink);
     else if (response.error)
       throw new ApiError(
         409,
@@ -74,37 +76,35 @@ export class Responses {
     return response;
   }
 
-  compact(caller: Caller, request: CreateResponseRequest, signal: AbortSignal): Promise<CompactedResponse> {
-    return compact(this.deps, caller, request, signal);
+  compact(
+    caller: Caller,
+    request: CreateResponseRequest,
+    options: { signal: AbortSignal; memory: Reservation },
+  ): Promise<CompactedResponse> {
+    return compact(this.deps, caller, request, options);
   }
 
-  async retrieve(tenant: string, id: string, include: string[] = []): Promise<ResponseObject> {
-    return presentResponse((await this.find(tenant, id)).response, include);
+  async retrieve(tenant: string, id: string, memory: Reservation, include: string[] = []): Promise<ResponseObject> {
+    const { response } = await this.find(tenant, id);
+    return presentResponse(await this.deps.store.responses.withOutput(response, (bytes) => memory.add(bytes)), include);
   }
 
-  async stream(
-    tenant: string,
-    id: string,
-    after: number,
-    sink: EventSink<StreamEvent>,
-    signal: AbortSignal,
-  ): Promise<void> {
+  async stream(tenant: string, id: string, after: number, reader: Reader): Promise<void> {
     await this.recovery.locate(tenant, id);
-    const response = await this.retrieve(tenant, id);
-    if (response.background)
-      return follow(this.deps.store.responses, id, after, () => this.active.find(id), sink, signal);
+    const { response } = await this.find(tenant, id);
+    if (response.background) return follow(this.deps.store.events, id, after, () => this.active.find(id), reader);
     if (this.active.find(id))
       throw errors.invalid("stream", "Only a response created with 'background: true' can be joined while it runs.");
-    for (const event of replayResponse(response).slice(after + 1)) sink.send(event);
+    await sendAll(replayResponse(await this.retrieve(tenant, id, reader.memory)).slice(after + 1), reader.sink);
   }
 
-  async cancel(tenant: string, id: string): Promise<ResponseObject> {
+  async cancel(tenant: string, id: string, memory: Reservation): Promise<ResponseObject> {
     await this.recovery.locate(tenant, id);
     const { response } = await this.find(tenant, id);
     if (!response.background)
       throw errors.invalid(null, "Only a response created with 'background: true' can be cancelled.");
     await this.active.stop(id, errors.cancelled());
-    return this.retrieve(tenant, id);
+    return this.retrieve(tenant, id, memory);
   }
 
   async delete(tenant: string, id: string): Promise<Deletion> {
@@ -116,22 +116,23 @@ export class Responses {
     return { id, object: "response.deleted", deleted: true };
   }
 
-  async listInput(tenant: string, id: string, query: PageQuery, include: string[]): Promise<Page<Item>> {
-    const output = new Set((await this.find(tenant, id)).response.output.map((item) => item.id));
-    const items = await itemsThrough(this.deps.store, id);
-    return pageOfItems(
-      items.filter((item) => !output.has(item.id)),
-      query,
-      include,
-    );
+  async listInput(tenant: string, id: string, query: ItemsQuery, memory: Reservation): Promise<Page<Item>> {
+    const { history } = this.deps.store;
+    await this.find(tenant, id);
+    const spans = (await history.spansThrough(id)).with(-1, { parentId: id, before: FIRST_OUTPUT_POSITION });
+    return pageOfItems(history, spans, query, memory);
   }
 
   /** An estimate: only the upstream has the model's tokenizer, and few have a route for it. */
-  async countInputTokens(tenant: string, request: CreateResponseRequest): Promise<number> {
-    const history = await loadHistory(this.deps.store, tenant, request);
+  async countInputTokens(caller: Caller, request: CreateResponseRequest, memory: Reservation): Promise<number> {
+    const history = await loadHistory(this.deps.store, caller, request, {
+      memory,
+      mayShorten: true,
+      findWindow: async () => Infinity,
+    });
     const messages = [
       ...systemMessages(request.instructions),
-      ...(await buildConversation(this.deps, tenant, request, history)),
+      ...(await buildConversation(this.deps, caller, request, { history, memory })),
     ];
     const tools = (request.tools ?? []).map((tool) => ({ name: toolName(tool), parameters: tool }));
     return estimateInputTokens({ messages, tools });

@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
 import type { Caller } from "../access/caller.js";
+import type { Reservation } from "../access/memory-budget.js";
 import { runTurn } from "../agent/turn.js";
 import type { FinishReason } from "../models/model.js";
 import { ApiError, toApiError } from "../protocol/errors.js";
@@ -12,8 +13,9 @@ import type { TurnScope } from "../turn-log/record.js";
 import { forwardAbort } from "../util/signals.js";
 import type { ResponseDeps } from "./deps.js";
 import { applyApprovals, approvedCall } from "./input/approval-history.js";
-import { loadHistory, type Past } from "./input/history.js";
-import { buildContext, modelOptions } from "./input/prompt.js";
+import { loadHistory } from "./input/history.js";
+import type { Origin, Past } from "./input/past.js";
+import { buildContext, mayCompact, modelOptions } from "./input/prompt.js";
 import { ResponseRecord } from "./output/record.js";
 import { newResponse } from "./output/response-object.js";
 import { TurnLogger } from "./output/turn-logger.js";
@@ -27,8 +29,10 @@ export interface RunOptions {
   id: string;
   /** Absent for a plain request. */
   sink?: EventSink<StreamEvent> | undefined;
-  /** Stands in for a `previous_response_id` that the store does not have. */
-  remembered?: Past | undefined;
+  /** Stands in for the request's `conversation` or `previous_response_id`. */
+  origin?: Origin | undefined;
+  /** The reservation that already holds the request's body. The response shares it until its end. */
+  memory?: Reservation | undefined;
   /** Called before each command and each wait for approval, after which the request is no longer safe to repeat. */
   onEffect?: (() => void) | undefined;
   /** Called before a wait for an operator. */
@@ -67,6 +71,7 @@ export class Run {
   readonly progress = new EventEmitter().setMaxListeners(0);
   readonly controller = new AbortController();
   record: ResponseRecord | undefined;
+  private readonly memory: Reservation;
   private workspace: Workspace | undefined;
   private hasEffects = false;
   private readonly uncitedFigures: string[] = [];
@@ -78,7 +83,10 @@ export class Run {
     private readonly caller: Caller,
     private readonly request: CreateResponseRequest,
     private readonly options: RunOptions,
-  ) {}
+  ) {
+    this.memory = options.memory?.share() ?? deps.memory.reserve();
+    this.cleanUps.push(() => this.memory.release());
+  }
 
   /** Checks the request, finds its container and stores the response. A failure here leaves nothing behind. */
   async prepare(): Promise<PreparedRun> {
@@ -95,15 +103,20 @@ export class Run {
 
   /** All that the turn needs: its model, history, container and tools. */
   private async plan() {
-    const { deps, caller, request, options } = this;
-    const { tenant, settings } = caller;
+    const { deps, caller, request, options, memory } = this;
+    const { settings } = caller;
     const { signal } = this.controller;
 
     const model = deps.models.resolve(request.model);
     const { offered, toolChoice } = selectTools(request);
     const mcpServers = new McpServers(offered, settings, deps.outboundFetch);
     this.cleanUps.push(mcpServers.close);
-    const loaded = await loadHistory(deps.store, tenant, request, options.remembered);
+    const loaded = await loadHistory(deps.store, caller, request, {
+      memory,
+      origin: options.origin,
+      mayShorten: mayCompact(settings, request),
+      findWindow: () => deps.windows.tokensFor(request.model, signal),
+    });
     const { history, granted } = await applyApprovals(deps, caller, loaded, offered);
     const container = (await this.enterWorkspace(history.containerId))?.container;
 
@@ -113,7 +126,13 @@ export class Run {
       ...remote.tools,
     ];
     checkTools(tools, toolChoice);
-    const context = await buildContext(deps, caller, request, { history, workspace: this.workspace, tools }, signal);
+    const context = await buildContext(
+      deps,
+      caller,
+      request,
+      { history, memory, workspace: this.workspace, tools },
+      signal,
+    );
 
     const containerId = container?.id ?? history.containerId;
     return {
@@ -145,7 +164,7 @@ export class Run {
       containerId,
       retentionDays: settings.retention_days,
       // History that only a WebSocket connection remembered is stored with the first stored response that continues it.
-      input: options.remembered ? loaded.items : history.input,
+      input: options.origin && "remembered" in options.origin ? loaded.items : history.input,
     });
     await (options.resume ? record.takeOver() : record.begin());
     this.record = record;
@@ -168,6 +187,7 @@ export class Run {
       container: plan.container,
       containerId: plan.containerId,
       mcpServers: plan.mcpServers,
+      memory: this.memory,
       onEffect: this.noteEffect,
       onWait: () => {
         this.noteEffect();
@@ -182,7 +202,7 @@ export class Run {
       for (const list of plan.toolLists) await writer.addWhole(list);
       return runTurn({
         ...plan.turn,
-        options: modelOptions(request),
+        options: { ...modelOptions(request), memory: this.memory },
         firstCalls: earlierApprovals.map(approvedCall),
         authorize: (call, action) => calls.authorize(call, action),
         maxSteps: caller.settings.max_steps,
@@ -200,11 +220,17 @@ export class Run {
     const error = isSuspended ? writer.suspend() : await writer.finish(outcome);
     if (!isSuspended) logger.ending(response);
     if (error) deps.log.warn({ err: error.cause, response: response.id }, error.message);
-    await this.release(error !== undefined);
+    // Only a background response's client is sure to have been told the container's id.
+    const wasDropped = response.status === "cancelled" && !response.background;
+    await this.release(error !== undefined || wasDropped);
     return {
       response,
       error,
-      past: { items: [...plan.loaded.items, ...response.output], containerId: plan.containerId },
+      past: {
+        items: [...plan.loaded.items, ...response.output],
+        containerId: plan.containerId,
+        hasGaps: plan.loaded.hasGaps,
+      },
     };
   }
 
@@ -220,6 +246,7 @@ export class Run {
       sink: request.background ? toFollowers : options.sink,
       include: request.include ?? [],
       secret: deps.store.secret,
+      maxBytes: this.caller.settings.max_response_size,
       signal,
       cite: async (text) =>
         container && !signal.aborted ? deps.attachments.cite(container, text, this.uncitedFigures.splice(0)) : [],
@@ -243,8 +270,8 @@ export class Run {
   };
 
   /**
-   * Releases the container. A new one is deleted after a failure that had no effect, or each retry by an SDK would
-   * leave one behind.
+   * Releases the container. A new one is deleted if the request failed or was dropped before it had an effect, or each
+   * retry by an SDK would leave one behind.
    */
   private async release(failed: boolean): Promise<void> {
     for (const cleanUp of this.cleanUps) cleanUp();

@@ -12,16 +12,19 @@ const ROOM_FOR_MARKERS = 200;
 /** Collects one command's result. After a lost channel the supervisor starts over, and what was seen is skipped. */
 export class CommandReader {
   private readonly text = { stdout: "", stderr: "" };
+  private readonly seen = { stdout: 0, stderr: 0 };
+  private dropped = 0;
 
   constructor(
     private readonly maxOutputLength: number,
     private readonly onOutput: OutputListener,
+    private readonly hasRoom: (bytes: number) => boolean = () => true,
   ) {}
 
   async read(exchange: (onData: (chunk: Buffer) => void) => Promise<void>): Promise<CommandResult> {
     const frames = new FrameDecoder();
     const decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
-    const toSkip = { stdout: this.text.stdout.length, stderr: this.text.stderr.length };
+    const toSkip = { ...this.seen };
     const ending: Buffer[] = [];
     let endingBytes = 0;
 
@@ -33,19 +36,29 @@ export class CommandReader {
         } else {
           const stream = kind === FrameKind.stdout ? "stdout" : "stderr";
           const text = decoders[stream].write(piece);
-          this.add(stream, text.slice(toSkip[stream]));
+          this.receive(stream, text.slice(toSkip[stream]));
           toSkip[stream] = Math.max(0, toSkip[stream] - text.length);
         }
         // A character is up to two UTF-16 units.
-        const overCap = this.text.stdout.length + this.text.stderr.length > 2 * this.maxOutputLength + ROOM_FOR_MARKERS;
+        const overCap = this.seen.stdout + this.seen.stderr > 2 * this.maxOutputLength + ROOM_FOR_MARKERS;
         if (overCap || endingBytes > MAX_SMALL_REPLY_BYTES) throw brokenReply();
       }
     });
     if (ending.length === 0) throw new ChannelLost("the reply was cut off");
 
     const { outcome, durationMs, notes } = parseReply(ending, commandEnding);
+    if (this.dropped > 0)
+      notes.push(
+        `The last ${this.dropped} characters of output were dropped: the server was short of memory (request_memory).`,
+      );
     this.add("stderr", noteLine(this.text.stderr, notes));
     return { ...this.text, outcome, duration_ms: durationMs };
+  }
+
+  private receive(stream: StreamName, text: string): void {
+    this.seen[stream] += text.length;
+    if (this.dropped === 0 && this.hasRoom(text.length)) this.add(stream, text);
+    else this.dropped += text.length;
   }
 
   private add(stream: StreamName, text: string): void {

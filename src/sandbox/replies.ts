@@ -23,6 +23,7 @@ export const supervisorStatus = z.object({
 export const fileEntry = z.object({
   path: z.string().regex(/^\/[^\0]{1,4096}$/),
   bytes: z.int().nonnegative(),
+  usedBytes: z.number().nonnegative().optional(),
   modifiedMs: z.number(),
 });
 

@@ -26,12 +26,14 @@ import type { Runtime } from "./runtime.js";
 const MAX_ATTEMPTS = 5;
 const ACKNOWLEDGE_AFTER_MS = 100;
 const QUICK_REPLY_MS = 60_000;
-const MAX_ENTRY_BYTES = 4200;
+const MAX_ENTRY_BYTES = 4300;
 /** JSON can spell one byte in six. */
 const MAX_SERVICE_STATE_BYTES = 7 * MAX_SERVICE_LOG_BYTES;
 
 export interface RunOptions {
   onOutput: OutputListener;
+  /** Asked before each piece of output is kept. */
+  hasRoom?: (bytes: number) => boolean;
   /** Asks the supervisor to kill the command. The result, which then says so, is still awaited. */
   signal: AbortSignal;
   /** After this long the supervisor, which keeps the command's own timeout, is taken to be broken. */
@@ -73,9 +75,9 @@ export class Sandbox {
   private async sendCommand(
     id: string,
     request: CommandRequest,
-    { onOutput, signal, replyTimeoutMs }: RunOptions,
+    { onOutput, hasRoom, signal, replyTimeoutMs }: RunOptions,
   ): Promise<CommandResult> {
-    const reader = new CommandReader(request.maxOutputLength, onOutput);
+    const reader = new CommandReader(request.maxOutputLength, onOutput, hasRoom);
     const command = { path: "/command", query: { id } };
     const cancel = () => this.ask({ ...command, method: "DELETE" }, z.null()).catch(() => {});
     const giveUpAt = Date.now() + replyTimeoutMs;

@@ -23,6 +23,7 @@ export const KEY_SETTINGS = [
   "max_steps",
   "quota_containers",
   "quota_memory",
+  "quota_storage",
   "rate_limit",
 ] as const satisfies (keyof Settings)[];
 

@@ -45,12 +45,19 @@ export const settingsSchema = z.strictObject({
   retention_days: positive
     .default(30)
     .describe("how long responses, approvals, the turn log and expired containers' records are kept"),
+  conversation_retention_days: positive
+    .optional()
+    .describe("how long a conversation is kept after it last changed; for ever if absent"),
   turn_log_size: size.prefault("64m").describe("size at which the turn log starts a new file"),
 
   upstream_url: text.pipe(upstreamUrl).optional().describe("base URL of the model server, ending in /v1"),
   upstream_key: text.optional().describe("the model server's key"),
   upstream_api: upstreamApi.default("chat").describe("the API that the model server speaks"),
-  upstream_timeout_ms: whole(1).default(600_000).describe("longest silence from a model server"),
+  upstream_timeout_ms: whole(1)
+    .default(600_000)
+    .describe("longest time in which a model server sends no part of an answer"),
+  upstream_step_timeout_ms: whole(1).default(21_600_000).describe("time for one whole answer of a model server"),
+  upstream_proxy: proxyUrl.optional().describe("HTTP proxy through which upstream_url is reached"),
   upstream_retries: whole(0, 10).default(2).describe("retries of a model call that fails before it has answered"),
   upstreams: z.array(upstreamSettings).default([]),
   model: text.optional().describe("the model that the demo, the snippet and doctor use"),
@@ -70,6 +77,7 @@ export const settingsSchema = z.strictObject({
   quota_containers: whole(0).optional().describe("running containers for each tenant; unlimited if absent"),
   quota_memory: size.optional().describe("sum of each tenant's containers' memory limits; unlimited if absent"),
 
+  quota_storage: size.optional().describe("sum of each tenant's Files, Skills and snapshots; unlimited if absent"),
   mcp_servers: listOf(mcpServerUrl).default([]).describe("URLs of the MCP servers that a request's mcp tool may name"),
   mcp_timeout_ms: whole(1).default(120_000).describe("time for one call of an MCP server's tool"),
 
@@ -139,10 +147,25 @@ export const settingsSchema = z.strictObject({
   max_commands: whole(1).default(100).describe("commands in one call"),
   max_steps: whole(1).default(100).describe("model steps in one response"),
   max_body_size: size.prefault("100m").describe("a JSON request body"),
+  max_reply_size: size.prefault("64m").describe("one answer of a model server, as it is sent"),
+  max_response_size: size.prefault("64m").describe("all output of one response"),
+  max_history_size: size
+    .prefault("100m")
+    .describe("stored history that one turn reads, and files that it puts in a prompt"),
+  request_memory: size
+    .optional()
+    .describe(
+      "data that all large requests may hold at once, and as much for small ones; an eighth of Node's heap if absent",
+    ),
+  client_timeout_ms: whole(1)
+    .default(300_000)
+    .describe("how long a client may stop sending its request or reading its answer"),
   max_file_size: size.prefault("512m").describe("an uploaded file"),
   max_containers: whole(1).default(500).describe("running containers"),
   memory_budget: size.optional().describe("sum of the running containers' memory limits; unlimited if absent"),
-  admission_wait_ms: whole(0).default(3000).describe("how long a create waits for room before it gets a 429"),
+  admission_wait_ms: whole(0)
+    .default(3000)
+    .describe("how long a request waits for a container's place or for memory before it gets a 429"),
 });
 
 export type Settings = z.output<typeof settingsSchema>;

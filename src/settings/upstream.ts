@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { proxyUrl } from "./network.js";
 
 export const upstreamUrl = z.url({ protocol: /^https?$/, error: "expected a URL such as http://127.0.0.1:11434/v1" });
 
@@ -18,6 +19,7 @@ export const upstreamSettings = z
     name: text,
     url: upstreamUrl,
     api: upstreamApi.default("chat"),
+    proxy: proxyUrl.optional(),
     key: text.optional(),
     /** The environment variable that holds the key. */
     key_env: text.optional(),

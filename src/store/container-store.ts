@@ -1,7 +1,8 @@
 import { sql } from "kysely";
+import type { PageQuery } from "../protocol/common.js";
 import type { ListContainersQuery } from "../protocol/containers.js";
+import { lock } from "./database/postgres.js";
 import { batches, paged } from "./paging.js";
-import { lock } from "./postgres.js";
 import type { ContainerFileRow, ContainerRow, Database } from "./tables.js";
 
 /** Spelled out, since a partial index is not used for a parameter. */
@@ -96,6 +97,10 @@ export class ContainerStore {
 
   findFile(containerId: string, id: string): Promise<ContainerFileRow | undefined> {
     return this.selectFiles(containerId).where("id", "=", id).executeTakeFirst();
+  }
+
+  listFiles(containerId: string, page: PageQuery): Promise<ContainerFileRow[]> {
+    return paged(this.selectFiles(containerId), page);
   }
 
   findUserFile(containerId: string, pathPrefixes: string[]): Promise<ContainerFileRow | undefined> {

@@ -1,12 +1,17 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { PageQuery } from "../protocol/common.js";
 import type { Item } from "../protocol/items.js";
-import { putItems, toItem } from "./item-store.js";
-import { lock } from "./postgres.js";
+import { lock } from "./database/postgres.js";
+import { putItems } from "./item-store.js";
+import { paged } from "./paging.js";
 import type { ConversationRow, Database } from "./tables.js";
+
+const PURGED_PER_SWEEP = 500;
 
 /** Call inside a transaction. A conversation that was deleted meanwhile gets nothing. */
 export async function appendToConversation(db: Database, tenant: string, id: string, items: Item[]): Promise<void> {
   await lock(db, id);
-  if (!(await new ConversationStore(db).find(tenant, id))) return;
+  if (!(await new ConversationStore(db).markChanged(tenant, id))) return;
   const last = await db
     .selectFrom("items")
     .select("position")
@@ -35,8 +40,22 @@ export class ConversationStore {
       .executeTakeFirst();
   }
 
+  list(tenant: string, page: PageQuery): Promise<ConversationRow[]> {
+    return paged(this.db.selectFrom("conversations").selectAll().where("tenant", "=", tenant), page);
+  }
+
+  /** Begins its retention time anew. Resolves with whether the conversation exists. */
+  async markChanged(tenant: string, id: string): Promise<boolean> {
+    const { numUpdatedRows } = await this.db
+      .updateTable("conversations")
+      .set({ changed_at: Date.now() })
+      .where((is) => is.and({ tenant, id }))
+      .executeTakeFirst();
+    return numUpdatedRows > 0;
+  }
+
   async setMetadata(id: string, metadata: string): Promise<void> {
-    await this.db.updateTable("conversations").set({ metadata }).where("id", "=", id).execute();
+    await this.db.updateTable("conversations").set({ metadata, changed_at: Date.now() }).where("id", "=", id).execute();
   }
 
   async delete(id: string): Promise<void> {
@@ -47,17 +66,25 @@ export class ConversationStore {
     });
   }
 
-  async items(id: string): Promise<Item[]> {
-    return (
-      await this.db.selectFrom("items").select("body").where("parent_id", "=", id).orderBy("position").execute()
-    ).map(toItem);
+  async purge(changedBefore: number): Promise<void> {
+    const rows = await this.db
+      .selectFrom("conversations")
+      .select("id")
+      .where("changed_at", "<", changedBefore)
+      // During an upgrade, an older peer creates conversations without `changed_at`.
+      .where("created_at", "<", changedBefore)
+      .limit(PURGED_PER_SWEEP)
+      .execute();
+    for (const { id } of rows) await this.delete(id).then(() => nextTurn());
   }
 
   append(tenant: string, id: string, items: Item[]): Promise<void> {
     return this.db.transaction().execute((db) => appendToConversation(db, tenant, id, items));
   }
 
-  async deleteItem(id: string, itemId: string): Promise<void> {
-    await this.db.deleteFrom("items").where("parent_id", "=", id).where("id", "=", itemId).execute();
+  /** Resolves with whether there was such an item. */
+  async deleteItem(parent_id: string, id: string): Promise<boolean> {
+    const deleting = this.db.deleteFrom("items").where((is) => is.and({ parent_id, id }));
+    return (await deleting.executeTakeFirst()).numDeletedRows > 0;
   }
 }

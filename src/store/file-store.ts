@@ -1,12 +1,16 @@
 import type { ListFilesQuery } from "../protocol/files.js";
 import { paged } from "./paging.js";
+import { checkStorageQuota, type StorageOwner } from "./storage-quota.js";
 import type { Database, FileRow } from "./tables.js";
 
 export class FileStore {
   constructor(private readonly db: Database) {}
 
-  async insert(row: FileRow): Promise<void> {
-    await this.db.insertInto("files").values(row).execute();
+  async insert(row: FileRow, settings: StorageOwner["settings"] = {}): Promise<void> {
+    await this.db.transaction().execute(async (db) => {
+      await checkStorageQuota(db, { tenant: row.tenant, settings }, row.bytes);
+      await db.insertInto("files").values(row).execute();
+    });
   }
 
   find(tenant: string, id: string): Promise<FileRow | undefined> {

@@ -12,16 +12,19 @@ export class MetaStore {
       .execute();
   }
 
+  async get(key: string): Promise<string | undefined> {
+    return (await this.db.selectFrom("meta").select("value").where("key", "=", key).executeTakeFirst())?.value;
+  }
+
   async remember(key: string, make: () => string | Promise<string>): Promise<string> {
-    const find = () => this.db.selectFrom("meta").select("value").where("key", "=", key).executeTakeFirst();
-    const known = await find();
-    if (known) return known.value;
+    const known = await this.get(key);
+    if (known !== undefined) return known;
     const value = await make();
     await this.db
       .insertInto("meta")
       .values({ key, value })
       .onConflict((conflict) => conflict.doNothing())
       .execute();
-    return (await find())?.value ?? value;
+    return (await this.get(key)) ?? value;
   }
 }

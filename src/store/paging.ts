@@ -18,7 +18,6 @@ export function paged<Db, Table extends keyof Db, Row>(
 const ROWS_PER_STATEMENT = 500;
 
 /** A statement takes a limited number of parameters. */
-export function* batches<Row>(rows: readonly Row[]): Generator<Row[]> {
-  for (let start = 0; start < rows.length; start += ROWS_PER_STATEMENT)
-    yield rows.slice(start, start + ROWS_PER_STATEMENT);
+export function* batches<Row>(rows: readonly Row[], size = ROWS_PER_STATEMENT): Generator<Row[]> {
+  for (let start = 0; start < rows.length; start += size) yield rows.slice(start, start + size);
 }

@@ -1,11 +1,14 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { sql } from "kysely";
+import type { CommandOutput } from "../protocol/exec.js";
 import type { Item } from "../protocol/items.js";
+import { isUnfinished } from "../protocol/items.js";
 import type { ResponseObject } from "../protocol/responses.js";
 import type { StreamEvent } from "../protocol/stream-events.js";
 import { appendToConversation } from "./conversation-store.js";
-import { putItems, toItem } from "./item-store.js";
-import { batches } from "./paging.js";
-import type { Database, ResponseRow } from "./tables.js";
+import { EventStore } from "./event-store.js";
+import { type BeforeRead, BODY_BYTES, putItems, toItem } from "./item-store.js";
+import type { CommandOutputRow, Database, ResponseRow } from "./tables.js";
 
 export interface StoredResponse {
   tenant: string;
@@ -16,11 +19,11 @@ export interface StoredResponse {
 export type RunningResponse = Pick<ResponseRow, "id" | "tenant" | "owner" | "container_id">;
 
 /** Output is placed after any input, whose length a later write need not know. */
-const FIRST_OUTPUT_POSITION = 1_000_000_000;
+export const FIRST_OUTPUT_POSITION = 1_000_000_000;
 
-/** The most that the column holds on PostgreSQL, which refuses to compare it with more. */
-const LAST_SEQUENCE_NUMBER = 2 ** 31 - 1;
 const PURGE_BATCH = 200;
+
+const TOTAL_BYTES = sql<number>`coalesce(sum(${BODY_BYTES}), 0)`.as("bytes");
 
 const toBody = (response: ResponseObject): string => JSON.stringify({ ...response, output: [] });
 
@@ -85,13 +88,14 @@ export class ResponseStore {
         .set({ body: toBody(response), owner: null })
         .where((is) => is.and({ id, owner: this.serverId }))
         .executeTakeFirst();
-      if (numUpdatedRows > 0) await new ResponseStore(db, this.serverId).addEvents(id, events);
+      if (numUpdatedRows > 0) await new EventStore(db).add(id, events);
       // The response has already ended, perhaps by a peer that took this server for dead.
       else if (await db.selectFrom("responses").select("id").where("id", "=", id).executeTakeFirst()) return;
       if (response.conversation) await appendToConversation(db, tenant, response.conversation.id, forConversation);
     });
   }
 
+  /** Resolves with a response whose `output` is empty. `withOutput` fills it in. */
   async find(tenant: string, id: string): Promise<StoredResponse | undefined> {
     const row = await this.db
       .selectFrom("responses")
@@ -99,7 +103,42 @@ export class ResponseStore {
       .where((is) => is.and({ tenant, id }))
       .where("expires_at", ">", Date.now())
       .executeTakeFirst();
-    return row && this.load(row);
+    return row && toStored(row);
+  }
+
+  async withOutput(response: ResponseObject, beforeRead?: BeforeRead): Promise<ResponseObject> {
+    const isRunning = ["queued", "in_progress"].includes(response.status);
+    // These are read first, because the end of their call moves them into its item.
+    const finished = isRunning ? await this.readCommandOutputs(response.id, beforeRead) : [];
+    const items = this.db
+      .selectFrom("items")
+      .where("parent_id", "=", response.id)
+      .where("position", ">=", FIRST_OUTPUT_POSITION);
+    await beforeRead?.((await items.select(TOTAL_BYTES).executeTakeFirstOrThrow()).bytes);
+    const output = (await items.select("body").orderBy("position").execute()).map(toItem);
+
+    const last = output.at(-1);
+    if (last?.type === "shell_call_output" && last.id === finished[0]?.item_id && isUnfinished(last))
+      for (const { command_index, body } of finished) last.output[command_index] = JSON.parse(body);
+    return { ...response, output };
+  }
+
+  /** Stores one command's output by itself. Writing its call's item again for each command would be quadratic. */
+  async addCommandOutput(
+    response_id: string,
+    item_id: string,
+    command_index: number,
+    output: CommandOutput,
+  ): Promise<void> {
+    await this.db
+      .insertInto("command_outputs")
+      .values({ response_id, item_id, command_index, body: JSON.stringify(output) })
+      .execute();
+  }
+
+  /** Call it once the call's item holds them. */
+  async deleteCommandOutputs(responseId: string): Promise<void> {
+    await this.db.deleteFrom("command_outputs").where("response_id", "=", responseId).execute();
   }
 
   running(): Promise<RunningResponse[]> {
@@ -120,67 +159,7 @@ export class ResponseStore {
       .where((is) => is.and({ id, owner }))
       .returningAll()
       .executeTakeFirst();
-    return row && this.load(row);
-  }
-
-  /** The input and output of a response and of all before it, oldest first, and the first of those responses. */
-  async chain(id: string): Promise<{ items: Item[]; first: ResponseObject }> {
-    const withChain = this.db.withRecursive("chain(id, previous_id, depth)", (db) =>
-      db
-        .selectFrom("responses")
-        .select(["id", "previous_id", sql<number>`0`.as("depth")])
-        .where("id", "=", id)
-        .unionAll(
-          db
-            .selectFrom("responses")
-            .innerJoin("chain", "chain.previous_id", "responses.id")
-            .select(["responses.id", "responses.previous_id", sql<number>`chain.depth + 1`.as("depth")]),
-        ),
-    );
-    // The chain is ordered by its links and not by id, because the servers' clocks may differ.
-    const oldestFirst = withChain.selectFrom("chain").orderBy("depth", "desc");
-    const rows = await oldestFirst
-      .innerJoin("items", "items.parent_id", "chain.id")
-      .select("body")
-      .orderBy("position")
-      .execute();
-    const first = await oldestFirst
-      .innerJoin("responses", "responses.id", "chain.id")
-      .select("body")
-      .limit(1)
-      .executeTakeFirstOrThrow();
-    return { items: rows.map(toItem), first: JSON.parse(first.body) };
-  }
-
-  async addEvents(responseId: string, events: StreamEvent[]): Promise<void> {
-    const rows = events.map((event) => ({
-      response_id: responseId,
-      sequence_number: event.sequence_number,
-      body: JSON.stringify(event),
-    }));
-    for (const batch of batches(rows))
-      await this.db
-        .insertInto("events")
-        .values(batch)
-        .onConflict((conflict) => conflict.doNothing())
-        .execute();
-  }
-
-  async events(
-    responseId: string,
-    after: number,
-    limit: number,
-    order: "asc" | "desc" = "asc",
-  ): Promise<StreamEvent[]> {
-    const rows = await this.db
-      .selectFrom("events")
-      .select("body")
-      .where("response_id", "=", responseId)
-      .where("sequence_number", ">", Math.min(after, LAST_SEQUENCE_NUMBER))
-      .orderBy("sequence_number", order)
-      .limit(limit)
-      .execute();
-    return rows.map(({ body }) => JSON.parse(body));
+    return row && { ...toStored(row), response: await this.withOutput(JSON.parse(row.body)) };
   }
 
   async expire(id: string, at: number): Promise<void> {
@@ -190,26 +169,42 @@ export class ResponseStore {
   /** An expired response is hidden at once. It is erased when no later response needs it as history. */
   async purge(now: number): Promise<void> {
     for (;;) {
-      const rows = await this.db
-        .selectFrom("responses")
-        .select("id")
-        .where("expires_at", "<", now)
-        .where("owner", "is", null)
-        .where(({ not, exists, selectFrom }) =>
-          not(
-            exists(selectFrom("responses as next").select("next.id").whereRef("next.previous_id", "=", "responses.id")),
-          ),
-        )
-        .limit(PURGE_BATCH)
-        .execute();
+      let rows = await this.selectErasable(now).limit(PURGE_BATCH).execute();
       if (rows.length === 0) return;
-      const ids = rows.map(({ id }) => id);
-      await this.db.transaction().execute(async (db) => {
-        await db.deleteFrom("items").where("parent_id", "in", ids).execute();
-        await db.deleteFrom("responses").where("id", "in", ids).execute();
-      });
-      await new Promise(setImmediate);
+      // Follow each chain back by its links. Searching again for every link would take quadratic time.
+      while (rows.length > 0) {
+        await this.erase(rows.map(({ id }) => id));
+        const previousIds = rows.flatMap(({ previous_id }) => previous_id ?? []);
+        rows = previousIds.length > 0 ? await this.selectErasable(now).where("id", "in", previousIds).execute() : [];
+      }
     }
+  }
+
+  private selectErasable(now: number) {
+    return this.db
+      .selectFrom("responses")
+      .select(["id", "previous_id"])
+      .where("expires_at", "<", now)
+      .where("owner", "is", null)
+      .where(({ not, exists, selectFrom }) =>
+        not(
+          exists(selectFrom("responses as next").select("next.id").whereRef("next.previous_id", "=", "responses.id")),
+        ),
+      );
+  }
+
+  private async erase(ids: string[]): Promise<void> {
+    await this.db.transaction().execute(async (db) => {
+      await db.deleteFrom("items").where("parent_id", "in", ids).execute();
+      await db.deleteFrom("responses").where("id", "in", ids).execute();
+    });
+    await nextTurn();
+  }
+
+  private async readCommandOutputs(responseId: string, beforeRead?: BeforeRead): Promise<CommandOutputRow[]> {
+    const outputs = this.db.selectFrom("command_outputs").where("response_id", "=", responseId);
+    await beforeRead?.((await outputs.select(TOTAL_BYTES).executeTakeFirstOrThrow()).bytes);
+    return outputs.selectAll().orderBy("command_index").execute();
   }
 
   private selectRunning() {
@@ -218,19 +213,10 @@ export class ResponseStore {
       .select(["id", "tenant", "owner", "container_id"])
       .where("owner", "is not", null);
   }
-
-  private async load(row: ResponseRow): Promise<StoredResponse> {
-    const output = await this.db
-      .selectFrom("items")
-      .select("body")
-      .where("parent_id", "=", row.id)
-      .where("position", ">=", FIRST_OUTPUT_POSITION)
-      .orderBy("position")
-      .execute();
-    return {
-      tenant: row.tenant,
-      containerId: row.container_id,
-      response: { ...JSON.parse(row.body), output: output.map(toItem) },
-    };
-  }
 }
+
+const toStored = ({ tenant, container_id, body }: ResponseRow): StoredResponse => ({
+  tenant,
+  containerId: container_id,
+  response: JSON.parse(body),
+});

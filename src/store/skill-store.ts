@@ -1,6 +1,7 @@
 import type { PageQuery } from "../protocol/common.js";
+import { lock } from "./database/postgres.js";
 import { paged } from "./paging.js";
-import { lock } from "./postgres.js";
+import { checkStorageQuota, type StorageOwner } from "./storage-quota.js";
 import type { Database, SkillRow, SkillVersionRow } from "./tables.js";
 
 /** A skill, under the name and description of its default version. */
@@ -18,6 +19,18 @@ export class SkillStore {
       await lock(db, skillId);
       return work(new SkillStore(db));
     });
+  }
+
+  checkQuota(owner: StorageOwner, bytes: number): Promise<void> {
+    return checkStorageQuota(this.db, owner, bytes);
+  }
+
+  /** Records the sizes that an older Shellyard did not. */
+  async measureVersions(sizeOf: (id: string) => Promise<number>): Promise<void> {
+    for (const { id } of await this.db.selectFrom("skill_versions").select("id").where("bytes", "is", null).execute()) {
+      const bytes = await sizeOf(id);
+      await this.db.updateTable("skill_versions").set({ bytes }).where("id", "=", id).execute();
+    }
   }
 
   async insert(tenant: string, first: NewVersion): Promise<void> {

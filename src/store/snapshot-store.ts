@@ -1,12 +1,16 @@
 import type { PageQuery } from "../protocol/common.js";
 import { paged } from "./paging.js";
+import { checkStorageQuota, type StorageOwner } from "./storage-quota.js";
 import type { Database, SnapshotRow } from "./tables.js";
 
 export class SnapshotStore {
   constructor(private readonly db: Database) {}
 
-  async insert(row: SnapshotRow): Promise<void> {
-    await this.db.insertInto("snapshots").values(row).execute();
+  async insert(row: SnapshotRow, settings: StorageOwner["settings"] = {}): Promise<void> {
+    await this.db.transaction().execute(async (db) => {
+      await checkStorageQuota(db, { tenant: row.tenant, settings }, row.bytes);
+      await db.insertInto("snapshots").values(row).execute();
+    });
   }
 
   find(tenant: string, id: string): Promise<SnapshotRow | undefined> {

@@ -1,23 +1,25 @@
 import { mkdirSync } from "node:fs";
 import { randomHex, SERVER_ID_LENGTH } from "../protocol/ids.js";
 import { ApprovalStore } from "./approval-store.js";
-import { Blobs } from "./blobs.js";
 import { ContainerStore } from "./container-store.js";
 import { ConversationStore } from "./conversation-store.js";
-import { checkDataDir } from "./data-dir-mark.js";
+import { Blobs } from "./data-dir/blobs.js";
+import { checkDataDir } from "./data-dir/data-dir-mark.js";
+import { migrate } from "./database/migrate.js";
+import { openPostgres } from "./database/postgres.js";
+import { lockDataDir, openSqlite } from "./database/sqlite.js";
+import { EventStore } from "./event-store.js";
 import { FileStore } from "./file-store.js";
+import { HistoryStore } from "./history-store.js";
 import { IdempotencyStore } from "./idempotency-store.js";
 import { ItemStore } from "./item-store.js";
 import { KeyStore } from "./key-store.js";
 import { MetaStore } from "./meta-store.js";
-import { migrate } from "./migrate.js";
-import { openPostgres } from "./postgres.js";
 import { RateStore } from "./rate-store.js";
 import { ResponseStore } from "./response-store.js";
 import { ServerStore } from "./server-store.js";
 import { SkillStore } from "./skill-store.js";
 import { SnapshotStore } from "./snapshot-store.js";
-import { lockDataDir, openSqlite } from "./sqlite.js";
 import type { Database } from "./tables.js";
 
 export interface Store {
@@ -37,7 +39,9 @@ export interface Store {
   approvals: ApprovalStore;
   containers: ContainerStore;
   responses: ResponseStore;
+  events: EventStore;
   items: ItemStore;
+  history: HistoryStore;
   conversations: ConversationStore;
   idempotency: IdempotencyStore;
   files: FileStore;
@@ -78,7 +82,9 @@ export async function openStore(dataDir: string, { databaseUrl, besideServer }: 
       approvals: new ApprovalStore(db),
       containers: new ContainerStore(db),
       responses: new ResponseStore(db, serverId),
+      events: new EventStore(db),
       items: new ItemStore(db),
+      history: new HistoryStore(db),
       conversations: new ConversationStore(db),
       idempotency: new IdempotencyStore(db),
       files: new FileStore(db),

@@ -49,6 +49,19 @@ export interface ItemRow {
   body: string;
 }
 
+/** A short form of a large item, which a turn reads in its place once the item is old. */
+export interface ItemDigestRow extends Pick<ItemRow, "parent_id" | "position"> {
+  digest: string;
+}
+
+/** The output of a command whose call is still running. The call's item takes it over at its end. */
+export interface CommandOutputRow {
+  response_id: string;
+  command_index: number;
+  item_id: string;
+  body: string;
+}
+
 export interface EventRow {
   response_id: string;
   sequence_number: number;
@@ -74,6 +87,7 @@ export interface ConversationRow {
   tenant: string;
   metadata: string;
   created_at: number;
+  changed_at: number;
 }
 
 export interface FileRow {
@@ -110,6 +124,8 @@ export interface SkillVersionRow {
   version: number;
   name: string;
   description: string;
+  /** Null until a version that an older Shellyard stored has been measured. */
+  bytes: number | null;
   created_at: number;
 }
 
@@ -175,6 +191,8 @@ export interface Tables {
   container_files: ContainerFileRow;
   responses: ResponseRow;
   items: ItemRow;
+  item_digests: ItemDigestRow;
+  command_outputs: CommandOutputRow;
   events: EventRow;
   handles: HandleRow;
   conversations: ConversationRow;

@@ -42,6 +42,8 @@ export class CallLogs {
 
   /** The calls that are open, each with the id of the server that runs it. */
   listOpen(): { name: string; owner: string }[] {
+    // It is made again if an operator has removed it.
+    mkdirSync(this.dir, { recursive: true, mode: 0o700 });
     return readdirSync(this.dir).map((name) => ({ name, owner: name.split("-")[0] ?? "" }));
   }
 

@@ -2,7 +2,7 @@ const HEADER = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----/g;
 /** A header, a footer, a line break as JSON escapes it, or a word of base64 characters, which is captured. */
 const TOKEN = /-----(?:BEGIN|END)|\\[rn]|([A-Za-z0-9+/]+={0,2})/g;
 const BREAK = String.raw`(?:\s|\\{1,4}[rn])`;
-const ONLY_BREAKS = new RegExp(`^${BREAK}*$`);
+const ONLY_BREAKS = new RegExp(`^${BREAK}{0,200}$`);
 
 /** A key's last line can be short. In a command it must stand alone before the footer. */
 const LAST_LINE_OF_COMMAND = new RegExp(`(${BREAK}{1,200})([A-Za-z0-9+/]{2,20}={0,2})(?=${BREAK}{0,200}-----END)`, "y");

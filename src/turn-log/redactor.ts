@@ -13,7 +13,7 @@ const TOKEN_SHAPES = [
   /(?:glpat|pypi|xox[abeprs])-[\w-]{16}[\w-]*/,
   /(?:AKIA|ASIA)[A-Z0-9]{16}/,
   /AIza[\w-]{35}/,
-  /eyJ[\w-]{8,4096}\.eyJ[\w-]{8,16384}\.[\w-]+/, // JSON web token
+  /(?<!-)eyJ[\w-]{8,4096}\.eyJ[\w-]{8,16384}\.[\w-]+/, // JSON web token. It is tried once for each word
 ];
 const TOKEN = new RegExp(`\\b(?:${TOKEN_SHAPES.map(({ source }) => source).join("|")})`, "g");
 

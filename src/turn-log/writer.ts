@@ -1,5 +1,5 @@
 import { EventEmitter } from "node:events";
-import { appendFileSync, closeSync, mkdirSync, openSync, rmSync, statSync } from "node:fs";
+import { appendFileSync, closeSync, fstatSync, ftruncateSync, mkdirSync, openSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { randomHex } from "../protocol/ids.js";
 import { isObject } from "../util/json.js";
@@ -19,7 +19,7 @@ const FREE_TEXT = new Set(["instructions", "text", "reasoning", "arguments", "st
 /** The fields that hold variables, whose values are redacted as prose is. */
 const VARIABLES = new Set(["env", "container_env"]);
 
-/** Appends JSON lines. Each start and each failed write begins a new file, so a torn line is always a file's last. */
+/** Appends JSON lines. Each start begins a new file. */
 export class TurnLog {
   readonly written = new EventEmitter<{ event: [TurnEvent] }>();
   private file: { path: string; fd: number; bytes: number; openedAt: number } | undefined;
@@ -57,14 +57,25 @@ export class TurnLog {
   }
 
   private append(line: Buffer): void {
-    if (this.file && this.file.bytes + line.length > this.options.rotateAtBytes) this.close();
+    const isFull = this.file && this.file.bytes + line.length > this.options.rotateAtBytes;
+    // An operator who clears the disk by hand may have deleted the open file.
+    if (isFull || (this.file && fstatSync(this.file.fd).nlink === 0)) this.close();
     this.file ??= this.open();
     try {
       appendFileSync(this.file.fd, line);
       this.file.bytes += line.length;
     } catch (error) {
-      this.close();
+      this.removeTornLine(this.file);
       throw error;
+    }
+  }
+
+  /** If the line cannot be removed, the file is closed, so that a torn line is always a file's last. */
+  private removeTornLine({ fd, bytes }: { fd: number; bytes: number }): void {
+    try {
+      ftruncateSync(fd, bytes);
+    } catch {
+      this.close();
     }
   }
 

@@ -1,6 +1,6 @@
 import { open } from "node:fs/promises";
 import { Readable } from "node:stream";
-import type { Draft } from "../store/blobs.js";
+import type { Draft } from "../store/data-dir/blobs.js";
 
 /** A file's name and bytes, wherever they are held. */
 export interface Content {

@@ -2,6 +2,7 @@ import { type Deletion, type Page, toPage } from "../protocol/common.js";
 import { errors } from "../protocol/errors.js";
 import type { FileFields, FileObject, ListFilesQuery } from "../protocol/files.js";
 import { newId, unixSeconds } from "../protocol/ids.js";
+import type { StorageOwner } from "../store/storage-quota.js";
 import type { Store } from "../store/store.js";
 import type { FileRow } from "../store/tables.js";
 import { codeOf } from "../util/errors.js";
@@ -11,7 +12,7 @@ import { type Content, openFile, type Upload, withoutFolders } from "./content.j
 export class Files {
   constructor(private readonly store: Store) {}
 
-  async create(tenant: string, upload: Upload, fields: FileFields): Promise<FileObject> {
+  async create({ tenant, settings }: StorageOwner, upload: Upload, fields: FileFields): Promise<FileObject> {
     const now = Date.now();
     const seconds = fields["expires_after[seconds]"];
     const row: FileRow = {
@@ -23,7 +24,7 @@ export class Files {
       created_at: now,
       expires_at: seconds ? now + seconds * 1000 : null,
     };
-    await this.store.blobs.keep(upload, row.id, () => this.store.files.insert(row));
+    await this.store.blobs.keep(upload, row.id, () => this.store.files.insert(row, settings));
     return toFileObject(row);
   }
 

@@ -14,7 +14,7 @@ const frontMatter = z.object(
     name: z
       .string(NAME_RULE)
       .trim()
-      .max(64, NAME_RULE)
+      .max(64, { error: NAME_RULE, abort: true })
       .regex(/^[\p{Ll}\p{Lo}\p{N}]+(-[\p{Ll}\p{Lo}\p{N}]+)*$/u, NAME_RULE),
     description: z
       .string(DESCRIPTION_RULE)

@@ -4,6 +4,7 @@ import { ApiError, errors } from "../protocol/errors.js";
 import { newId, unixSeconds } from "../protocol/ids.js";
 import type { Skill, SkillVersion, VersionDeletion } from "../protocol/skills.js";
 import type { SkillStore, StoredSkill } from "../store/skill-store.js";
+import type { StorageOwner } from "../store/storage-quota.js";
 import type { Store } from "../store/store.js";
 import type { SkillVersionRow } from "../store/tables.js";
 import { type Content, openFile, type Upload } from "./content.js";
@@ -18,15 +19,16 @@ type VersionName = string | number | null | undefined;
 export class Skills {
   constructor(private readonly store: Store) {}
 
-  async create(tenant: string, uploads: Upload[]): Promise<Skill> {
+  async create(owner: StorageOwner, uploads: Upload[]): Promise<Skill> {
+    const { tenant } = owner;
     const id = newId("skill");
-    await this.save(id, uploads, (store, version) => store.insert(tenant, version));
+    await this.save(owner, id, uploads, (store, version) => store.insert(tenant, version));
     return this.retrieve(tenant, id);
   }
 
-  createVersion(tenant: string, id: string, uploads: Upload[], isDefault: boolean): Promise<SkillVersion> {
-    return this.save(id, uploads, async (store, version) => {
-      const skill = await findSkill(store, tenant, id);
+  createVersion(owner: StorageOwner, id: string, uploads: Upload[], isDefault: boolean): Promise<SkillVersion> {
+    return this.save(owner, id, uploads, async (store, version) => {
+      const skill = await findSkill(store, owner.tenant, id);
       const row = await store.addVersion(skill, version);
       if (isDefault) await store.update(skill, { default_version: row.version });
       return toVersion(row);
@@ -91,6 +93,7 @@ export class Skills {
   }
 
   private async save<Result>(
+    owner: StorageOwner,
     skillId: string,
     uploads: Upload[],
     record: (store: SkillStore, version: Omit<SkillVersionRow, "version">) => Promise<Result>,
@@ -99,10 +102,17 @@ export class Skills {
     const keep = async (bundle: SkillBundle) => {
       const draft = await blobs.draft(toZip(bundle));
       const { name, description } = bundle;
-      const version = { id: newId("skillVersion"), skill_id: skillId, name, description, created_at: Date.now() };
-      return blobs
-        .keep(draft, version.id, () => skills.atomically(skillId, (store) => record(store, version)))
-        .finally(draft.discard);
+      const { bytes } = draft;
+      const version = {
+        id: newId("skillVersion"),
+        skill_id: skillId,
+        name,
+        description,
+        bytes,
+        created_at: Date.now(),
+      };
+      const insert = (store: SkillStore) => store.checkQuota(owner, bytes).then(() => record(store, version));
+      return blobs.keep(draft, version.id, () => skills.atomically(skillId, insert)).finally(draft.discard);
     };
     const [first, second] = uploads;
     const isZip = first && !second && !/\.md$/i.test(first.filename);
@@ -136,7 +146,7 @@ const toSkill = (skill: StoredSkill): Skill => ({
   latest_version: String(skill.latest_version),
 });
 
-const toVersion = (row: SkillVersionRow): SkillVersion => ({
+const toVersion = ({ bytes: _, ...row }: SkillVersionRow): SkillVersion => ({
   ...row,
   object: "skill.version",
   version: String(row.version),

@@ -1,3 +1,5 @@
+import { sum } from "./sum.js";
+
 export type JsonObject = Record<string, unknown>;
 
 export const isObject = (value: unknown): value is JsonObject =>
@@ -20,3 +22,11 @@ export function parseJson(text: string): unknown {
     return undefined;
   }
 }
+
+/** The total length of the strings in a value. */
+export const textLength = (value: unknown): number =>
+  typeof value === "string"
+    ? value.length
+    : typeof value === "object" && value
+      ? sum(Object.values(value).map(textLength))
+      : 0;

@@ -7,7 +7,7 @@ import { toFile } from "openai";
 import { expect, test } from "vitest";
 import { backUp } from "../../src/backup/backup.js";
 import { loadSettings } from "../../src/settings/load.js";
-import { Blobs } from "../../src/store/blobs.js";
+import { Blobs } from "../../src/store/data-dir/blobs.js";
 import { apiAt, collect, stdoutOf } from "../support/api.js";
 import { databaseUrlOf } from "../support/backend.js";
 import { query, sandboxesOf } from "../support/engine.js";

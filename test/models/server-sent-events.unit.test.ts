@@ -17,12 +17,12 @@ test("a model's stream gives the same events, however it is cut and whatever end
         .join("")
         .replaceAll("\n", lineEnd);
       const body = ReadableStream.from(cut(Buffer.from(wire), sizes));
-      expect(await collect(readEventData({ body }))).toEqual(events);
+      expect(await collect(readEventData(body))).toEqual(events);
     }),
     { seed: 1, numRuns: 300 },
   );
 });
 
 test("an event that the end of the stream cuts off is not passed on", async () => {
-  expect(await collect(readEventData(new Response('data: 1\n\ndata: {"cut')))).toEqual(["1"]);
+  expect(await collect(readEventData(new Response('data: 1\n\ndata: {"cut').body))).toEqual(["1"]);
 });

@@ -1,26 +1,33 @@
 import fc from "fast-check";
-import { expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { Context } from "../../src/agent/compaction/context.js";
 import { textOf } from "../../src/models/model.js";
 import { newId } from "../../src/protocol/ids.js";
 import { createResponseRequest } from "../../src/protocol/responses.js";
 import { compactionItem } from "../../src/responses/input/compaction-item.js";
 import { loadHistory } from "../../src/responses/input/history.js";
 import { toMessages } from "../../src/responses/input/items-to-messages.js";
-import { openStore } from "../../src/store/store.js";
-import { folderWith } from "../support/folder.js";
+import { settingsSchema } from "../../src/settings/schema.js";
 import { user } from "../support/models.js";
+import { addConversation, addResponse, reserve, storeForTest } from "../support/store.js";
 
-async function open() {
-  const store = await openStore(folderWith());
-  onTestFinished(store.close);
+async function open({ window = 100_000, mayShorten = true, ...settings } = {}) {
+  const store = await storeForTest();
+  const memory = reserve();
   const load = (request, tenant = "t") =>
-    loadHistory(store, tenant, createResponseRequest.parse({ model: "m", ...request }));
+    loadHistory(
+      store,
+      { tenant, settings: settingsSchema.parse(settings) },
+      createResponseRequest.parse({ model: "m", ...request }),
+      {
+        memory,
+        mayShorten,
+        findWindow: async () => window,
+      },
+    );
   const messagesOf = async (request) => toMessages(await load(request), { secret: store.secret });
-  const keep = async (id, previous_response_id, input, container_id = null) => {
-    const response = { id, previous_response_id, status: "completed", output: [] };
-    await store.responses.insert({ tenant: "t", container_id, expires_at: 2 ** 42 }, response, input);
-  };
-  return { store, load, messagesOf, keep };
+  const keep = (id, previous, input, container_id = null) => addResponse(store, id, previous, input, { container_id });
+  return { store, memory, load, messagesOf, keep };
 }
 
 const said = (role, content) => ({ id: newId("message"), type: "message", role, content });
@@ -103,4 +110,92 @@ test("a compaction item replaces what came before it, for its own tenant only", 
   await keep("resp_1", null, [said("user", "go")]);
   await expect(load({ input }, "other")).rejects.toThrow("tenant");
   await expect(load({ previous_response_id: "resp_1" }, "other")).rejects.toThrow("not found");
+});
+
+describe("of a long history", () => {
+  const turn = (number, outputLength) => [
+    said("user", `ask ${number}`),
+    call(`c${number}`),
+    { ...result(`c${number}`), output: `${number} ${"word ".repeat(outputLength / 5)} end` },
+    said("assistant", `answer ${number}`),
+  ];
+  const turns = (count, outputLength) =>
+    Array.from({ length: count }, (_, number) => turn(number, outputLength)).flat();
+  const screenshot = (number) =>
+    said("user", [
+      { type: "input_text", text: `shot ${number}` },
+      { type: "input_image", image_url: `data:image/png;base64,${"A".repeat(10_000)}` },
+    ]);
+
+  async function promptFrom(messages, window) {
+    const { compaction: pipeline } = settingsSchema.parse({});
+    const context = new Context(messages, { preamble: [], tools: [], pipeline, window });
+    await context.compact(async () => {}, new AbortController().signal);
+    return outline(context.prompt);
+  }
+
+  test.for(["this release", "an older one"])(
+    "a turn holds little of what %s stored, and gets the same prompt",
+    async (by) => {
+      const { store, memory, messagesOf } = await open({ window: 30_000 });
+      const items = [said("system", "rules"), ...turns(60, 40_000), said("user", "now")];
+      await addConversation(store, "conv", items);
+      if (by === "an older one") await store.db.deleteFrom("item_digests").execute();
+
+      const prompt = await promptFrom(await messagesOf({ conversation: "conv" }), 30_000);
+      expect(memory.bytes).toBeLessThan(300_000);
+      expect(prompt).toEqual(await promptFrom(await messagesOf({ input: items }), 30_000));
+      expect(prompt.slice(0, 3)).toEqual(["rules", "ask 0", "c0"]);
+    },
+  );
+
+  test("a turn stops reading at a window's worth, keeps the instructions, and parts no call from its result", async () => {
+    const { store, load, messagesOf } = await open({ window: 1000 });
+    await addConversation(store, "conv", [said("developer", "rules"), ...turns(300, 3000)]);
+    const { items, hasGaps } = await load({ conversation: "conv" });
+    expect([items.length < 150, hasGaps]).toEqual([true, true]);
+    const shown = outline(await messagesOf({ conversation: "conv" }));
+    expect([shown[0], shown.at(-1)]).toEqual(["rules", "answer 299"]);
+  });
+
+  test("what is too old to be read is still not repeated when a client sends it again", async () => {
+    const { store, load } = await open({ window: 1000 });
+    const items = turns(300, 3000);
+    await addConversation(store, "conv", items);
+    const fresh = said("user", "more");
+    const { input } = await load({ conversation: "conv", input: [items[0], items[1], result("c0"), fresh] });
+    expect(input.map(({ id }) => id)).toEqual([fresh.id]);
+  });
+
+  test("the newest images are read up to max_history_size, and older messages keep their text", async () => {
+    const { store, load } = await open({ max_history_size: "35k" });
+    await addConversation(store, "conv", [0, 1, 2, 3, 4].map(screenshot));
+    const { items } = await load({ conversation: "conv" });
+    expect(items.map(({ content: [{ text }, { type }] }) => `${text} ${type}`)).toEqual([
+      ...["shot 0 input_text", "shot 1 input_text"],
+      ...["shot 2 input_image", "shot 3 input_image", "shot 4 input_image"],
+    ]);
+  });
+
+  test("with compaction off, one over max_history_size is refused", async () => {
+    const { store, load } = await open({ max_history_size: "35k", mayShorten: false });
+    await addConversation(store, "conv", [0, 1, 2, 3, 4].map(screenshot));
+    await expect(load({ conversation: "conv" })).rejects.toThrow("max_history_size");
+  });
+
+  test("only the last compaction item and the instructions before it are read", async () => {
+    const { store, load } = await open();
+    const sealed = () => compactionItem(store.secret, { tenant: "t", containerId: null, messages: [user("summary")] });
+    const needed = [said("system", "rules"), sealed(), said("user", "new")];
+    await addConversation(store, "conv", [needed[0], ...turns(2, 10), sealed(), ...turns(2, 10), ...needed.slice(1)]);
+    expect(await load({ conversation: "conv" })).toMatchObject({ items: needed, hasGaps: false });
+  });
+});
+
+test("references cannot make a small request stand for more than a body may hold", async () => {
+  const { store, load } = await open({ max_body_size: "100k" });
+  const item = said("user", "x".repeat(40_000));
+  await addConversation(store, "conv", [item]);
+  expect((await load({ input: [{ id: item.id }, { id: item.id }] })).input).toHaveLength(2);
+  await expect(load({ input: Array(3).fill({ id: item.id }) })).rejects.toThrow("max_body_size");
 });

@@ -1,10 +1,11 @@
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
-import { copyDatabase, isUnused } from "../../src/store/copy.js";
+import { copyDatabase, isUnused } from "../../src/store/database/copy.js";
 import { openStore } from "../../src/store/store.js";
 import { releases } from "../release/fixtures.js";
 import { databaseUrlOf } from "../support/backend.js";
 import { folderWith } from "../support/folder.js";
+import { addConversation, addResponse } from "../support/store.js";
 
 async function open(dataDir, databaseUrl) {
   const store = await openStore(dataDir, { databaseUrl });
@@ -29,8 +30,14 @@ test("a copy to the database under test and back to SQLite has every row of ever
     await open(middleDir, databaseUrlOf(middleDir)),
     await open(folderWith()),
   ];
-  const items = Array.from({ length: 120 }, (_, index) => ({ id: `msg_${index}`, type: "message" }));
-  await first.conversations.insert({ id: "conv", tenant: "t", metadata: "{}", created_at: 2 ** 42 }, items);
+  const items = Array.from({ length: 120 }, (_, index) => ({
+    id: `msg_${index}`,
+    type: "compaction",
+    encrypted_content: "x".repeat(3000),
+  }));
+  await addResponse(first, "resp", null, []);
+  await first.responses.addCommandOutput("resp", "item", 1, {});
+  await addConversation(first, "conv", items);
   await first.idempotency.insert({
     tenant: "t",
     key_hash: "k",

@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
+import { openSqlite } from "../../src/store/database/sqlite.js";
 import * as initial from "../../src/store/migrations/0001-initial.js";
-import { openSqlite } from "../../src/store/sqlite.js";
 import { openStore } from "../../src/store/store.js";
 import { folderWith } from "../support/folder.js";
 

@@ -118,9 +118,11 @@ test("an expired file is gone, from the disk too", async () => {
   await expect.poll(() => blobsIn(dataDir)).not.toContain(file.id);
 });
 
+const owner = (tenant) => ({ tenant, settings: {} });
+
 test("the sweeper removes what a crash left, and spares stored files and running uploads", async () => {
   const { store, dir, draftOf } = await withStore();
-  const kept = await new Files(store).create("a", await draftOf("kept"), { purpose: "user_data" });
+  const kept = await new Files(store).create(owner("a"), await draftOf("kept"), { purpose: "user_data" });
   const running = await draftOf("running");
   for (const name of ["draft-old", "file-without-row"]) writeFileSync(join(dir, "blobs", name), "x");
   await createUploadPurger(store)();
@@ -142,14 +144,14 @@ test("a write that fails, as on a full disk, leaves nothing", async () => {
 test("a tenant sees no other's files or skills", async () => {
   const { store, draftOf } = await withStore();
   const [files, skills] = [new Files(store), new Skills(store)];
-  const file = await files.create("a", await draftOf("a"), { purpose: "user_data" });
+  const file = await files.create(owner("a"), await draftOf("a"), { purpose: "user_data" });
   const parts = [inMemory("SKILL.md", Buffer.from(manifest()))];
-  const skill = await skills.create("a", parts);
+  const skill = await skills.create(owner("a"), parts);
   const attempts = await Promise.allSettled([
     files.content("b", file.id),
     files.delete("b", file.id),
     skills.content("b", skill.id),
-    skills.createVersion("b", skill.id, parts, true),
+    skills.createVersion(owner("b"), skill.id, parts, true),
     skills.deleteVersion("b", skill.id, "1"),
     skills.delete("b", skill.id),
   ]);

@@ -15,6 +15,8 @@ export interface ContextOptions {
   tools: ToolDefinition[];
   /** Empty for no compaction at all. */
   pipeline: CompactionStage[];
+  /** Set if the oldest messages have been left out already. */
+  hasDropped?: boolean;
   window: number;
   maxOutputTokens?: number | undefined;
   /** The client's own threshold. Past it the conversation is summarized, and the client is given the result. */
@@ -49,7 +51,7 @@ export class Context {
   private room: number;
   /** The tokens that the whole prompt may take, as the upstream counts them. */
   private fullRoom: number;
-  private hasDropped = false;
+  private hasDropped: boolean;
 
   constructor(
     messages: Message[],
@@ -61,6 +63,7 @@ export class Context {
       sum([...preamble, DROPPED_NOTE].map(countMessageTokens)) + countTextTokens(JSON.stringify(tools));
     this.fullRoom = window - Math.min(maxOutputTokens, MAX_RESERVED_FOR_OUTPUT, window / 4);
     this.room = this.fullRoom;
+    this.hasDropped = options.hasDropped ?? false;
   }
 
   get prompt(): Message[] {

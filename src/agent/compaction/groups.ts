@@ -26,11 +26,8 @@ export const SUMMARY_HEADING = "[Summary of the earlier conversation]\n";
 export function addMessage(groups: Group[], message: Message): void {
   const last = groups.at(-1);
   if (message.role === "tool" && last) {
-    groups.splice(-1, 1, {
-      ...last,
-      messages: [...last.messages, message],
-      tokens: last.tokens + countMessageTokens(message),
-    });
+    last.messages.push(message);
+    last.tokens += countMessageTokens(message);
   } else groups.push(createGroup(kindOf(message), [message]));
 }
 

@@ -1,28 +1,8 @@
 import type { ContentPart, Message } from "../../models/model.js";
+import { cutJson, cutText } from "../../util/text.js";
 import { createGroup, type Group } from "./groups.js";
 
 const MIN_CUT_LENGTH = 16;
-
-/** Keeps both ends, where a command's purpose and its verdict usually are. */
-export function cutText(text: string, length: number): string {
-  const head = text.slice(0, Math.ceil(length / 2)).replace(/[\ud800-\udbff]$/, "");
-  const tail = text.slice(text.length - Math.floor(length / 2)).replace(/^[\udc00-\udfff]/, "");
-  const cut = `${head}\n[... cut to fit the context ...]\n${tail}`;
-  return cut.length < text.length ? cut : text;
-}
-
-/** Arguments must stay JSON, so it is their strings that are cut. */
-function cutArguments(json: string, length: number): string {
-  if (json.length <= length) return json;
-  try {
-    const cut = JSON.stringify(JSON.parse(json), (_, value) =>
-      typeof value === "string" ? cutText(value, length) : value,
-    );
-    return cut.length < json.length ? cut : json;
-  } catch {
-    return "{}";
-  }
-}
 
 function cutMessage(message: Message, length: number, keepsAttachments: boolean): Message {
   if (message.role === "assistant") {
@@ -31,7 +11,7 @@ function cutMessage(message: Message, length: number, keepsAttachments: boolean)
       text: cutText(message.text, length),
       // An upstream that signs its reasoning wants it back unchanged, which it gets from `carry`.
       reasoning: message.reasoning.map((thought) => ({ ...thought, text: cutText(thought.text, length) })),
-      calls: message.calls.map((call) => ({ ...call, arguments: cutArguments(call.arguments, length) })),
+      calls: message.calls.map((call) => ({ ...call, arguments: cutJson(call.arguments, length) })),
     };
   }
   const content = message.content.map((part): ContentPart => {

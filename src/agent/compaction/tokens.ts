@@ -1,8 +1,8 @@
 import type { Message } from "../../models/model.js";
 import { sum } from "../../util/sum.js";
 
-const TOKENS_PER_MESSAGE = 6;
-const TOKENS_PER_ATTACHMENT = 1000;
+export const TOKENS_PER_MESSAGE = 6;
+export const TOKENS_PER_ATTACHMENT = 1000;
 
 /**
  * Estimates tokens, on the high side. Shell output is full of digits and punctuation, which cost far more than prose.

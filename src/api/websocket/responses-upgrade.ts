@@ -1,24 +1,21 @@
 import { WebSocketServer } from "ws";
 import type { Authenticate } from "../../access/authenticate.js";
 import type { Upgrade } from "../../http/upgrades.js";
-import type { Peers } from "../../peers/peers.js";
 import { misdirected } from "../../peers/peers.js";
 import type { Peer } from "../../peers/servers.js";
-import type { Responses } from "../../responses/responses.js";
-import { SocketConnection } from "./socket-connection.js";
+import { type ConnectionDeps, SocketConnection } from "./socket-connection.js";
 import { SocketRelay } from "./socket-relay.js";
 
 const SERVICE_RESTART = 1012;
 
-interface Deps {
-  responses: Responses;
-  peers: Peers;
+interface Deps extends ConnectionDeps {
   authenticate: Authenticate;
   maxBodySize: number;
 }
 
 /** The Responses API's WebSocket mode. */
-export function responsesUpgrade({ responses, peers, authenticate, maxBodySize }: Deps): Upgrade {
+export function responsesUpgrade(deps: Deps): Upgrade {
+  const { peers, authenticate, maxBodySize } = deps;
   const sockets = new WebSocketServer({ noServer: true, maxPayload: maxBodySize });
   return {
     path: /^\/v1\/responses$/,
@@ -32,12 +29,7 @@ export function responsesUpgrade({ responses, peers, authenticate, maxBodySize }
         openRelay: async (peer: Peer) =>
           isRelayed ? Promise.reject(misdirected()) : SocketRelay.open(peers, peer, authorization),
       };
-      sockets.handleUpgrade(
-        request,
-        socket,
-        head,
-        (webSocket) => new SocketConnection(webSocket, client, responses, peers),
-      );
+      sockets.handleUpgrade(request, socket, head, (webSocket) => new SocketConnection(webSocket, client, deps));
     },
 
     close() {

@@ -1,17 +1,19 @@
 import type { WebSocket } from "ws";
 import { z } from "zod";
 import type { Caller } from "../../access/caller.js";
-import { STALLED_CLIENT_MS } from "../../http/event-stream.js";
+import type { MemoryBudget, Reservation } from "../../access/memory-budget.js";
 import { parseJson } from "../../http/json-body.js";
 import { PeerDeclinedError, type Peers } from "../../peers/peers.js";
 import type { Peer } from "../../peers/servers.js";
+import { formatSize } from "../../protocol/common.js";
 import { ApiError, errors, toApiError } from "../../protocol/errors.js";
 import { newId } from "../../protocol/ids.js";
 import { parse } from "../../protocol/parse.js";
 import { createResponseRequest } from "../../protocol/responses.js";
 import type { EventSink } from "../../protocol/stream-events.js";
-import type { Past } from "../../responses/input/history.js";
+import type { Past } from "../../responses/input/past.js";
 import type { Responses } from "../../responses/responses.js";
+import type { DiskReserve } from "../../store/data-dir/disk-reserve.js";
 import { Mutex } from "../../util/mutex.js";
 import type { SocketRelay } from "./socket-relay.js";
 
@@ -34,7 +36,7 @@ const createMessage = z.discriminatedUnion("type", [
 interface Lane {
   id: string | undefined;
   mutex: Mutex;
-  last?: { id: string; past: Past } | undefined;
+  last?: { id: string; past: Past; memory: Reservation } | undefined;
   relay?: SocketRelay;
 }
 
@@ -42,6 +44,14 @@ interface Client {
   /** Asked for each request, so that revocation and rate limits hold on an open connection. */
   identify(): Promise<Caller>;
   openRelay(peer: Peer): Promise<SocketRelay>;
+}
+
+export interface ConnectionDeps {
+  responses: Responses;
+  peers: Peers;
+  memory: MemoryBudget;
+  disk: DiskReserve | undefined;
+  clientTimeoutMs: number;
 }
 
 /** One client's WebSocket: `response.create` messages in, stream events out. */
@@ -54,8 +64,7 @@ export class SocketConnection {
   constructor(
     private readonly socket: WebSocket,
     private readonly client: Client,
-    private readonly responses: Responses,
-    private readonly peers: Peers,
+    private readonly deps: ConnectionDeps,
   ) {
     const ping = setInterval(() => socket.ping(), PING_EVERY_MS);
     socket.on("error", () => {});
@@ -63,22 +72,32 @@ export class SocketConnection {
     socket.on("close", () => {
       clearInterval(ping);
       for (const controller of this.running) controller.abort(errors.cancelled());
-      for (const { relay } of this.lanes.values()) relay?.close();
+      for (const lane of this.lanes.values()) {
+        lane.relay?.close();
+        this.remember(lane, undefined);
+      }
     });
   }
 
   private receive(data: Buffer): void {
     let lane: Lane | undefined;
+    const memory = this.deps.memory.reserve();
     try {
       const message = parseJson(data);
       const chosen = this.laneFor(parse(envelope, message).stream_id ?? undefined);
       lane = chosen;
       const request = parse(createMessage, message);
       if (this.waiting >= MAX_WAITING) throw streamLimit(`${MAX_WAITING} unfinished requests`);
+      // The message is in memory already, so it cannot wait for room.
+      if (!memory.tryAdd(data.length)) throw errors.outOfRequestMemory(formatSize(this.deps.memory.capacity));
       this.waiting++;
-      void chosen.mutex.run(() => this.respond(chosen, request));
+      void chosen.mutex.run(() => this.respond(chosen, request, memory));
     } catch (error) {
       this.sendError(lane, error);
+      // A client that sends without reading must not fill the server with its errors.
+      if (this.socket.isPaused) return;
+      this.socket.pause();
+      void this.drained().then(() => this.socket.resume());
     }
   }
 
@@ -97,7 +116,7 @@ export class SocketConnection {
     return lane;
   }
 
-  private async respond(lane: Lane, request: z.infer<typeof createMessage>): Promise<void> {
+  private async respond(lane: Lane, request: z.infer<typeof createMessage>, memory: Reservation): Promise<void> {
     const controller = new AbortController();
     this.running.add(controller);
     const previous = [...this.lanes.values()].find(
@@ -109,9 +128,12 @@ export class SocketConnection {
       const { signal } = controller;
       const caller = await this.client.identify();
       const here = async () => {
-        const options = { id: newId("response"), sink, remembered: previous?.past, generate: request.generate ?? true };
-        const { response, past, error } = await this.responses.create(caller, request, options, signal);
-        lane.last = past && !error && !response.store ? { id: response.id, past } : undefined;
+        this.deps.disk?.assertWhole();
+        const origin = previous && { remembered: previous.past };
+        const options = { id: newId("response"), sink, memory, origin, generate: request.generate ?? true };
+        const { response, past, error } = await this.deps.responses.create(caller, request, options, signal);
+        const isKept = past && !error && !response.store && !signal.aborted;
+        this.remember(lane, isKept ? { id: response.id, past, memory: memory.share() } : undefined);
       };
       const there = async (peer: Peer) => {
         if (lane.relay?.peer.id !== peer.id || !lane.relay.isOpen) {
@@ -131,14 +153,21 @@ export class SocketConnection {
             : error,
         );
       if (continuesThere) await there(relay.peer).catch(forgotten);
-      else await this.peers.runAtOwner(here, there, signal);
+      else await this.deps.peers.runAtOwner(here, there, signal);
     } catch (error) {
-      if (lane.last === previous) lane.last = undefined;
+      if (lane.last === previous) this.remember(lane, undefined);
       this.sendError(lane, error);
     } finally {
-      this.waiting--;
       this.running.delete(controller);
+      await this.drained();
+      this.waiting--;
+      memory.release();
     }
+  }
+
+  private remember(lane: Lane, last: Lane["last"]): void {
+    lane.last?.memory.release();
+    lane.last = last;
   }
 
   private send(lane: Lane | undefined, event: object): void {
@@ -154,7 +183,7 @@ export class SocketConnection {
 
   private async drained(): Promise<void> {
     if (this.socket.bufferedAmount < SEND_BUFFER_BYTES) return;
-    const stalled = setTimeout(() => this.socket.terminate(), STALLED_CLIENT_MS);
+    const stalled = setTimeout(() => this.socket.terminate(), this.deps.clientTimeoutMs);
     await this.lastSend;
     clearTimeout(stalled);
   }

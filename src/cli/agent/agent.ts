@@ -2,7 +2,7 @@ import { type Caller, owner } from "../../access/caller.js";
 import { type App, openApp } from "../../app/open.js";
 import type { Warning } from "../../protocol/warnings.js";
 import type { Settings } from "../../settings/schema.js";
-import { DataDirInUseError } from "../../store/sqlite.js";
+import { DataDirInUseError } from "../../store/database/sqlite.js";
 import { shortId } from "../../util/text.js";
 import { pluralize } from "../print.js";
 import { AgentContainer } from "./agent-container.js";

@@ -4,17 +4,41 @@ import { errors } from "../../protocol/errors.js";
 import type { ContainerFile } from "../../protocol/files.js";
 import { newId, unixSeconds } from "../../protocol/ids.js";
 import type { ContainerStore } from "../../store/container-store.js";
+import { batches } from "../../store/paging.js";
 import type { ContainerFileRow } from "../../store/tables.js";
 import type { Content } from "../../uploads/content.js";
 import type { RunningContainer } from "../running-container.js";
 import { inputPath, inputPrefixes, WORK_DIR } from "./paths.js";
 import { fileContent, findEntry, listUnder, MAX_LISTED_FILES, onFiles, writeContent } from "./sandbox-files.js";
 
+const MAX_SKIPPED_FILES = 100;
+
 /** The API's view of a container's files. The sandbox says what exists; the store gives each path its lasting id. */
 export class ContainerFiles {
   constructor(private readonly store: ContainerStore) {}
 
-  async list(
+  async list(container: RunningContainer, query: PageQuery, signal: AbortSignal): Promise<Page<ContainerFile>> {
+    return (query.after && (await this.listKnown(container, query, signal))) || this.listAll(container, query, signal);
+  }
+
+  /**
+   * Makes a later page from the ids that the first page gave out, since a walk for each page would be quadratic. Resolves
+   * with nothing for the last page, which must look for new files, and where too many files have gone.
+   */
+  private async listKnown(container: RunningContainer, query: PageQuery, signal: AbortSignal) {
+    const rows = await this.store.listFiles(container.id, { ...query, limit: query.limit + MAX_SKIPPED_FILES });
+    const files: ContainerFile[] = [];
+    for (const batch of batches(rows, query.limit + 1)) {
+      const entries = await Promise.all(
+        batch.map(({ path }) => findEntry(container, path, signal).catch(() => undefined)),
+      );
+      files.push(...batch.flatMap((row, index) => (entries[index] ? toContainerFile(row, entries[index]) : [])));
+      if (files.length > query.limit) return toPage(files, query.limit);
+    }
+    return undefined;
+  }
+
+  private async listAll(
     container: RunningContainer,
     { limit, order, after }: PageQuery,
     signal: AbortSignal,

@@ -23,7 +23,7 @@ export function inputPath(tag: string, filename: string): string {
 }
 
 export function skillPath(name: string, sha256: string): string {
-  const safeName = cut(name.replace(/[^\p{L}\p{N}_-]+/gu, "-"), MAX_NAME_BYTES - DIGEST_LENGTH - 1);
+  const safeName = cut(name.replace(/[^\p{L}\p{N}_-]{1,4096}/gu, "-"), MAX_NAME_BYTES - DIGEST_LENGTH - 1);
   return `${HOME_DIR}/skills/${safeName}-${digestTag(sha256)}`;
 }
 

@@ -6,6 +6,7 @@ import { ApiError, errors } from "../../protocol/errors.js";
 import { SupervisorError } from "../../sandbox/channel-errors.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
 import type { Content } from "../../uploads/content.js";
+import { sum } from "../../util/sum.js";
 import type { RunningContainer } from "../running-container.js";
 import { SANDBOX } from "../sandbox-handle.js";
 import { WORK_DIR } from "./paths.js";
@@ -61,7 +62,7 @@ export async function writeContent(container: RunningContainer, path: string, fi
     (entry) => entry.path !== path,
   );
   const { diskBytes } = container.config.spec;
-  if (others.reduce((sum, { bytes }) => sum + bytes, file.bytes) > diskBytes) {
+  if (file.bytes + sum(others.map(({ bytes, usedBytes = bytes }) => usedBytes)) > diskBytes) {
     throw errors.tooLarge(`With '${file.filename}', the container's ${WORK_DIR}`, formatSize(diskBytes), "max_disk");
   }
   const content = await file.open();

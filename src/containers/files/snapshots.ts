@@ -3,6 +3,7 @@ import { type Deletion, type Page, type PageQuery, toPage } from "../../protocol
 import { errors } from "../../protocol/errors.js";
 import { newId, unixSeconds } from "../../protocol/ids.js";
 import type { CreateSnapshotRequest, Snapshot } from "../../protocol/snapshots.js";
+import type { StorageOwner } from "../../store/storage-quota.js";
 import type { Store } from "../../store/store.js";
 import type { SnapshotRow } from "../../store/tables.js";
 import { type Content, openFile } from "../../uploads/content.js";
@@ -18,15 +19,25 @@ import { wholeTar } from "./whole-tar.js";
 export class Snapshots {
   constructor(private readonly store: Store) {}
 
-  take(container: RunningContainer, request: CreateSnapshotRequest, signal: AbortSignal): Promise<Snapshot> {
+  take(
+    owner: StorageOwner,
+    container: RunningContainer,
+    request: CreateSnapshotRequest,
+    signal: AbortSignal,
+  ): Promise<Snapshot> {
     return onFiles(container, WORK_DIR, signal, async (sandbox) => {
       const tar = fromSandbox(await sandbox.exportSnapshot(signal), signal);
-      return this.keep(container.tenant, request, wholeTar(tar, container.config.spec.diskBytes));
+      return this.keep(owner, request, wholeTar(tar, container.config.spec.diskBytes));
     });
   }
 
-  import(tenant: string, name: string | undefined, tar: AsyncIterable<Buffer>, maxBytes: number): Promise<Snapshot> {
-    return this.keep(tenant, { name }, wholeTar(tar, maxBytes));
+  import(
+    owner: StorageOwner,
+    name: string | undefined,
+    tar: AsyncIterable<Buffer>,
+    maxBytes: number,
+  ): Promise<Snapshot> {
+    return this.keep(owner, { name }, wholeTar(tar, maxBytes));
   }
 
   /** Fills a new container from its snapshot, once, before its first use. */
@@ -66,7 +77,11 @@ export class Snapshots {
     return { id, object: "snapshot.deleted", deleted: true };
   }
 
-  private async keep(tenant: string, { name, expires_after }: CreateSnapshotRequest, tar: Readable): Promise<Snapshot> {
+  private async keep(
+    { tenant, settings }: StorageOwner,
+    { name, expires_after }: CreateSnapshotRequest,
+    tar: Readable,
+  ): Promise<Snapshot> {
     const { blobs, snapshots } = this.store;
     const draft = await blobs.draft(tar);
     const now = Date.now();
@@ -78,7 +93,7 @@ export class Snapshots {
       created_at: now,
       expires_at: expires_after ? now + expires_after.seconds * 1000 : null,
     };
-    await blobs.keep(draft, row.id, () => snapshots.insert(row)).finally(draft.discard);
+    await blobs.keep(draft, row.id, () => snapshots.insert(row, settings)).finally(draft.discard);
     return toSnapshot(row);
   }
 }

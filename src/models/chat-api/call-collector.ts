@@ -10,6 +10,8 @@ export interface CollectedCall {
   extraContent: JsonObject | undefined;
 }
 
+const MAX_OPEN_CALLS = 256;
+
 /** Joins the pieces of tool calls, from servers that number them, label them, do both or do neither. */
 export class CallCollector {
   private readonly calls: CollectedCall[] = [];
@@ -40,14 +42,17 @@ export class CallCollector {
 
   collected(): CollectedCall[] {
     const calls = this.calls.filter((call) => call.name || call.arguments);
-    const stray = this.calls.find((call) => !calls.includes(call) && call.extraContent);
+    const stray = this.calls.find((call) => !call.name && !call.arguments && call.extraContent);
     // Wherever a signature came, Gemini looks for it on the step's first call.
     if (calls[0]) calls[0].extraContent ??= stray?.extraContent ?? this.looseSignature;
     return calls;
   }
 
   private continuedBy({ id, index }: CallDelta, name: string, text: string): CollectedCall | undefined {
-    const inSlot = this.calls.filter((call) => typeof index !== "number" || call.index === index);
+    // Only the latest calls can be continued, or an answer of very many would take quadratic time.
+    const inSlot = this.calls
+      .slice(-MAX_OPEN_CALLS)
+      .filter((call) => typeof index !== "number" || call.index === index);
     const call = (id ? inSlot.findLast((each) => each.id === id) : undefined) ?? inSlot.at(-1);
     // A piece with no name cannot begin a call, whatever its id.
     if (!call?.name || !name) return call;

@@ -3,12 +3,13 @@ import type { Model, ModelEvent } from "../model.js";
 import { ProviderStateCodec } from "../provider-state.js";
 import type { Route } from "../routes.js";
 import { selfCorrecting } from "../self-correcting.js";
-import { DONE, type Upstream } from "../upstream.js";
+import { DONE, type StreamOptions, type Upstream } from "../upstream.js";
 import { upstreamErrors } from "../upstream-errors.js";
 import { COMMON_DIALECT, correctDialect } from "./dialect.js";
+import { isInterruption } from "./finish-reason.js";
 import { ChatReply } from "./reply.js";
 import { chatRequest } from "./request.js";
-import { type ChatUsage, chatChunk } from "./wire.js";
+import { type ChatUsage, chatChunk, measureChunk } from "./wire.js";
 
 const PATH = "/chat/completions";
 
@@ -19,7 +20,11 @@ export function chatModel({ upstream, model }: Route): Model {
     dialect: COMMON_DIALECT,
     correct: correctDialect,
     send: (request, dialect, signal) =>
-      complete(upstream, chatRequest(model, request, stateCodec, dialect), new ChatReply(request, stateCodec), signal),
+      complete(upstream, chatRequest(model, request, stateCodec, dialect), new ChatReply(request, stateCodec), {
+        signal,
+        memory: request.memory,
+        measure: measureChunk,
+      }),
   });
 }
 
@@ -27,13 +32,13 @@ async function* complete(
   upstream: Upstream,
   body: JsonObject,
   reply: ChatReply,
-  signal: AbortSignal,
+  options: StreamOptions,
 ): AsyncGenerator<ModelEvent> {
   const finishReasons: string[] = [];
   let hasChoices = false;
   let usage: ChatUsage | undefined;
 
-  for await (const event of upstream.events(PATH, body, signal)) {
+  for await (const event of upstream.events(PATH, body, options)) {
     if (event === DONE) {
       if (!hasChoices) throw upstreamErrors.unreadable(upstream.label, "a reply with no choices");
       finishReasons.push("stop");
@@ -47,7 +52,7 @@ async function* complete(
     if (!choice) continue;
     hasChoices = true;
     if (choice.error || choice.finish_reason === "error") throw upstream.toError(PATH, choice.error ?? {});
-    if (choice.finish_reason === "abort") throw upstreamErrors.cutOff(upstream.label);
+    if (isInterruption(choice.finish_reason)) throw upstreamErrors.cutOff(upstream.label);
     yield* reply.read(choice.delta ?? choice.message ?? {});
     if (choice.finish_reason) finishReasons.push(choice.finish_reason);
   }

@@ -23,8 +23,8 @@ function inStrictOrder(messages: Message[]): Message[] {
   const ordered: Message[] = [];
   const add = (role: "system" | "user", content: ContentPart[]) => {
     const last = ordered.at(-1);
-    if (last?.role === role) last.content = [...last.content, ...content];
-    else ordered.push({ role, content });
+    if (last?.role === role) for (const part of content) last.content.push(part);
+    else ordered.push({ role, content: [...content] });
   };
   const attachments: ContentPart[] = [];
   for (const [index, message] of messages.entries()) {
@@ -33,7 +33,7 @@ function inStrictOrder(messages: Message[]): Message[] {
       const parts = message.content.filter((part) => part.type !== "text");
       const notes = parts.length > 0 ? ["[Images or files of this result follow in the next message.]"] : [];
       ordered.push({ ...message, content: textContent([textOf(message.content), ...notes].join("\n")) });
-      attachments.push(...parts);
+      for (const part of parts) attachments.push(part);
       if (attachments.length > 0 && messages[index + 1]?.role !== "tool") {
         add("user", [...textContent("[From the tool results above]"), ...attachments.splice(0)]);
       }

@@ -1,10 +1,11 @@
 import { newId } from "../../protocol/ids.js";
 import { isObject, type JsonObject, parseJson } from "../../util/json.js";
-import type { FinishReason, ModelEvent, ModelRequest, TokenUsage } from "../model.js";
+import type { ModelEvent, ModelRequest, TokenUsage } from "../model.js";
 import type { ProviderStateCodec } from "../provider-state.js";
 import { runnableCalls } from "../runnable-calls.js";
 import { estimateUsage } from "../usage.js";
 import { CallCollector, type CollectedCall } from "./call-collector.js";
+import { readFinishReasons } from "./finish-reason.js";
 import type { ChatUsage, Delta, ReasoningState } from "./wire.js";
 
 /** Turns the deltas of one completion into `ModelEvent`s. */
@@ -31,7 +32,8 @@ export class ChatReply {
     }
     for (const detail of delta.reasoning_details ?? []) {
       this.openReasoning ??= {};
-      this.openReasoning.details = withDetail(this.openReasoning.details ?? [], detail);
+      this.openReasoning.details ??= [];
+      addDetail(this.openReasoning.details, detail);
     }
 
     const text = joinTexts(parts) + (delta.refusal ?? "");
@@ -46,7 +48,8 @@ export class ChatReply {
 
   /** Calls are known by their presence, since some servers finish them with `stop`. */
   *finish(finishReasons: string[], usage: ChatUsage | undefined): Generator<ModelEvent> {
-    const reason = worstFinishReason(finishReasons);
+    const ending = readFinishReasons(finishReasons);
+    const { reason } = ending;
     const collected = this.calls.collected();
     const whole = reason === "length" ? completeCalls(collected) : collected;
     yield* this.closeReasoning();
@@ -55,19 +58,13 @@ export class ChatReply {
       yield { type: "call", call: { id: newId("call"), name, arguments: text.trim() ? text : "{}", carry } };
     }
     const written = this.text + collected.map((call) => call.name + call.arguments).join("");
-    yield { type: "finish", reason, usage: reported(usage) ?? estimateUsage(this.request, written, this.reasoning) };
+    yield { type: "finish", ...ending, usage: reported(usage) ?? estimateUsage(this.request, written, this.reasoning) };
   }
 
   private *closeReasoning(): Generator<ModelEvent> {
     if (this.openReasoning) yield { type: "reasoning.end", carry: this.stateCodec.pack(this.openReasoning) };
     this.openReasoning = undefined;
   }
-}
-
-/** Some servers give several reasons, and a later `stop` must not make a cut-off call look whole. */
-function worstFinishReason(reasons: string[]): FinishReason {
-  if (reasons.includes("content_filter")) return "content_filter";
-  return reasons.some((reason) => ["length", "model_length", "max_tokens"].includes(reason)) ? "length" : "stop";
 }
 
 /** The last call is dropped even if it parses: a server may have closed its JSON around half a command. */
@@ -77,12 +74,12 @@ const completeCalls = (calls: CollectedCall[]) =>
 const joinTexts = (parts: { text?: string | null | undefined }[]) => parts.map((part) => part.text ?? "").join("");
 
 /** OpenRouter streams one detail as many pieces, and its signature holds only for the whole. */
-function withDetail(details: JsonObject[], piece: JsonObject): JsonObject[] {
+function addDetail(details: JsonObject[], piece: JsonObject): void {
   const last = details.at(-1);
   const field = piece.type === "reasoning.text" ? "text" : piece.type === "reasoning.summary" ? "summary" : undefined;
-  if (!field || !last || last.type !== piece.type || last.index !== piece.index) return [...details, piece];
+  if (!field || !last || last.type !== piece.type || last.index !== piece.index) return void details.push(piece);
   const filled = Object.fromEntries(Object.entries(piece).filter(([, value]) => value !== null && value !== ""));
-  return details.with(-1, { ...last, ...filled, [field]: `${last[field] ?? ""}${piece[field] ?? ""}` });
+  details.splice(-1, 1, { ...last, ...filled, [field]: `${last[field] ?? ""}${piece[field] ?? ""}` });
 }
 
 function reported(usage: ChatUsage | undefined): TokenUsage | undefined {

@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { isObject, type JsonObject, textLength } from "../../util/json.js";
+import { tokenCount } from "../token-count.js";
 
 // Servers differ in what they leave out or set to null, so nearly everything is optional.
 const text = z.string().nullish();
@@ -28,11 +30,11 @@ const delta = z.object({
 export type Delta = z.infer<typeof delta>;
 
 const usage = z.object({
-  prompt_tokens: count,
-  completion_tokens: count,
-  total_tokens: count,
-  prompt_tokens_details: z.object({ cached_tokens: count }).nullish(),
-  completion_tokens_details: z.object({ reasoning_tokens: count }).nullish(),
+  prompt_tokens: tokenCount,
+  completion_tokens: tokenCount,
+  total_tokens: tokenCount,
+  prompt_tokens_details: z.object({ cached_tokens: tokenCount }).nullish(),
+  completion_tokens_details: z.object({ reasoning_tokens: tokenCount }).nullish(),
 });
 export type ChatUsage = z.infer<typeof usage>;
 
@@ -41,7 +43,7 @@ export const chatChunk = z.object({
   choices: z
     .array(z.object({ delta: delta.nullish(), message: delta.nullish(), finish_reason: text, error: opaque.nullish() }))
     .nullish(),
-  usage: usage.nullish(),
+  usage: usage.nullish().catch(undefined),
 });
 
 export const callState = z.object({ id: z.string().optional(), extra_content: opaque.optional() });
@@ -51,3 +53,10 @@ export const reasoningState = z.object({
   details: z.array(opaque).optional(),
 });
 export type ReasoningState = z.infer<typeof reasoningState>;
+
+/** Returns the size of what a chunk adds to the answer. Some gateways send empty chunks as keep-alives. */
+export function measureChunk({ choices }: JsonObject): number {
+  const [choice] = Array.isArray(choices) ? choices : [];
+  const content = isObject(choice) && (choice.delta ?? choice.message);
+  return isObject(content) ? textLength({ ...content, role: undefined }) : 0;
+}

@@ -3,11 +3,11 @@ import type { Model, ModelEvent } from "../model.js";
 import { ProviderStateCodec } from "../provider-state.js";
 import type { Route } from "../routes.js";
 import { selfCorrecting } from "../self-correcting.js";
-import { DONE, type Upstream } from "../upstream.js";
+import { DONE, type StreamOptions, type Upstream } from "../upstream.js";
 import { upstreamErrors } from "../upstream-errors.js";
 import { ResponsesReply } from "./reply.js";
 import { COMMON_DIALECT, correctDialect, responsesRequest } from "./request.js";
-import { streamEvent } from "./wire.js";
+import { measureEvent, streamEvent } from "./wire.js";
 
 const PATH = "/responses";
 
@@ -20,7 +20,11 @@ export function responsesModel({ upstream, model }: Route): Model {
     send(request, dialect, signal) {
       const nativeShell = upstream.settings.native_shell ? request.tools.find((tool) => tool.isShell) : undefined;
       const body = responsesRequest(request, { model, stateCodec, dialect, nativeShell });
-      return respond(upstream, body, new ResponsesReply(request, stateCodec, nativeShell?.name), signal);
+      return respond(upstream, body, new ResponsesReply(request, stateCodec, nativeShell?.name), {
+        signal,
+        memory: request.memory,
+        measure: measureEvent,
+      });
     },
   });
 }
@@ -29,9 +33,9 @@ async function* respond(
   upstream: Upstream,
   body: JsonObject,
   reply: ResponsesReply,
-  signal: AbortSignal,
+  options: StreamOptions,
 ): AsyncGenerator<ModelEvent> {
-  for await (const raw of upstream.events(PATH, body, signal)) {
+  for await (const raw of upstream.events(PATH, body, options)) {
     if (raw === DONE) break;
     const event = streamEvent.safeParse(
       raw.object === "response" ? { type: `response.${raw.status}`, response: raw } : raw,

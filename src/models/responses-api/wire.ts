@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { type JsonObject, textLength } from "../../util/json.js";
+import { tokenCount } from "../token-count.js";
 
 const text = z.string().nullish();
 const count = z.number().nullish();
@@ -26,10 +28,10 @@ export const upstreamResponse = z.object({
   output: z.array(outputItem).nullish(),
   usage: z
     .object({
-      input_tokens: count,
-      output_tokens: count,
-      input_tokens_details: z.object({ cached_tokens: count }).nullish(),
-      output_tokens_details: z.object({ reasoning_tokens: count }).nullish(),
+      input_tokens: tokenCount,
+      output_tokens: tokenCount,
+      input_tokens_details: z.object({ cached_tokens: tokenCount }).nullish(),
+      output_tokens_details: z.object({ reasoning_tokens: tokenCount }).nullish(),
     })
     .nullish(),
 });
@@ -48,3 +50,6 @@ export const callState = z.object({ id: z.string() });
 
 /** OpenAI seals its reasoning. Servers of open models give it as text, and want an id with it. */
 export const reasoningState = z.union([z.object({ encrypted_content: z.string() }), z.object({ id: z.string() })]);
+
+/** Returns the size of what an event adds to the answer. Keep-alives and reports of progress add nothing. */
+export const measureEvent = ({ delta, item }: JsonObject): number => textLength(delta ?? item);

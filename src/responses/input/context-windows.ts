@@ -18,7 +18,8 @@ export class ContextWindows {
   ) {}
 
   async tokensFor(model: string, signal: AbortSignal): Promise<number> {
-    if (model === LITERAL) return Infinity;
+    // It reads only the last request, so any window will do.
+    if (model === LITERAL) return TINY_WINDOW;
     const window = this.configured ?? (await this.models.contextWindow(model, signal));
     if (window === undefined) {
       this.warnOnce(warnings.contextWindowUnknown(model, ASSUMED_WINDOW));

@@ -1,3 +1,5 @@
+import type { Caller } from "../../access/caller.js";
+import type { Reservation } from "../../access/memory-budget.js";
 import type { Message } from "../../models/model.js";
 import { errors } from "../../protocol/errors.js";
 import type { Item } from "../../protocol/items.js";
@@ -5,13 +7,9 @@ import type { CreateResponseRequest } from "../../protocol/responses.js";
 import type { Store } from "../../store/store.js";
 import type { HandleRow } from "../../store/tables.js";
 import { openCompaction } from "./compaction-item.js";
-import { resolveInput, withoutKnown } from "./resolve-items.js";
-
-/** A conversation up to the end of some response. */
-export interface Past {
-  items: Item[];
-  containerId: string | null;
-}
+import { isInstruction, isResult } from "./history-selection.js";
+import { findOrigin, type Origin, type Past, readPast } from "./past.js";
+import { resolveInput } from "./resolve-items.js";
 
 export interface History extends Past {
   /** The end of `items`: what this request brought. */
@@ -22,8 +20,14 @@ export interface History extends Past {
   handles: Map<string, HandleRow>;
 }
 
-export const conversationIdOf = ({ conversation }: CreateResponseRequest): string | undefined =>
-  typeof conversation === "string" ? conversation : conversation?.id;
+export interface HistoryOptions {
+  memory: Reservation;
+  /** Resolves with the tokens that the model can hold. It is asked only if there is a past to read. */
+  findWindow(): Promise<number>;
+  mayShorten: boolean;
+  /** Stands in for the request's `conversation` or `previous_response_id`. */
+  origin?: Origin | undefined;
+}
 
 export const handleIdOf = (item: Item): string =>
   "call_id" in item ? item.call_id : item.type === "mcp_approval_response" ? item.approval_request_id : item.id;
@@ -31,15 +35,29 @@ export const handleIdOf = (item: Item): string =>
 export const isFromModel = (item: Item): boolean =>
   item.type === "message" ? item.role === "assistant" : item.type.endsWith("_call");
 
-/** Gathers all that a request continues, and finds the container that it last used. */
+/** Gathers what a request continues, and finds the container that it last used. */
 export async function loadHistory(
   store: Store,
-  tenant: string,
+  caller: Pick<Caller, "tenant" | "settings">,
   request: CreateResponseRequest,
-  remembered?: Past,
+  { memory, findWindow, mayShorten, origin: given }: HistoryOptions,
 ): Promise<History> {
-  const past = remembered ?? (await loadPast(store, tenant, request));
-  const input = withoutKnown(past.items, await resolveInput(store.items, tenant, request.input ?? []));
+  const { tenant, settings } = caller;
+  const origin = given ?? (await findOrigin(store, tenant, request));
+  const isEmpty = "spans" in origin && origin.spans.length === 0;
+  const window = mayShorten && !isEmpty ? await findWindow() : Infinity;
+  const past = await readPast(store.history, origin, {
+    window,
+    maxBytes: settings.max_history_size,
+    mayShorten,
+    memory,
+  });
+  const input = await withoutKnown(
+    store,
+    origin,
+    past,
+    await resolveInput(store.items, caller, request.input ?? [], memory),
+  );
   const items = [...past.items, ...input];
   if (items.length === 0 && !request.instructions) {
     throw errors.invalid(
@@ -51,13 +69,26 @@ export async function loadHistory(
   const cut = items.findLastIndex(({ type }) => type === "compaction");
   const sealed = items[cut]?.type === "compaction" ? openCompaction(store.secret, tenant, items[cut]) : undefined;
   // Instructions that a client puts before a compaction item replace those that were sealed in it.
-  const instructions = items
-    .slice(0, Math.max(0, cut))
-    .filter((item) => item.type === "message" && ["system", "developer"].includes(item.role));
+  const instructions = items.slice(0, Math.max(0, cut)).filter(isInstruction);
   const compacted = sealed?.messages.filter(({ role }) => role !== "system" || instructions.length === 0) ?? [];
   const recent = [...instructions, ...items.slice(cut + 1)];
 
-  const handles = await store.items.findHandles(tenant, [...new Set(recent.map(handleIdOf))]);
+  // A call's handle holds provider state. A message's only leads to the container.
+  const handles = await store.items.findHandles(
+    tenant,
+    recent.filter(({ type }) => type !== "message").map(handleIdOf),
+  );
+  const containerId =
+    past.containerId ?? (await findLastContainer(store, tenant, recent, handles)) ?? sealed?.containerId ?? null;
+  return { items, input, compacted, recent, handles, containerId, hasGaps: past.hasGaps };
+}
+
+async function findLastContainer(
+  store: Store,
+  tenant: string,
+  items: Item[],
+  handles: History["handles"],
+): Promise<string | undefined> {
   const containerOf = (item: Item): string | null | undefined =>
     handles.get(handleIdOf(item))?.container_id ??
     (item.type === "shell_call"
@@ -65,40 +96,30 @@ export async function loadHistory(
       : item.type === "code_interpreter_call"
         ? item.container_id
         : null);
-  const containerId = past.containerId ?? recent.map(containerOf).findLast(Boolean) ?? sealed?.containerId ?? null;
-  return { items, input, compacted, recent, handles, containerId };
+  const last = items.findLastIndex(containerOf);
+  const laterIds = items
+    .slice(last + 1)
+    .flatMap((item) => (item.type === "message" && isFromModel(item) ? item.id : []));
+  const later = await store.items.findHandles(tenant, laterIds);
+  return (
+    laterIds.map((id) => later.get(id)?.container_id).findLast(Boolean) ??
+    (items[last] && containerOf(items[last])) ??
+    undefined
+  );
 }
 
-async function loadPast(store: Store, tenant: string, request: CreateResponseRequest): Promise<Past> {
-  const conversationId = conversationIdOf(request);
-  const previousId = request.previous_response_id;
-  if (conversationId && previousId) {
-    throw errors.invalid("conversation", "Send only one of 'conversation' and 'previous_response_id'.");
-  }
-  if (conversationId) {
-    if (!(await store.conversations.find(tenant, conversationId)))
-      throw errors.notFound("Conversation", conversationId);
-    return { items: await store.conversations.items(conversationId), containerId: null };
-  }
-  if (!previousId) return { items: [], containerId: null };
+/** Some clients send again what the server already holds. A call's result is known by the call, as its id may be new. */
+async function withoutKnown(store: Store, origin: Origin, past: Past, input: Item[]): Promise<Item[]> {
+  const keyOf = (item: Item): string => (isResult(item) ? `result of ${item.call_id}` : item.id);
+  const known = new Set(past.items.map(keyOf));
+  const unseen = input.filter((item) => !known.has(keyOf(item)));
+  if (!("spans" in origin) || origin.spans.length === 0) return unseen;
 
-  const previous = await store.responses.find(tenant, previousId);
-  if (!previous) throw errors.previousResponseNotFound(previousId);
-  if (["queued", "in_progress"].includes(previous.response.status)) {
-    throw errors.invalid(
-      "previous_response_id",
-      `The response '${previousId}' is still running. Wait for it, or cancel it.`,
-    );
-  }
-  return { items: await itemsThrough(store, previousId), containerId: previous.containerId };
-}
-
-/** All items up to the end of a stored response, with those of the conversation in which its chain began. */
-export async function itemsThrough(store: Store, responseId: string): Promise<Item[]> {
-  const { items, first } = await store.responses.chain(responseId);
-  if (!first.conversation) return items;
-  const conversation = await store.conversations.items(first.conversation.id);
-  const ids = new Set(items.map(({ id }) => id));
-  const overlap = conversation.findIndex(({ id }) => ids.has(id));
-  return [...(overlap < 0 ? conversation : conversation.slice(0, overlap)), ...items];
+  // The store may hold items that were too old to be read.
+  const stored = await store.history.firstPlaces(
+    origin.spans,
+    unseen.map(({ id }) => id),
+  );
+  const storedCalls = new Set(unseen.flatMap((item) => ("call_id" in item && stored.has(item.id) ? item.call_id : [])));
+  return unseen.filter((item) => !stored.has(item.id) && !(isResult(item) && storedCalls.has(item.call_id)));
 }

@@ -22,7 +22,7 @@ const USE_A_CONTAINER = "Add a hosted shell or code_interpreter tool, and the mo
 
 /** Takes a data URL, or bare base64. */
 export function readFileData(fileData: string, filename: string | null | undefined): { name: string; data: Buffer } {
-  const [header = "", mediaType = ""] = /^data:([^;,]*)[^,]*,/i.exec(fileData) ?? [];
+  const [header = "", mediaType = ""] = /^data:([^;,]*)(?:;[^,]*)?,/i.exec(fileData) ?? [];
   const payload = fileData.slice(header.length);
   const isBase64 = header === "" || /;base64,$/i.test(header);
   return {

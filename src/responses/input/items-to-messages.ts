@@ -20,7 +20,7 @@ import { type History, handleIdOf, isFromModel } from "./history.js";
 export interface ToMessagesOptions {
   /** Opens the `encrypted_content` of reasoning items. */
   secret: string;
-  /** `isEarlier` if the model has answered since. */
+  /** It is called for the newest attachment first. `isEarlier` is set if the model has answered since. */
   describeAttachment(part: InputFile | InputImage, isEarlier: boolean): Promise<ContentPart[]>;
 }
 
@@ -34,7 +34,8 @@ export async function toMessages(
   { compacted, recent: items, handles }: History,
   options: ToMessagesOptions,
 ): Promise<Message[]> {
-  const results = await collectResults(items, options);
+  const attachments = await describeAttachments(items, options);
+  const results = collectResults(items, attachments);
   const messages = [...compacted];
   let open: { message: AssistantMessage; step: string | undefined; answered: boolean } | undefined;
 
@@ -45,15 +46,15 @@ export async function toMessages(
     return open.message;
   };
 
-  const lastAnswer = items.findLastIndex(isFromModel);
-  for (const [index, item] of items.entries()) {
+  for (const item of items) {
     const beforeAnyCall = open?.message.calls.length === 0;
     switch (item.type) {
       case "message": {
-        const content = await toContent(item.content, options, index < lastAnswer);
+        const content = toContent(item.content, attachments);
         if (item.role === "assistant") {
           const message = assistant(beforeAnyCall);
-          message.text = [message.text, textOf(content)].filter(Boolean).join("\n\n");
+          const text = textOf(content);
+          message.text += message.text && text ? `\n\n${text}` : text;
         } else {
           open = undefined;
           messages.push({ role: item.role === "user" ? "user" : "system", content });
@@ -86,11 +87,24 @@ export async function toMessages(
   return messages;
 }
 
-async function collectResults(items: Item[], options: ToMessagesOptions): Promise<Map<Item, ToolResult>> {
+type Attachments = Map<Part, ContentPart[]>;
+
+async function describeAttachments(items: Item[], { describeAttachment }: ToMessagesOptions): Promise<Attachments> {
+  const attachments: Attachments = new Map();
+  const lastAnswer = items.findLastIndex(isFromModel);
+  for (const [index, item] of [...items.entries()].reverse()) {
+    const content = item.type === "message" ? item.content : item.type === "function_call_output" ? item.output : "";
+    for (const part of typeof content === "string" ? [] : content)
+      if (part.type === "input_file" || part.type === "input_image")
+        attachments.set(part, await describeAttachment(part, index < lastAnswer));
+  }
+  return attachments;
+}
+
+function collectResults(items: Item[], attachments: Attachments): Map<Item, ToolResult> {
   const calls = new Map<string, Item>();
   const results = new Map<Item, ToolResult>();
-  const lastAnswer = items.findLastIndex(isFromModel);
-  for (const [index, item] of items.entries()) {
+  for (const item of items) {
     if (item.type === "shell_call" || item.type === "function_call") calls.set(item.call_id, item);
     if (item.type === "code_interpreter_call") results.set(item, codeResult(item.outputs));
     if (item.type === "mcp_call") results.set(item, mcpResult(item));
@@ -105,9 +119,7 @@ async function collectResults(items: Item[], options: ToMessagesOptions): Promis
     }
     results.set(
       call,
-      item.type === "shell_call_output"
-        ? shellResult(item.output)
-        : { content: await toContent(item.output, options, index < lastAnswer) },
+      item.type === "shell_call_output" ? shellResult(item.output) : { content: toContent(item.output, attachments) },
     );
   }
   return results;
@@ -148,17 +160,10 @@ function toCall(item: CallItem): { id: string; name: string; arguments: string }
   }
 }
 
-async function toContent(
-  content: string | Part[],
-  options: ToMessagesOptions,
-  isEarlier: boolean,
-): Promise<ContentPart[]> {
+function toContent(content: string | Part[], attachments: Attachments): ContentPart[] {
   if (typeof content === "string") return textContent(content);
-  const parts: ContentPart[] = [];
-  for (const part of content) {
-    if (part.type === "input_file" || part.type === "input_image")
-      parts.push(...(await options.describeAttachment(part, isEarlier)));
-    else parts.push({ type: "text", text: part.type === "refusal" ? part.refusal : part.text });
-  }
-  return parts;
+  return content.flatMap((part) => {
+    if (part.type === "input_file" || part.type === "input_image") return attachments.get(part) ?? [];
+    return textContent(part.type === "refusal" ? part.refusal : part.text);
+  });
 }

@@ -1,15 +1,20 @@
 import type { Caller } from "../../access/caller.js";
+import type { Reservation } from "../../access/memory-budget.js";
 import { Context } from "../../agent/compaction/context.js";
 import { environmentInstructions } from "../../agent/environment-instructions.js";
 import type { Tool } from "../../agent/tool.js";
 import { LITERAL } from "../../models/literal.js";
-import { type Message, type ModelOptions, textContent } from "../../models/model.js";
+import { type ContentPart, type Message, type ModelOptions, textContent } from "../../models/model.js";
 import { ApiError } from "../../protocol/errors.js";
+import type { InputFile, InputImage } from "../../protocol/items.js";
 import type { CreateResponseRequest } from "../../protocol/responses.js";
+import type { Settings } from "../../settings/schema.js";
+import { sum } from "../../util/sum.js";
 import type { ResponseDeps } from "../deps.js";
 import { mergeContainerRequests, type Workspace } from "../tools/workspace.js";
 import { filesAndSkillsMessages, withReplacementNote } from "./container-notes.js";
 import type { History } from "./history.js";
+import { historyTooLarge } from "./history-selection.js";
 import { toMessages } from "./items-to-messages.js";
 
 /** OpenAI's own default is not documented. */
@@ -18,40 +23,67 @@ const THRESHOLD_SHARE = 0.5;
 export const systemMessages = (...texts: (string | null | undefined | false)[]): Message[] =>
   texts.flatMap((text) => (text ? { role: "system", content: textContent(text) } : []));
 
+export interface PromptSources {
+  history: History;
+  memory: Reservation;
+  workspace?: Workspace | undefined;
+}
+
+/** Whether the history may be shortened to fit the model's window. */
+export const mayCompact = ({ compaction }: Settings, request: CreateResponseRequest): boolean =>
+  request.model === LITERAL || (compaction.length > 0 && request.truncation !== "disabled");
+
 /** The history as the model is given it, before any compaction. */
 export function buildConversation(
   { store, attachments }: ResponseDeps,
-  tenant: string,
+  { tenant, settings }: Caller,
   request: CreateResponseRequest,
-  history: History,
-  workspace?: Workspace,
+  { history, memory, workspace }: PromptSources,
 ): Promise<Message[]> {
   // With no container at hand, the files that would go to one cost next to no tokens.
   const skipsFiles =
     !workspace && (history.containerId !== null || mergeContainerRequests(request.tools ?? []) !== undefined);
-  return toMessages(history, {
-    secret: store.secret,
-    describeAttachment: (part, isEarlier) =>
-      attachments.describe(tenant, part, workspace?.container).catch((error) => {
-        if (!(error instanceof ApiError) || error.status >= 499) throw error;
-        if (skipsFiles && part.type === "input_file") return [];
-        // A file that has been deleted since must not end the conversation that it was once part of.
-        if (isEarlier) return textContent("[shellyard] A file that was attached here is no longer available.");
-        throw error;
-      }),
-  });
+  let loadedBytes = 0;
+
+  const load = (part: InputFile | InputImage, isEarlier: boolean) =>
+    attachments.describe(tenant, part, workspace?.container).catch((error) => {
+      if (!(error instanceof ApiError) || error.status >= 499) throw error;
+      if (skipsFiles && part.type === "input_file") return [];
+      // A file that has been deleted since must not end the conversation that it was once part of.
+      if (isEarlier) return textContent("[shellyard] A file that was attached here is no longer available.");
+      throw error;
+    });
+
+  async function describeAttachment(part: InputFile | InputImage, isEarlier: boolean): Promise<ContentPart[]> {
+    // An id or a URL is short, and the file that it brings into the prompt is not.
+    const isLoaded = part.type === "input_image" ? !part.image_url : !part.file_data && !workspace;
+    if (!isLoaded) return load(part, isEarlier);
+    if (loadedBytes > settings.max_history_size) {
+      if (!isEarlier || !mayCompact(settings, request)) throw historyTooLarge(settings.max_history_size);
+      return textContent("[file removed to fit the context]");
+    }
+    const parts = await load(part, isEarlier);
+    const bytes = sum(parts.map((loaded) => (loaded.type === "text" ? loaded.text : loaded.url).length));
+    loadedBytes += bytes;
+    await memory.add(bytes);
+    return parts;
+  }
+
+  return toMessages(history, { secret: store.secret, describeAttachment });
 }
 
 export async function buildContext(
   deps: ResponseDeps,
-  { tenant, settings }: Caller,
+  caller: Caller,
   request: CreateResponseRequest,
-  { history, workspace, tools }: { history: History; workspace: Workspace | undefined; tools: Tool[] },
+  { tools, ...sources }: PromptSources & { tools: Tool[] },
   signal: AbortSignal,
 ): Promise<Context> {
+  const { tenant, settings } = caller;
+  const { workspace, history } = sources;
   const isLiteral = request.model === LITERAL;
   const [messages, window, environment] = await Promise.all([
-    buildConversation(deps, tenant, request, history, workspace),
+    buildConversation(deps, caller, request, sources),
     deps.windows.tokensFor(request.model, signal),
     workspace &&
       settings.describe_environment &&
@@ -70,7 +102,8 @@ export async function buildContext(
       ...filesAndSkillsMessages(request.tools ?? [], workspace),
     ],
     tools: tools.map(({ definition }) => definition),
-    pipeline: isLiteral || request.truncation === "disabled" ? [] : settings.compaction,
+    pipeline: isLiteral || !mayCompact(settings, request) ? [] : settings.compaction,
+    hasDropped: history.hasGaps,
     window,
     maxOutputTokens: request.max_output_tokens ?? undefined,
     threshold: managed && !isLiteral ? (managed.compact_threshold ?? window * THRESHOLD_SHARE) : undefined,

@@ -1,3 +1,6 @@
+import type { Caller } from "../../access/caller.js";
+import type { Reservation } from "../../access/memory-budget.js";
+import { formatSize } from "../../protocol/common.js";
 import { errors } from "../../protocol/errors.js";
 import { newId } from "../../protocol/ids.js";
 import type { InputItem, Item, ItemOf } from "../../protocol/items.js";
@@ -5,11 +8,24 @@ import { hasStatus } from "../../protocol/items.js";
 import type { ItemStore } from "../../store/item-store.js";
 
 /** Turns a request's input into whole items: references are looked up, and every item gets an id. */
-export async function resolveInput(store: ItemStore, tenant: string, input: string | InputItem[]): Promise<Item[]> {
+export async function resolveInput(
+  store: ItemStore,
+  { tenant, settings }: Pick<Caller, "tenant" | "settings">,
+  input: string | InputItem[],
+  memory: Reservation,
+): Promise<Item[]> {
   const given: InputItem[] = typeof input === "string" ? [{ type: "message", role: "user", content: input }] : input;
   const stored = await store.find(
     tenant,
-    given.flatMap((item) => (item.type === "item_reference" || item.type === "code_interpreter_call" ? item.id : [])),
+    given.flatMap((item) =>
+      item.type === "item_reference" || (item.type === "code_interpreter_call" && !item.outputs) ? item.id : [],
+    ),
+    async (bytes) => {
+      const max = settings.max_body_size;
+      if (bytes > max)
+        throw errors.tooLarge("The size of the items that the input refers to", formatSize(max), "max_body_size");
+      await memory.add(bytes);
+    },
   );
 
   return given.map((item): Item => {
@@ -37,14 +53,6 @@ function withParts(message: ItemOf<"message">): Item {
     ...message,
     content: [role === "assistant" ? { type: "output_text", text, annotations: [] } : { type: "input_text", text }],
   };
-}
-
-/** Some clients send again what the server already holds. A call's result is known by the call, as its id may be new. */
-export function withoutKnown(known: Item[], items: Item[]): Item[] {
-  const keyOf = (item: Item): string =>
-    "call_id" in item && item.type.endsWith("_output") ? `result of ${item.call_id}` : item.id;
-  const seen = new Set(known.map(keyOf));
-  return items.filter((item) => !seen.has(keyOf(item)));
 }
 
 /** Code interpreter outputs are sent only to those who ask for them. */

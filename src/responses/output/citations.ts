@@ -9,6 +9,7 @@ import { findMentions, type Mention } from "./mentions.js";
 
 /** If the listing of files was cut off, this many readings of a path are looked up one by one. */
 const MAX_LOOKUPS = 3;
+const SURROGATE_PAIR = /[\ud800-\udbff][\udc00-\udfff]/g;
 
 interface Cited {
   entry: FileEntry;
@@ -31,7 +32,7 @@ export async function citeFiles(
     container,
     all.map(({ entry }) => entry),
   );
-  const codePointsBefore = (index: number) => [...text.slice(0, index)].length;
+  const codePointsBefore = (index: number) => text.slice(0, index).replace(SURROGATE_PAIR, "_").length;
 
   return all.flatMap(({ entry, start, end }) => {
     const file = identified.find(({ path }) => path === entry.path);

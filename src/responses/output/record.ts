@@ -1,4 +1,5 @@
 import type { ProviderState } from "../../models/model.js";
+import type { CommandOutput } from "../../protocol/exec.js";
 import type { Item } from "../../protocol/items.js";
 import type { ResponseObject } from "../../protocol/responses.js";
 import type { StreamEvent } from "../../protocol/stream-events.js";
@@ -7,6 +8,7 @@ import { DAY_MS } from "../../util/time.js";
 
 /** A background response must be kept long enough to be fetched, even with `store: false`. */
 const UNSTORED_BACKGROUND_MS = 10 * 60_000;
+const MAX_UNSAVED_EVENTS = 200;
 
 export interface RecordOptions {
   store: Store;
@@ -22,6 +24,7 @@ export class ResponseRecord {
   readonly unsavedEvents: StreamEvent[] = [];
   private readonly isKept: boolean;
   private readonly expiresAt: number;
+  private hasCommandOutputs = false;
 
   constructor(
     readonly response: ResponseObject,
@@ -33,6 +36,7 @@ export class ResponseRecord {
 
   async begin(): Promise<void> {
     const { store, tenant, containerId, input } = this.options;
+    if (this.response.conversation) await store.conversations.markChanged(tenant, this.response.conversation.id);
     if (!this.isKept) return;
     const row = { tenant, container_id: containerId, expires_at: this.expiresAt };
     await store.responses.insert(row, this.response, input);
@@ -47,13 +51,27 @@ export class ResponseRecord {
     if (this.response.background) this.unsavedEvents.push(event);
   }
 
-  /** Stores the last `count` items. */
-  async saveItems(count: number): Promise<void> {
+  async saveLastItem(): Promise<void> {
     const { store, tenant } = this.options;
     const { id, output } = this.response;
     if (!this.isKept) return;
-    await store.responses.putOutput(tenant, id, output.length - count, output.slice(-count));
-    await this.withUnsavedEvents((events) => store.responses.addEvents(id, events));
+    await store.responses.putOutput(tenant, id, output.length - 1, output.slice(-1));
+    if (this.hasCommandOutputs) await store.responses.deleteCommandOutputs(id);
+    this.hasCommandOutputs = false;
+    await this.saveEvents();
+  }
+
+  /** Stores the output of a call's second or later command, without writing those before it again. */
+  async saveCommandOutput(itemId: string, index: number, output: CommandOutput): Promise<void> {
+    if (!this.isKept) return;
+    this.hasCommandOutputs = true;
+    await this.options.store.responses.addCommandOutput(this.response.id, itemId, index, output);
+    await this.saveEvents();
+  }
+
+  /** Keeps a long answer's events from piling up in memory until its end. */
+  async saveEventsIfMany(): Promise<void> {
+    if (this.unsavedEvents.length >= MAX_UNSAVED_EVENTS) await this.saveEvents();
   }
 
   async saveProgress(): Promise<void> {
@@ -83,6 +101,10 @@ export class ResponseRecord {
       store.responses.finish(tenant, response, response.background ? [...events, ...lastEvents] : [], forConversation),
     );
     if (!response.store) await store.responses.expire(response.id, Date.now() + UNSTORED_BACKGROUND_MS);
+  }
+
+  private saveEvents(): Promise<void> {
+    return this.withUnsavedEvents((events) => this.options.store.events.add(this.response.id, events));
   }
 
   /** Events leave memory only once they are stored, so a reader always finds each in one place or the other. */

@@ -2,9 +2,9 @@ import type { FinishReason, TokenUsage } from "../../models/model.js";
 import type { ApiError } from "../../protocol/errors.js";
 import { unknownOutput } from "../../protocol/exec.js";
 import { unixSeconds } from "../../protocol/ids.js";
-import { hasStatus, type Item } from "../../protocol/items.js";
+import { hasStatus, type Item, isUnfinished } from "../../protocol/items.js";
 import type { CreateResponseRequest, ResponseObject, Usage } from "../../protocol/responses.js";
-import { conversationIdOf } from "../input/history.js";
+import { conversationIdOf } from "../input/past.js";
 import { present } from "../input/resolve-items.js";
 import { echoTool } from "../tools/toolbox.js";
 
@@ -82,7 +82,7 @@ const NOT_RUN = "The command was not run: the response ended before its turn.";
  */
 export function cutShort(output: Item[]): Item | undefined {
   const [call, last] = [output.at(-2), output.at(-1)];
-  if (!last || !hasStatus(last) || !["in_progress", "interpreting"].includes(last.status ?? "")) return undefined;
+  if (!last || !hasStatus(last) || !isUnfinished(last)) return undefined;
   if (last.type !== "shell_call_output" || call?.type !== "shell_call") return { ...last, status: "incomplete" };
   const padded = call.action.commands.map(
     (_, index) => last.output[index] ?? unknownOutput(index === last.output.length ? UNKNOWN : NOT_RUN),

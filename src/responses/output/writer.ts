@@ -6,6 +6,7 @@ import { newId, randomHex } from "../../protocol/ids.js";
 import { type FileCitation, hasStatus, type Item, type ItemOf } from "../../protocol/items.js";
 import type { ResponseObject } from "../../protocol/responses.js";
 import type { EventSink, ResponseEvent, StreamEvent } from "../../protocol/stream-events.js";
+import type { Warning } from "../../protocol/warnings.js";
 import { writeWithBackgroundRetry } from "../../util/background-retry.js";
 import { seal } from "../../util/seal.js";
 import { unlessAborted } from "../../util/signals.js";
@@ -13,6 +14,7 @@ import { compactionItem } from "../input/compaction-item.js";
 import { present } from "../input/resolve-items.js";
 import { approvalItem, callItem } from "./call-item.js";
 import { closing, opening, outputDelta, outputDone, partOf, textDelta, textPart } from "./item-events.js";
+import { OutputSize } from "./output-size.js";
 import type { ResponseRecord } from "./record.js";
 import { beginning, ending, numbered } from "./response-events.js";
 import { addUsage, cutShort, presentResponse, setEnding } from "./response-object.js";
@@ -22,6 +24,8 @@ export interface WriterOptions {
   sink: EventSink<StreamEvent> | undefined;
   include: readonly string[];
   secret: string;
+  /** The limit on the response's output. */
+  maxBytes: number;
   signal: AbortSignal;
   cite(text: string): Promise<FileCitation[]>;
 }
@@ -30,6 +34,7 @@ export interface WriterOptions {
 export class ResponseWriter {
   private readonly record: ResponseRecord;
   private readonly response: ResponseObject;
+  private readonly size: OutputSize;
   private sequence = 0;
   /** The last item of the output, while it is still being written. */
   private open: Item | undefined;
@@ -40,6 +45,7 @@ export class ResponseWriter {
   constructor(private readonly options: WriterOptions) {
     this.record = options.record;
     this.response = options.record.response;
+    this.size = new OutputSize(options.maxBytes);
   }
 
   private get index(): number {
@@ -55,6 +61,7 @@ export class ResponseWriter {
   }
 
   async handle(event: AgentEvent): Promise<void> {
+    this.size.count(event);
     switch (event.type) {
       case "text":
         await this.writeText(event.delta);
@@ -67,6 +74,7 @@ export class ResponseWriter {
         break;
       case "step.end":
         this.response.usage = addUsage(this.response.usage, event.usage);
+        if (event.warning) this.warn(event.warning);
         await this.endStep(event.reason, event.message.calls.length === 0);
         break;
       case "usage":
@@ -94,11 +102,14 @@ export class ResponseWriter {
         return;
       case "command.end":
         // A slow reader is not waited for until the call has ended, because other calls may be queued behind it.
-        return this.endCommand(event.index, event.output);
+        await this.endCommand(event.index, event.output);
+        return this.size.check();
       case "call.end":
         await this.endCall(event.result);
         break;
     }
+    this.size.check();
+    await this.record.saveEventsIfMany();
     if (this.options.sink) await unlessAborted(this.options.sink.drained(), this.options.signal);
   }
 
@@ -130,9 +141,14 @@ export class ResponseWriter {
     return numbered(ending(presentResponse(response, this.options.include), error), this.sequence);
   }
 
+  private warn(found: Warning): void {
+    const { warnings = [] } = this.response;
+    if (!warnings.some(({ code }) => code === found.code)) this.response.warnings = [...warnings, found];
+  }
+
   private async writeText(delta: string): Promise<void> {
     this.blank += delta;
-    if (this.open?.type !== "message" && this.blank.trim() === "") return;
+    if (this.open?.type !== "message" && delta.trim() === "") return;
     const message = await this.openMessage();
     partOf(message).text += this.blank;
     this.send([textDelta(message, this.index, this.blank)]);
@@ -183,7 +199,7 @@ export class ResponseWriter {
     const item = callItem(call, action, approvalId);
     await this.record.saveHandle("call_id" in item ? item.call_id : item.id, this.step, call.carry);
     await this.start(item);
-    if (action.type === "code" || action.type === "mcp") return this.record.saveItems(1);
+    if (action.type === "code" || action.type === "mcp") return this.record.saveLastItem();
     await this.close();
     if (action.type !== "shell") return;
     const max_output_length = action.shell.max_output_length ?? null;
@@ -195,13 +211,13 @@ export class ResponseWriter {
       max_output_length,
       output: [],
     });
-    await this.record.saveItems(1);
+    await this.record.saveLastItem();
   }
 
   private async endCommand(command: number, output: CommandOutput): Promise<void> {
     if (this.open?.type !== "shell_call_output") return;
     this.open.output.push(output);
-    await this.record.saveItems(1);
+    await (command === 0 ? this.record.saveLastItem() : this.record.saveCommandOutput(this.open.id, command, output));
     this.send([outputDone(this.open, this.index, command, output)]);
   }
 
@@ -244,7 +260,7 @@ export class ResponseWriter {
       partOf(item).annotations = await this.options.cite(partOf(item).text);
       await this.record.saveHandle(item.id, this.step);
     }
-    await this.record.saveItems(1);
+    await this.record.saveLastItem();
     this.send(closing(present(item, this.options.include), this.index));
   }
 

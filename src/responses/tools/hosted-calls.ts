@@ -1,4 +1,5 @@
 import type { Caller } from "../../access/caller.js";
+import { type Reservation, RUNNING_WORK_WAIT_MS } from "../../access/memory-budget.js";
 import { pythonResult } from "../../agent/code-tool.js";
 import type { Emit, HostedAction, McpAction, ToolResult } from "../../agent/events.js";
 import { mcpResult } from "../../agent/mcp-tool.js";
@@ -15,6 +16,7 @@ import type { CommandOutput, CommandResult } from "../../protocol/exec.js";
 import type { CreateResponseRequest, ResponseObject } from "../../protocol/responses.js";
 import type { ApprovalRow } from "../../store/tables.js";
 import type { TurnScope } from "../../turn-log/record.js";
+import { sum } from "../../util/sum.js";
 import type { ResponseDeps } from "../deps.js";
 import type { McpServers } from "./mcp-servers.js";
 
@@ -33,6 +35,7 @@ export interface HostedCallsOptions {
   containerId: string | null;
   mcpServers: McpServers;
   logScope: TurnScope;
+  memory: Reservation;
   /** The approvals of earlier turns whose calls are now to run. */
   earlierApprovals: ApprovalRow[];
   /** Called before anything that makes the request unsafe to repeat. */
@@ -67,11 +70,12 @@ export class HostedCalls {
 
   private decide(call: ToolCall, action: HostedAction): Promise<CallDecision> {
     const { gate } = this.deps;
-    const { onEffect: onStart, onFigure } = this.options;
+    const { onEffect: onStart, onFigure, memory } = this.options;
     switch (action.type) {
       case "shell":
         return this.throughGate(call, "shell", action.shell, async (permit, emit) => {
           const { result } = gate.start(permit, {
+            memory,
             onStart,
             onOutput: (index, stream, text) => void emit({ type: "command.output", index, stream, text }),
             onResult: (index, finished) => emit({ type: "command.end", index, output: withoutDuration(finished) }),
@@ -82,6 +86,10 @@ export class HostedCalls {
         return this.throughGate(call, "python", { code: action.code }, async (permit) => {
           const result = await gate.start(permit, { onStart }).result;
           for (const { path } of result.figures) onFigure(path);
+          await memory.add(
+            result.logs.length + sum(result.figures.map(({ png }) => png?.length ?? 0)),
+            RUNNING_WORK_WAIT_MS,
+          );
           return pythonResult(result);
         });
       case "mcp":

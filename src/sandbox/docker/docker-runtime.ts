@@ -103,9 +103,11 @@ export class DockerRuntime implements Runtime {
     const container = this.container(id);
     const attach = () => container.attach({ hijack: true, stream: true, stdin: true, stdout: true, stderr: true });
     const socket = await attach().catch(async (error) => {
-      if (statusOf(error) !== 409) throw error;
-      await container.unpause();
-      return attach();
+      const isPaused = statusOf(error) === 409 && (await container.inspect()).State.Paused;
+      if (isPaused) throw errors.containerPaused(sandboxName(id));
+      // It may have been unpaused just now.
+      if (statusOf(error) === 409) return attach();
+      throw error;
     });
     if (this.options.unref && socket instanceof Socket) socket.unref();
     const stdio = unframe(socket as Duplex, this.stderrLogger(id));

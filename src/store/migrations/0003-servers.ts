@@ -1,5 +1,5 @@
 import { type Kysely, sql } from "kysely";
-import { isPostgres } from "../postgres.js";
+import { isPostgres } from "../database/postgres.js";
 import type { Tables } from "../tables.js";
 
 const STATEMENTS = `

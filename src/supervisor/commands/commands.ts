@@ -10,6 +10,7 @@ import { CappedOutput } from "./capped-output.js";
 import { CommandRecord } from "./command-record.js";
 import type { CommandRunner, OutputHandler, Runnable } from "./command-runner.js";
 import { Journal } from "./journal.js";
+import { OutputBudget } from "./output-budget.js";
 
 /** Results wait in the sandbox's own memory, so the oldest are given up past this size. */
 const maxKeptBytes = (): number => Math.min(48 << 20, (effectiveLimits().memoryBytes ?? Infinity) / 16);
@@ -29,6 +30,7 @@ const LOST = withoutResult(
 export class Commands {
   running = 0;
   private readonly records = new Map<string, CommandRecord>();
+  private readonly outputBudget = new OutputBudget();
   private readonly journal: Journal;
   private persistentQueue = Promise.resolve();
   private lastPersistent: CommandRecord | undefined;
@@ -49,16 +51,12 @@ export class Commands {
     const record = new CommandRecord();
     this.records.set(id, record);
     const output = new CappedOutput(request.maxOutputLength, (stream, text) => record.write(stream, text));
-    this.start(
-      record,
-      request,
-      (stream, bytes) => void output.write(stream, bytes),
-      (ending) => {
-        output.end();
-        this.dropOldResults();
-        record.end(ending);
-      },
-    );
+    const share = this.outputBudget.open(request.maxOutputLength, (stream, bytes) => output.write(stream, bytes));
+    this.start(record, request, share.write, (ending) => {
+      output.end();
+      this.dropOldResults();
+      record.end({ ...ending, notes: [...ending.notes, ...share.close()] });
+    });
     return record;
   }
 

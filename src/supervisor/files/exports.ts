@@ -19,5 +19,15 @@ export function exportPath(config: SupervisorConfig, path: string): Buffer | Pro
 /** A tar of the working directory and home, to be unpacked at the root. */
 export function exportSnapshot(config: SupervisorConfig): Promise<Readable> {
   if (!config.toolsDir) throw new Error("only a container has snapshots");
-  return createTar(config, ["--numeric-owner", "-C", "/", config.workDir.slice(1), config.home.slice(1)]);
+  // In the POSIX format, a sparse file is an ordinary entry to a reader that knows nothing of holes.
+  return createTar(config, [
+    "--sparse",
+    "--format=posix",
+    "--pax-option=delete=atime,delete=ctime",
+    "--numeric-owner",
+    "-C",
+    "/",
+    config.workDir.slice(1),
+    config.home.slice(1),
+  ]);
 }

@@ -55,14 +55,20 @@ export function listFiles(config: SupervisorConfig, root: string, limit: number)
         if (own?.isDirectory()) dirs.push(path);
         const stats = own?.isSymbolicLink() ? attempt(() => statSync(confine(config, path))) : own;
         if (!stats?.isFile() || name.startsWith(UPLOAD_PREFIX)) continue;
-        if (files.push(toEntry(path, stats)) >= limit) return files;
+        if (files.push(toEntry(path, stats, own)) >= limit) return files;
       }
     }
     return files;
   });
 }
 
-const toEntry = (path: string, { size, mtimeMs }: Stats): FileEntry => ({ path, bytes: size, modifiedMs: mtimeMs });
+/** `own` differs from `stats` for a link, which takes none of its target's blocks. */
+const toEntry = (path: string, stats: Stats, own = stats): FileEntry => ({
+  path,
+  bytes: stats.size,
+  usedBytes: Math.min(own.size, own.blocks * 512) / Math.max(1, own.nlink),
+  modifiedMs: stats.mtimeMs,
+});
 
 export function readFile(config: SupervisorConfig, path: string): Readable {
   // Non-blocking, or a FIFO in the file's place would hang the supervisor.

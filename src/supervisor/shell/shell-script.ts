@@ -70,6 +70,8 @@ export function jobScript(dialect: Dialect, job: Job): string {
   const { builtin: b, mark } = dialect;
   const text = inContext(dialect, job);
   return [
+    // After `ulimit -n 4` a shell cannot redirect a command's streams. It ends before the job, which a new shell then runs.
+    dialect.persistent ? `{ ${b} :; } </dev/null >/dev/null 2>/dev/null || ${b} exit` : "",
     // The limit on file locks, which Linux no longer uses. Shells differ on its letter.
     `${b} ulimit -S -x ${job.tag} || ${b} ulimit -S -w ${job.tag}`,
     job.fileBlocks === undefined ? "" : `${b} ulimit -S -f ${job.fileBlocks}`,
@@ -84,7 +86,10 @@ export function jobScript(dialect: Dialect, job: Job): string {
 }
 
 /** The space keeps `eval` from reading the text as an option. */
-const forEval = (text: string): string => quote(` ${text}`);
+const forEval = (text: string): string => doubleQuote(` ${text}`);
+
+/** Single quotes would split a text at each quote of its own, and bash joins such pieces in quadratic time. */
+const doubleQuote = (text: string): string => `"${text.replace(/[\\"$`]/g, "\\$&")}"`;
 
 function inContext(dialect: Dialect, { command, cwd, env }: Job): string {
   if (cwd === undefined && env === undefined) return command;
@@ -96,7 +101,7 @@ function inContext(dialect: Dialect, { command, cwd, env }: Job): string {
 
 const assignments = (env: Record<string, string>): string =>
   Object.entries(env)
-    .map(([name, value]) => `${name}=${quote(value)}`)
+    .map(([name, value]) => `${name}=${doubleQuote(value)}`)
     .join(" ");
 
 export const enter = (dir: string): string => `cd -- ${quote(dir)}`;

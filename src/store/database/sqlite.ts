@@ -1,10 +1,13 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { Kysely, SqliteAdapter, SqliteDialect, type SqliteStatement } from "kysely";
 import Libsql from "libsql";
-import { codeOf } from "../util/errors.js";
-import type { Database } from "./tables.js";
+import { codeOf } from "../../util/errors.js";
+import type { Database } from "../tables.js";
 
 const MAX_CACHED_STATEMENTS = 300;
+/** One large write would otherwise leave the log at that size for good. */
+const MAX_IDLE_WAL_BYTES = 8 << 20;
 
 /** Kysely assumes that SQLite cannot undo a half-done migration. It can. */
 class TransactionalDialect extends SqliteDialect {
@@ -26,10 +29,14 @@ export function copySqlite(fromDir: string, toDir: string): void {
 }
 
 export function openSqlite(dataDir: string): Database {
+  const isNew = !existsSync(databaseFile(dataDir));
   const connection = new Libsql(databaseFile(dataDir));
+  connection.exec("pragma busy_timeout = 5000");
+  // This lets `shrinkDatabase` return free pages without rebuilding the file.
+  if (isNew) connection.exec("pragma auto_vacuum = incremental");
   // With WAL, `normal` loses nothing when the process dies. A power cut can lose the last moments, and corrupts nothing.
   connection.exec(
-    "pragma busy_timeout = 5000; pragma journal_mode = wal; pragma synchronous = normal; pragma foreign_keys = on",
+    `pragma journal_mode = wal; pragma journal_size_limit = ${MAX_IDLE_WAL_BYTES}; pragma synchronous = normal; pragma foreign_keys = on`,
   );
 
   const statements = new Map<string, SqliteStatement>();

@@ -1,7 +1,8 @@
 import { sql } from "kysely";
-import { MARK_KEY } from "./data-dir-mark.js";
+import { MARK_KEY } from "../data-dir/data-dir-mark.js";
+import { LOCATION_KEY } from "../data-dir/database-location.js";
+import type { Database, Tables } from "../tables.js";
 import { isPostgres } from "./postgres.js";
-import type { Database, Tables } from "./tables.js";
 
 /**
  * Each table's primary key, with parents before the tables that refer to them. The other tables describe only running
@@ -14,6 +15,8 @@ const KEYS: Record<Exclude<keyof Tables, "servers" | "rate_limits">, string[]> =
   container_files: ["id"],
   responses: ["id"],
   items: ["parent_id", "position"],
+  item_digests: ["parent_id", "position"],
+  command_outputs: ["response_id", "command_index"],
   events: ["response_id", "sequence_number"],
   handles: ["id"],
   conversations: ["id"],
@@ -37,7 +40,7 @@ export async function copyDatabase(from: Database, to: Database): Promise<void> 
     to.transaction().execute(async (target) => {
       await target.deleteFrom("meta").execute();
       for (const [table, key] of Object.entries(KEYS)) await copyTable(source, target, table, key);
-      await target.deleteFrom("meta").where("key", "=", MARK_KEY).execute();
+      await target.deleteFrom("meta").where("key", "in", [MARK_KEY, LOCATION_KEY]).execute();
     }),
   );
 }

@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { randomHex } from "../protocol/ids.js";
-import type { MetaStore } from "./meta-store.js";
+import { randomHex } from "../../protocol/ids.js";
+import type { MetaStore } from "../meta-store.js";
 import { writeOnce } from "./write-once.js";
 
 export const MARK_KEY = "data_dir_mark";

@@ -1,10 +1,10 @@
 import { createHash, randomUUID } from "node:crypto";
-import { createWriteStream, mkdirSync } from "node:fs";
+import { createWriteStream, existsSync, mkdirSync } from "node:fs";
 import { open, readdir, rename, rm, stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { DAY_MS } from "../util/time.js";
+import { DAY_MS } from "../../util/time.js";
 
 /** A backup that was killed stops renewing its hold. */
 const HOLD_LAPSES_MS = 600_000;
@@ -38,6 +38,8 @@ export class Blobs {
   }
 
   async draft(content: Readable): Promise<Draft> {
+    // An operator who clears the disk by hand may have removed the folder.
+    mkdirSync(this.dir, { recursive: true, mode: 0o700 });
     const name = `draft-${randomUUID()}`;
     const path = this.pathOf(name);
     const discard = () => rm(path, { force: true }).finally(() => this.pending.delete(name));
@@ -103,7 +105,7 @@ export class Blobs {
   /** Removes what a server that died left half done. The rows are read last, so that a new blob has its own. */
   async removeAllBut(recordedIds: () => Promise<string[]>): Promise<void> {
     if (await this.isHeld()) return;
-    const settled = (await readdir(this.dir)).filter((name) => !this.pending.has(name));
+    const settled = (existsSync(this.dir) ? await readdir(this.dir) : []).filter((name) => !this.pending.has(name));
     const recorded = new Set(await recordedIds());
     for (const name of settled) if (!recorded.has(name) && !(await this.mayBeAPeers(name))) await this.remove(name);
   }

@@ -1,7 +1,7 @@
 import { Kysely, PostgresAdapter, PostgresDialect, sql } from "kysely";
-import { errors } from "../protocol/errors.js";
-import { codeOf, messageOf } from "../util/errors.js";
-import type { Database } from "./tables.js";
+import { errors } from "../../protocol/errors.js";
+import { codeOf, messageOf } from "../../util/errors.js";
+import type { Database } from "../tables.js";
 
 const CONNECTIONS = 10;
 const CONNECT_TIMEOUT_MS = 10_000;

@@ -1,6 +1,6 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf } from "../util/errors.js";
+import { codeOf } from "../../util/errors.js";
 
 const MAX_READS = 20;
 const READ_PAUSE_MS = 50;

@@ -1,0 +1,31 @@
+import { Console } from "node:console";
+import { type DestinationStream, type Logger, pino } from "pino";
+import type { Settings } from "../settings/schema.js";
+import type { Redactor } from "../turn-log/redactor.js";
+import type { AppOptions } from "./options.js";
+
+const MAX_BUFFERED_BYTES = 4 << 20;
+
+export function createLog(settings: Settings, redactor: Redactor, options: AppOptions): Logger {
+  const hooks = { streamWrite: redactor.redact };
+  return pino({ level: settings.log_level, base: null, hooks }, options.logTo ?? toStderr());
+}
+
+/**
+ * Drops lines while stderr is a full disk or a pipe that nobody reads. Pino's own destination would keep them all, and
+ * would retry them for ever at exit.
+ */
+function toStderr(): DestinationStream {
+  // A console ignores write errors, without adding a lasting listener to a stream that a host program may own.
+  const stderr = new Console(process.stderr);
+  let dropped = 0;
+  return {
+    write(line) {
+      if (process.stderr.writableLength > MAX_BUFFERED_BYTES) return void dropped++;
+      if (dropped > 0)
+        stderr.log("%j", { level: 40, time: Date.now(), msg: `${dropped} lines were dropped: stderr was not read.` });
+      dropped = 0;
+      stderr.log("%s", line.trimEnd());
+    },
+  };
+}

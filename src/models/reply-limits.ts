@@ -1,0 +1,65 @@
+import { type Reservation, RUNNING_WORK_WAIT_MS } from "../access/memory-budget.js";
+import { formatSize } from "../protocol/common.js";
+import type { Settings } from "../settings/schema.js";
+import { withTimeout } from "../util/signals.js";
+import { type UpstreamLabel, upstreamErrors } from "./upstream-errors.js";
+
+export type ReplySettings = Pick<Settings, "upstream_timeout_ms" | "upstream_step_timeout_ms" | "max_reply_size">;
+
+/** Holds one answer of a model server to its limits on silence, time and size. */
+export class ReplyLimits {
+  private waitedMs = 0;
+  private silentMs = 0;
+  private bytes = 0;
+  /** What has arrived of an event that has not ended yet. It is charged until then. */
+  private partialBytes = 0;
+
+  constructor(
+    private readonly label: UpstreamLabel,
+    private readonly settings: ReplySettings,
+    private readonly memory: Reservation | undefined,
+  ) {}
+
+  /** The clocks run only during this wait, so a slow client is not taken for a slow model. */
+  async wait<Result>(arrival: Promise<Result>): Promise<Result> {
+    const { upstream_timeout_ms: maxSilentMs, upstream_step_timeout_ms: maxMs } = this.settings;
+    const [untilSilent, untilLate] = [maxSilentMs - this.silentMs, maxMs - this.waitedMs];
+    const toError = () =>
+      untilSilent < untilLate
+        ? upstreamErrors.silent(this.label, maxSilentMs)
+        : upstreamErrors.tooSlow(this.label, maxMs);
+    const startedAt = performance.now();
+    const result = await withTimeout(Math.max(0, Math.min(untilSilent, untilLate)), arrival, toError);
+    const elapsedMs = performance.now() - startedAt;
+    this.silentMs += elapsedMs;
+    this.waitedMs += elapsedMs;
+    if (this.silentMs > maxSilentMs || this.waitedMs > maxMs) throw toError();
+    return result;
+  }
+
+  /** Yields a reply's body, and fails once it is too large. */
+  async *read({ body }: Pick<Response, "body">): AsyncGenerator<Uint8Array> {
+    const reader = body?.getReader();
+    try {
+      while (reader) {
+        const { value } = await this.wait(reader.read());
+        if (!value) return;
+        this.bytes += value.length;
+        if (this.bytes > this.settings.max_reply_size)
+          throw upstreamErrors.tooLarge(this.label, formatSize(this.settings.max_reply_size));
+        this.partialBytes += value.length;
+        await this.memory?.add(value.length, RUNNING_WORK_WAIT_MS);
+        yield value;
+      }
+    } finally {
+      await reader?.cancel().catch(() => {});
+    }
+  }
+
+  /** Call it for each event, with the size of what it adds. A keep-alive adds nothing, and so does not end a silence. */
+  async addEvent(contentBytes: number): Promise<void> {
+    if (contentBytes > 0) this.silentMs = 0;
+    await this.memory?.add(contentBytes - this.partialBytes, RUNNING_WORK_WAIT_MS);
+    this.partialBytes = 0;
+  }
+}

@@ -1,0 +1,131 @@
+import type { Reservation } from "../../access/memory-budget.js";
+import { formatSize } from "../../protocol/common.js";
+import { ApiError } from "../../protocol/errors.js";
+import type { Item, ItemOf } from "../../protocol/items.js";
+import { toDigest } from "../../store/item-digest.js";
+import { SMALL_ITEM_BYTES } from "../../store/item-store.js";
+import { countItemTokens } from "./item-tokens.js";
+
+export interface HistoryLimits {
+  /** The tokens that the model can hold. */
+  window: number;
+  maxBytes: number;
+  /** False if compaction is off. A history over `maxBytes` is then an error. */
+  mayShorten: boolean;
+  memory: Reservation;
+}
+
+/** An item of the history, which need not be in memory yet. */
+export interface Candidate {
+  bytes: number;
+  digest: Item | undefined;
+  load(): Item | undefined | Promise<Item | undefined>;
+}
+
+/** Compaction cuts a step that is larger than this share of the window, so one huge output does not make all others old. */
+const MAX_SHARE_PER_ITEM = 1 / 4;
+
+/**
+ * Chooses what a prompt could need of a history, which is offered newest first. It keeps up to a window's worth each of
+ * whole items, of digests of older calls, and of messages. Compaction then makes the prompt from those.
+ */
+export class HistorySelection {
+  /** Whether the model must be told that something was left out. */
+  hasGaps = false;
+  /** Once this is set, only instructions and a compaction item can still be needed. */
+  isFull = false;
+  private readonly newestFirst: Item[] = [];
+  private readonly tokens = { whole: 0, digests: 0, messages: 0 };
+  private bytes = 0;
+  private instructionBytes = 0;
+  private dropsCalls = false;
+  private hasRequest = false;
+  private hasCompaction = false;
+
+  constructor(private readonly limits: HistoryLimits) {}
+
+  /** The chosen items, oldest first. A result whose call was left out is left out too. */
+  get items(): Item[] {
+    const items = this.newestFirst.toReversed();
+    if (!this.hasGaps) return items;
+    const calls = new Set(items.flatMap((item) => ("call_id" in item && !isResult(item) ? item.call_id : [])));
+    return items.filter((item) => !isResult(item) || calls.has(item.call_id));
+  }
+
+  async offer({ bytes, digest, load }: Candidate): Promise<void> {
+    const { memory } = this.limits;
+    if (digest && !this.needsWhole(digest, bytes)) {
+      const digestBytes = JSON.stringify(digest).length;
+      if (this.keep(digest, digestBytes)) await memory.add(digestBytes);
+      return;
+    }
+    if (!memory.tryAdd(bytes)) await memory.add(bytes);
+    const whole = await load();
+    // An item has no stored digest if it is small, if its digest would be large, or if an older Shellyard stored it.
+    const item = whole && (bytes <= SMALL_ITEM_BYTES || this.needsWhole(whole, bytes) ? whole : toDigest(whole));
+    const itemBytes = item && item !== whole ? JSON.stringify(item).length : bytes;
+    memory.subtract(item && this.keep(item, itemBytes) ? bytes - itemBytes : bytes);
+  }
+
+  private needsWhole(item: Item, bytes: number): boolean {
+    if (item.type === "compaction") return !this.hasCompaction;
+    if (isInstruction(item) || !this.limits.mayShorten) return true;
+    return this.fits(bytes) && (item.type === "message" || !this.isPastWindow);
+  }
+
+  /** Returns whether the item was kept. */
+  private keep(item: Item, bytes: number): boolean {
+    if (!this.isNeeded(item, bytes)) return false;
+    this.newestFirst.push(item);
+    this.bytes += bytes;
+    // Instructions cannot be left out, so they have as much room again.
+    const { maxBytes, mayShorten } = this.limits;
+    if (isInstruction(item)) this.instructionBytes += bytes;
+    if ((mayShorten ? this.instructionBytes : this.bytes) > maxBytes) throw historyTooLarge(maxBytes);
+
+    const tokens = Math.min(countItemTokens(item), this.limits.window * MAX_SHARE_PER_ITEM);
+    if (item.type === "message") this.tokens.messages += tokens;
+    else if (this.isPastWindow) this.tokens.digests += tokens;
+    this.tokens.whole += tokens;
+    this.hasRequest ||= item.type === "message" && item.role === "user";
+    this.hasCompaction ||= item.type === "compaction";
+    this.isFull ||= this.hasCompaction;
+    return true;
+  }
+
+  private isNeeded(item: Item, bytes: number): boolean {
+    const { window, mayShorten } = this.limits;
+    if (item.type === "compaction") return !this.hasCompaction;
+    if (isInstruction(item)) return true;
+    if (this.isFull) return false;
+    if (!mayShorten) return true;
+
+    if (item.type === "message") this.isFull = this.hasRequest && (this.tokens.messages > window || !this.fits(bytes));
+    else this.dropsCalls ||= this.tokens.digests > window || !this.fits(bytes);
+    const isDropped = item.type === "message" ? this.isFull : this.dropsCalls;
+    this.hasGaps ||= isDropped;
+    return !isDropped;
+  }
+
+  private get isPastWindow(): boolean {
+    return this.tokens.whole > this.limits.window;
+  }
+
+  private fits(bytes: number): boolean {
+    return this.bytes + bytes <= this.limits.maxBytes;
+  }
+}
+
+export const isInstruction = (item: Item): boolean =>
+  item.type === "message" && (item.role === "system" || item.role === "developer");
+
+export const isResult = (item: Item): item is ItemOf<"shell_call_output" | "function_call_output"> =>
+  item.type === "shell_call_output" || item.type === "function_call_output";
+
+export const historyTooLarge = (maxBytes: number) =>
+  new ApiError(
+    400,
+    "context_length_exceeded",
+    `The history, with its files, is over the limit of ${formatSize(maxBytes)}, which the setting max_history_size controls. Allow compaction, send fewer files, or begin a new conversation.`,
+    "input",
+  );

@@ -1,0 +1,22 @@
+import { Migrator } from "kysely";
+import { messageOf } from "../../util/errors.js";
+import * as initial from "../migrations/0001-initial.js";
+import * as runningContainers from "../migrations/0002-running-containers.js";
+import * as servers from "../migrations/0003-servers.js";
+import * as boundedReads from "../migrations/0004-bounded-reads.js";
+import type { Database } from "../tables.js";
+
+/** A released migration never changes: add another. */
+const MIGRATIONS = {
+  "0001-initial": initial,
+  "0002-running-containers": runningContainers,
+  "0003-servers": servers,
+  "0004-bounded-reads": boundedReads,
+};
+
+export async function migrate(db: Database): Promise<void> {
+  const { error } = await new Migrator({ db, provider: { getMigrations: async () => MIGRATIONS } }).migrateToLatest();
+  if (!error) return;
+  if (!messageOf(error).includes("is missing")) throw error;
+  throw new Error("The database was written by a newer Shellyard. Upgrade this one, or use another database.");
+}

@@ -1,0 +1,68 @@
+import type { StreamName } from "../../channel/messages.js";
+import { sum } from "../../util/sum.js";
+import { Waiters } from "../../util/waiters.js";
+import { effectiveLimits } from "../limits/cgroup.js";
+import type { OutputHandler } from "./command-runner.js";
+
+/** Output up to this size is kept without asking, so ordinary commands never wait. */
+const FREE_BYTES = 256 << 10;
+/** Kept output is held several times over on its way out, in the container's own memory. */
+const SHARE_OF_MEMORY = 1 / 16;
+const MAX_WAIT_MS = 10_000;
+
+/** One command's use of the budget. */
+export interface OutputShare {
+  /** Passes a piece of output on. A promise holds the command back until other commands have finished. */
+  write: OutputHandler;
+  /** Gives the share back, and returns a note if output was dropped. */
+  close(): string[];
+}
+
+/**
+ * Bounds the output that all running commands keep together. Each has a cap of its own, but many at once would run the
+ * container out of memory, and lose every result.
+ */
+export class OutputBudget {
+  /** The bytes that each large command keeps, in the order in which they became large. */
+  private readonly kept = new Map<object, number>();
+  private readonly waiters = new Waiters();
+
+  open(maxOutputLength: number, onOutput: (stream: StreamName, bytes: Buffer) => void): OutputShare {
+    const key = {};
+    let written = 0;
+    let dropped: number | undefined;
+    const waitForRoom = async () => {
+      // A command is held back only while others keep finishing.
+      while (!this.hasRoom(key) && dropped === undefined) if (!(await this.waiters.wait(MAX_WAIT_MS))) dropped = 0;
+    };
+    return {
+      write: (stream, bytes) => {
+        if (dropped !== undefined) {
+          dropped += bytes.length;
+          return undefined;
+        }
+        onOutput(stream, bytes);
+        const wasGrowing = written < maxOutputLength;
+        written += bytes.length;
+        if (!wasGrowing || written <= FREE_BYTES) return undefined;
+        this.kept.set(key, written);
+        return this.hasRoom(key) ? undefined : waitForRoom();
+      },
+      close: () => {
+        if (this.kept.delete(key)) this.waiters.wake();
+        return dropped
+          ? [
+              `The last ${dropped} bytes of output were dropped: other commands' output filled the container's memory (memory_limit).`,
+            ]
+          : [];
+      },
+    };
+  }
+
+  /** The oldest always has room, so that one command can always finish. */
+  private hasRoom(key: object): boolean {
+    const [oldest] = this.kept.keys();
+    const max = (effectiveLimits().memoryBytes ?? Infinity) * SHARE_OF_MEMORY;
+    return key === oldest || !this.kept.has(key) || sum([...this.kept.values()]) <= max;
+  }
+}

@@ -21,8 +21,8 @@ const suites = (...names: string[]) => names.map((name) => `test/${name}.test.ts
 const STORE_SUITES = suites(
   "store/*",
   "api/responses",
-  "responses/{background,history}",
-  "uploads/{files,skills}",
+  "responses/{background,history,history.unit}",
+  "uploads/{files,skills,quota}",
   "containers/files",
   "approvals/{client,operator}",
   "recovery/idempotency",
@@ -41,8 +41,9 @@ export default defineConfig({
     projects: [
       project("unit", [UNIT_TESTS], { globalSetup: [] }),
       project("main", ["{test,examples}/**/*.test.ts"], {
-        exclude: [UNIT_TESTS, "test/{python,gvisor,install,compose,peers,cluster}/**"],
+        exclude: [UNIT_TESTS, "test/{python,gvisor,install,compose,peers,cluster,limits}/**"],
       }),
+      project("limits", suites("limits/*")),
       project("gvisor", suites("gvisor/*")),
       project("install", suites("install/*"), { hookTimeout: 600_000 }),
       project("compose", suites("compose/*"), { hookTimeout: 600_000, testTimeout: 180_000 }),

@@ -19,6 +19,8 @@ const poolFor = (bytes: number) => (bytes <= SMALL_REQUEST_BYTES ? "small" : "la
 export class MemoryBudget {
   readonly used = { small: 0, large: 0 };
   readonly capacity: number;
+  /** The part of `used` that is held by requests which are waiting for more. */
+  private readonly waiting = { small: 0, large: 0 };
   private readonly waitMs: number;
   private readonly waiters = new Waiters();
 
@@ -42,11 +44,18 @@ export class MemoryBudget {
     return true;
   }
 
-  async waitUntil(hasRoom: () => boolean, waitMs = this.waitMs): Promise<void> {
+  async waitForRoom(reservation: Reservation, bytes: number, waitMs = this.waitMs): Promise<void> {
     const giveUpAt = Date.now() + waitMs;
-    while (!hasRoom()) {
-      if (Date.now() >= giveUpAt) throw errors.outOfRequestMemory(formatSize(this.capacity));
+    while (!reservation.tryAdd(bytes)) {
+      const held = reservation.bytes;
+      const blocked = this.waiting[poolFor(held + bytes)];
+      // Requests that each wait for the others' memory would all wait in vain, so the last to arrive gives way at once.
+      const isDeadlock =
+        poolFor(held) === poolFor(held + bytes) && blocked > 0 && blocked + held + bytes > this.capacity;
+      if (isDeadlock || Date.now() >= giveUpAt) throw errors.outOfRequestMemory(formatSize(this.capacity));
+      this.waiting[poolFor(held)] += held;
       await this.waiters.wait(giveUpAt - Date.now());
+      this.waiting[poolFor(held)] -= held;
     }
   }
 }
@@ -68,7 +77,7 @@ export class Reservation {
 
   /** Waits for room, and rejects with a 429 if none comes. */
   add(bytes: number, waitMs?: number): Promise<void> {
-    return this.budget.waitUntil(() => this.tryAdd(bytes), waitMs);
+    return this.budget.waitForRoom(this, bytes, waitMs);
   }
 
   subtract(bytes: number): void {

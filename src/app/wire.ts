@@ -26,6 +26,7 @@ import { Attachments } from "../responses/attachments.js";
 import { Conversations } from "../responses/conversations.js";
 import type { ResponseDeps } from "../responses/deps.js";
 import { ContextWindows } from "../responses/input/context-windows.js";
+import { HistoryCache } from "../responses/input/history-cache.js";
 import { Recovery } from "../responses/recovery.js";
 import { Responses } from "../responses/responses.js";
 import { Pool } from "../sandbox/pool.js";
@@ -132,6 +133,7 @@ export async function wire(
   const responseDeps: ResponseDeps = {
     store,
     memory: new MemoryBudget(settings),
+    historyCache: new HistoryCache(),
     servers,
     containers,
     gate,

@@ -25,7 +25,8 @@ export class EventStream<Event extends { type: string }> implements EventSink<Ev
 
   send(event: Event): void {
     this.open();
-    this.response.write(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
+    // The events that close an item each repeat its text. As bytes, they wait for the client outside the heap.
+    this.response.write(Buffer.from(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`));
   }
 
   drained(): Promise<void> {

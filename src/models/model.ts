@@ -120,4 +120,7 @@ export type ModelEvent =
 export const textContent = (text: string): ContentPart[] => [{ type: "text", text }];
 
 export const textOf = (content: ContentPart[]): string =>
-  content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
+  content
+    .filter((part) => part.type === "text")
+    .map(({ text }) => text)
+    .join("\n");

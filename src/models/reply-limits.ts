@@ -6,11 +6,14 @@ import { type UpstreamLabel, upstreamErrors } from "./upstream-errors.js";
 
 export type ReplySettings = Pick<Settings, "upstream_timeout_ms" | "upstream_step_timeout_ms" | "max_reply_size">;
 
+/** Keeping a piece of text costs memory of its own, so a flood of single letters counts too. */
+const BYTES_PER_EVENT = 32;
+
 /** Holds one answer of a model server to its limits on silence, time and size. */
 export class ReplyLimits {
   private waitedMs = 0;
   private silentMs = 0;
-  private bytes = 0;
+  private contentBytes = 0;
   /** What has arrived of an event that has not ended yet. It is charged until then. */
   private partialBytes = 0;
 
@@ -44,10 +47,8 @@ export class ReplyLimits {
       while (reader) {
         const { value } = await this.wait(reader.read());
         if (!value) return;
-        this.bytes += value.length;
-        if (this.bytes > this.settings.max_reply_size)
-          throw upstreamErrors.tooLarge(this.label, formatSize(this.settings.max_reply_size));
         this.partialBytes += value.length;
+        this.checkSize(this.partialBytes);
         await this.memory?.add(value.length, RUNNING_WORK_WAIT_MS);
         yield value;
       }
@@ -57,9 +58,17 @@ export class ReplyLimits {
   }
 
   /** Call it for each event, with the size of what it adds. A keep-alive adds nothing, and so does not end a silence. */
-  async addEvent(contentBytes: number): Promise<void> {
-    if (contentBytes > 0) this.silentMs = 0;
-    await this.memory?.add(contentBytes - this.partialBytes, RUNNING_WORK_WAIT_MS);
+  async addEvent(size: number): Promise<void> {
+    const bytes = size && size + BYTES_PER_EVENT;
+    if (bytes > 0) this.silentMs = 0;
+    this.contentBytes += bytes;
+    this.checkSize(this.contentBytes);
+    await this.memory?.add(bytes - this.partialBytes, RUNNING_WORK_WAIT_MS);
     this.partialBytes = 0;
+  }
+
+  private checkSize(bytes: number): void {
+    const max = this.settings.max_reply_size;
+    if (bytes > max) throw upstreamErrors.tooLarge(this.label, formatSize(max));
   }
 }

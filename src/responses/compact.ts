@@ -26,7 +26,7 @@ export async function compact(
   const { tenant } = caller;
   const model = models.resolve(request.model);
   const findWindow = () => windows.tokensFor(request.model, signal);
-  const loaded = await loadHistory(store, caller, request, { memory, findWindow, mayShorten: true });
+  const loaded = await loadHistory(deps, caller, request, { memory, findWindow, mayShorten: true });
   const { history } = await applyApprovals(deps, caller, loaded, []);
   const groups = toGroups(await buildConversation(deps, caller, request, { history, memory }));
 

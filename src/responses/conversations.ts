@@ -27,6 +27,7 @@ export class Conversations {
       metadata: JSON.stringify(metadata),
       created_at: now,
       changed_at: now,
+      deletions: 0,
     };
     const items = await resolveInput(this.store.items, caller, input, memory);
     await this.store.conversations.insert(row, items);
@@ -77,7 +78,6 @@ export class Conversations {
   async deleteItem(tenant: string, id: string, itemId: string): Promise<Conversation> {
     const conversation = await this.retrieve(tenant, id);
     if (!(await this.store.conversations.deleteItem(id, itemId))) throw errors.notFound("Item", itemId);
-    await this.store.conversations.markChanged(tenant, id);
     return conversation;
   }
 

@@ -16,11 +16,13 @@ import type { Redactor } from "../turn-log/redactor.js";
 import type { TurnLog } from "../turn-log/writer.js";
 import type { Attachments } from "./attachments.js";
 import type { ContextWindows } from "./input/context-windows.js";
+import type { HistoryCache } from "./input/history-cache.js";
 
 /** What responses depend on. */
 export interface ResponseDeps {
   store: Store;
   memory: MemoryBudget;
+  historyCache: HistoryCache;
   servers: Servers;
   containers: Containers;
   containerFactory: ContainerFactory;

@@ -125,7 +125,7 @@ export class Responses {
 
   /** An estimate: only the upstream has the model's tokenizer, and few have a route for it. */
   async countInputTokens(caller: Caller, request: CreateResponseRequest, memory: Reservation): Promise<number> {
-    const history = await loadHistory(this.deps.store, caller, request, {
+    const history = await loadHistory(this.deps, caller, request, {
       memory,
       mayShorten: true,
       findWindow: async () => Infinity,

@@ -1,4 +1,5 @@
 import { EventEmitter } from "node:events";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Caller } from "../access/caller.js";
 import type { Reservation } from "../access/memory-budget.js";
 import { runTurn } from "../agent/turn.js";
@@ -111,12 +112,13 @@ export class Run {
     const { offered, toolChoice } = selectTools(request);
     const mcpServers = new McpServers(offered, settings, deps.outboundFetch);
     this.cleanUps.push(mcpServers.close);
-    const loaded = await loadHistory(deps.store, caller, request, {
+    const loaded = await loadHistory(deps, caller, request, {
       memory,
       origin: options.origin,
       mayShorten: mayCompact(settings, request),
       findWindow: () => deps.windows.tokensFor(request.model, signal),
     });
+    await yieldIfLong(loaded);
     const { history, granted } = await applyApprovals(deps, caller, loaded, offered);
     const container = (await this.enterWorkspace(history.containerId))?.container;
 
@@ -134,6 +136,7 @@ export class Run {
       signal,
     );
 
+    await yieldIfLong(loaded);
     const containerId = container?.id ?? history.containerId;
     return {
       turn: { model, context, tools, toolChoice },
@@ -279,3 +282,7 @@ export class Run {
     await this.deps.containers.delete(this.caller.tenant, this.workspace.container.id).catch(() => {});
   }
 }
+
+/** Each pass over a history of this many items takes long enough that other requests should run in between. */
+const LONG_HISTORY = 5000;
+const yieldIfLong = ({ items }: Past) => items.length > LONG_HISTORY && nextTurn();

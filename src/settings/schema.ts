@@ -147,7 +147,7 @@ export const settingsSchema = z.strictObject({
   max_commands: whole(1).default(100).describe("commands in one call"),
   max_steps: whole(1).default(100).describe("model steps in one response"),
   max_body_size: size.prefault("100m").describe("a JSON request body"),
-  max_reply_size: size.prefault("64m").describe("one answer of a model server, as it is sent"),
+  max_reply_size: size.prefault("16m").describe("text, reasoning and calls in one answer of a model"),
   max_response_size: size.prefault("64m").describe("all output of one response"),
   max_history_size: size
     .prefault("100m")

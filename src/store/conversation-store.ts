@@ -83,8 +83,16 @@ export class ConversationStore {
   }
 
   /** Resolves with whether there was such an item. */
-  async deleteItem(parent_id: string, id: string): Promise<boolean> {
-    const deleting = this.db.deleteFrom("items").where((is) => is.and({ parent_id, id }));
-    return (await deleting.executeTakeFirst()).numDeletedRows > 0;
+  deleteItem(parent_id: string, id: string): Promise<boolean> {
+    return this.db.transaction().execute(async (db) => {
+      await lock(db, parent_id);
+      await db
+        .updateTable("conversations")
+        .set((row) => ({ changed_at: Date.now(), deletions: row("deletions", "+", 1) }))
+        .where("id", "=", parent_id)
+        .execute();
+      const deleting = db.deleteFrom("items").where((is) => is.and({ parent_id, id }));
+      return (await deleting.executeTakeFirst()).numDeletedRows > 0;
+    });
   }
 }

@@ -1,29 +1,32 @@
 import type { StreamEvent } from "../protocol/stream-events.js";
 import { type BeforeRead, BODY_BYTES } from "./item-store.js";
-import { batches } from "./paging.js";
-import type { Database } from "./tables.js";
+import type { Database, EventRow } from "./tables.js";
 
 /** The most that the column holds on PostgreSQL, which refuses to compare it with more. */
 const LAST_SEQUENCE_NUMBER = 2 ** 31 - 1;
-const EVENTS_PER_READ = 200;
-const BYTES_PER_READ = 1 << 20;
+const EVENTS_AT_ONCE = 200;
+const BYTES_AT_ONCE = 1 << 20;
 
 /** The stream events of background responses, for clients that join late or reconnect. */
 export class EventStore {
   constructor(private readonly db: Database) {}
 
   async add(responseId: string, events: StreamEvent[]): Promise<void> {
-    const rows = events.map((event) => ({
-      response_id: responseId,
-      sequence_number: event.sequence_number,
-      body: JSON.stringify(event),
-    }));
-    for (const batch of batches(rows))
+    const rows: EventRow[] = [];
+    let length = 0;
+    for (const event of events) {
+      const body = JSON.stringify(event);
+      rows.push({ response_id: responseId, sequence_number: event.sequence_number, body });
+      length += body.length;
+      // The events that close an item each repeat its text, so they are not all held as JSON at once.
+      if (length < BYTES_AT_ONCE && rows.length < EVENTS_AT_ONCE && event !== events.at(-1)) continue;
+      length = 0;
       await this.db
         .insertInto("events")
-        .values(batch)
+        .values(rows.splice(0))
         .onConflict((conflict) => conflict.doNothing())
         .execute();
+    }
   }
 
   /** Resolves with the next few events, and with at least one if there is any. */
@@ -32,8 +35,8 @@ export class EventStore {
       .where("sequence_number", ">", Math.min(after, LAST_SEQUENCE_NUMBER))
       .orderBy("sequence_number");
     let [count, total] = [0, 0];
-    for (const { bytes } of await next.select(BODY_BYTES.as("bytes")).limit(EVENTS_PER_READ).execute()) {
-      if (total >= BYTES_PER_READ) break;
+    for (const { bytes } of await next.select(BODY_BYTES.as("bytes")).limit(EVENTS_AT_ONCE).execute()) {
+      if (total >= BYTES_AT_ONCE) break;
       count++;
       total += bytes;
     }

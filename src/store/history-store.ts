@@ -52,6 +52,16 @@ export class HistoryStore {
     return [{ parentId: conversation.id, before: await this.firstCopy(conversation.id, spans) }, ...spans];
   }
 
+  /** Returns a name that a history keeps as it grows, and loses if one of its items is deleted. */
+  async identify([first, second]: Spans): Promise<string> {
+    const conversation = await this.db
+      .selectFrom("conversations")
+      .select("deletions")
+      .where("id", "=", first?.parentId ?? "")
+      .executeTakeFirst();
+    return [first?.parentId, second?.parentId, conversation?.deletions].join(" ");
+  }
+
   /** Yields the heads of all items, in batches. */
   async *heads(spans: Spans, order: Order, batchSize = HEADS_PER_READ): AsyncGenerator<ItemHead[]> {
     for (const batch of batches(inOrder(spans, order), SPANS_PER_READ)) {

@@ -5,6 +5,7 @@ import type { Item } from "../protocol/items.js";
 import { isUnfinished } from "../protocol/items.js";
 import type { ResponseObject } from "../protocol/responses.js";
 import type { StreamEvent } from "../protocol/stream-events.js";
+import { writeWithBackgroundRetry } from "../util/background-retry.js";
 import { appendToConversation } from "./conversation-store.js";
 import { EventStore } from "./event-store.js";
 import { type BeforeRead, BODY_BYTES, putItems, toItem } from "./item-store.js";
@@ -22,6 +23,7 @@ export type RunningResponse = Pick<ResponseRow, "id" | "tenant" | "owner" | "con
 export const FIRST_OUTPUT_POSITION = 1_000_000_000;
 
 const PURGE_BATCH = 200;
+const ITEMS_PER_TRANSACTION = 500;
 
 const TOTAL_BYTES = sql<number>`coalesce(sum(${BODY_BYTES}), 0)`.as("bytes");
 
@@ -39,13 +41,21 @@ export class ResponseStore {
     input: Item[],
   ): Promise<void> {
     const { id, previous_response_id: previous_id } = response;
+    const first = { parent_id: id, tenant: row.tenant, side: "input" } as const;
     await this.db.transaction().execute(async (db) => {
       await db
         .insertInto("responses")
         .values({ ...row, id, previous_id, owner: this.serverId, body: toBody(response) })
         .execute();
-      await putItems(db, { parent_id: id, tenant: row.tenant, side: "input", position: 0 }, input);
+      await putItems(db, { ...first, position: 0 }, input.slice(0, ITEMS_PER_TRANSACTION));
     });
+    // A transaction holds SQLite's one connection, so the rest of a long input follows outside it.
+    try {
+      await putItems(this.db, { ...first, position: ITEMS_PER_TRANSACTION }, input.slice(ITEMS_PER_TRANSACTION));
+    } catch (error) {
+      writeWithBackgroundRetry(() => this.erase([id])).catch(() => {});
+      throw error;
+    }
   }
 
   putOutput(tenant: string, responseId: string, firstIndex: number, items: Item[]): Promise<void> {

@@ -88,6 +88,8 @@ export interface ConversationRow {
   metadata: string;
   created_at: number;
   changed_at: number;
+  /** Counts the deletions of items, so that a server can tell whether what it has cached still holds. */
+  deletions: number;
 }
 
 export interface FileRow {

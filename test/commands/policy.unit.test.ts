@@ -77,3 +77,8 @@ test("an image's own entrypoint has no text for a pattern to match, so it gets `
       .action;
   expect(["allow", "deny"].map(actionWith)).toEqual(["allow", "deny"]);
 });
+
+test("a pattern that would take hours denies the call", () => {
+  const decision = decide({ policy: { deny: ["a.*b.*c"] } }, ["ab".repeat(500_000)]);
+  expect(decision).toMatchObject({ action: "deny", reason: expect.stringContaining("could not be checked") });
+});

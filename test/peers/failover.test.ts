@@ -1,8 +1,11 @@
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { collect, eventsOf, stdoutOf } from "../support/api.js";
 import { databaseUrlOf, psql } from "../support/backend.js";
 import { sandboxesOf } from "../support/engine.js";
+import { installation } from "../support/installation.js";
 import { withNewKey } from "../support/keys.js";
 import { shellStep } from "../support/scripted-upstream.js";
 import { shellIn, twoServers } from "./support.js";
@@ -98,4 +101,53 @@ test("the servers outlast the loss of their connections, and a database that is 
   const { message } = await start(["--database-url", absent]).catch((error) => error);
   expect(message).toMatch(/does not exist.*SHELLYARD_DATABASE_URL/);
   expect(message).not.toContain("hidden-word");
+});
+
+/** A way to the database that loses the answer to each matching statement, after the statement has been carried out. */
+async function lossyRoute(databaseUrl, statement, times) {
+  const url = new URL(databaseUrl);
+  const target = { host: url.hostname, port: Number(url.port) };
+  const route = { lost: 0, url: "" };
+  const proxy = createServer((client) => {
+    const database = connect(target);
+    let losesAnswer = false;
+    client.on("data", (chunk) => {
+      losesAnswer ||= route.lost < times && chunk.includes(statement) && ++route.lost > 0;
+      database.write(chunk);
+    });
+    database.on("data", (chunk) => (losesAnswer ? client.destroy() : client.write(chunk)));
+    for (const [from, to] of [
+      [client, database],
+      [database, client],
+    ])
+      from.on("error", () => {}).on("close", () => to.end());
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void proxy.close());
+  url.port = proxy.address().port;
+  return Object.assign(route, { url: url.href });
+}
+
+test.for(["is refused", "loses its answer"])("a takeover that %s halfway loses no container", async (fault) => {
+  const { start, dataDir } = installation("--lease-ms", "3000", "--sweep-interval-ms", "200");
+  const dying = await start();
+  const ids = await Promise.all([1, 2, 3].map(() => dying.create()));
+  for (const id of ids) await dying.run(id, `echo ${id} > f`);
+
+  const url = databaseUrlOf(dataDir);
+  const route = await lossyRoute(url, 'update "containers" set "owner"', fault === "is refused" ? 0 : 1);
+  // A sequence is not rolled back, so this fails two attempts, each on its second row.
+  const failTwice = `create sequence rows_seen;
+    create function fail() returns trigger language plpgsql as $$
+      begin if nextval('rows_seen') in (2, 4) then raise 'an injected fault'; end if; return new; end $$;
+    create trigger fail before update of owner on containers for each row execute function fail()`;
+  if (fault === "is refused") psql(url, failTwice);
+  const heir = await start(["--database-url", route.url]);
+  await dying.stop("SIGKILL");
+
+  await expect.poll(() => heir.printed.stderr).toContain('"job":"takeOver"');
+  // No request prompts the adoption: the gauge counts what the sweeper has taken by itself.
+  await expect.poll(async () => (await heir.send("GET", "/../metrics")).text()).toContain("shellyard_containers 3");
+  for (const id of ids) expect((await heir.run(id, "cat f")).stdout).toBe(`${id}\n`);
+  expect(await sandboxesOf(dataDir)).toHaveLength(3);
 });

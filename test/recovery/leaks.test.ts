@@ -90,3 +90,20 @@ test("a sandbox whose server never comes back stops by itself", async () => {
   sandbox.disconnect();
   expect(await docker.getContainer(`shellyard-${sandbox.id}`).wait()).toMatchObject({ StatusCode: 0 });
 });
+
+test.for([false, true])(
+  "a request that is dropped before anything has run leaves no container (stream: %s)",
+  async (stream) => {
+    const { send, client, upstream, dataDir } = await serverForTest();
+    upstream.script({ hang: true });
+    const drop = new AbortController();
+    send("POST", "/responses", { model: "m", input: "go", tools: [AUTO_SHELL], stream }, { signal: drop.signal }).catch(
+      () => {},
+    );
+    await expect.poll(async () => [upstream.requests.length, (await sandboxesOf(dataDir)).length]).toEqual([1, 1]);
+    drop.abort();
+    await expect
+      .poll(async () => [...(await sandboxesOf(dataDir)), ...(await client.containers.list()).data])
+      .toEqual([]);
+  },
+);

@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, expect, test } from "vitest";
 import { AUTO_SHELL, collect, containerOf, eventsOf, exited, stdoutOf } from "../support/api.js";
-import { sandboxesOf } from "../support/engine.js";
+import { sandboxesOf, sandboxOf } from "../support/engine.js";
 import { installation } from "../support/installation.js";
 import { shellStep, startScriptedUpstream } from "../support/scripted-upstream.js";
 
@@ -151,4 +152,53 @@ test("a second server on the same data folder is refused, and the first is unhar
   const id = await first.create();
   await expect(start()).rejects.toThrow(/Another Shellyard server is using .*SHELLYARD_DATA_DIR/);
   expect((await first.run(id, "echo fine")).stdout).toBe("fine\n");
+});
+
+test("a background response gets the drain time, as a plain one does", async () => {
+  const { start } = installation("--drain-ms", "60000");
+  const first = await start();
+  const { id } = await first.client.responses.create({
+    model: "literal",
+    input: "sleep 1; echo done",
+    tools: [AUTO_SHELL],
+    background: true,
+  });
+  await first.stop();
+  expect(await (await start()).client.responses.retrieve(id)).toMatchObject({
+    status: "completed",
+    output_text: "done\n",
+  });
+});
+
+test("each finished command of a long call is visible while the call runs, and survives the server", async () => {
+  const { start } = installation();
+  const first = await start();
+  const input = ["echo a", "echo b", "echo c", "sleep 600"].map((command) => `\`\`\`\n${command}\n\`\`\``).join("\n");
+  const { id } = await first.client.responses.create({
+    model: "literal",
+    input,
+    tools: [AUTO_SHELL],
+    background: true,
+  });
+  await expect.poll(async () => stdoutOf(await first.client.responses.retrieve(id))).toEqual(["a\n", "b\n", "c\n"]);
+  await first.stop("SIGKILL");
+  expect(stdoutOf(await (await start()).client.responses.retrieve(id))).toEqual(["a\n", "b\n", "c\n", ""]);
+});
+
+test("a sandbox that an operator has paused stays paused, and is kept past its idle time", async () => {
+  const { start, dataDir } = installation("--sweep-interval-ms", "100");
+  const first = await start();
+  const id = await first.create({ expires_after: { anchor: "last_active_at", minutes: 0.05 } });
+  const sandbox = sandboxOf(dataDir, id);
+  await sandbox.pause();
+  await first.stop();
+
+  const { run } = await start();
+  await expect(run(id, "true")).rejects.toMatchObject({
+    status: 409,
+    message: expect.stringContaining("docker unpause"),
+  });
+  await sleep(4000);
+  await sandbox.unpause();
+  expect((await run(id, "echo awake")).stdout).toBe("awake\n");
 });

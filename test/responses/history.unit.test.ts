@@ -6,6 +6,7 @@ import { newId } from "../../src/protocol/ids.js";
 import { createResponseRequest } from "../../src/protocol/responses.js";
 import { compactionItem } from "../../src/responses/input/compaction-item.js";
 import { loadHistory } from "../../src/responses/input/history.js";
+import { HistoryCache } from "../../src/responses/input/history-cache.js";
 import { toMessages } from "../../src/responses/input/items-to-messages.js";
 import { settingsSchema } from "../../src/settings/schema.js";
 import { user } from "../support/models.js";
@@ -14,9 +15,10 @@ import { addConversation, addResponse, reserve, storeForTest } from "../support/
 async function open({ window = 100_000, mayShorten = true, ...settings } = {}) {
   const store = await storeForTest();
   const memory = reserve();
-  const load = (request, tenant = "t") =>
+  const sharedCache = new HistoryCache();
+  const load = (request, tenant = "t", historyCache = sharedCache) =>
     loadHistory(
-      store,
+      { store, historyCache },
       { tenant, settings: settingsSchema.parse(settings) },
       createResponseRequest.parse({ model: "m", ...request }),
       {
@@ -165,6 +167,35 @@ describe("of a long history", () => {
     const fresh = said("user", "more");
     const { input } = await load({ conversation: "conv", input: [items[0], items[1], result("c0"), fresh] });
     expect(input.map(({ id }) => id)).toEqual([fresh.id]);
+  });
+
+  test("a turn reads the same with the cache as without, whatever is added, deleted or branched off", async () => {
+    const { store, load, keep } = await open({ window: 3000 });
+    const sealed = () => compactionItem(store.secret, { tenant: "t", containerId: null, messages: [user("summary")] });
+    const additions = {
+      short: (number) => turn(number, 10),
+      long: (number) => turn(number, 4000),
+      rules: () => [said("system", "rules")],
+      summary: () => [sealed()],
+    };
+    const change = fc.tuple(fc.constantFrom("short", "long", "long", "long", "rules", "summary"), fc.nat(9));
+    await fc.assert(
+      fc.asyncProperty(fc.array(change, { minLength: 10, maxLength: 25 }), async (changes) => {
+        const conversation = newId("conversation");
+        await addConversation(store, conversation, [said("user", "first")]);
+        const responses = [];
+        for (const [number, [kind, dice]] of changes.entries()) {
+          const items = additions[kind](number);
+          await store.conversations.append("t", conversation, items);
+          responses.push(newId("response"));
+          await keep(responses.at(-1), responses.at(dice === 0 ? -3 : -2) ?? null, items);
+          for (const request of [{ conversation }, { previous_response_id: responses.at(-1) }])
+            expect(await load(request)).toEqual(await load(request, "t", new HistoryCache()));
+          if (dice === 1) await store.conversations.deleteItem(conversation, items.at(-1).id);
+        }
+      }),
+      { seed: 1, numRuns: 8 },
+    );
   });
 
   test("the newest images are read up to max_history_size, and older messages keep their text", async () => {

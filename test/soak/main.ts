@@ -1,8 +1,12 @@
-// Many sessions run self-checking commands while the server, supervisors and containers are killed at random.
+// Many sessions run self-checking commands while the server, supervisors and containers are killed at random,
+// and while another tenant brings bad upstreams, huge bodies, stalled clients and dropped requests.
+
 import { rmSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { removeSandboxes } from "../support/engine.js";
+import { startScriptedUpstream } from "../support/scripted-upstream.js";
 import { Chaos } from "./chaos.js";
+import { MODELS, Troublemaker } from "./troublemaker.js";
 import { Worker } from "./worker.js";
 
 const { values } = parseArgs({
@@ -15,6 +19,9 @@ const { values } = parseArgs({
 });
 const [sessions, commands, kills, seed] = [values.sessions, values.commands, values.kills, values.seed].map(Number);
 
+/** The resident memory of a server whose heap is capped at 1 GB. */
+const MAX_MEMORY_MB = 2048;
+
 const tally = {
   right: 0,
   unknown: 0,
@@ -25,12 +32,21 @@ const tally = {
   ranTwice: 0,
   lost: 0,
   leftOnEngine: 0,
+  abandoned: 0,
 };
 const startedAt = Date.now();
-const chaos = await Chaos.start(seed);
+const upstream = await startScriptedUpstream();
+upstream.respondWith((body) => {
+  upstream.requests.length = 0;
+  return MODELS[body.model](body);
+});
+const chaos = await Chaos.start(seed, upstream.url);
+const troublemaker = new Troublemaker(chaos, tally);
 try {
   const workers = Array.from({ length: sessions }, (_, index) => new Worker(index, chaos, tally));
   await Promise.all(workers.map((worker) => worker.open()));
+
+  await troublemaker.start();
 
   let issued = 0;
   await Promise.all(
@@ -45,6 +61,8 @@ try {
     }),
   );
   await chaos.settled;
+  // A server that is killed cannot remove the container of the one dropped request that it may be running.
+  tally.abandoned = Math.max(0, (await troublemaker.stop()) - chaos.kills.serverKills);
   for (const worker of workers) await worker.auditAndClose();
   tally.leftOnEngine = await chaos.stopAndCount();
 } finally {
@@ -53,7 +71,16 @@ try {
   rmSync(chaos.dataDir, { recursive: true });
 }
 
-console.table({ sessions, commands, ...chaos.kills, ...tally, seconds: Math.round((Date.now() - startedAt) / 1000) });
-const faults = tally.wrong + tally.hung + tally.ranTwice + tally.lost + tally.leftOnEngine;
-console.log(faults === 0 ? "The soak passed." : "The soak FAILED.");
-process.exit(faults === 0 ? 0 : 1);
+console.table({
+  sessions,
+  commands,
+  ...chaos.kills,
+  ...troublemaker.counts,
+  ...tally,
+  peakMemoryMb: chaos.peakMemoryMb,
+  seconds: Math.round((Date.now() - startedAt) / 1000),
+});
+const faults = tally.wrong + tally.hung + tally.ranTwice + tally.lost + tally.leftOnEngine + tally.abandoned;
+const hasPassed = faults === 0 && chaos.peakMemoryMb < MAX_MEMORY_MB;
+console.log(hasPassed ? "The soak passed." : "The soak FAILED.");
+process.exit(hasPassed ? 0 : 1);

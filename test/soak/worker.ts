@@ -74,7 +74,7 @@ export class Worker {
 
   private async viaResponse(input, number) {
     const tools = [{ type: "shell", environment: { type: "container_reference", container_id: this.containerId } }];
-    const answer = await this.post("/responses", { model: "literal", input, tools }, number);
+    const answer = await this.post("/responses", { model: number % 10 ? "literal" : "good", input, tools }, number);
     if (answer?.status === "completed") {
       this.responses.push(answer);
       return answer.output[1].output[0];

@@ -229,6 +229,14 @@ export const moreCases = [
     step("pwd", { stdout: "/mnt/data\n", stderr_matches: "no longer exists" }),
   ),
   persistent(
+    "a shell that can no longer redirect a command's streams is replaced",
+    step("export A=1; ulimit -n 4", { exit: 0 }),
+    step("echo $A", { stdout: "1\n", stderr_matches: "previous shell ended" }),
+    step("ulimit -n 64; B=2"),
+    step("echo $B; ulimit -n", { stdout: "2\n64\n", stderr: "" }),
+  ),
+  both("a command can hold half a million quotes", prints(`wc -c <<'END'\n${"a'".repeat(500_000)}\nEND`, "1000001\n")),
+  persistent(
     "a shell killed between calls is replaced",
     step("export A=1; (sleep 0.3; kill -9 $$) &"),
     step("sleep 1"),

@@ -19,6 +19,8 @@ export interface Step {
   error?: { status: number; body: unknown; headers?: Record<string, string> };
   /** The whole stream, for quirks: an object is one `data:` event, and a string is written as it is. */
   chunks?: (object | string)[];
+  /** Sends `chunk` again and again until the caller hangs up. Without `everyMs`, as fast as the caller reads. */
+  endless?: { chunk: object | string; everyMs?: number; status?: number; type?: string };
 }
 
 export const shellStep = (...commands: string[]): Step => ({ calls: [{ name: "shell", arguments: { commands } }] });

@@ -87,6 +87,7 @@ function send(response: ServerResponse, status: number, body: unknown, headers =
 async function play(step: Step, { path, body }: UpstreamRequest, response: ServerResponse) {
   if (step.delayMs) await sleep(step.delayMs, undefined, { ref: false });
   if (step.error) return send(response, step.error.status, step.error.body, step.error.headers);
+  if (step.endless) return sendEndlessly(step.endless, response);
   const isChat = path.endsWith("/chat/completions");
   if (isChat && !body.stream && !step.hang) return send(response, 200, chatCompletion(step, body.model));
 
@@ -94,11 +95,24 @@ async function play(step: Step, { path, body }: UpstreamRequest, response: Serve
   const chunks = step.chunks ?? (isChat ? chatStream(step) : responsesStream(step, nativeShell));
   response.setHeader("content-type", "text/event-stream");
   for (const chunk of chunks) {
-    const line = typeof chunk === "string" ? chunk : `data: ${JSON.stringify(chunk)}\n\n`;
-    await new Promise((resolve) => response.write(line, resolve));
+    await write(response, chunk);
   }
   if (step.drop) response.socket?.end();
   else if (!step.hang) response.end();
+}
+
+const write = (response: ServerResponse, chunk: object | string) =>
+  new Promise((resolve) =>
+    response.write(typeof chunk === "string" ? chunk : `data: ${JSON.stringify(chunk)}\n\n`, resolve),
+  );
+
+async function sendEndlessly(
+  { chunk, everyMs = 0, status = 200, type = "text/event-stream" },
+  response: ServerResponse,
+) {
+  response.writeHead(status, { "content-type": type });
+  const closed = once(response, "close");
+  while (!response.destroyed) await Promise.race([closed, write(response, chunk).then(() => sleep(everyMs))]);
 }
 
 /** Each vector is its input's length and a 1. */

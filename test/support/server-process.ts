@@ -52,3 +52,6 @@ export async function spawnServer(dataDir, flags = [], env = { SHELLYARD_API_KEY
 }
 
 export const peakMemoryMb = (procStatus) => Number(/VmHWM:\s+(\d+)/.exec(procStatus)[1]) / 1024;
+
+/** The variables of a server that dies if its heap passes 1 GB. */
+export const CAPPED_HEAP = { SHELLYARD_API_KEY: API_KEY, NODE_OPTIONS: "--max-old-space-size=1024" };

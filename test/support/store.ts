@@ -16,7 +16,7 @@ export async function storeForTest() {
 export const reserve = () => new MemoryBudget(settingsSchema.parse({})).reserve();
 
 export const addConversation = (store, id, items) =>
-  store.conversations.insert({ id, tenant: "t", metadata: "{}", created_at: 1, changed_at: 1 }, items);
+  store.conversations.insert({ id, tenant: "t", metadata: "{}", created_at: 1, changed_at: 1, deletions: 0 }, items);
 
 export const addResponse = (store, id, previous_response_id, input, { container_id = null, ...fields } = {}) =>
   store.responses.insert(

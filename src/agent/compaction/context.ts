@@ -71,7 +71,9 @@ export class Context {
   }
 
   private get conversation(): Message[] {
-    return this.groups.flatMap(({ messages }) => messages);
+    const all: Message[] = [];
+    for (const { messages } of this.groups) for (const message of messages) all.push(message);
+    return all;
   }
 
   private get tokens(): number {

@@ -19,7 +19,7 @@ export const createGroup = (kind: Group["kind"], messages: Message[]): Group => 
   pinned: kind === "system",
 });
 
-export const countGroupTokens = (groups: Group[]): number => sum(groups.map(({ tokens }) => tokens));
+export const countGroupTokens = (groups: Group[]): number => groups.reduce((total, { tokens }) => total + tokens, 0);
 
 export const SUMMARY_HEADING = "[Summary of the earlier conversation]\n";
 
@@ -39,8 +39,12 @@ function kindOf(message: Message): Group["kind"] {
 }
 
 /** Where each turn begins. A run of user messages is one request. */
-export const turnStarts = (groups: Group[]): number[] =>
-  groups.flatMap(({ kind }, index) => (kind === "user" && groups[index - 1]?.kind !== "user" ? index : []));
+export function turnStarts(groups: Group[]): number[] {
+  const starts: number[] = [];
+  for (let index = 0; index < groups.length; index++)
+    if (groups[index]?.kind === "user" && groups[index - 1]?.kind !== "user") starts.push(index);
+  return starts;
+}
 
 export function toGroups(messages: Message[]): Group[] {
   const groups: Group[] = [];

@@ -1,5 +1,4 @@
 import type { Message } from "../../models/model.js";
-import { sum } from "../../util/sum.js";
 
 export const TOKENS_PER_MESSAGE = 6;
 export const TOKENS_PER_ATTACHMENT = 1000;
@@ -18,13 +17,13 @@ export function countTextTokens(text: string): number {
 }
 
 export function countMessageTokens(message: Message): number {
-  const parts =
-    message.role === "assistant"
-      ? [
-          message.text,
-          ...message.reasoning.map(({ text }) => text),
-          ...message.calls.map((call) => call.name + call.arguments),
-        ].map(countTextTokens)
-      : message.content.map((part) => (part.type === "text" ? countTextTokens(part.text) : TOKENS_PER_ATTACHMENT));
-  return TOKENS_PER_MESSAGE + sum(parts);
+  let tokens = TOKENS_PER_MESSAGE;
+  if (message.role !== "assistant") {
+    for (const part of message.content)
+      tokens += part.type === "text" ? countTextTokens(part.text) : TOKENS_PER_ATTACHMENT;
+    return tokens;
+  }
+  for (const { text } of message.reasoning) tokens += countTextTokens(text);
+  for (const call of message.calls) tokens += countTextTokens(call.name + call.arguments);
+  return tokens + countTextTokens(message.text);
 }

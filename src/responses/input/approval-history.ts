@@ -33,6 +33,7 @@ export async function applyApprovals(
   history: History,
   tools: RequestedTool[],
 ): Promise<{ history: History; granted: ApprovalRow[] }> {
+  if (!history.recent.some(approvalIdOf)) return { history, granted: [] };
   const ids = [...new Set(history.recent.flatMap((item) => approvalIdOf(item) ?? []))];
   const found = await store.approvals.findAll(caller.tenant, ids);
   const rows = new Map(found.filter(({ mode }) => mode === "client").map((row) => [row.id, row]));

@@ -1,4 +1,3 @@
-import type { Reservation } from "../../access/memory-budget.js";
 import { formatSize } from "../../protocol/common.js";
 import { ApiError } from "../../protocol/errors.js";
 import type { Item, ItemOf } from "../../protocol/items.js";
@@ -12,14 +11,6 @@ export interface HistoryLimits {
   maxBytes: number;
   /** False if compaction is off. A history over `maxBytes` is then an error. */
   mayShorten: boolean;
-  memory: Reservation;
-}
-
-/** An item of the history, which need not be in memory yet. */
-export interface Candidate {
-  bytes: number;
-  digest: Item | undefined;
-  load(): Item | undefined | Promise<Item | undefined>;
 }
 
 /** Compaction cuts a step that is larger than this share of the window, so one huge output does not make all others old. */
@@ -34,9 +25,11 @@ export class HistorySelection {
   hasGaps = false;
   /** Once this is set, only instructions and a compaction item can still be needed. */
   isFull = false;
-  private readonly newestFirst: Item[] = [];
+  /** The size of the chosen items. */
+  bytes = 0;
+  /** Newest first. */
+  readonly chosen: { item: Item; bytes: number; tokens: number }[] = [];
   private readonly tokens = { whole: 0, digests: 0, messages: 0 };
-  private bytes = 0;
   private instructionBytes = 0;
   private dropsCalls = false;
   private hasRequest = false;
@@ -46,25 +39,34 @@ export class HistorySelection {
 
   /** The chosen items, oldest first. A result whose call was left out is left out too. */
   get items(): Item[] {
-    const items = this.newestFirst.toReversed();
+    const items = this.chosen.map(({ item }) => item).reverse();
     if (!this.hasGaps) return items;
-    const calls = new Set(items.flatMap((item) => ("call_id" in item && !isResult(item) ? item.call_id : [])));
+    const calls = new Set(items.map((item) => "call_id" in item && !isResult(item) && item.call_id));
     return items.filter((item) => !isResult(item) || calls.has(item.call_id));
   }
 
-  async offer({ bytes, digest, load }: Candidate): Promise<void> {
-    const { memory } = this.limits;
-    if (digest && !this.needsWhole(digest, bytes)) {
-      const digestBytes = JSON.stringify(digest).length;
-      if (this.keep(digest, digestBytes)) await memory.add(digestBytes);
-      return;
+  /** `tokens` saves counting an item that an earlier turn has counted. */
+  offer(item: Item, bytes: number, tokens?: number): void {
+    if (bytes <= SMALL_ITEM_BYTES || this.needsWhole(item, bytes)) {
+      this.keep(item, bytes, tokens);
+    } else {
+      const digest = toDigest(item);
+      this.keep(digest, JSON.stringify(digest).length);
     }
-    if (!memory.tryAdd(bytes)) await memory.add(bytes);
-    const whole = await load();
-    // An item has no stored digest if it is small, if its digest would be large, or if an older Shellyard stored it.
-    const item = whole && (bytes <= SMALL_ITEM_BYTES || this.needsWhole(whole, bytes) ? whole : toDigest(whole));
-    const itemBytes = item && item !== whole ? JSON.stringify(item).length : bytes;
-    memory.subtract(item && this.keep(item, itemBytes) ? bytes - itemBytes : bytes);
+  }
+
+  /** Goes on with what an earlier turn chose of the older items. */
+  offerEarlier({ chosen, hasGaps }: Pick<HistorySelection, "chosen" | "hasGaps">): void {
+    this.hasGaps ||= hasGaps && !this.isFull;
+    for (const { item, bytes, tokens } of chosen) this.offer(item, bytes, tokens);
+  }
+
+  /** Returns true if the digest will do, and then the item need not be loaded. */
+  offerDigest(json: string, wholeBytes: number): boolean {
+    const digest: Item = JSON.parse(json);
+    if (this.needsWhole(digest, wholeBytes)) return false;
+    this.keep(digest, json.length);
+    return true;
   }
 
   private needsWhole(item: Item, bytes: number): boolean {
@@ -73,24 +75,22 @@ export class HistorySelection {
     return this.fits(bytes) && (item.type === "message" || !this.isPastWindow);
   }
 
-  /** Returns whether the item was kept. */
-  private keep(item: Item, bytes: number): boolean {
-    if (!this.isNeeded(item, bytes)) return false;
-    this.newestFirst.push(item);
+  private keep(item: Item, bytes: number, counted?: number): void {
+    if (!this.isNeeded(item, bytes)) return;
+    const tokens = counted ?? Math.min(countItemTokens(item), this.limits.window * MAX_SHARE_PER_ITEM);
+    this.chosen.push({ item, bytes, tokens });
     this.bytes += bytes;
     // Instructions cannot be left out, so they have as much room again.
     const { maxBytes, mayShorten } = this.limits;
     if (isInstruction(item)) this.instructionBytes += bytes;
     if ((mayShorten ? this.instructionBytes : this.bytes) > maxBytes) throw historyTooLarge(maxBytes);
 
-    const tokens = Math.min(countItemTokens(item), this.limits.window * MAX_SHARE_PER_ITEM);
     if (item.type === "message") this.tokens.messages += tokens;
     else if (this.isPastWindow) this.tokens.digests += tokens;
     this.tokens.whole += tokens;
     this.hasRequest ||= item.type === "message" && item.role === "user";
     this.hasCompaction ||= item.type === "compaction";
     this.isFull ||= this.hasCompaction;
-    return true;
   }
 
   private isNeeded(item: Item, bytes: number): boolean {

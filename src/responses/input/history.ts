@@ -6,9 +6,12 @@ import type { Item } from "../../protocol/items.js";
 import type { CreateResponseRequest } from "../../protocol/responses.js";
 import type { Store } from "../../store/store.js";
 import type { HandleRow } from "../../store/tables.js";
+import type { ResponseDeps } from "../deps.js";
 import { openCompaction } from "./compaction-item.js";
+import type { HistoryCache } from "./history-cache.js";
 import { isInstruction, isResult } from "./history-selection.js";
-import { findOrigin, type Origin, type Past, readPast } from "./past.js";
+import { findOrigin, type Origin, type Past } from "./past.js";
+import { PastReader } from "./past-reader.js";
 import { resolveInput } from "./resolve-items.js";
 
 export interface History extends Past {
@@ -37,7 +40,7 @@ export const isFromModel = (item: Item): boolean =>
 
 /** Gathers what a request continues, and finds the container that it last used. */
 export async function loadHistory(
-  store: Store,
+  { store, historyCache }: Pick<ResponseDeps, "store" | "historyCache">,
   caller: Pick<Caller, "tenant" | "settings">,
   request: CreateResponseRequest,
   { memory, findWindow, mayShorten, origin: given }: HistoryOptions,
@@ -46,12 +49,8 @@ export async function loadHistory(
   const origin = given ?? (await findOrigin(store, tenant, request));
   const isEmpty = "spans" in origin && origin.spans.length === 0;
   const window = mayShorten && !isEmpty ? await findWindow() : Infinity;
-  const past = await readPast(store.history, origin, {
-    window,
-    maxBytes: settings.max_history_size,
-    mayShorten,
-    memory,
-  });
+  const limits = { window, maxBytes: settings.max_history_size, mayShorten };
+  const past = await new PastReader(store.history, historyCache, limits, memory).read(origin);
   const input = await withoutKnown(
     store,
     origin,
@@ -73,14 +72,31 @@ export async function loadHistory(
   const compacted = sealed?.messages.filter(({ role }) => role !== "system" || instructions.length === 0) ?? [];
   const recent = [...instructions, ...items.slice(cut + 1)];
 
-  // A call's handle holds provider state. A message's only leads to the container.
-  const handles = await store.items.findHandles(
-    tenant,
-    recent.filter(({ type }) => type !== "message").map(handleIdOf),
-  );
+  const handles = await findCallHandles(store, historyCache, tenant, recent);
   const containerId =
     past.containerId ?? (await findLastContainer(store, tenant, recent, handles)) ?? sealed?.containerId ?? null;
   return { items, input, compacted, recent, handles, containerId, hasGaps: past.hasGaps };
+}
+
+/** A call's handle holds provider state. A message's only leads to the container, and is looked up only for that. */
+async function findCallHandles(
+  store: Store,
+  cache: HistoryCache,
+  tenant: string,
+  items: Item[],
+): Promise<History["handles"]> {
+  const calls = items.filter((item) => item.type !== "message" && item.type !== "reasoning" && !isResult(item));
+  const handles = await store.items.findHandles(
+    tenant,
+    calls.filter((item) => !cache.handles.has(item)).map(handleIdOf),
+  );
+  for (const item of calls) {
+    const handle = cache.handles.get(item) ?? handles.get(handleIdOf(item));
+    if (!handle) continue;
+    handles.set(handle.id, handle);
+    cache.handles.set(item, handle);
+  }
+  return handles;
 }
 
 async function findLastContainer(

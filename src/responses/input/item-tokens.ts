@@ -14,7 +14,10 @@ export function countItemTokens(item: Item): number {
     case "shell_call":
       return countTexts(item.action.commands);
     case "shell_call_output":
-      return TOKENS_PER_MESSAGE + countTexts(item.output.flatMap(({ stdout, stderr }) => [stdout, stderr]));
+      return (
+        TOKENS_PER_MESSAGE +
+        sum(item.output.map(({ stdout, stderr }) => countTextTokens(stdout) + countTextTokens(stderr)))
+      );
     case "code_interpreter_call":
       return countTexts([
         item.code,
@@ -35,6 +38,7 @@ const countTexts = (texts: (string | null | undefined)[]): number =>
 /** A file that goes to a container costs next to nothing. */
 function countContent(content: string | Part[]): number {
   if (typeof content === "string") return countTextTokens(content);
-  const images = content.filter(({ type }) => type === "input_image").length;
-  return images * TOKENS_PER_ATTACHMENT + countTexts(content.map((part) => ("text" in part ? part.text : "")));
+  const countPart = (part: Part) =>
+    "text" in part ? countTextTokens(part.text) : part.type === "input_image" ? TOKENS_PER_ATTACHMENT : 0;
+  return sum(content.map(countPart));
 }

@@ -92,8 +92,9 @@ type Attachments = Map<Part, ContentPart[]>;
 async function describeAttachments(items: Item[], { describeAttachment }: ToMessagesOptions): Promise<Attachments> {
   const attachments: Attachments = new Map();
   const lastAnswer = items.findLastIndex(isFromModel);
-  for (const [index, item] of [...items.entries()].reverse()) {
-    const content = item.type === "message" ? item.content : item.type === "function_call_output" ? item.output : "";
+  for (let index = items.length - 1; index >= 0; index--) {
+    const item = items[index];
+    const content = item?.type === "message" ? item.content : item?.type === "function_call_output" ? item.output : "";
     for (const part of typeof content === "string" ? [] : content)
       if (part.type === "input_file" || part.type === "input_image")
         attachments.set(part, await describeAttachment(part, index < lastAnswer));
@@ -143,7 +144,11 @@ function toCall(item: CallItem): { id: string; name: string; arguments: string }
       return {
         id: item.call_id,
         name: SHELL_TOOL,
-        arguments: JSON.stringify(item.action, (_, value) => value ?? undefined),
+        arguments: JSON.stringify({
+          commands: item.action.commands,
+          timeout_ms: item.action.timeout_ms ?? undefined,
+          max_output_length: item.action.max_output_length ?? undefined,
+        }),
       };
     case "mcp_call":
       return {
@@ -162,8 +167,10 @@ function toCall(item: CallItem): { id: string; name: string; arguments: string }
 
 function toContent(content: string | Part[], attachments: Attachments): ContentPart[] {
   if (typeof content === "string") return textContent(content);
-  return content.flatMap((part) => {
-    if (part.type === "input_file" || part.type === "input_image") return attachments.get(part) ?? [];
-    return textContent(part.type === "refusal" ? part.refusal : part.text);
-  });
+  const parts: ContentPart[] = [];
+  for (const part of content) {
+    if (part.type === "input_file" || part.type === "input_image") parts.push(...(attachments.get(part) ?? []));
+    else parts.push({ type: "text", text: part.type === "refusal" ? part.refusal : part.text });
+  }
+  return parts;
 }

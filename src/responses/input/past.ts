@@ -1,10 +1,8 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { errors } from "../../protocol/errors.js";
 import type { Item } from "../../protocol/items.js";
 import type { CreateResponseRequest } from "../../protocol/responses.js";
-import { type HistoryStore, type ItemHead, type Spans, spansBeyond } from "../../store/history-store.js";
+import type { Spans } from "../../store/history-store.js";
 import type { Store } from "../../store/store.js";
-import { type HistoryLimits, HistorySelection } from "./history-selection.js";
 
 /** What a later turn needs of a conversation, up to the end of some response. */
 export interface Past {
@@ -42,36 +40,4 @@ export async function findOrigin(store: Store, tenant: string, request: CreateRe
     );
   }
   return { spans: await store.history.spansThrough(previousId), containerId: previous.containerId };
-}
-
-/** Reads as much of a history as a prompt could need, so that a turn's cost does not grow with the session. */
-export async function readPast(history: HistoryStore, origin: Origin, limits: HistoryLimits): Promise<Past> {
-  const selection = new HistorySelection(limits);
-  if ("remembered" in origin) {
-    const { items, containerId, hasGaps } = origin.remembered;
-    for (const item of items.toReversed())
-      await selection.offer({ bytes: JSON.stringify(item).length, digest: undefined, load: () => item });
-    return { items: selection.items, containerId, hasGaps: hasGaps || selection.hasGaps };
-  }
-  await offerStored(history, origin.spans, selection);
-  return { items: selection.items, containerId: origin.containerId, hasGaps: selection.hasGaps };
-}
-
-async function offerStored(history: HistoryStore, spans: Spans, selection: HistorySelection): Promise<void> {
-  const offer = (head: ItemHead) =>
-    selection.offer({
-      bytes: head.bytes,
-      digest: head.digest ? JSON.parse(head.digest) : undefined,
-      load: () => (head.body ? JSON.parse(head.body) : nextTurn().then(() => history.load(head))),
-    });
-  for await (const heads of history.heads(spans, "desc")) {
-    for (const head of heads) {
-      await offer(head);
-      if (!selection.isFull) continue;
-      for await (const pinned of history.pinned(spansBeyond(spans, head, "desc")))
-        for (const older of pinned) await offer(older);
-      return;
-    }
-    await nextTurn();
-  }
 }

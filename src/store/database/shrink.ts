@@ -17,16 +17,15 @@ export async function shrinkDatabase(db: Database, signal: AbortSignal): Promise
   const read = async (name: string) =>
     (await sql<Record<string, number>>`pragma ${sql.raw(name)}`.execute(db)).rows[0]?.[name] ?? 0;
   const run = (statement: string) => sql.raw(statement).execute(db);
+  // On a full disk this fails until the file has shrunk enough to take the log's pages.
+  const checkpoint = () => run("pragma wal_checkpoint(passive)").catch(() => {});
 
   const freePages = await read("freelist_count");
   if (freePages < MIN_FREE_PAGES) return;
   if ((await read("auto_vacuum")) === INCREMENTAL) {
     for (let left = freePages; left > 0 && !signal.aborted; left -= PAGES_PER_STEP) {
-      await db.transaction().execute(async (step) => {
-        // The driver runs a statement that has no columns for one step only, and each step frees one page.
-        for (let page = 0; page < PAGES_PER_STEP; page++) await sql`pragma incremental_vacuum(1)`.execute(step);
-      });
-      await run("pragma wal_checkpoint(passive)");
+      await run(`pragma incremental_vacuum(${PAGES_PER_STEP})`);
+      await checkpoint();
       await nextTurn();
     }
   } else if ((await read("page_count")) - freePages <= Math.min(freePages, MAX_REBUILT_PAGES)) {
@@ -34,5 +33,5 @@ export async function shrinkDatabase(db: Database, signal: AbortSignal): Promise
     await run("pragma auto_vacuum = incremental");
     await run("vacuum");
   } else return;
-  await run("pragma wal_checkpoint(truncate)");
+  await checkpoint();
 }

@@ -44,11 +44,17 @@ export function openSqlite(dataDir: string): Database {
     // SQLite rolls back by itself when the disk is full, and a second rollback's error would hide that cause.
     if (sql === "rollback" && !connection.inTransaction) return prepare("select 1");
     if (statements.size > MAX_CACHED_STATEMENTS) statements.clear();
-    const statement = statements.get(sql) ?? (connection.prepare(sql) as SqliteStatement);
+    const statement = statements.get(sql) ?? toStatement(connection.prepare(sql), sql);
     statements.set(sql, statement);
     return statement;
   };
   return new Kysely({ dialect: new TransactionalDialect({ database: { prepare, close: () => connection.close() } }) });
+}
+
+function toStatement(statement: Libsql.Statement, sql: string): SqliteStatement {
+  // This has rows and no columns. Unless all its rows are read it stays open, and no later commit succeeds.
+  if (sql.startsWith("pragma incremental_vacuum")) Object.defineProperty(statement, "reader", { value: true });
+  return statement as SqliteStatement;
 }
 
 /** Holds the data folder for this server. The system frees the lock when the process dies, however it dies. */

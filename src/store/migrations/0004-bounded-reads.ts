@@ -20,6 +20,7 @@ create table command_outputs (
   item_id text not null, body text not null, primary key (response_id, command_index)
 );
 alter table conversations add column changed_at bigint not null default 0;
+alter table conversations add column deletions integer not null default 0;
 create index conversations_by_tenant on conversations (tenant, id);
 create index conversations_by_change on conversations (changed_at);
 alter table skill_versions add column bytes bigint;

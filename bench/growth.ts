@@ -1,0 +1,95 @@
+// Measures how the server's work grows with the length of a session, of an input and of a listing. Linux only.
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { AUTO_SHELL, collect } from "../test/support/api.js";
+import { removeSandboxes } from "../test/support/engine.js";
+import { shellStep, startScriptedUpstream } from "../test/support/scripted-upstream.js";
+import { spawnServer } from "../test/support/server-process.js";
+
+const TURNS_PER_SAMPLE = 40;
+const MS_PER_TICK = 10;
+
+const upstream = await startScriptedUpstream();
+const dataDir = mkdtempSync(join(tmpdir(), "shellyard-bench-"));
+const flags = ["--upstream-url", upstream.url, "--context-window", "128000", "--log-level", "error"];
+const { client, create, run, send, pid, stop } = await spawnServer(dataDir, flags);
+
+function cpuMs() {
+  const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(" ");
+  return (Number(fields[13]) + Number(fields[14])) * MS_PER_TICK;
+}
+
+async function measureCpu(work) {
+  const before = cpuMs();
+  await work();
+  return cpuMs() - before;
+}
+
+/** Each turn runs one command. Resolves with the CPU time of a turn around each of the given turns. */
+async function session(history, outputBytes, sampled) {
+  upstream.respondWith(({ messages }) => {
+    upstream.requests.length = 0;
+    const command = `yes a line of a build log, number 12 | head -c ${outputBytes}`;
+    return messages.at(-1).role === "tool" ? { text: "Done with that." } : shellStep(command);
+  });
+  let link = history === "conversation" ? { conversation: (await client.conversations.create({})).id } : {};
+  let turn = 0;
+  async function goTo(last) {
+    for (; turn < last; turn++) {
+      const { id } = await client.responses.create({
+        model: "m",
+        input: `Do step ${turn}.`,
+        tools: [AUTO_SHELL],
+        ...link,
+      });
+      if (!link.conversation) link = { previous_response_id: id };
+    }
+  }
+  const row = { history, outputBytes };
+  for (const middle of sampled) {
+    await goTo(middle - TURNS_PER_SAMPLE / 2);
+    row[`CPU ms at turn ${middle}`] = (await measureCpu(() => goTo(middle + TURNS_PER_SAMPLE / 2))) / TURNS_PER_SAMPLE;
+  }
+  return row;
+}
+
+async function longInput(messages) {
+  upstream.script({ text: "ok" });
+  const input = Array.from({ length: messages }, (_, number) => ({ role: "user", content: `message ${number}` }));
+  const body = JSON.stringify({ model: "m", input });
+  let [isDone, longestWaitMs] = [false, 0];
+  const measuring = measureCpu(() => send("POST", "/responses", body).then((answer) => answer.text())).finally(() => {
+    isDone = true;
+  });
+  for (; !isDone; await sleep(20)) {
+    const startedAt = Date.now();
+    await client.files.list();
+    longestWaitMs = Math.max(longestWaitMs, Date.now() - startedAt);
+  }
+  return { messages, "CPU ms": await measuring, "longest wait of another request, ms": longestWaitMs };
+}
+
+async function listing(files) {
+  const id = await create();
+  await run(id, `seq ${files} | xargs touch`);
+  return { files, "CPU ms for all pages of 20": await measureCpu(() => collect(client.containers.files.list(id))) };
+}
+
+try {
+  // The first turns of a process are slow until its code has been compiled.
+  await session("chain", 3000, [200]);
+  const sessions = [];
+  for (const history of ["chain", "conversation"])
+    for (const outputBytes of [3000, 64_000]) sessions.push(await session(history, outputBytes, [50, 500]));
+  console.table(sessions);
+  await longInput(4000);
+  console.table([await longInput(4000), await longInput(40_000)]);
+  console.table([await listing(1000), await listing(10_000)]);
+} finally {
+  await stop();
+  await removeSandboxes(dataDir);
+  await upstream.close();
+  rmSync(dataDir, { recursive: true });
+}

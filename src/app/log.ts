@@ -1,4 +1,3 @@
-import { Console } from "node:console";
 import { type DestinationStream, type Logger, pino } from "pino";
 import type { Settings } from "../settings/schema.js";
 import type { Redactor } from "../turn-log/redactor.js";
@@ -16,16 +15,17 @@ export function createLog(settings: Settings, redactor: Redactor, options: AppOp
  * would retry them for ever at exit.
  */
 function toStderr(): DestinationStream {
-  // A console ignores write errors, without adding a lasting listener to a stream that a host program may own.
-  const stderr = new Console(process.stderr);
+  const { stderr } = process;
   let dropped = 0;
   return {
     write(line) {
-      if (process.stderr.writableLength > MAX_BUFFERED_BYTES) return void dropped++;
-      if (dropped > 0)
-        stderr.log("%j", { level: 40, time: Date.now(), msg: `${dropped} lines were dropped: stderr was not read.` });
+      if (stderr.writableLength > MAX_BUFFERED_BYTES) return void dropped++;
+      if (!stderr.listeners("error").includes(ignore)) stderr.on("error", ignore);
+      const note = { level: 40, time: Date.now(), msg: `${dropped} lines were dropped, because stderr was not read.` };
+      stderr.write(dropped > 0 ? `${JSON.stringify(note)}\n${line}` : line);
       dropped = 0;
-      stderr.log("%s", line.trimEnd());
     },
   };
 }
+
+const ignore = () => {};

@@ -146,6 +146,7 @@ export async function wire(
     redactor,
     outboundFetch,
     log,
+    logWarning,
     containerFactory: new ContainerFactory({ containers, inputs, gate, logWarning }),
     environments: new Environments({ settings, runtime, pool, meta: store.meta }),
     windows: new ContextWindows(models, settings.context_window, logWarning),
@@ -171,7 +172,7 @@ export async function wire(
     recovery,
     liveFeed: new LiveFeed(settings.data_dir, containers, redactor, async ({ keyId }) => !(await findCaller(keyId))),
     idempotency: new Idempotency(store.idempotency, servers),
-    conversations: new Conversations(store),
+    conversations: new Conversations(store, logWarning),
     responses: new Responses(responseDeps, activeResponses, recovery),
   };
 }

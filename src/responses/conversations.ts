@@ -5,7 +5,7 @@ import type { Conversation } from "../protocol/conversations.js";
 import { errors } from "../protocol/errors.js";
 import { newId, unixSeconds } from "../protocol/ids.js";
 import type { InputItem, Item } from "../protocol/items.js";
-import { type Warning, warnings, warningsField } from "../protocol/warnings.js";
+import { type LogWarning, type Warning, warnings, warningsField } from "../protocol/warnings.js";
 import type { Spans } from "../store/history-store.js";
 import type { Store } from "../store/store.js";
 import type { ConversationRow } from "../store/tables.js";
@@ -16,7 +16,10 @@ type Metadata = Conversation["metadata"];
 
 /** The Conversations API, apart from HTTP. */
 export class Conversations {
-  constructor(private readonly store: Store) {}
+  constructor(
+    private readonly store: Store,
+    private readonly logWarning: LogWarning,
+  ) {}
 
   async create(caller: Caller, metadata: Metadata, input: InputItem[], memory: Reservation): Promise<Conversation> {
     const now = Date.now();
@@ -31,7 +34,7 @@ export class Conversations {
     };
     const items = await resolveInput(this.store.items, caller, input, memory);
     await this.store.conversations.insert(row, items);
-    return { ...toConversation(row), ...warningsField(warnOfRepeats(items)) };
+    return { ...toConversation(row), ...this.warnOfRepeats(row.id, items) };
   }
 
   async list(tenant: string, query: PageQuery): Promise<Page<Conversation>> {
@@ -64,7 +67,7 @@ export class Conversations {
       items.map((item) => item.id),
     );
     await this.store.conversations.append(caller.tenant, id, items);
-    return { ...toPage(items, items.length), ...warningsField(warnOfRepeats(items, stored.keys())) };
+    return { ...toPage(items, items.length), ...this.warnOfRepeats(id, items, stored.keys()) };
   }
 
   async listItems(tenant: string, id: string, query: ItemsQuery, memory: Reservation): Promise<Page<Item>> {
@@ -81,6 +84,17 @@ export class Conversations {
     return conversation;
   }
 
+  private warnOfRepeats(
+    conversation: string,
+    items: Item[],
+    storedIds: Iterable<string> = [],
+  ): { warnings?: Warning[] } {
+    const ids = [...storedIds, ...items.map(({ id }) => id)];
+    const found = [...new Set(ids.filter((id, index) => ids.indexOf(id) < index))].map(warnings.repeatedItem);
+    for (const each of found) this.logWarning(each, { conversation });
+    return warningsField(found);
+  }
+
   private async findSpans(tenant: string, id: string): Promise<Spans> {
     await this.retrieve(tenant, id);
     return [{ parentId: id }];
@@ -93,8 +107,3 @@ const toConversation = ({ id, created_at, metadata }: ConversationRow): Conversa
   created_at: unixSeconds(created_at),
   metadata: JSON.parse(metadata),
 });
-
-function warnOfRepeats(items: Item[], storedIds: Iterable<string> = []): Warning[] {
-  const ids = [...storedIds, ...items.map(({ id }) => id)];
-  return [...new Set(ids.filter((id, index) => ids.indexOf(id) < index))].map(warnings.repeatedItem);
-}

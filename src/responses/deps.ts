@@ -10,6 +10,7 @@ import type { ContainerInputs } from "../containers/files/container-inputs.js";
 import type { Networks } from "../containers/network/networks.js";
 import type { ModelRouter } from "../models/router.js";
 import type { Servers } from "../peers/servers.js";
+import type { LogWarning } from "../protocol/warnings.js";
 import type { Store } from "../store/store.js";
 import type { CallLogs } from "../turn-log/call-log.js";
 import type { Redactor } from "../turn-log/redactor.js";
@@ -40,4 +41,5 @@ export interface ResponseDeps {
   /** For addresses that a request names. */
   outboundFetch: FetchLike;
   log: Logger;
+  logWarning: LogWarning;
 }

@@ -212,6 +212,7 @@ export class Run {
         maxToolCalls: request.max_tool_calls ?? Infinity,
         emit(event) {
           logger.event(event);
+          if (event.type === "step.end" && event.warning) deps.logWarning(event.warning, { response: response.id });
           return writer.handle(event);
         },
         signal,

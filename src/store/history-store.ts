@@ -157,12 +157,13 @@ export class HistoryStore {
   /** A conversation gets copies of a response's items. Returns the position of the first copy from these responses. */
   private async firstCopy(conversationId: string, responses: Spans): Promise<number | undefined> {
     for (const batch of batches(responses, SPANS_PER_READ)) {
+      const ids = this.db.selectFrom("items").select("id").where("parent_id", "in", parentIds(batch));
       const { position } = await this.db
-        .selectFrom("items as original")
-        .innerJoin("items as copy", "copy.id", "original.id")
-        .select(({ fn }) => fn.min<number | null>("copy.position").as("position"))
-        .where("original.parent_id", "in", parentIds(batch))
-        .where("copy.parent_id", "=", conversationId)
+        .selectFrom("items")
+        // Without the sum, SQLite would walk the conversation from its start instead of looking the ids up.
+        .select(sql<number | null>`min(position + 0)`.as("position"))
+        .where("id", "in", ids)
+        .where("parent_id", "=", conversationId)
         .executeTakeFirstOrThrow();
       if (position !== null) return position;
     }

@@ -127,7 +127,14 @@ const BY_BODY = {
   "POST /conversations": [{ items: [{ type: "item_reference", id: response.output[0].id }] }],
 };
 
-const LISTS = ["GET /containers", "GET /files", "GET /skills", "GET /approvals", "GET /snapshots"];
+const LISTS = [
+  "GET /containers",
+  "GET /conversations",
+  "GET /files",
+  "GET /skills",
+  "GET /approvals",
+  "GET /snapshots",
+];
 const NAME_NO_OBJECT = ["POST /files", "POST /skills", "POST /snapshots", "GET /models", "GET /models/{model}"];
 
 function call({ baseUrl, key }, route, body?) {

@@ -106,7 +106,7 @@ test("the servers outlast the loss of their connections, and a database that is 
 /** A way to the database that loses the answer to each matching statement, after the statement has been carried out. */
 async function lossyRoute(databaseUrl, statement, times) {
   const url = new URL(databaseUrl);
-  const target = { host: url.hostname, port: Number(url.port) };
+  const target = { host: url.hostname, port: Number(url.port || 5432) };
   const route = { lost: 0, url: "" };
   const proxy = createServer((client) => {
     const database = connect(target);

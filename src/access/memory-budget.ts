@@ -47,6 +47,7 @@ export class MemoryBudget {
   async waitForRoom(reservation: Reservation, bytes: number, waitMs = this.waitMs): Promise<void> {
     const giveUpAt = Date.now() + waitMs;
     while (!reservation.tryAdd(bytes)) {
+      if (reservation.isReleased) throw errors.cancelled();
       const held = reservation.bytes;
       const blocked = this.waiting[poolFor(held + bytes)];
       // Requests that each wait for the others' memory would all wait in vain, so the last to arrive gives way at once.
@@ -67,9 +68,13 @@ export class Reservation {
 
   constructor(private readonly budget: MemoryBudget) {}
 
-  /** Returns whether there was room. Once the request has ended, nothing more is counted. */
+  get isReleased(): boolean {
+    return this.holders === 0;
+  }
+
+  /** Returns whether there was room. A request that has ended has none. */
   tryAdd(bytes: number): boolean {
-    if (this.holders === 0) return true;
+    if (this.isReleased) return bytes <= 0;
     if (!this.budget.resize(this.bytes, this.bytes + bytes)) return false;
     this.bytes += bytes;
     return true;

@@ -29,15 +29,11 @@ function relay(models: ModelRouter, path: string): RequestHandler {
     const call = new AbortController();
     response.on("close", () => response.writableFinished || call.abort());
     if (response.destroyed) return;
-    const { upstream_step_timeout_ms: limitMs } = upstream.limits;
-    const deadline = setTimeout(() => call.abort(upstreamErrors.tooSlow(upstream.label, limitMs)), limitMs);
-    response.on("close", () => clearTimeout(deadline));
-
     const reply = await upstream.post(path, { ...body, model }, call.signal);
     response.status(reply.status).setHeader("content-type", reply.headers.get("content-type") ?? "application/json");
     response.setHeader("cache-control", "no-cache").setHeader("x-accel-buffering", "no").flushHeaders();
     try {
-      await pipeline(reply.body ?? [], response, { end: false, signal: call.signal });
+      await pipeline(upstream.relay(reply), response, { end: false, signal: call.signal });
     } catch (error) {
       throw upstream.interruption(error, call.signal);
     }

@@ -31,14 +31,10 @@ export async function claimInstallation(
   return relocation;
 }
 
-/** A stopped server leaves only its containers' sandboxes, so any other means that the original is in use. */
+/** A stopped server leaves only its containers' sandboxes, so any other means that the original is in use. Without an engine to ask, the start fails. */
 async function isUsedElsewhere(store: Store, settings: Settings, options: AppOptions, log: Logger): Promise<boolean> {
   const known = await store.containers.sandboxesInUse();
   if (known.size === 0) return false;
   const runtime = await createRuntime(settings, store.installationId, options, log);
-  // If the engine cannot say, the original's containers must still be safe.
-  return runtime.list().then(
-    (ids) => ids.some((id) => !known.has(id)),
-    () => true,
-  );
+  return (await runtime.list()).some((id) => !known.has(id));
 }

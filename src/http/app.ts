@@ -16,7 +16,7 @@ import type { RequestCounter } from "./observe.js";
 import { observe } from "./observe.js";
 import { openApiDocument } from "./openapi.js";
 import type { Answer, Route } from "./route.js";
-import { dropIfStalled } from "./stalled-clients.js";
+import { dropIfStalled, inTurn } from "./stalled-clients.js";
 import { setWarningHeader } from "./warning-header.js";
 
 export interface HttpAppOptions extends OwnerOptions {
@@ -40,7 +40,7 @@ export interface HttpAppOptions extends OwnerOptions {
 export function createHttpApp(options: HttpAppOptions): Express {
   const { routes, passThrough, mcp, authenticate, checkHost, maxBodySize, checkReady, metrics, log } = options;
   const app = express().disable("x-powered-by").disable("etag");
-  app.use(observe(log, metrics), dropIfStalled(options.clientTimeoutMs));
+  app.use(inTurn, observe(log, metrics), dropIfStalled(options.clientTimeoutMs));
 
   app.get("/healthz", (_, response) => void response.json({ status: "ok" }));
   app.get("/readyz", async (_, response) => {

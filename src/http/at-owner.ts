@@ -1,5 +1,6 @@
 import type { Request, RequestHandler } from "express";
 import type { Caller } from "../access/caller.js";
+import type { Reservation } from "../access/memory-budget.js";
 import type { OwnedContainers } from "../containers/owned-containers.js";
 import type { Peers } from "../peers/peers.js";
 import { misdirected } from "../peers/peers.js";
@@ -55,6 +56,8 @@ export function atOwner(
       }
     }
 
-    return requests.handle(response, handle, isMonitoring);
+    // Work can go on for a moment after its client has left, and is counted until it ends.
+    const memory: Reservation = response.locals.memory.share();
+    return requests.handle(response, handle, isMonitoring).finally(() => memory.release());
   };
 }

@@ -40,16 +40,13 @@ export class ReplyLimits {
     return result;
   }
 
-  /** Yields a reply's body, and fails once it is too large. */
-  async *read({ body }: Pick<Response, "body">): AsyncGenerator<Uint8Array> {
+  /** Yields a reply's body, within the limits on time. */
+  async *arrivals({ body }: Pick<Response, "body">): AsyncGenerator<Uint8Array> {
     const reader = body?.getReader();
     try {
       while (reader) {
         const { value } = await this.wait(reader.read());
         if (!value) return;
-        this.partialBytes += value.length;
-        this.checkSize(this.partialBytes);
-        await this.memory?.add(value.length, RUNNING_WORK_WAIT_MS);
         yield value;
       }
     } finally {
@@ -57,10 +54,24 @@ export class ReplyLimits {
     }
   }
 
+  /** Yields a body that is kept in memory, and so is also held to the limit on size. */
+  async *read(reply: Pick<Response, "body">): AsyncGenerator<Uint8Array> {
+    for await (const chunk of this.arrivals(reply)) {
+      this.partialBytes += chunk.length;
+      this.checkSize(this.partialBytes);
+      await this.memory?.add(chunk.length, RUNNING_WORK_WAIT_MS);
+      yield chunk;
+    }
+  }
+
+  endSilence(): void {
+    this.silentMs = 0;
+  }
+
   /** Call it for each event, with the size of what it adds. A keep-alive adds nothing, and so does not end a silence. */
   async addEvent(size: number): Promise<void> {
     const bytes = size && size + BYTES_PER_EVENT;
-    if (bytes > 0) this.silentMs = 0;
+    if (bytes > 0) this.endSilence();
     this.contentBytes += bytes;
     this.checkSize(this.contentBytes);
     await this.memory?.add(bytes - this.partialBytes, RUNNING_WORK_WAIT_MS);

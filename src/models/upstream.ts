@@ -42,7 +42,7 @@ export interface StreamOptions {
 export class Upstream {
   readonly label: UpstreamLabel;
   readonly credentials: Credentials;
-  readonly limits: ReplySettings;
+  private readonly limits: ReplySettings;
   private readonly client: OpenAiClient;
 
   constructor(
@@ -94,6 +94,16 @@ export class Upstream {
       throw this.interruption(error, signal);
     } finally {
       unlink();
+    }
+  }
+
+  /** The bytes of a reply that is passed on as it is. None is kept, so only the limits on time apply. */
+  async *relay(reply: Response): AsyncGenerator<Uint8Array> {
+    const limits = this.limitReply();
+    for await (const chunk of limits.arrivals(reply)) {
+      // A line that is neither blank nor a comment is a part of the answer.
+      if (/^[^\S\r\n]*[^\s:]/m.test(Buffer.from(chunk).toString("latin1"))) limits.endSilence();
+      yield chunk;
     }
   }
 

@@ -4,11 +4,14 @@ import { countGroupTokens, toGroups } from "../agent/compaction/groups.js";
 import { summaryGroup } from "../agent/compaction/strategies.js";
 import { summarizeWith } from "../agent/compaction/summarizer.js";
 import { newId, unixSeconds } from "../protocol/ids.js";
+import type { Item } from "../protocol/items.js";
 import type { CompactedResponse, CreateResponseRequest } from "../protocol/responses.js";
+import type { HistoryStore, Spans } from "../store/history-store.js";
 import type { ResponseDeps } from "./deps.js";
 import { applyApprovals } from "./input/approval-history.js";
 import { compactionItem } from "./input/compaction-item.js";
 import { loadHistory } from "./input/history.js";
+import { findOrigin } from "./input/past.js";
 import { buildConversation } from "./input/prompt.js";
 import { addUsage } from "./output/response-object.js";
 
@@ -26,7 +29,9 @@ export async function compact(
   const { tenant } = caller;
   const model = models.resolve(request.model);
   const findWindow = () => windows.tokensFor(request.model, signal);
-  const loaded = await loadHistory(deps, caller, request, { memory, findWindow, mayShorten: true });
+  const origin = await findOrigin(store, tenant, request);
+  const loaded = await loadHistory(deps, caller, request, { memory, findWindow, mayShorten: true, origin });
+  const said = await readUserMessages(store.history, origin.spans, caller.settings.max_history_size, memory);
   const { history } = await applyApprovals(deps, caller, loaded, []);
   const groups = toGroups(await buildConversation(deps, caller, request, { history, memory }));
 
@@ -43,9 +48,34 @@ export async function compact(
     object: "response.compaction",
     created_at: unixSeconds(),
     output: [
-      ...history.items.filter((item) => item.type === "message" && item.role === "user"),
+      ...said,
+      ...history.input.filter(isUserMessage),
       compactionItem(store.secret, { tenant, containerId, messages: kept.flatMap(({ messages }) => messages) }),
     ],
     usage: addUsage(null, usage),
   };
+}
+
+const isUserMessage = (item: Item | undefined): boolean => item?.type === "message" && item.role === "user";
+
+/** Reads the newest messages of the user that fit in `maxBytes`, also those that are too old for a prompt. */
+async function readUserMessages(
+  history: HistoryStore,
+  spans: Spans,
+  maxBytes: number,
+  memory: Reservation,
+): Promise<Item[]> {
+  const messages: Item[] = [];
+  let bytes = 0;
+  for await (const heads of history.heads(spans, "desc")) {
+    for (const head of heads) {
+      if (!isUserMessage(await history.loadBriefly(head))) continue;
+      bytes += head.bytes;
+      if (bytes > maxBytes) return messages.reverse();
+      await memory.add(head.bytes);
+      const message = await history.load(head);
+      if (message) messages.push(message);
+    }
+  }
+  return messages.reverse();
 }

@@ -32,6 +32,8 @@ export interface RunOptions {
   sink?: EventSink<StreamEvent> | undefined;
   /** Stands in for the request's `conversation` or `previous_response_id`. */
   origin?: Origin | undefined;
+  /** Set if the history will be remembered or stored again, and so must not be cut to what this prompt needs. */
+  keepsWholePast?: boolean | undefined;
   /** The reservation that already holds the request's body. The response shares it until its end. */
   memory?: Reservation | undefined;
   /** Called before each command and each wait for approval, after which the request is no longer safe to repeat. */
@@ -116,7 +118,7 @@ export class Run {
       memory,
       origin: options.origin,
       mayShorten: mayCompact(settings, request),
-      findWindow: () => deps.windows.tokensFor(request.model, signal),
+      findWindow: async () => (options.keepsWholePast ? Infinity : deps.windows.tokensFor(request.model, signal)),
     });
     await yieldIfLong(loaded);
     const { history, granted } = await applyApprovals(deps, caller, loaded, offered);

@@ -2,6 +2,7 @@ import { sql } from "kysely";
 import type { PageQuery } from "../protocol/common.js";
 import type { Item } from "../protocol/items.js";
 import type { ResponseObject } from "../protocol/responses.js";
+import { toDigest } from "./item-digest.js";
 import { BODY_BYTES, SMALL_ITEM_BYTES, toItem } from "./item-store.js";
 import { IS_PINNED } from "./migrations/0004-bounded-reads.js";
 import { batches } from "./paging.js";
@@ -104,6 +105,12 @@ export class HistoryStore {
           .where((is) => is.and({ parent_id, position }))
           .executeTakeFirst();
     return row && toItem(row);
+  }
+
+  /** Resolves with a small item, or with the digest of a large one. */
+  async loadBriefly(head: ItemHead): Promise<Item | undefined> {
+    const item = await this.load({ ...head, body: head.body ?? head.digest });
+    return item && toDigest(item);
   }
 
   private async *headsOfSpan(span: Span, order: Order, batchSize: number): AsyncGenerator<ItemHead[]> {

@@ -15,6 +15,12 @@ test("only blocks in use count against the disk limit, for uploads and snapshots
   expect((await run(restored, "stat -c %s x; tail -c 4 x")).stdout).toBe(`${10 * 2 ** 30 + 4}\nend\n`);
 });
 
+test("a snapshot that fits has its sparse files in full, for any reader of tar", async () => {
+  const id = await create();
+  await run(id, "truncate -s 5M x");
+  expect((await client.post(`/containers/${id}/snapshots`, { body: {} })).bytes).toBeGreaterThan(5 << 20);
+});
+
 test.for(["asc", "desc"])(
   "paging (%s) visits each file once, skips those that go, and finds new ones at its end",
   async (order) => {

@@ -31,7 +31,7 @@ test.for(["running", "stopped", "older"])(
     if (kind === "stopped") await server.stop();
     copy(original, staging);
     if (kind === "older") query(staging.dataDir, "delete from meta where key = 'database_location' returning key");
-    const newer = kind !== "stopped" && (await server.create());
+    const newer = kind === "running" && (await server.create());
 
     const second = await staging.start();
     const own = await second.create();

@@ -160,11 +160,11 @@ test("a command that waits too long for the container's memory goes on without i
     commands: [`yes | head -c 3900000; touch ${name}; ${then}`],
     max_output_length: 4e6,
   });
-  for (const name of ["a", "b"]) {
+  for (const name of ["a", "b", "c", "d"]) {
     send("POST", `/containers/${id}/exec`, large(name, "sleep 60")).catch(() => {});
     await run(id, `until [ -e ${name} ]; do sleep 0.1; done`);
   }
-  expect(await run(id, "", large("c", "exit 3"))).toMatchObject({
+  expect(await run(id, "", { ...large("e", "exit 3"), timeout_ms: 4000 })).toMatchObject({
     stderr: expect.stringContaining("were dropped"),
     outcome: { exit_code: 3 },
   });

@@ -19,7 +19,7 @@ const TEXTS = [
   ["", "/mnt/data/"],
 ].map(([start, unit, end = ""]) => [start + unit, start + unit.repeat(9e6 / Buffer.byteLength(unit)) + end]);
 
-test("no long text in any field is an internal error, or holds the server up", { timeout: 300_000 }, async () => {
+test("a long text in any field gets an answer, and no internal error", { timeout: 300_000 }, async () => {
   const { send, create, upstream } = await cappedServer("--redact-output", "true", "--log-level", "silent");
   const id = await create();
   const tools = [{ type: "shell", environment: { type: "container_reference", container_id: id } }];

@@ -198,6 +198,23 @@ describe("of a long history", () => {
     );
   });
 
+  test("the container is found where its last use is too old to be read", async () => {
+    const { store, load } = await open({ window: 1000 });
+    const [ran, answer] = [call("c"), said("assistant", "done")];
+    await store.items.addHandle({
+      id: "c",
+      tenant: "t",
+      step: "s",
+      container_id: "cntr_1",
+      carry: null,
+      expires_at: 2 ** 42,
+    });
+    const later = Array.from({ length: 10 }, () => said("user", "word ".repeat(800)));
+    await addConversation(store, "conv", [ran, result("c"), answer, ...later]);
+    const tools = [{ type: "shell", environment: { type: "container_auto" } }];
+    expect(await load({ conversation: "conv", tools })).toMatchObject({ hasGaps: true, containerId: "cntr_1" });
+  });
+
   test("the newest images are read up to max_history_size, and older messages keep their text", async () => {
     const { store, load } = await open({ max_history_size: "35k" });
     await addConversation(store, "conv", [0, 1, 2, 3, 4].map(screenshot));

@@ -3,12 +3,14 @@ import type { Authenticate } from "../../access/authenticate.js";
 import type { Upgrade } from "../../http/upgrades.js";
 import { misdirected } from "../../peers/peers.js";
 import type { Peer } from "../../peers/servers.js";
+import { watchIncomingMessages } from "./incoming-message.js";
+import { RememberedResponses } from "./remembered-responses.js";
 import { type ConnectionDeps, SocketConnection } from "./socket-connection.js";
 import { SocketRelay } from "./socket-relay.js";
 
 const SERVICE_RESTART = 1012;
 
-interface Deps extends ConnectionDeps {
+interface Deps extends Omit<ConnectionDeps, "remembered"> {
   authenticate: Authenticate;
   maxBodySize: number;
 }
@@ -16,6 +18,7 @@ interface Deps extends ConnectionDeps {
 /** The Responses API's WebSocket mode. */
 export function responsesUpgrade(deps: Deps): Upgrade {
   const { peers, authenticate, maxBodySize } = deps;
+  const remembered = new RememberedResponses(deps.memory.capacity);
   const sockets = new WebSocketServer({ noServer: true, maxPayload: maxBodySize });
   return {
     path: /^\/v1\/responses$/,
@@ -29,7 +32,10 @@ export function responsesUpgrade(deps: Deps): Upgrade {
         openRelay: async (peer: Peer) =>
           isRelayed ? Promise.reject(misdirected()) : SocketRelay.open(peers, peer, authorization),
       };
-      sockets.handleUpgrade(request, socket, head, (webSocket) => new SocketConnection(webSocket, client, deps));
+      sockets.handleUpgrade(request, socket, head, (webSocket) => {
+        watchIncomingMessages(socket, webSocket, deps);
+        new SocketConnection(webSocket, client, { ...deps, remembered });
+      });
     },
 
     close() {

@@ -11,10 +11,10 @@ import { newId } from "../../protocol/ids.js";
 import { parse } from "../../protocol/parse.js";
 import { createResponseRequest } from "../../protocol/responses.js";
 import type { EventSink } from "../../protocol/stream-events.js";
-import type { Past } from "../../responses/input/past.js";
 import type { Responses } from "../../responses/responses.js";
 import type { DiskReserve } from "../../store/data-dir/disk-reserve.js";
 import { Mutex } from "../../util/mutex.js";
+import type { RememberedResponses } from "./remembered-responses.js";
 import type { SocketRelay } from "./socket-relay.js";
 
 const MAX_LANES = 32;
@@ -36,7 +36,6 @@ const createMessage = z.discriminatedUnion("type", [
 interface Lane {
   id: string | undefined;
   mutex: Mutex;
-  last?: { id: string; past: Past; memory: Reservation } | undefined;
   relay?: SocketRelay;
 }
 
@@ -50,6 +49,7 @@ export interface ConnectionDeps {
   responses: Responses;
   peers: Peers;
   memory: MemoryBudget;
+  remembered: RememberedResponses;
   disk: DiskReserve | undefined;
   clientTimeoutMs: number;
 }
@@ -74,7 +74,7 @@ export class SocketConnection {
       for (const controller of this.running) controller.abort(errors.cancelled());
       for (const lane of this.lanes.values()) {
         lane.relay?.close();
-        this.remember(lane, undefined);
+        deps.remembered.forget(lane);
       }
     });
   }
@@ -119,9 +119,10 @@ export class SocketConnection {
   private async respond(lane: Lane, request: z.infer<typeof createMessage>, memory: Reservation): Promise<void> {
     const controller = new AbortController();
     this.running.add(controller);
-    const previous = [...this.lanes.values()].find(
-      ({ last }) => last && last.id === request.previous_response_id,
-    )?.last;
+    const { remembered } = this.deps;
+    const previous = [...this.lanes.values()]
+      .map((each) => remembered.get(each))
+      .find((last) => last && last.id === request.previous_response_id);
     const sink: EventSink<object> = { send: (event) => this.send(lane, event), drained: () => this.drained() };
     try {
       if (this.socket.readyState !== this.socket.OPEN) return;
@@ -130,10 +131,18 @@ export class SocketConnection {
       const here = async () => {
         this.deps.disk?.assertWhole();
         const origin = previous && { remembered: previous.past };
-        const options = { id: newId("response"), sink, memory, origin, generate: request.generate ?? true };
+        const keepsWholePast = request.store === false || previous !== undefined;
+        const options = {
+          id: newId("response"),
+          sink,
+          memory,
+          origin,
+          keepsWholePast,
+          generate: request.generate ?? true,
+        };
         const { response, past, error } = await this.deps.responses.create(caller, request, options, signal);
-        const isKept = past && !error && !response.store && !signal.aborted;
-        this.remember(lane, isKept ? { id: response.id, past, memory: memory.share() } : undefined);
+        if (!past || error || response.store || signal.aborted) remembered.forget(lane);
+        else remembered.set(lane, { id: response.id, past, bytes: memory.bytes });
       };
       const there = async (peer: Peer) => {
         if (lane.relay?.peer.id !== peer.id || !lane.relay.isOpen) {
@@ -155,7 +164,7 @@ export class SocketConnection {
       if (continuesThere) await there(relay.peer).catch(forgotten);
       else await this.deps.peers.runAtOwner(here, there, signal);
     } catch (error) {
-      if (lane.last === previous) this.remember(lane, undefined);
+      if (remembered.get(lane) === previous) remembered.forget(lane);
       this.sendError(lane, error);
     } finally {
       this.running.delete(controller);
@@ -163,11 +172,6 @@ export class SocketConnection {
       this.waiting--;
       memory.release();
     }
-  }
-
-  private remember(lane: Lane, last: Lane["last"]): void {
-    lane.last?.memory.release();
-    lane.last = last;
   }
 
   private send(lane: Lane | undefined, event: object): void {

@@ -2,7 +2,7 @@ import { type Warning, warnings } from "../../protocol/warnings.js";
 import type { FinishReason } from "../model.js";
 
 /** Servers share no list of reasons, so each kind is known by the words in it. */
-const INTERRUPTED = /abort|error|insufficient|timeout|cancel|interrupt|overload|malformed/i;
+const INTERRUPTED = /abort|error|insufficient|timeout|cancel|interrupt|overload/i;
 const FILTERED = /filter|safety|recitation|sensitive|blocklist|prohibited|guardrail|spii/i;
 const AT_LIMIT = /length|max_?(output_)?tokens|context_window/i;
 const FINISHED = /^(stop|eos|end|tool|function|complete|finish|normal|refusal|null|none)/i;

@@ -9,7 +9,8 @@ import type { ResponseDeps } from "../deps.js";
 import { callIdOf } from "../output/call-item.js";
 import { toolName } from "../tools/toolbox.js";
 import { requestedContainer } from "../tools/workspace.js";
-import { type History, isFromModel } from "./history.js";
+import type { History } from "./history.js";
+import { isFromModel } from "./item-kinds.js";
 
 export function approvedCall(row: ApprovalRow): ToolCall {
   const { id, name, arguments: args, carry } = recordedCall(row);

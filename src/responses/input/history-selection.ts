@@ -1,8 +1,9 @@
 import { formatSize } from "../../protocol/common.js";
 import { ApiError } from "../../protocol/errors.js";
-import type { Item, ItemOf } from "../../protocol/items.js";
+import type { Item } from "../../protocol/items.js";
 import { toDigest } from "../../store/item-digest.js";
 import { SMALL_ITEM_BYTES } from "../../store/item-store.js";
+import { isInstruction, isResult } from "./item-kinds.js";
 import { countItemTokens } from "./item-tokens.js";
 
 export interface HistoryLimits {
@@ -115,12 +116,6 @@ export class HistorySelection {
     return this.bytes + bytes <= this.limits.maxBytes;
   }
 }
-
-export const isInstruction = (item: Item): boolean =>
-  item.type === "message" && (item.role === "system" || item.role === "developer");
-
-export const isResult = (item: Item): item is ItemOf<"shell_call_output" | "function_call_output"> =>
-  item.type === "shell_call_output" || item.type === "function_call_output";
 
 export const historyTooLarge = (maxBytes: number) =>
   new ApiError(

@@ -7,9 +7,11 @@ import type { CreateResponseRequest } from "../../protocol/responses.js";
 import type { Store } from "../../store/store.js";
 import type { HandleRow } from "../../store/tables.js";
 import type { ResponseDeps } from "../deps.js";
+import { mergeContainerRequests } from "../tools/workspace.js";
 import { openCompaction } from "./compaction-item.js";
 import type { HistoryCache } from "./history-cache.js";
-import { isInstruction, isResult } from "./history-selection.js";
+import { handleIdOf, isInstruction, isResult } from "./item-kinds.js";
+import { findLastContainer, searchLastContainer } from "./last-container.js";
 import { findOrigin, type Origin, type Past } from "./past.js";
 import { PastReader } from "./past-reader.js";
 import { resolveInput } from "./resolve-items.js";
@@ -31,12 +33,6 @@ export interface HistoryOptions {
   /** Stands in for the request's `conversation` or `previous_response_id`. */
   origin?: Origin | undefined;
 }
-
-export const handleIdOf = (item: Item): string =>
-  "call_id" in item ? item.call_id : item.type === "mcp_approval_response" ? item.approval_request_id : item.id;
-
-export const isFromModel = (item: Item): boolean =>
-  item.type === "message" ? item.role === "assistant" : item.type.endsWith("_call");
 
 /** Gathers what a request continues, and finds the container that it last used. */
 export async function loadHistory(
@@ -73,8 +69,13 @@ export async function loadHistory(
   const recent = [...instructions, ...items.slice(cut + 1)];
 
   const handles = await findCallHandles(store, historyCache, tenant, recent);
+  const needsSearch = past.hasGaps && "spans" in origin && mergeContainerRequests(request.tools ?? []);
   const containerId =
-    past.containerId ?? (await findLastContainer(store, tenant, recent, handles)) ?? sealed?.containerId ?? null;
+    past.containerId ??
+    (await findLastContainer(store, tenant, recent, handles)) ??
+    (needsSearch ? await searchLastContainer(store, tenant, origin.spans) : undefined) ??
+    sealed?.containerId ??
+    null;
   return { items, input, compacted, recent, handles, containerId, hasGaps: past.hasGaps };
 }
 
@@ -97,31 +98,6 @@ async function findCallHandles(
     cache.handles.set(item, handle);
   }
   return handles;
-}
-
-async function findLastContainer(
-  store: Store,
-  tenant: string,
-  items: Item[],
-  handles: History["handles"],
-): Promise<string | undefined> {
-  const containerOf = (item: Item): string | null | undefined =>
-    handles.get(handleIdOf(item))?.container_id ??
-    (item.type === "shell_call"
-      ? item.environment?.container_id
-      : item.type === "code_interpreter_call"
-        ? item.container_id
-        : null);
-  const last = items.findLastIndex(containerOf);
-  const laterIds = items
-    .slice(last + 1)
-    .flatMap((item) => (item.type === "message" && isFromModel(item) ? item.id : []));
-  const later = await store.items.findHandles(tenant, laterIds);
-  return (
-    laterIds.map((id) => later.get(id)?.container_id).findLast(Boolean) ??
-    (items[last] && containerOf(items[last])) ??
-    undefined
-  );
 }
 
 /** Some clients send again what the server already holds. A call's result is known by the call, as its id may be new. */

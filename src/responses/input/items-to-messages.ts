@@ -15,7 +15,8 @@ import { unknownOutput } from "../../protocol/exec.js";
 import type { InputFile, InputImage, Item, ItemOf, Part } from "../../protocol/items.js";
 import { unseal } from "../../util/seal.js";
 import { callIdOf } from "../output/call-item.js";
-import { type History, handleIdOf, isFromModel } from "./history.js";
+import type { History } from "./history.js";
+import { handleIdOf, isFromModel } from "./item-kinds.js";
 
 export interface ToMessagesOptions {
   /** Opens the `encrypted_content` of reasoning items. */

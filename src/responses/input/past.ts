@@ -13,12 +13,13 @@ export interface Past {
 }
 
 /** What a request continues: stored items, or those that a WebSocket connection remembers. */
-export type Origin = { spans: Spans; containerId: string | null } | { remembered: Past };
+export type Origin = StoredOrigin | { remembered: Past };
+type StoredOrigin = { spans: Spans; containerId: string | null };
 
 export const conversationIdOf = ({ conversation }: CreateResponseRequest): string | undefined =>
   typeof conversation === "string" ? conversation : conversation?.id;
 
-export async function findOrigin(store: Store, tenant: string, request: CreateResponseRequest): Promise<Origin> {
+export async function findOrigin(store: Store, tenant: string, request: CreateResponseRequest): Promise<StoredOrigin> {
   const conversationId = conversationIdOf(request);
   const previousId = request.previous_response_id;
   if (conversationId && previousId) {

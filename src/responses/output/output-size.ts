@@ -41,7 +41,11 @@ function measure(event: AgentEvent): number {
     case "compacted":
       return jsonBytes(event.conversation);
     case "command.end":
-      return jsonBytes(event.output);
+      // JSON spells a control character in six bytes. Binary output counts for half of that.
+      return Math.max(
+        Buffer.byteLength(event.output.stdout + event.output.stderr) + BYTES_PER_ITEM,
+        jsonBytes(event.output) / 2,
+      );
     case "call.end":
       return jsonBytes(event.result.codeOutput ?? event.result.mcpOutcome);
     default:

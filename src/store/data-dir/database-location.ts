@@ -24,7 +24,8 @@ export type Relocation = "none" | "copy" | "new_file";
 export async function findRelocation({ meta, db }: Store, dataDir: string): Promise<Relocation> {
   const current = locate(databaseFile(dataDir));
   const recorded = await meta.get(LOCATION_KEY);
-  if (!recorded) return (await wasUsedSince(db, current.bornMs ?? 0)) ? "none" : "new_file";
+  // With no record, nothing can show that the original is gone.
+  if (!recorded) return (await wasUsedSince(db, current.bornMs ?? 0)) ? "none" : "copy";
 
   const last: Location = JSON.parse(recorded);
   const isOriginalThere = existsSync(last.path) && looksSame(last, locate(last.path));

@@ -51,7 +51,7 @@ export class Commands {
     const record = new CommandRecord();
     this.records.set(id, record);
     const output = new CappedOutput(request.maxOutputLength, (stream, text) => record.write(stream, text));
-    const share = this.outputBudget.open(request.maxOutputLength, (stream, bytes) => output.write(stream, bytes));
+    const share = this.outputBudget.open(request, (stream, bytes) => output.write(stream, bytes));
     this.start(record, request, share.write, (ending) => {
       output.end();
       this.dropOldResults();

@@ -1,4 +1,4 @@
-import type { StreamName } from "../../channel/messages.js";
+import type { CommandRequest, StreamName } from "../../channel/messages.js";
 import { sum } from "../../util/sum.js";
 import { Waiters } from "../../util/waiters.js";
 import { effectiveLimits } from "../limits/cgroup.js";
@@ -7,7 +7,7 @@ import type { OutputHandler } from "./command-runner.js";
 /** Output up to this size is kept without asking, so ordinary commands never wait. */
 const FREE_BYTES = 256 << 10;
 /** Kept output is held several times over on its way out, in the container's own memory. */
-const SHARE_OF_MEMORY = 1 / 16;
+const SHARE_OF_MEMORY = 1 / 8;
 const MAX_WAIT_MS = 10_000;
 
 /** One command's use of the budget. */
@@ -27,13 +27,21 @@ export class OutputBudget {
   private readonly kept = new Map<object, number>();
   private readonly waiters = new Waiters();
 
-  open(maxOutputLength: number, onOutput: (stream: StreamName, bytes: Buffer) => void): OutputShare {
+  open(
+    { maxOutputLength, timeoutMs }: CommandRequest,
+    onOutput: (stream: StreamName, bytes: Buffer) => void,
+  ): OutputShare {
     const key = {};
     let written = 0;
+    let waitLeftMs = timeoutMs / 2;
     let dropped: number | undefined;
     const waitForRoom = async () => {
-      // A command is held back only while others keep finishing.
-      while (!this.hasRoom(key) && dropped === undefined) if (!(await this.waiters.wait(MAX_WAIT_MS))) dropped = 0;
+      // A command is held back only while others keep finishing, and must not time out because of that.
+      while (!this.hasRoom(key) && dropped === undefined) {
+        const startedAt = Date.now();
+        if (!(await this.waiters.wait(Math.min(MAX_WAIT_MS, waitLeftMs)))) dropped = 0;
+        waitLeftMs -= Date.now() - startedAt;
+      }
     };
     return {
       write: (stream, bytes) => {

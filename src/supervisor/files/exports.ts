@@ -2,9 +2,13 @@ import { statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import type { Readable } from "node:stream";
 import type { SupervisorConfig } from "../../channel/messages.js";
+import { sum } from "../../util/sum.js";
 import { asUser } from "../user.js";
 import { createTar } from "./archive.js";
+import { listFiles } from "./files.js";
 import { packSmall } from "./small-tar.js";
+
+const MAX_MEASURED_FILES = 10_000;
 
 /** A tar of all that a folder holds, or of one file under its own name. */
 export function exportPath(config: SupervisorConfig, path: string): Buffer | Promise<Readable> {
@@ -19,15 +23,9 @@ export function exportPath(config: SupervisorConfig, path: string): Buffer | Pro
 /** A tar of the working directory and home, to be unpacked at the root. */
 export function exportSnapshot(config: SupervisorConfig): Promise<Readable> {
   if (!config.toolsDir) throw new Error("only a container has snapshots");
-  // In the POSIX format, a sparse file is an ordinary entry to a reader that knows nothing of holes.
-  return createTar(config, [
-    "--sparse",
-    "--format=posix",
-    "--pax-option=delete=atime,delete=ctime",
-    "--numeric-owner",
-    "-C",
-    "/",
-    config.workDir.slice(1),
-    config.home.slice(1),
-  ]);
+  // Many readers of tar cannot restore holes, so those are left out only if the snapshot would otherwise be refused.
+  const isTooLarge =
+    sum(listFiles(config, config.workDir, MAX_MEASURED_FILES).map(({ bytes }) => bytes)) > config.diskLimitBytes;
+  const format = isTooLarge ? ["--sparse", "--format=posix"] : [];
+  return createTar(config, [...format, "--numeric-owner", "-C", "/", config.workDir.slice(1), config.home.slice(1)]);
 }

@@ -8,10 +8,12 @@ import type {
   TokenUsage,
   ToolCall,
 } from "../models/model.js";
+import type { PatchOperation } from "../protocol/client-tools.js";
 import type { CommandOutput, ShellAction } from "../protocol/exec.js";
 import type { CodeOutput } from "../protocol/items.js";
 import type { McpOutcome } from "../protocol/mcp.js";
 import type { Warning } from "../protocol/warnings.js";
+import type { QualifiedName } from "./tool-names.js";
 
 export interface McpAction {
   type: "mcp";
@@ -30,10 +32,16 @@ export type HostedAction =
   | McpAction;
 
 /** What a tool call asks for, once its arguments have been checked. */
-export type Action = HostedAction | { type: "local_shell"; shell: ShellAction } | { type: "function" };
+export type Action =
+  | HostedAction
+  | { type: "local_shell"; shell: ShellAction }
+  | ({ type: "function" } & QualifiedName)
+  | ({ type: "custom"; input: string } & QualifiedName)
+  | { type: "apply_patch"; operation: PatchOperation }
+  | { type: "tool_search"; arguments: unknown };
 
 export const isHosted = (action: Action): action is HostedAction =>
-  action.type !== "local_shell" && action.type !== "function";
+  action.type === "shell" || action.type === "code" || action.type === "mcp";
 
 export interface ToolResult {
   /** What the model reads. */

@@ -1,23 +1,12 @@
 import { z } from "zod";
 import { textContent } from "../models/model.js";
 import type { ListedTool, McpOutcome } from "../protocol/mcp.js";
-import { sha256 } from "../util/seal.js";
 import type { McpAction, ToolResult } from "./events.js";
 import { parseArguments, type Tool } from "./tool.js";
+import { fitName } from "./tool-names.js";
 
-const MAX_NAME_LENGTH = 64;
-const DIGEST_LENGTH = 8;
-
-/**
- * Returns the name under which the model sees an MCP tool. A name that upstreams would refuse is shortened and gets a
- * digest.
- */
-export function mcpFunctionName(serverLabel: string, name: string): string {
-  const whole = `mcp_${serverLabel}__${name}`;
-  const fitted = whole.replace(/[^\w-]/g, "_");
-  if (fitted === whole && whole.length <= MAX_NAME_LENGTH) return whole;
-  return `${fitted.slice(0, MAX_NAME_LENGTH - DIGEST_LENGTH - 1)}_${sha256(whole).slice(0, DIGEST_LENGTH)}`;
-}
+/** Returns the name under which the model sees an MCP tool. */
+export const mcpFunctionName = (serverLabel: string, name: string): string => fitName(`mcp_${serverLabel}__${name}`);
 
 /** One tool of an MCP server, which checks the arguments against its own schema. */
 export const remoteTool = ({ description, input_schema }: ListedTool, action: Omit<McpAction, "arguments">): Tool => ({

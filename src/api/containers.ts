@@ -14,6 +14,7 @@ import {
 } from "../protocol/containers.js";
 import { environmentSnapshot } from "../protocol/environment.js";
 import { newId } from "../protocol/ids.js";
+import { warningsField } from "../protocol/warnings.js";
 
 interface Deps {
   containers: Containers;
@@ -49,7 +50,8 @@ export const containerRoutes = ({
 
           const created = await containerFactory.create(caller, body, { id, signal });
           response.setHeader("x-shellyard-pool", created.wasWarm ? "hit" : "miss");
-          const object = created.toObject();
+          const made = created.toObject();
+          const object = { ...made, ...warningsField([...context.warnings, ...(made.warnings ?? [])]) };
           await save(object).catch(async (error) => {
             await discard();
             throw error;

@@ -145,6 +145,7 @@ async function create(
     {
       id: attempt.id,
       memory: context.memory,
+      warnings: context.warnings,
       sink,
       onEffect,
       onWait,

@@ -106,6 +106,7 @@ async function serve(app: App, http: HttpServer): Promise<Server> {
     metrics,
     metricsRoute: serveMetrics(metrics, access.authenticate),
     log,
+    logWarning: app.logWarning,
     checkReady,
   });
   http.removeAllListeners("request").on("request", listener);

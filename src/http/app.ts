@@ -4,8 +4,9 @@ import type { Authenticate } from "../access/authenticate.js";
 import type { Caller } from "../access/caller.js";
 import type { MemoryBudget } from "../access/memory-budget.js";
 import { ApiError, errors, toApiError } from "../protocol/errors.js";
+import { findMistakenFields } from "../protocol/mistaken-fields.js";
 import { parse } from "../protocol/parse.js";
-import type { Warning } from "../protocol/warnings.js";
+import type { LogWarning, Warning } from "../protocol/warnings.js";
 import type { DiskReserve } from "../store/data-dir/disk-reserve.js";
 import { messageOf } from "../util/errors.js";
 import { atOwner, type OwnerOptions } from "./at-owner.js";
@@ -35,6 +36,7 @@ export interface HttpAppOptions extends OwnerOptions {
   metrics: RequestCounter;
   metricsRoute: RequestHandler;
   log: Logger;
+  logWarning: LogWarning;
 }
 
 export function createHttpApp(options: HttpAppOptions): Express {
@@ -70,12 +72,7 @@ export function createHttpApp(options: HttpAppOptions): Express {
   const api = express.Router();
   api.use(admit, jsonBody(maxBodySize), passThrough);
   for (const route of routes) {
-    const handler = atOwner(
-      options,
-      serve(route, options.disk),
-      ({ params }) => params.container_id,
-      route.isMonitoring,
-    );
+    const handler = atOwner(options, serve(route, options), ({ params }) => params.container_id, route.isMonitoring);
     api[route.method](route.path.replace(/\{(\w+)\}/g, ":$1"), handler);
   }
   app.use("/v1", api);
@@ -88,7 +85,7 @@ export function createHttpApp(options: HttpAppOptions): Express {
   return app.use(renderError(log, metrics));
 }
 
-function serve(route: Route, disk: DiskReserve | undefined): Answer {
+function serve(route: Route, { disk, logWarning }: HttpAppOptions): Answer {
   return async (request, response, signal) => {
     if (request.path.includes("%00")) throw errors.unknownRoute(request.method, request.baseUrl + request.path);
     if (route.method === "delete" || route.storesNothingNew) disk?.makeRoom();
@@ -99,7 +96,12 @@ function serve(route: Route, disk: DiskReserve | undefined): Answer {
     const isStream = route.streams && request.is(route.streams);
     const body = route.body && !isForm && !isStream ? parse(route.body, request.body) : undefined;
     const query = route.query && parse(route.query, withoutBrackets(request.query));
+    const warnings = route.body && body ? findMistakenFields(route.body, request.body) : [];
+    for (const each of warnings) logWarning(each, { request: String(response.getHeader("x-request-id")) });
+    setWarningHeader(response, warnings);
+
     const answer = await route.handle({
+      warnings,
       caller,
       tenant: caller.tenant,
       params: request.params,

@@ -3,6 +3,7 @@ import type { z } from "zod";
 import type { Caller } from "../access/caller.js";
 import type { KeyedRequest } from "../access/idempotency.js";
 import type { Reservation } from "../access/memory-budget.js";
+import type { Warning } from "../protocol/warnings.js";
 
 type ParamsOf<Path> = Path extends `${string}{${infer Name}}${infer Rest}`
   ? Record<Name, string> & ParamsOf<Rest>
@@ -19,6 +20,8 @@ export interface Context<Params = unknown, Body = unknown, Query = unknown> {
   signal: AbortSignal;
   /** Holds the body, and whatever else the request reads, until its answer has been sent. */
   memory: Reservation;
+  /** The mistakes that the body seems to have. They are logged and put in the header already. */
+  warnings: Warning[];
   request: Request;
   response: Response;
 }

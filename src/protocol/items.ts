@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { decision } from "./approvals.js";
+import { addedTools, patchOperation } from "./client-tools.js";
 import { objectId } from "./common.js";
 import { commandOutput } from "./exec.js";
 import { mcpCall, mcpListTools } from "./mcp.js";
@@ -107,6 +108,7 @@ const functionCall = z.object({
   status,
   call_id: callId,
   name: z.string(),
+  namespace: z.string().nullish(),
   arguments: z.string(),
 });
 
@@ -116,6 +118,37 @@ const functionCallOutput = z.object({
   status,
   call_id: callId,
   output: content,
+});
+
+const customCall = functionCall
+  .omit({ arguments: true })
+  .extend({ type: z.literal("custom_tool_call"), input: z.string() });
+const customCallOutput = functionCallOutput.extend({ type: z.literal("custom_tool_call_output") });
+
+const patchCall = z.object({
+  type: z.literal("apply_patch_call"),
+  id,
+  status,
+  call_id: callId,
+  operation: patchOperation,
+});
+const patchCallOutput = z.object({
+  type: z.literal("apply_patch_call_output"),
+  id,
+  status: z.enum(["completed", "failed"]).nullish(),
+  call_id: callId,
+  output: z.string().nullish(),
+});
+
+const ofToolSearch = { id, status, call_id: callId, execution: z.literal("client").default("client") };
+const toolSearchCall = z.object({ type: z.literal("tool_search_call"), ...ofToolSearch, arguments: z.unknown() });
+const toolSearchOutput = z.object({ type: z.literal("tool_search_output"), ...ofToolSearch, tools: addedTools });
+
+const additionalTools = z.object({
+  type: z.literal("additional_tools"),
+  id,
+  role: z.literal("developer").default("developer"),
+  tools: addedTools,
 });
 
 const codeOutput = z.discriminatedUnion("type", [
@@ -156,6 +189,13 @@ const kinds = [
   shellCallOutput,
   functionCall,
   functionCallOutput,
+  customCall,
+  customCallOutput,
+  patchCall,
+  patchCallOutput,
+  toolSearchCall,
+  toolSearchOutput,
+  additionalTools,
   codeInterpreterCall,
   mcpListTools,
   mcpCall,
@@ -181,6 +221,9 @@ export const inputItem = z.preprocess(
 export type InputItem = z.infer<typeof inputItem>;
 
 const WITHOUT_STATUS = [
+  "additional_tools",
+  // Its status says how the patch went, and is the client's to give.
+  "apply_patch_call_output",
   "reasoning",
   "compaction",
   "mcp_list_tools",

@@ -32,10 +32,11 @@ export type ResponseEvent =
       InCommand & { type: "response.shell_call_output_content.delta"; delta: Partial<Record<StreamName, string>> })
   | (InItem & InCommand & { type: "response.shell_call_output_content.done"; output: [CommandOutput] })
   | (InItem & {
-      type: `response.${"function_call_arguments" | "code_interpreter_call_code" | "mcp_call_arguments"}.delta`;
+      type: `response.${"function_call_arguments" | "custom_tool_call_input" | "code_interpreter_call_code" | "mcp_call_arguments"}.delta`;
       delta: string;
     })
   | (InItem & { type: "response.function_call_arguments.done"; name: string; arguments: string })
+  | (InItem & { type: "response.custom_tool_call_input.done"; input: string })
   | (InItem & { type: "response.mcp_call_arguments.done"; arguments: string })
   | (InItem & { type: `response.mcp_call.${"in_progress" | "completed" | "failed"}` })
   | (InItem & { type: `response.mcp_list_tools.${"in_progress" | "completed"}` })

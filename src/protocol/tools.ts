@@ -1,12 +1,8 @@
 import { z } from "zod";
+import { allowedCallers, clientTools, missingTool } from "./client-tools.js";
 import { objectId } from "./common.js";
 import { containerOptions } from "./containers.js";
 import { mcpTool, serverLabel } from "./mcp.js";
-
-const allowedCallers = z
-  .array(z.string())
-  .refine((callers) => callers.includes("direct"), "Shellyard supports only the caller 'direct'")
-  .nullish();
 
 const shellEnvironment = z.discriminatedUnion("type", [
   containerOptions.extend({ type: z.literal("container_auto") }),
@@ -24,21 +20,16 @@ export const tool = z.discriminatedUnion("type", [
     container: z.union([objectId, containerOptions.extend({ type: z.literal("auto") })]).nullish(),
     allowed_callers: allowedCallers,
   }),
-  z.object({
-    type: z.literal("function"),
-    name: z.string().min(1).max(128),
-    description: z.string().nullable().default(null),
-    parameters: z.record(z.string(), z.unknown()).nullable().default(null),
-    strict: z.boolean().nullable().default(null),
-    allowed_callers: allowedCallers,
-  }),
+  ...clientTools,
+  missingTool,
   mcpTool.extend({ allowed_callers: allowedCallers }),
 ]);
 export type RequestedTool = z.infer<typeof tool>;
 
 const namedTool = z.discriminatedUnion("type", [
-  z.object({ type: z.enum(["shell", "code_interpreter"]) }),
-  z.object({ type: z.literal("function"), name: z.string() }),
+  z.object({ type: z.enum(["shell", "code_interpreter", "apply_patch", "tool_search"]) }),
+  z.object({ type: z.enum(["function", "custom"]), name: z.string(), namespace: z.string().nullish() }),
+  missingTool,
   z.object({ type: z.literal("mcp"), server_label: serverLabel, name: z.string().nullish() }),
 ]);
 export type NamedTool = z.infer<typeof namedTool>;

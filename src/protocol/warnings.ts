@@ -21,6 +21,16 @@ export const warnings = {
     code: "service_command_too_long",
     message: `'service.command' is over the limit of ${limit} that the setting max_command_size puts on commands. Put the script in a file, and run that.`,
   }),
+  toolLeftOut: (type: string): Warning => ({
+    code: "tool_left_out",
+    message: `Shellyard has no tool '${type}', so the model was not offered it. Remove it, or provide it as a function or an MCP server.`,
+  }),
+
+  unknownField: (field: string, suggestion: string): Warning => ({
+    code: "unknown_field",
+    message: `'${field}' has no effect. Did you mean '${suggestion}'?`,
+  }),
+
   repeatedItem: (id: string): Warning => ({
     code: "repeated_item",
     message: `The conversation already has an item with the id '${id}'. The model is given both, and lists show only the first. Leave out 'id' to add a new item.`,

@@ -22,7 +22,7 @@ import { replayResponse } from "./output/response-events.js";
 import { presentResponse } from "./output/response-object.js";
 import type { Recovery } from "./recovery.js";
 import { Run, type RunOptions, type RunResult } from "./run.js";
-import { toolName } from "./tools/toolbox.js";
+import { declaredTools, toolName } from "./tools/declared-tools.js";
 
 export type Created = Pick<RunResult, "response"> & Partial<RunResult>;
 
@@ -134,7 +134,10 @@ export class Responses {
       ...systemMessages(request.instructions),
       ...(await buildConversation(this.deps, caller, request, { history, memory })),
     ];
-    const tools = (request.tools ?? []).map((tool) => ({ name: toolName(tool), parameters: tool }));
+    const tools = declaredTools(request, history.items).tools.map((tool) => ({
+      name: toolName(tool),
+      parameters: tool,
+    }));
     return estimateInputTokens({ messages, tools });
   }
 

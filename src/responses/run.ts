@@ -21,9 +21,10 @@ import { ResponseRecord } from "./output/record.js";
 import { newResponse } from "./output/response-object.js";
 import { TurnLogger } from "./output/turn-logger.js";
 import { ResponseWriter } from "./output/writer.js";
+import { declaredTools } from "./tools/declared-tools.js";
 import { HostedCalls } from "./tools/hosted-calls.js";
 import { McpServers } from "./tools/mcp-servers.js";
-import { buildTool, checkTools, selectTools } from "./tools/toolbox.js";
+import { buildTool, checkMissingTools, checkTools, selectTools } from "./tools/toolbox.js";
 import { mergeContainerRequests, openWorkspace, type Workspace } from "./tools/workspace.js";
 
 export interface RunOptions {
@@ -42,6 +43,8 @@ export interface RunOptions {
   onWait?: (() => void) | undefined;
   /** Called before the first event, with the warnings that are known by then. */
   onWarnings?: ((found: Warning[]) => void) | undefined;
+  /** The warnings that the front end has found in the request. */
+  warnings?: Warning[] | undefined;
   /** False to record the input and ask no model. */
   generate?: boolean | undefined;
   /** A stored response that was waiting for this approval when its server stopped. */
@@ -89,6 +92,7 @@ export class Run {
   ) {
     this.memory = options.memory?.share() ?? deps.memory.reserve();
     this.cleanUps.push(() => this.memory.release());
+    this.warnings.push(...(options.warnings ?? []));
   }
 
   /** Checks the request, finds its container and stores the response. A failure here leaves nothing behind. */
@@ -111,9 +115,6 @@ export class Run {
     const { signal } = this.controller;
 
     const model = deps.models.resolve(request.model);
-    const { offered, toolChoice } = selectTools(request);
-    const mcpServers = new McpServers(offered, settings, deps.outboundFetch);
-    this.cleanUps.push(mcpServers.close);
     const loaded = await loadHistory(deps, caller, request, {
       memory,
       origin: options.origin,
@@ -121,6 +122,11 @@ export class Run {
       findWindow: async () => (options.keepsWholePast ? Infinity : deps.windows.tokensFor(request.model, signal)),
     });
     await yieldIfLong(loaded);
+    const declared = declaredTools(request, loaded.items);
+    this.warn(checkMissingTools(declared.missing, declared.tools, request, settings));
+    const { offered, toolChoice } = selectTools(request, declared.tools);
+    const mcpServers = new McpServers(offered, settings, deps.outboundFetch);
+    this.cleanUps.push(mcpServers.close);
     const { history, granted } = await applyApprovals(deps, caller, loaded, offered);
     const container = (await this.enterWorkspace(history.containerId))?.container;
 
@@ -268,6 +274,11 @@ export class Run {
     this.cleanUps.push(container.hold(), forwardAbort(container.ended, this.controller));
     if (isNew) this.warnings.push(...(container.config.warnings ?? []));
     return this.workspace;
+  }
+
+  private warn(found: Warning[]): void {
+    for (const each of found) this.deps.logWarning(each, { response: this.options.id });
+    this.warnings.push(...found);
   }
 
   private readonly noteEffect = (): void => {

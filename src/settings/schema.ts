@@ -64,6 +64,10 @@ export const settingsSchema = z.strictObject({
 
   context_window: whole(1000).optional().describe("tokens that every model can hold; asked of the upstream if absent"),
   compaction: compactionSettings,
+  missing_tools: z
+    .enum(["warn", "refuse"])
+    .default("warn")
+    .describe("what a request gets for a hosted tool that Shellyard lacks, such as web_search"),
   describe_environment: yesOrNo.default(true).describe("tell the model of the sandbox's system, tools and limits"),
   probe_tools: listOf(text.regex(/^\w[\w.+-]*$/, "expected the name of a program"))
     .default(["git", "curl", "jq", "python", "pip", "node", "npm", "java", "php", "ruby", "go", "gcc", "make"])

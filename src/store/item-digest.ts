@@ -13,9 +13,16 @@ export function toDigest(item: Item): Item {
     case "message":
       return { ...item, content: cutContent(item.content, (text) => text) };
     case "function_call_output":
+    case "custom_tool_call_output":
       return { ...item, output: cutContent(item.output, cut) };
     case "function_call":
       return { ...item, arguments: cutJson(item.arguments, TEXT_LENGTH) };
+    case "custom_tool_call":
+      return { ...item, input: cut(item.input) };
+    case "apply_patch_call":
+      return "diff" in item.operation
+        ? { ...item, operation: { ...item.operation, diff: cut(item.operation.diff) } }
+        : item;
     case "mcp_call":
       return { ...item, arguments: cutJson(item.arguments, TEXT_LENGTH), output: item.output && cut(item.output) };
     case "shell_call":

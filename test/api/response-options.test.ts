@@ -147,7 +147,7 @@ test("harmless unknown fields are accepted", async () => {
 });
 
 test.for([
-  [{ tools: [{ type: "web_search" }] }, "tools[0].type", "web_search"],
+  [{ tools: [{ type: "teleport" }] }, "tools[0].type", "teleport"],
   [{ tools: [{ ...AUTO_SHELL, allowed_callers: ["programmatic"] }] }, "tools[0].allowed_callers", "direct"],
   [{ tools: [AUTO_SHELL, { ...weather, name: "shell" }] }, "tools", "Two tools"],
   [{ tool_choice: { type: "function", name: "absent" } }, "tool_choice", "absent"],

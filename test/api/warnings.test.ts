@@ -37,6 +37,15 @@ test.for([{}, { stream: true }, { background: true }])(
   },
 );
 
+test.for([
+  ["/containers", { name: "x", memory: "4g" }, "memory_limit"],
+  ["/responses", { model: "literal", input: "ls", tools: [AUTO_SHELL], max_tokens: 5 }, "max_output_tokens"],
+])("%s warns of a mistaken field", async ([path, body, meant]) => {
+  const reply = await send("POST", path, body);
+  expect(reply.headers.get("x-shellyard-warning")).toContain(meant);
+  expect((await reply.json()).warnings).toEqual([{ code: "unknown_field", message: expect.stringContaining(meant) }]);
+});
+
 test("with nothing to warn of, there is no field and no header", async () => {
   for (const [path, body] of [
     ["/containers", { name: "x", env: { A: "b" } }],

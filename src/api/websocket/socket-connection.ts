@@ -8,9 +8,11 @@ import type { Peer } from "../../peers/servers.js";
 import { formatSize } from "../../protocol/common.js";
 import { ApiError, errors, toApiError } from "../../protocol/errors.js";
 import { newId } from "../../protocol/ids.js";
+import { findMistakenFields } from "../../protocol/mistaken-fields.js";
 import { parse } from "../../protocol/parse.js";
 import { createResponseRequest } from "../../protocol/responses.js";
 import type { EventSink } from "../../protocol/stream-events.js";
+import type { Warning } from "../../protocol/warnings.js";
 import type { Responses } from "../../responses/responses.js";
 import type { DiskReserve } from "../../store/data-dir/disk-reserve.js";
 import { Mutex } from "../../util/mutex.js";
@@ -90,8 +92,9 @@ export class SocketConnection {
       if (this.waiting >= MAX_WAITING) throw streamLimit(`${MAX_WAITING} unfinished requests`);
       // The message is in memory already, so it cannot wait for room.
       if (!memory.tryAdd(data.length)) throw errors.outOfRequestMemory(formatSize(this.deps.memory.capacity));
+      const warnings = findMistakenFields(createMessage, message);
       this.waiting++;
-      void chosen.mutex.run(() => this.respond(chosen, request, memory));
+      void chosen.mutex.run(() => this.respond(chosen, request, { memory, warnings }));
     } catch (error) {
       this.sendError(lane, error);
       // A client that sends without reading must not fill the server with its errors.
@@ -116,7 +119,11 @@ export class SocketConnection {
     return lane;
   }
 
-  private async respond(lane: Lane, request: z.infer<typeof createMessage>, memory: Reservation): Promise<void> {
+  private async respond(
+    lane: Lane,
+    request: z.infer<typeof createMessage>,
+    { memory, warnings }: { memory: Reservation; warnings: Warning[] },
+  ): Promise<void> {
     const controller = new AbortController();
     this.running.add(controller);
     const { remembered } = this.deps;
@@ -136,6 +143,7 @@ export class SocketConnection {
           id: newId("response"),
           sink,
           memory,
+          warnings,
           origin,
           keepsWholePast,
           generate: request.generate ?? true,

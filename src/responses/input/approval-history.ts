@@ -3,11 +3,10 @@ import { ALREADY_RUN, recordedCall, refusalMessage } from "../../approvals/appro
 import type { ProviderState, ToolCall } from "../../models/model.js";
 import { ApiError, errors } from "../../protocol/errors.js";
 import type { Item } from "../../protocol/items.js";
-import type { RequestedTool } from "../../protocol/tools.js";
 import type { ApprovalRow } from "../../store/tables.js";
 import type { ResponseDeps } from "../deps.js";
 import { callIdOf } from "../output/call-item.js";
-import { toolName } from "../tools/toolbox.js";
+import { type OfferedTool, toolName } from "../tools/declared-tools.js";
 import { requestedContainer } from "../tools/workspace.js";
 import type { History } from "./history.js";
 import { isFromModel } from "./item-kinds.js";
@@ -32,7 +31,7 @@ export async function applyApprovals(
   { store, approvals }: ResponseDeps,
   caller: Caller,
   history: History,
-  tools: RequestedTool[],
+  tools: OfferedTool[],
 ): Promise<{ history: History; granted: ApprovalRow[] }> {
   if (!history.recent.some(approvalIdOf)) return { history, granted: [] };
   const ids = [...new Set(history.recent.flatMap((item) => approvalIdOf(item) ?? []))];
@@ -97,7 +96,7 @@ function assertMayAnswer({ id, requested_by }: ApprovalRow, { keyName, role }: C
 }
 
 /** An approval is for one tool, in one container or on one MCP server. */
-function assertCanRun(row: ApprovalRow, tools: RequestedTool[]): void {
+function assertCanRun(row: ApprovalRow, tools: OfferedTool[]): void {
   const { name, server } = recordedCall(row);
   const requested = tools.filter((tool) => toolName(tool) === name).map(requestedContainer)[0];
   const canRun = server

@@ -65,7 +65,9 @@ export async function loadHistory(
   const sealed = items[cut]?.type === "compaction" ? openCompaction(store.secret, tenant, items[cut]) : undefined;
   // Instructions that a client puts before a compaction item replace those that were sealed in it.
   const instructions = items.slice(0, Math.max(0, cut)).filter(isInstruction);
-  const compacted = sealed?.messages.filter(({ role }) => role !== "system" || instructions.length === 0) ?? [];
+  const compacted =
+    sealed?.messages.filter(({ role }) => role !== "system" || !instructions.some(({ type }) => type === "message")) ??
+    [];
   const recent = [...instructions, ...items.slice(cut + 1)];
 
   const handles = await findCallHandles(store, historyCache, tenant, recent);

@@ -8,9 +8,14 @@ export function countItemTokens(item: Item): number {
     case "message":
       return TOKENS_PER_MESSAGE + countContent(item.content);
     case "function_call_output":
+    case "custom_tool_call_output":
       return TOKENS_PER_MESSAGE + countContent(item.output);
     case "function_call":
       return countTexts([item.name, item.arguments]);
+    case "custom_tool_call":
+      return countTexts([item.name, item.input]);
+    case "apply_patch_call":
+      return countTexts(Object.values(item.operation));
     case "shell_call":
       return countTexts(item.action.commands);
     case "shell_call_output":

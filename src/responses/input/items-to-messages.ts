@@ -1,7 +1,7 @@
-import { CODE_TOOL, codeResult } from "../../agent/code-result.js";
+import { codeResult } from "../../agent/code-result.js";
 import type { ToolResult } from "../../agent/events.js";
-import { mcpFunctionName, mcpResult } from "../../agent/mcp-tool.js";
-import { SHELL_TOOL, shellResult } from "../../agent/shell-tool.js";
+import { mcpResult } from "../../agent/mcp-tool.js";
+import { shellResult } from "../../agent/shell-tool.js";
 import {
   type AssistantMessage,
   type ContentPart,
@@ -12,11 +12,12 @@ import {
 } from "../../models/model.js";
 import { errors } from "../../protocol/errors.js";
 import { unknownOutput } from "../../protocol/exec.js";
-import type { InputFile, InputImage, Item, ItemOf, Part } from "../../protocol/items.js";
+import type { InputFile, InputImage, Item, Part } from "../../protocol/items.js";
 import { unseal } from "../../util/seal.js";
-import { callIdOf } from "../output/call-item.js";
+import { flattenTools, toolName } from "../tools/declared-tools.js";
 import type { History } from "./history.js";
-import { handleIdOf, isFromModel } from "./item-kinds.js";
+import { contentOf, handleIdOf, isFromModel, isResult, type ResultItem } from "./item-kinds.js";
+import { type CallItem, toCall } from "./item-to-call.js";
 
 export interface ToMessagesOptions {
   /** Opens the `encrypted_content` of reasoning items. */
@@ -24,8 +25,6 @@ export interface ToMessagesOptions {
   /** It is called for the newest attachment first. `isEarlier` is set if the model has answered since. */
   describeAttachment(part: InputFile | InputImage, isEarlier: boolean): Promise<ContentPart[]>;
 }
-
-type CallItem = ItemOf<"shell_call" | "function_call" | "code_interpreter_call" | "mcp_call">;
 
 /**
  * Turns items into what the model is given. On the wire each call is followed by its result; for the model, the calls
@@ -69,6 +68,9 @@ export async function toMessages(
       }
       case "shell_call":
       case "function_call":
+      case "custom_tool_call":
+      case "apply_patch_call":
+      case "tool_search_call":
       case "mcp_call":
       case "code_interpreter_call": {
         const handle = handles.get(handleIdOf(item));
@@ -80,9 +82,8 @@ export async function toMessages(
         messages.push({ role: "tool", callId: call.id, content, shellOutput });
         break;
       }
-      case "shell_call_output":
-      case "function_call_output":
-        if (open) open.answered = true;
+      default:
+        if (open && isResult(item)) open.answered = true;
     }
   }
   return messages;
@@ -95,7 +96,7 @@ async function describeAttachments(items: Item[], { describeAttachment }: ToMess
   const lastAnswer = items.findLastIndex(isFromModel);
   for (let index = items.length - 1; index >= 0; index--) {
     const item = items[index];
-    const content = item?.type === "message" ? item.content : item?.type === "function_call_output" ? item.output : "";
+    const content = (item && contentOf(item)) ?? "";
     for (const part of typeof content === "string" ? [] : content)
       if (part.type === "input_file" || part.type === "input_image")
         attachments.set(part, await describeAttachment(part, index < lastAnswer));
@@ -107,10 +108,10 @@ function collectResults(items: Item[], attachments: Attachments): Map<Item, Tool
   const calls = new Map<string, Item>();
   const results = new Map<Item, ToolResult>();
   for (const item of items) {
-    if (item.type === "shell_call" || item.type === "function_call") calls.set(item.call_id, item);
+    if ("call_id" in item && !isResult(item)) calls.set(item.call_id, item);
     if (item.type === "code_interpreter_call") results.set(item, codeResult(item.outputs));
     if (item.type === "mcp_call") results.set(item, mcpResult(item));
-    if (item.type !== "shell_call_output" && item.type !== "function_call_output") continue;
+    if (!isResult(item)) continue;
 
     const call = calls.get(item.call_id);
     if (!call) {
@@ -119,12 +120,32 @@ function collectResults(items: Item[], attachments: Attachments): Map<Item, Tool
         `No tool call found for ${item.type.replaceAll("_", " ")} with call_id ${item.call_id}.`,
       );
     }
-    results.set(
-      call,
-      item.type === "shell_call_output" ? shellResult(item.output) : { content: toContent(item.output, attachments) },
-    );
+    results.set(call, toResult(item, attachments));
   }
   return results;
+}
+
+function toResult(item: ResultItem, attachments: Attachments): ToolResult {
+  switch (item.type) {
+    case "shell_call_output":
+      return shellResult(item.output);
+    case "apply_patch_call_output":
+      return {
+        content: textContent(
+          [item.status === "failed" ? "The patch failed." : "The patch was applied.", item.output]
+            .filter(Boolean)
+            .join("\n"),
+        ),
+      };
+    case "tool_search_output":
+      return {
+        content: textContent(
+          `These tools can now be called: ${flattenTools(item.tools).map(toolName).join(", ") || "none"}.`,
+        ),
+      };
+    default:
+      return { content: toContent(item.output, attachments) };
+  }
 }
 
 /**
@@ -134,36 +155,7 @@ function collectResults(items: Item[], attachments: Attachments): Map<Item, Tool
 function missingResult(call: CallItem, hadContainer: boolean): ToolResult {
   const hosted = call.type === "shell_call" && (call.environment ? call.environment.type !== "local" : hadContainer);
   if (hosted) return shellResult([unknownOutput("The result of this call is no longer in the history.")]);
-  throw errors.invalid("input", `No tool output found for ${call.type.replace("_", " ")} ${handleIdOf(call)}.`);
-}
-
-function toCall(item: CallItem): { id: string; name: string; arguments: string } {
-  switch (item.type) {
-    case "function_call":
-      return { id: item.call_id, name: item.name, arguments: item.arguments };
-    case "shell_call":
-      return {
-        id: item.call_id,
-        name: SHELL_TOOL,
-        arguments: JSON.stringify({
-          commands: item.action.commands,
-          timeout_ms: item.action.timeout_ms ?? undefined,
-          max_output_length: item.action.max_output_length ?? undefined,
-        }),
-      };
-    case "mcp_call":
-      return {
-        id: callIdOf(item) ?? item.id,
-        name: mcpFunctionName(item.server_label, item.name),
-        arguments: item.arguments,
-      };
-    case "code_interpreter_call":
-      return {
-        id: callIdOf(item) ?? item.id,
-        name: CODE_TOOL,
-        arguments: JSON.stringify({ code: item.code ?? "" }),
-      };
-  }
+  throw errors.invalid("input", `No tool output found for ${call.type.replaceAll("_", " ")} ${handleIdOf(call)}.`);
 }
 
 function toContent(content: string | Part[], attachments: Attachments): ContentPart[] {

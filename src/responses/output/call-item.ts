@@ -1,4 +1,5 @@
 import type { Action } from "../../agent/events.js";
+import type { QualifiedName } from "../../agent/tool-names.js";
 import type { ToolCall } from "../../models/model.js";
 import { newId } from "../../protocol/ids.js";
 import type { Item } from "../../protocol/items.js";
@@ -24,6 +25,8 @@ export const approvalItem = (id: string, { name, arguments: args }: ToolCall, ac
   arguments: args || "{}",
 });
 
+const qualifiedName = ({ name, namespace }: QualifiedName) => ({ name, ...(namespace && { namespace }) });
+
 /** The item that shows a tool call on the wire. */
 export function callItem(call: ToolCall, action: Action, approvalId: string | undefined): Item {
   switch (action.type) {
@@ -32,8 +35,26 @@ export function callItem(call: ToolCall, action: Action, approvalId: string | un
         id: newId("function_call"),
         type: "function_call",
         call_id: call.id,
-        name: call.name,
+        ...qualifiedName(action),
         arguments: call.arguments || "{}",
+      };
+    case "custom":
+      return {
+        id: newId("custom_tool_call"),
+        type: "custom_tool_call",
+        call_id: call.id,
+        ...qualifiedName(action),
+        input: action.input,
+      };
+    case "apply_patch":
+      return { id: newId("apply_patch_call"), type: "apply_patch_call", call_id: call.id, operation: action.operation };
+    case "tool_search":
+      return {
+        id: newId("tool_search_call"),
+        type: "tool_search_call",
+        call_id: call.id,
+        execution: "client",
+        arguments: action.arguments,
       };
     case "code":
       return {

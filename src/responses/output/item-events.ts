@@ -49,6 +49,15 @@ export function* opening(item: Item, output_index: number): Generator<ResponseEv
       yield { type: "response.function_call_arguments.delta", ...where, delta: item.arguments };
       yield { type: "response.function_call_arguments.done", ...where, name: item.name, arguments: item.arguments };
       break;
+    case "custom_tool_call":
+      yield added({ ...item, status: "in_progress", input: "" });
+      yield { type: "response.custom_tool_call_input.delta", ...where, delta: item.input };
+      yield { type: "response.custom_tool_call_input.done", ...where, input: item.input };
+      break;
+    case "apply_patch_call":
+    case "tool_search_call":
+      yield added({ ...item, status: "in_progress" });
+      break;
     case "code_interpreter_call":
       yield added({ ...item, status: "in_progress", code: "", outputs: [] });
       yield { type: "response.code_interpreter_call.in_progress", ...where };

@@ -6,6 +6,7 @@ import { hasStatus, type Item, isUnfinished } from "../../protocol/items.js";
 import type { CreateResponseRequest, ResponseObject, Usage } from "../../protocol/responses.js";
 import { conversationIdOf } from "../input/past.js";
 import { present } from "../input/resolve-items.js";
+import { isMissing } from "../tools/declared-tools.js";
 import { echoTool } from "../tools/toolbox.js";
 
 export function newResponse(
@@ -45,7 +46,7 @@ export function newResponse(
     temperature: request.temperature ?? 1,
     text: { format: request.text?.format ?? { type: "text" }, verbosity: request.text?.verbosity ?? "medium" },
     tool_choice: request.tool_choice ?? "auto",
-    tools: (request.tools ?? []).map((tool) => echoTool(tool, containerId)),
+    tools: (request.tools ?? []).filter((tool) => !isMissing(tool)).map((tool) => echoTool(tool, containerId)),
     top_logprobs: 0,
     top_p: request.top_p ?? 1,
     truncation: request.truncation ?? "disabled",

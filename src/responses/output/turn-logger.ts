@@ -2,6 +2,7 @@ import type { AgentEvent } from "../../agent/events.js";
 import type { Item } from "../../protocol/items.js";
 import type { CreateResponseRequest, ResponseObject } from "../../protocol/responses.js";
 import type { LogTurn } from "../../turn-log/record.js";
+import { contentOf } from "../input/item-kinds.js";
 
 /** Writes a response's input, steps and ending to the turn log. The gate writes its commands and their results. */
 export class TurnLogger {
@@ -54,8 +55,7 @@ export class TurnLogger {
 /** Files and images are named, not copied. */
 function describe(item: Item): { kind: string; text: string } {
   if (item.type === "compaction" || item.type === "reasoning") return { kind: item.type, text: "" };
-  const content =
-    item.type === "message" ? item.content : item.type === "function_call_output" ? item.output : JSON.stringify(item);
+  const content = contentOf(item) ?? JSON.stringify(item);
   const text =
     typeof content === "string"
       ? content

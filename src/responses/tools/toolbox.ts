@@ -1,6 +1,6 @@
+import { customTool, functionTool, patchTool, toolSearch } from "../../agent/client-tools.js";
 import { CODE_TOOL } from "../../agent/code-result.js";
 import { codeTool } from "../../agent/code-tool.js";
-import { functionTool } from "../../agent/function-tool.js";
 import { mcpFunctionName } from "../../agent/mcp-tool.js";
 import { hostedShellTool, localShellTool, SHELL_TOOL } from "../../agent/shell-tool.js";
 import type { Tool } from "../../agent/tool.js";
@@ -10,13 +10,10 @@ import type { ToolChoice } from "../../models/model.js";
 import { errors } from "../../protocol/errors.js";
 import type { CreateResponseRequest } from "../../protocol/responses.js";
 import type { NamedTool, RequestedTool } from "../../protocol/tools.js";
+import { type Warning, warnings } from "../../protocol/warnings.js";
+import type { Settings } from "../../settings/schema.js";
+import { isMissing, type OfferedTool, toolName } from "./declared-tools.js";
 import { requestedContainer } from "./workspace.js";
-
-/** An MCP server stands for all of its tools, whose names are not known until it is asked. */
-export function toolName(tool: NamedTool): string {
-  if (tool.type === "mcp") return `mcp:${tool.server_label}`;
-  return tool.type === "function" ? tool.name : tool.type === "shell" ? SHELL_TOOL : CODE_TOOL;
-}
 
 function assertDistinct(names: string[]): void {
   const seen = new Set<string>();
@@ -39,13 +36,36 @@ export function checkTools(tools: Tool[], choice: ToolChoice): void {
     );
 }
 
+const noSuchTool = (param: string, type: string) =>
+  errors.unsupported(
+    param,
+    `Shellyard does not support "${type}" as '${param}'. Remove it, or provide it as a function or an MCP server.`,
+  );
+
+/** Returns a warning for each hosted tool that Shellyard lacks. Throws instead if the operator or `tool_choice` says so. */
+export function checkMissingTools(
+  missing: string[],
+  offered: OfferedTool[],
+  request: CreateResponseRequest,
+  settings: Settings,
+): Warning[] {
+  const [first] = missing;
+  const isForced = request.tool_choice === "required" && offered.length === 0;
+  if (!first || (settings.missing_tools === "warn" && !isForced)) return missing.map(warnings.toolLeftOut);
+  const index = request.tools?.findIndex(isMissing) ?? -1;
+  throw noSuchTool(index < 0 ? "input" : `tools[${index}].type`, first);
+}
+
 /** The tools that the model is offered, and how it must choose among them. */
-export function selectTools(request: CreateResponseRequest): { offered: RequestedTool[]; toolChoice: ToolChoice } {
-  const tools = request.tools ?? [];
+export function selectTools(
+  request: CreateResponseRequest,
+  tools: OfferedTool[],
+): { offered: OfferedTool[]; toolChoice: ToolChoice } {
   const names = tools.map(toolName);
   assertDistinct(names);
 
   const existing = (tool: NamedTool): string => {
+    if (isMissing(tool)) throw noSuchTool("tool_choice", tool.type);
     // The AI SDK names a built-in tool as if it were a function.
     const name =
       tool.type === "function" && tool.name === "code_interpreter" && !names.includes(tool.name)
@@ -67,7 +87,7 @@ export function selectTools(request: CreateResponseRequest): { offered: Requeste
         "tool_choice",
         "To allow only some of an MCP server's tools, use the tool's own 'allowed_tools'.",
       );
-    return { offered: only(choice.tools.map(existing)), toolChoice: choice.mode };
+    return { offered: only(choice.tools.filter((tool) => !isMissing(tool)).map(existing)), toolChoice: choice.mode };
   }
   const name = existing(choice);
   if (choice.type !== "mcp") return { offered: tools, toolChoice: { name } };
@@ -75,21 +95,20 @@ export function selectTools(request: CreateResponseRequest): { offered: Requeste
   return { offered: tools, toolChoice: { name: mcpFunctionName(choice.server_label, choice.name) } };
 }
 
-export function buildTool(
-  tool: Exclude<RequestedTool, { type: "mcp" }>,
-  container: RunningContainer | undefined,
-): Tool {
-  if (tool.type === "function") {
-    const { name, description, parameters, strict } = tool;
-    return functionTool({
-      name,
-      description: description ?? undefined,
-      parameters: parameters ?? undefined,
-      strict: strict ?? undefined,
-    });
+export function buildTool(tool: Exclude<OfferedTool, { type: "mcp" }>, container: RunningContainer | undefined): Tool {
+  switch (tool.type) {
+    case "function":
+      return functionTool(tool);
+    case "custom":
+      return customTool(tool);
+    case "apply_patch":
+      return patchTool();
+    case "tool_search":
+      return toolSearch(tool);
+    default:
+      if (!container || !requestedContainer(tool)) return localShellTool();
+      return tool.type === "shell" ? hostedShellTool(container.id, container.config) : codeTool(container.id);
   }
-  if (!container || !requestedContainer(tool)) return localShellTool();
-  return tool.type === "shell" ? hostedShellTool(container.id, container.config) : codeTool(container.id);
 }
 
 /** As OpenAI does, the echo names the container in place of its options, which may hold secrets. */

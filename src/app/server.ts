@@ -111,7 +111,10 @@ async function serve(app: App, http: HttpServer): Promise<Server> {
   });
   http.removeAllListeners("request").on("request", listener);
   for (const request of early) listener(...request);
-  const upgrades = [portUpgrade({ ...access, containers, peers }), responsesUpgrade({ ...access, responses, peers })];
+  const upgrades = [
+    portUpgrade({ ...access, containers, peers }),
+    responsesUpgrade({ ...access, responses, peers, logWarning: app.logWarning }),
+  ];
   serveUpgrades(http, upgrades, access.checkHost);
 
   const close = async () => {

@@ -59,8 +59,6 @@ export interface ToolDefinition {
   description?: string | undefined;
   parameters?: Record<string, unknown> | undefined;
   strict?: boolean | undefined;
-  /** Set if the tool takes one text, in this parameter. A model may send that text without any JSON around it. */
-  textParameter?: string;
   /** Marks Shellyard's own shell function, which an adapter may swap for a model's native shell tool. */
   isShell?: boolean;
 }

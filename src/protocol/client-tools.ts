@@ -9,6 +9,9 @@ export const allowedCallers = z
 
 const name = z.string().min(1).max(128);
 
+/** The namespace of a call or of a chosen tool. Releases have accepted any value here, so a wrong one is no error. */
+export const namespace = z.string().nullish().catch(undefined);
+
 const functionTool = z.object({
   type: z.literal("function"),
   name,
@@ -32,7 +35,7 @@ const customTool = z.object({
 });
 
 /** OpenAI runs these itself, and Shellyard does not. */
-const MISSING_TYPES = [
+export const MISSING_TYPES = [
   "web_search",
   "web_search_2025_08_26",
   "web_search_preview",

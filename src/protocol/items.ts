@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { decision } from "./approvals.js";
-import { addedTools, patchOperation } from "./client-tools.js";
+import { addedTools, namespace, patchOperation } from "./client-tools.js";
 import { objectId } from "./common.js";
 import { commandOutput } from "./exec.js";
 import { mcpCall, mcpListTools } from "./mcp.js";
@@ -108,7 +108,7 @@ const functionCall = z.object({
   status,
   call_id: callId,
   name: z.string(),
-  namespace: z.string().nullish(),
+  namespace,
   arguments: z.string(),
 });
 

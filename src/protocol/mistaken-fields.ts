@@ -37,12 +37,24 @@ const NOT_CHECKED = ["input", "items"];
 const MAX_FIELDS_PER_OBJECT = 50;
 const MAX_NAME_LENGTH = 40;
 const MAX_WARNINGS = 10;
+const MAX_VALUES = 5000;
+/** Other servers have these, so they are meant as they are written. */
+const NO_MISTAKES = ["top_k", "top_a"];
 
 /** Warns of each field that the schema drops and that resembles one which it has. Other unknown fields pass in silence. */
-export const findMistakenFields = (schema: z.ZodType, body: unknown): Warning[] =>
-  [...walk(schema, body, [])].slice(0, MAX_WARNINGS);
+export function findMistakenFields(schema: z.ZodType, body: unknown): Warning[] {
+  const found: Warning[] = [];
+  let values = 0;
+  for (const warning of walk(schema, body, [])) {
+    if (warning) found.push(warning);
+    if (found.length === MAX_WARNINGS || ++values === MAX_VALUES) break;
+  }
+  return found;
+}
 
-function* walk(schema: z.core.$ZodType, value: unknown, path: PropertyKey[]): Generator<Warning> {
+/** Also yields `undefined` for each value that it looks at, so that the caller can stop a long walk. */
+function* walk(schema: z.core.$ZodType, value: unknown, path: PropertyKey[]): Generator<Warning | undefined> {
+  yield undefined;
   const inner = narrow(schema, value);
   if (inner instanceof z.ZodArray && Array.isArray(value))
     for (const [index, entry] of value.entries()) yield* walk(inner.element, entry, [...path, index]);
@@ -51,7 +63,8 @@ function* walk(schema: z.core.$ZodType, value: unknown, path: PropertyKey[]): Ge
   const shape: Record<string, z.core.$ZodType> = inner.shape;
   for (const key of Object.keys(value).slice(0, MAX_FIELDS_PER_OBJECT)) {
     const field = Object.hasOwn(shape, key) && shape[key];
-    if (field && !NOT_CHECKED.includes(key)) yield* walk(field, value[key], [...path, key]);
+    if (!field) yield undefined;
+    else if (!NOT_CHECKED.includes(key)) yield* walk(field, value[key], [...path, key]);
     const suggestion = !field && value[key] !== null && suggest(key, shape, value);
     if (suggestion) yield warnings.unknownField(formatPath([...path, key]), formatPath([...path, ...suggestion]));
   }
@@ -70,7 +83,7 @@ function narrow(schema: z.core.$ZodType, value: unknown): z.core.$ZodType | unde
 
 /** Looks among the object's own fields, and then one level down, as for `memory_limit` beside `environment`. */
 function suggest(key: string, shape: Record<string, z.core.$ZodType>, value: JsonObject): string[] | undefined {
-  if (key.length > MAX_NAME_LENGTH) return undefined;
+  if (key.length > MAX_NAME_LENGTH || NO_MISTAKES.includes(key)) return undefined;
   const written = key
     .replace(/(?<=[a-z])[A-Z]/g, "_$&")
     .replaceAll("-", "_")

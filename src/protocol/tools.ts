@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { allowedCallers, clientTools, missingTool } from "./client-tools.js";
+import { allowedCallers, clientTools, missingTool, namespace } from "./client-tools.js";
 import { objectId } from "./common.js";
 import { containerOptions } from "./containers.js";
 import { mcpTool, serverLabel } from "./mcp.js";
@@ -28,7 +28,7 @@ export type RequestedTool = z.infer<typeof tool>;
 
 const namedTool = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["shell", "code_interpreter", "apply_patch", "tool_search"]) }),
-  z.object({ type: z.enum(["function", "custom"]), name: z.string(), namespace: z.string().nullish() }),
+  z.object({ type: z.enum(["function", "custom"]), name: z.string(), namespace }),
   missingTool,
   z.object({ type: z.literal("mcp"), server_label: serverLabel, name: z.string().nullish() }),
 ]);

@@ -48,6 +48,7 @@ export async function compact(
     object: "response.compaction",
     created_at: unixSeconds(),
     output: [
+      ...history.items.filter(({ type }) => type === "additional_tools"),
       ...said,
       ...history.input.filter(isUserMessage),
       compactionItem(store.secret, { tenant, containerId, messages: kept.flatMap(({ messages }) => messages) }),

@@ -23,6 +23,8 @@ export function toDigest(item: Item): Item {
       return "diff" in item.operation
         ? { ...item, operation: { ...item.operation, diff: cut(item.operation.diff) } }
         : item;
+    case "apply_patch_call_output":
+      return { ...item, output: item.output && cut(item.output) };
     case "mcp_call":
       return { ...item, arguments: cutJson(item.arguments, TEXT_LENGTH), output: item.output && cut(item.output) };
     case "shell_call":

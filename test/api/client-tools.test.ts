@@ -108,6 +108,28 @@ test("items of the input add tools", async () => {
   expect(offered()).toEqual(["find", "sql", "crm__find", "crm__sql"]);
 });
 
+test("added tools outlast /responses/compact", async () => {
+  upstream.script({ text: "A summary." }, { text: "ok" });
+  const input = [
+    { type: "additional_tools", role: "developer", tools: [find] },
+    { role: "user", content: "go" },
+  ];
+  const { output } = await client.responses.compact({ model: "m", input });
+  await ask({ input: output }).finalResponse();
+  expect(offered(1)).toEqual(["find"]);
+});
+
+test.for(["crm", 7])("tool_choice finds a plain function whatever its namespace: %j", async (namespace) => {
+  upstream.script(call("find", {}));
+  await ask({ tools: [find, sql], tool_choice: { type: "function", name: "find", namespace } }).finalResponse();
+  expect(offered()).toEqual(["find"]);
+});
+
+test("the limit on tools counts those of namespaces", async () => {
+  const tools = Array.from({ length: 501 }, (_, index) => ({ ...crm, name: `n${index}` }));
+  await expect(ask({ tools }).finalResponse()).rejects.toThrow("over 1000 tools");
+});
+
 describe("a hosted tool that Shellyard lacks", () => {
   const tools = [{ type: "web_search" }, find];
 
@@ -120,6 +142,7 @@ describe("a hosted tool that Shellyard lacks", () => {
 
   test.for([
     [{ tools, tool_choice: { type: "web_search" } }, "tool_choice"],
+    [{ tools, tool_choice: { type: "allowed_tools", mode: "required", tools: [tools[0]] } }, "tool_choice"],
     [{ tools: [tools[0]], tool_choice: "required" }, "tools[0].type"],
   ])("is refused if it is forced: %j", async ([request, param]) => {
     await expect(ask(request).finalResponse()).rejects.toMatchObject({ status: 400, param });

@@ -26,6 +26,14 @@ test.for([
   { not_yet_invented: 1, client_metadata: {}, prompt_cache_key: "k", user: "u", stream_options: {} },
   { metadata: { max_tokens: "5" } },
   { max_tokens: null },
+  { top_k: 40 },
 ])("%j gets no warning", (extra) => {
   expect(warningsFor(extra)).toEqual([]);
+});
+
+test("the search stops in a long request", () => {
+  const fine = Array.from({ length: 10_000 }, () => ({ type: "compaction" }));
+  const mistaken = { type: "compaction", compactThreshold: 1 };
+  expect(warningsFor({ context_management: fine.map(() => mistaken) })).toHaveLength(10);
+  expect(warningsFor({ context_management: [...fine, mistaken] })).toEqual([]);
 });

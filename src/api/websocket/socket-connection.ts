@@ -12,7 +12,7 @@ import { findMistakenFields } from "../../protocol/mistaken-fields.js";
 import { parse } from "../../protocol/parse.js";
 import { createResponseRequest } from "../../protocol/responses.js";
 import type { EventSink } from "../../protocol/stream-events.js";
-import type { Warning } from "../../protocol/warnings.js";
+import type { LogWarning, Warning } from "../../protocol/warnings.js";
 import type { Responses } from "../../responses/responses.js";
 import type { DiskReserve } from "../../store/data-dir/disk-reserve.js";
 import { Mutex } from "../../util/mutex.js";
@@ -54,6 +54,7 @@ export interface ConnectionDeps {
   remembered: RememberedResponses;
   disk: DiskReserve | undefined;
   clientTimeoutMs: number;
+  logWarning: LogWarning;
 }
 
 /** One client's WebSocket: `response.create` messages in, stream events out. */
@@ -93,6 +94,7 @@ export class SocketConnection {
       // The message is in memory already, so it cannot wait for room.
       if (!memory.tryAdd(data.length)) throw errors.outOfRequestMemory(formatSize(this.deps.memory.capacity));
       const warnings = findMistakenFields(createMessage, message);
+      for (const each of warnings) this.deps.logWarning(each);
       this.waiting++;
       void chosen.mutex.run(() => this.respond(chosen, request, { memory, warnings }));
     } catch (error) {

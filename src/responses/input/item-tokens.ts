@@ -16,6 +16,10 @@ export function countItemTokens(item: Item): number {
       return countTexts([item.name, item.input]);
     case "apply_patch_call":
       return countTexts(Object.values(item.operation));
+    case "apply_patch_call_output":
+      return TOKENS_PER_MESSAGE + countTexts([item.output]);
+    case "tool_search_call":
+      return countTexts([JSON.stringify(item.arguments)]);
     case "shell_call":
       return countTexts(item.action.commands);
     case "shell_call_output":

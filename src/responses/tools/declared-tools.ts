@@ -1,10 +1,13 @@
 import type { z } from "zod";
 import { CODE_TOOL } from "../../agent/code-result.js";
 import { flatName, type QualifiedName } from "../../agent/tool-names.js";
-import { missingTool } from "../../protocol/client-tools.js";
+import { MISSING_TYPES, type missingTool } from "../../protocol/client-tools.js";
+import { errors } from "../../protocol/errors.js";
 import type { Item } from "../../protocol/items.js";
 import type { CreateResponseRequest } from "../../protocol/responses.js";
 import type { NamedTool, RequestedTool } from "../../protocol/tools.js";
+
+const MAX_TOOLS = 1000;
 
 type MissingTool = z.infer<typeof missingTool>;
 
@@ -12,7 +15,8 @@ type MissingTool = z.infer<typeof missingTool>;
 export type OfferedTool = Exclude<RequestedTool, { type: "namespace" } | MissingTool> &
   Pick<QualifiedName, "namespace">;
 
-export const isMissing = (tool: { type: string }): tool is MissingTool => missingTool.safeParse(tool).success;
+export const isMissing = (tool: { type: string }): tool is MissingTool =>
+  MISSING_TYPES.some((type) => type === tool.type);
 
 /** An MCP server stands for all of its tools, whose names are not known until it is asked. */
 export function toolName(tool: NamedTool): string {
@@ -56,6 +60,8 @@ export function declaredTools(
   // A history can add a tool more than once, and the last form counts.
   const byName = new Map(flattenTools(added).map((tool) => [toolName(tool), tool]));
   for (const tool of own) byName.delete(toolName(tool));
+  if (own.length + byName.size > MAX_TOOLS)
+    throw errors.invalid("tools", `With those of namespaces and items, there are over ${MAX_TOOLS} tools. Send fewer.`);
   const missing = [...(request.tools ?? []), ...added].filter(isMissing).map(({ type }) => type);
   return { tools: [...own, ...byName.values()], missing: [...new Set(missing)] };
 }

@@ -56,6 +56,13 @@ export function checkMissingTools(
   throw noSuchTool(index < 0 ? "input" : `tools[${index}].type`, first);
 }
 
+/** The names that a tool in `tool_choice` can stand for, the likeliest first. */
+function spellings(tool: NamedTool): string[] {
+  if (tool.type !== "function") return [toolName(tool)];
+  // The AI SDK names a built-in tool as if it were a function.
+  return [toolName(tool), tool.name, ...(tool.name === "code_interpreter" ? [CODE_TOOL] : [])];
+}
+
 /** The tools that the model is offered, and how it must choose among them. */
 export function selectTools(
   request: CreateResponseRequest,
@@ -63,16 +70,12 @@ export function selectTools(
 ): { offered: OfferedTool[]; toolChoice: ToolChoice } {
   const names = tools.map(toolName);
   assertDistinct(names);
+  const known = new Set(names);
 
   const existing = (tool: NamedTool): string => {
     if (isMissing(tool)) throw noSuchTool("tool_choice", tool.type);
-    // The AI SDK names a built-in tool as if it were a function.
-    const name =
-      tool.type === "function" && tool.name === "code_interpreter" && !names.includes(tool.name)
-        ? CODE_TOOL
-        : toolName(tool);
-    if (!names.includes(name))
-      throw errors.invalid("tool_choice", `'tool_choice' names '${name}', which is not in 'tools'.`);
+    const name = spellings(tool).find((each) => known.has(each));
+    if (!name) throw errors.invalid("tool_choice", `'tool_choice' names '${toolName(tool)}', which is not in 'tools'.`);
     return name;
   };
 
@@ -80,18 +83,20 @@ export function selectTools(
   if (choice === "required" && tools.length === 0)
     throw errors.invalid("tool_choice", "'tool_choice' is 'required', but there are no 'tools'.");
   if (typeof choice === "string") return { offered: tools, toolChoice: choice };
-  const only = (allowed: string[]) => tools.filter((tool) => allowed.includes(toolName(tool)));
+  const only = (allowed: Set<string>) => tools.filter((tool) => allowed.has(toolName(tool)));
   if (choice.type === "allowed_tools") {
     if (choice.tools.some((tool) => tool.type === "mcp" && tool.name))
       throw errors.unsupported(
         "tool_choice",
         "To allow only some of an MCP server's tools, use the tool's own 'allowed_tools'.",
       );
-    return { offered: only(choice.tools.filter((tool) => !isMissing(tool)).map(existing)), toolChoice: choice.mode };
+    const present = choice.tools.filter((tool) => !isMissing(tool));
+    const allowed = choice.mode === "required" && present.length === 0 ? choice.tools : present;
+    return { offered: only(new Set(allowed.map(existing))), toolChoice: choice.mode };
   }
   const name = existing(choice);
   if (choice.type !== "mcp") return { offered: tools, toolChoice: { name } };
-  if (!choice.name) return { offered: only([name]), toolChoice: "required" };
+  if (!choice.name) return { offered: only(new Set([name])), toolChoice: "required" };
   return { offered: tools, toolChoice: { name: mcpFunctionName(choice.server_label, choice.name) } };
 }
 

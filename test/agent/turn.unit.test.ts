@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { functionTool } from "../../src/agent/client-tools.js";
 import { Context } from "../../src/agent/compaction/context.js";
-import { functionTool } from "../../src/agent/function-tool.js";
 import { hostedShellTool, shellResult } from "../../src/agent/shell-tool.js";
 import { runTurn } from "../../src/agent/turn.js";
 import { textOf } from "../../src/models/model.js";

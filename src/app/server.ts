@@ -84,6 +84,7 @@ async function serve(app: App, http: HttpServer): Promise<Server> {
     clientTimeoutMs: settings.client_timeout_ms,
     memory: app.memory,
     disk: app.disk,
+    logWarning: app.logWarning,
   };
   const requests = new Requests();
   const checkReady = async () => {
@@ -106,15 +107,11 @@ async function serve(app: App, http: HttpServer): Promise<Server> {
     metrics,
     metricsRoute: serveMetrics(metrics, access.authenticate),
     log,
-    logWarning: app.logWarning,
     checkReady,
   });
   http.removeAllListeners("request").on("request", listener);
   for (const request of early) listener(...request);
-  const upgrades = [
-    portUpgrade({ ...access, containers, peers }),
-    responsesUpgrade({ ...access, responses, peers, logWarning: app.logWarning }),
-  ];
+  const upgrades = [portUpgrade({ ...access, containers, peers }), responsesUpgrade({ ...access, responses, peers })];
   serveUpgrades(http, upgrades, access.checkHost);
 
   const close = async () => {

@@ -108,6 +108,8 @@ export const response = z.object({
 export type ResponseObject = Omit<z.infer<typeof response>, "output"> & { output: Item[] };
 
 const queryList = z.union([z.string().transform((one) => [one]), z.array(z.string())]).default([]);
+export const isRunning = ({ status }: ResponseObject): boolean => status === "queued" || status === "in_progress";
+
 export const includeQuery = z.object({ include: queryList });
 
 export const retrieveResponseQuery = includeQuery.extend({

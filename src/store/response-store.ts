@@ -3,7 +3,7 @@ import { sql } from "kysely";
 import type { CommandOutput } from "../protocol/exec.js";
 import type { Item } from "../protocol/items.js";
 import { isUnfinished } from "../protocol/items.js";
-import type { ResponseObject } from "../protocol/responses.js";
+import { isRunning, type ResponseObject } from "../protocol/responses.js";
 import type { StreamEvent } from "../protocol/stream-events.js";
 import { writeWithBackgroundRetry } from "../util/background-retry.js";
 import { appendToConversation } from "./conversation-store.js";
@@ -117,9 +117,8 @@ export class ResponseStore {
   }
 
   async withOutput(response: ResponseObject, beforeRead?: BeforeRead): Promise<ResponseObject> {
-    const isRunning = ["queued", "in_progress"].includes(response.status);
     // These are read first, because the end of their call moves them into its item.
-    const finished = isRunning ? await this.readCommandOutputs(response.id, beforeRead) : [];
+    const finished = isRunning(response) ? await this.readCommandOutputs(response.id, beforeRead) : [];
     const items = this.db
       .selectFrom("items")
       .where("parent_id", "=", response.id)

@@ -19,7 +19,7 @@ export const createGroup = (kind: Group["kind"], messages: Message[]): Group => 
   pinned: kind === "system",
 });
 
-export const countGroupTokens = (groups: Group[]): number => groups.reduce((total, { tokens }) => total + tokens, 0);
+export const countGroupTokens = (groups: Group[]): number => sum(groups.map(({ tokens }) => tokens));
 
 export const SUMMARY_HEADING = "[Summary of the earlier conversation]\n";
 

@@ -65,9 +65,8 @@ export async function loadHistory(
   const sealed = items[cut]?.type === "compaction" ? openCompaction(store.secret, tenant, items[cut]) : undefined;
   // Instructions that a client puts before a compaction item replace those that were sealed in it.
   const instructions = items.slice(0, Math.max(0, cut)).filter(isInstruction);
-  const compacted =
-    sealed?.messages.filter(({ role }) => role !== "system" || !instructions.some(({ type }) => type === "message")) ??
-    [];
+  const hasOwnInstructions = instructions.some(({ type }) => type === "message");
+  const compacted = sealed?.messages.filter(({ role }) => role !== "system" || !hasOwnInstructions) ?? [];
   const recent = [...instructions, ...items.slice(cut + 1)];
 
   const handles = await findCallHandles(store, historyCache, tenant, recent);

@@ -1,6 +1,6 @@
 import { errors } from "../../protocol/errors.js";
 import type { Item } from "../../protocol/items.js";
-import type { CreateResponseRequest } from "../../protocol/responses.js";
+import { type CreateResponseRequest, isRunning } from "../../protocol/responses.js";
 import type { Spans } from "../../store/history-store.js";
 import type { Store } from "../../store/store.js";
 
@@ -34,7 +34,7 @@ export async function findOrigin(store: Store, tenant: string, request: CreateRe
 
   const previous = await store.responses.find(tenant, previousId);
   if (!previous) throw errors.previousResponseNotFound(previousId);
-  if (["queued", "in_progress"].includes(previous.response.status)) {
+  if (isRunning(previous.response)) {
     throw errors.invalid(
       "previous_response_id",
       `The response '${previousId}' is still running. Wait for it, or cancel it.`,

@@ -8,7 +8,9 @@ import { removeSandboxes } from "../test/support/engine.js";
 import { shellStep, startScriptedUpstream } from "../test/support/scripted-upstream.js";
 import { spawnServer } from "../test/support/server-process.js";
 
-const TURNS_PER_SAMPLE = 40;
+const ROUNDS = 4;
+const TURNS_PER_ROUND = 10;
+const TURNS_PER_SAMPLE = ROUNDS * TURNS_PER_ROUND;
 const MS_PER_TICK = 10;
 
 const upstream = await startScriptedUpstream();
@@ -27,32 +29,38 @@ async function measureCpu(work) {
   return cpuMs() - before;
 }
 
-/** Each turn runs one command. Resolves with the CPU time of a turn around each of the given turns. */
-async function session(history, outputBytes, sampled) {
+/** Returns a function that takes a number of turns in a new session. */
+async function openSession(history) {
+  let link = history === "conversation" ? { conversation: (await client.conversations.create({})).id } : {};
+  let turn = 0;
+  return async (turns) => {
+    for (const last = turn + turns; turn < last; turn++) {
+      const request = { model: "m", input: `Do step ${turn}.`, tools: [AUTO_SHELL], ...link };
+      const { id } = await client.responses.create(request);
+      if (!link.conversation) link = { previous_response_id: id };
+    }
+  };
+}
+
+/**
+ * Resolves with the CPU time of a turn around turn 50 and around turn 500. Each turn runs one command. Two sessions are
+ * measured by turns, so that a change in the machine's speed affects both alike.
+ */
+async function compareTurns(history, outputBytes) {
   upstream.respondWith(({ messages }) => {
     upstream.requests.length = 0;
     const command = `yes a line of a build log, number 12 | head -c ${outputBytes}`;
     return messages.at(-1).role === "tool" ? { text: "Done with that." } : shellStep(command);
   });
-  let link = history === "conversation" ? { conversation: (await client.conversations.create({})).id } : {};
-  let turn = 0;
-  async function goTo(last) {
-    for (; turn < last; turn++) {
-      const { id } = await client.responses.create({
-        model: "m",
-        input: `Do step ${turn}.`,
-        tools: [AUTO_SHELL],
-        ...link,
-      });
-      if (!link.conversation) link = { previous_response_id: id };
-    }
+  const [long, short] = [await openSession(history), await openSession(history)];
+  await long(500 - TURNS_PER_SAMPLE / 2);
+  await short(50 - TURNS_PER_SAMPLE / 2);
+  let [early, late] = [0, 0];
+  for (let round = 0; round < ROUNDS; round++) {
+    early += (await measureCpu(() => short(TURNS_PER_ROUND))) / TURNS_PER_SAMPLE;
+    late += (await measureCpu(() => long(TURNS_PER_ROUND))) / TURNS_PER_SAMPLE;
   }
-  const row = { history, outputBytes };
-  for (const middle of sampled) {
-    await goTo(middle - TURNS_PER_SAMPLE / 2);
-    row[`CPU ms at turn ${middle}`] = (await measureCpu(() => goTo(middle + TURNS_PER_SAMPLE / 2))) / TURNS_PER_SAMPLE;
-  }
-  return row;
+  return { history, outputBytes, "CPU ms at turn 50": early, "CPU ms at turn 500": late };
 }
 
 async function longInput(messages) {
@@ -78,11 +86,9 @@ async function listing(files) {
 }
 
 try {
-  // The first turns of a process are slow until its code has been compiled.
-  await session("chain", 3000, [200]);
   const sessions = [];
   for (const history of ["chain", "conversation"])
-    for (const outputBytes of [3000, 64_000]) sessions.push(await session(history, outputBytes, [50, 500]));
+    for (const outputBytes of [20, 3000, 64_000]) sessions.push(await compareTurns(history, outputBytes));
   console.table(sessions);
   await longInput(4000);
   console.table([await longInput(4000), await longInput(40_000)]);

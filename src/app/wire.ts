@@ -1,6 +1,7 @@
 import { Idempotency } from "../access/idempotency.js";
 import { Keys } from "../access/keys.js";
 import { MemoryBudget } from "../access/memory-budget.js";
+import { CutPoints } from "../agent/compaction/cut-points.js";
 import { Approvals } from "../approvals/approvals.js";
 import { ContainerFactory } from "../commands/container-factory.js";
 import { Gate } from "../commands/gate.js";
@@ -134,6 +135,7 @@ export async function wire(
     store,
     memory: new MemoryBudget(settings),
     historyCache: new HistoryCache(),
+    cutPoints: new CutPoints(),
     servers,
     containers,
     gate,

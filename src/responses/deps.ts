@@ -1,6 +1,7 @@
 import type { FetchLike } from "@modelcontextprotocol/client";
 import type { Logger } from "pino";
 import type { MemoryBudget } from "../access/memory-budget.js";
+import type { CutPoints } from "../agent/compaction/cut-points.js";
 import type { Approvals } from "../approvals/approvals.js";
 import type { ContainerFactory } from "../commands/container-factory.js";
 import type { Gate } from "../commands/gate.js";
@@ -24,6 +25,7 @@ export interface ResponseDeps {
   store: Store;
   memory: MemoryBudget;
   historyCache: HistoryCache;
+  cutPoints: CutPoints;
   servers: Servers;
   containers: Containers;
   containerFactory: ContainerFactory;

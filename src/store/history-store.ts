@@ -1,4 +1,5 @@
 import { sql } from "kysely";
+import { LRUCache } from "lru-cache";
 import type { PageQuery } from "../protocol/common.js";
 import type { Item } from "../protocol/items.js";
 import type { ResponseObject } from "../protocol/responses.js";
@@ -32,12 +33,19 @@ type Order = PageQuery["order"];
 
 const SPANS_PER_READ = 200;
 const HEADS_PER_READ = 1000;
+const MAX_CACHED_IDS = 200_000;
 
 const contains = ({ after = -1, before = Infinity }: Span, { position }: Place) =>
   after < position && position < before;
 
 /** Reads the items of a conversation or of a chain of responses, a bounded part at a time. */
 export class HistoryStore {
+  /** Chains, by their last id. A response is not erased while a later one needs it, so a chain never changes. */
+  private readonly chains = new LRUCache<string, string[]>({
+    maxSize: MAX_CACHED_IDS,
+    sizeCalculation: (ids) => Math.max(1, ids.length),
+  });
+
   constructor(private readonly db: Database) {}
 
   /** The history up to the end of a response, with the conversation in which its chain began. */
@@ -139,8 +147,22 @@ export class HistoryStore {
       .where("items.parent_id", "in", parentIds(spans));
   }
 
-  /** The chain is ordered by its links and not by id, because the servers' clocks may differ. */
+  /** A session's next turn adds one link to the chain of the turn before, so it reads only that link. */
   private async chain(lastId: string): Promise<string[]> {
+    const last = await this.db
+      .selectFrom("responses")
+      .select("previous_id")
+      .where("id", "=", lastId)
+      .executeTakeFirst();
+    const previousId = last?.previous_id ?? "";
+    const ids = this.chains.get(previousId)?.concat(lastId) ?? (await this.readChain(lastId));
+    this.chains.delete(previousId);
+    this.chains.set(lastId, ids);
+    return ids;
+  }
+
+  /** The chain is ordered by its links and not by id, because the servers' clocks may differ. */
+  private async readChain(lastId: string): Promise<string[]> {
     const rows = await this.db
       .withRecursive("chain(id, previous_id, depth)", (db) =>
         db

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Context } from "../../src/agent/compaction/context.js";
+import { CutPoints } from "../../src/agent/compaction/cut-points.js";
 import { countMessageTokens } from "../../src/agent/compaction/tokens.js";
 import { textContent, textOf } from "../../src/models/model.js";
 import { compactionSettings } from "../../src/settings/compaction.js";
@@ -41,6 +42,7 @@ async function compacted(messages, pipeline, { window = 1e6, model = summarizer(
     preamble: [said("system", "RULES")],
     tools: [],
     pipeline: compactionSettings.parse(pipeline),
+    cutPoints: new CutPoints(),
     window,
   });
   await context.compact(async () => {}, new AbortController().signal);
@@ -145,5 +147,58 @@ describe("each strategy", () => {
       "result",
     ]);
     expect(outline(await compacted(three(), pipeline, { model: summarizer("") }))).toEqual(outline(three()));
+  });
+});
+
+describe("over a long session", () => {
+  const startsWith = (prompt, start) => start.every((message, index) => message === prompt[index]);
+
+  /** Each turn compacts the whole history afresh, as a response does, and then goes on from that. */
+  async function play({ turns, stepsPerTurn, outputLength, answerLength = 10, window }) {
+    const options = {
+      preamble: [],
+      tools: [],
+      pipeline: compactionSettings.parse(undefined),
+      cutPoints: new CutPoints(),
+      window,
+    };
+    const history = [];
+    let [last, changes] = [[], 0];
+    for (let turn = 0; turn < turns; turn++) {
+      history.push(said("user", `ask ${turn}`));
+      const context = new Context(history, options);
+      for (let step = 0; step <= stepsPerTurn; step++) {
+        await context.compact(async () => {}, new AbortController().signal);
+        const prompt = context.prompt.map((message) => JSON.stringify(message));
+        if (!startsWith(prompt, last)) changes++;
+        last = prompt;
+        const added = step < stepsPerTurn ? stepOf([outputLength]) : [said("assistant", "a".repeat(answerLength))];
+        for (const message of added) context.add(message);
+        history.push(...added);
+      }
+    }
+    return { changesPerStep: changes / (turns * (stepsPerTurn + 1)), last };
+  }
+
+  test.for([
+    ["short turns", { turns: 150, stepsPerTurn: 1, outputLength: 1000, window: 32_000 }],
+    ["long turns", { turns: 12, stepsPerTurn: 20, outputLength: 1000, window: 32_000 }],
+    ["calls too small to digest", { turns: 60, stepsPerTurn: 10, outputLength: 80, window: 32_000 }],
+    ["talk alone", { turns: 200, stepsPerTurn: 0, answerLength: 1000, window: 32_000 }],
+    [
+      "long answers between the calls",
+      { turns: 30, stepsPerTurn: 10, outputLength: 1000, answerLength: 5000, window: 32_000 },
+    ],
+  ])("of %s, most prompts begin with the whole of the one before", async ([, session]) => {
+    const { changesPerStep } = await play(session);
+    expect(changesPerStep).toBeGreaterThan(0);
+    expect(changesPerStep).toBeLessThan(0.2);
+  });
+
+  test("digests never crowd out the newest whole results", async () => {
+    const { last } = await play({ turns: 10, stepsPerTurn: 20, outputLength: 1000, window: 32_000 });
+    const results = last.filter((message) => message.includes('"role":"tool"'));
+    expect(results.slice(-8).filter((result) => result.includes("cut to fit"))).toEqual([]);
+    expect(results[0]).toContain("cut to fit");
   });
 });

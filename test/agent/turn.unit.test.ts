@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { functionTool } from "../../src/agent/client-tools.js";
 import { Context } from "../../src/agent/compaction/context.js";
+import { CutPoints } from "../../src/agent/compaction/cut-points.js";
 import { hostedShellTool, shellResult } from "../../src/agent/shell-tool.js";
 import { runTurn } from "../../src/agent/turn.js";
 import { textOf } from "../../src/models/model.js";
@@ -35,7 +36,14 @@ async function play(steps, { decide = () => undefined, ...changes } = {}) {
 
   const ending = await runTurn({
     model,
-    context: new Context([user("go")], { model, preamble: [], tools: [], pipeline, window: 100_000 }),
+    context: new Context([user("go")], {
+      model,
+      preamble: [],
+      tools: [],
+      pipeline,
+      cutPoints: new CutPoints(),
+      window: 100_000,
+    }),
     firstCalls: [],
     authorize: async (_, { shell: { commands } }) => decide(commands[0]) ?? { type: "run", run: () => run(commands) },
     tools,

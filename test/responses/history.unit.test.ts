@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Context } from "../../src/agent/compaction/context.js";
+import { CutPoints } from "../../src/agent/compaction/cut-points.js";
 import { textOf } from "../../src/models/model.js";
 import { newId } from "../../src/protocol/ids.js";
 import { createResponseRequest } from "../../src/protocol/responses.js";
@@ -27,7 +28,8 @@ async function open({ window = 100_000, mayShorten = true, ...settings } = {}) {
         findWindow: async () => window,
       },
     );
-  const messagesOf = async (request) => toMessages(await load(request), { secret: store.secret });
+  const messagesOf = async (request, cache = sharedCache) =>
+    toMessages(await load(request, "t", cache), { secret: store.secret, cache: cache.turns });
   const keep = (id, previous, input, container_id = null) => addResponse(store, id, previous, input, { container_id });
   return { store, memory, load, messagesOf, keep };
 }
@@ -71,6 +73,19 @@ test("the calls of one step share a message, and each is followed by its result"
   const { messagesOf } = await open();
   const input = [said("user", "go"), call("a"), call("b"), result("b"), result("a"), call("c"), result("c")];
   expect(outline(await messagesOf({ input }))).toEqual(["go", "a+b", "of a", "of b", "c", "of c"]);
+});
+
+test("a result that comes after the user's next message still follows its call", async () => {
+  const { messagesOf } = await open();
+  const input = [said("user", "go"), call("a"), said("user", "hurry"), result("a")];
+  expect(outline(await messagesOf({ input }))).toEqual(["go", "a", "of a", "hurry"]);
+});
+
+test("the next turn reuses the messages of the turns before it", async () => {
+  const { store, messagesOf } = await open();
+  await addConversation(store, "conv", [said("user", "go"), call("a"), result("a")]);
+  const next = () => messagesOf({ conversation: "conv", input: "more" });
+  expect((await next())[2]).toBe((await next())[2]);
 });
 
 test("what the server already holds is not repeated when a client sends it again", async () => {
@@ -131,7 +146,7 @@ describe("of a long history", () => {
 
   async function promptFrom(messages, window) {
     const { compaction: pipeline } = settingsSchema.parse({});
-    const context = new Context(messages, { preamble: [], tools: [], pipeline, window });
+    const context = new Context(messages, { preamble: [], tools: [], pipeline, cutPoints: new CutPoints(), window });
     await context.compact(async () => {}, new AbortController().signal);
     return outline(context.prompt);
   }
@@ -147,7 +162,7 @@ describe("of a long history", () => {
       const prompt = await promptFrom(await messagesOf({ conversation: "conv" }), 30_000);
       expect(memory.bytes).toBeLessThan(300_000);
       expect(prompt).toEqual(await promptFrom(await messagesOf({ input: items }), 30_000));
-      expect(prompt.slice(0, 3)).toEqual(["rules", "ask 0", "c0"]);
+      expect(prompt).toEqual(expect.arrayContaining(["rules", "ask 0", "c50"]));
     },
   );
 
@@ -170,7 +185,7 @@ describe("of a long history", () => {
   });
 
   test("a turn reads the same with the cache as without, whatever is added, deleted or branched off", async () => {
-    const { store, load, keep } = await open({ window: 3000 });
+    const { store, load, messagesOf, keep } = await open({ window: 3000 });
     const sealed = () => compactionItem(store.secret, { tenant: "t", containerId: null, messages: [user("summary")] });
     const additions = {
       short: (number) => turn(number, 10),
@@ -189,8 +204,10 @@ describe("of a long history", () => {
           await store.conversations.append("t", conversation, items);
           responses.push(newId("response"));
           await keep(responses.at(-1), responses.at(dice === 0 ? -3 : -2) ?? null, items);
-          for (const request of [{ conversation }, { previous_response_id: responses.at(-1) }])
+          for (const request of [{ conversation }, { previous_response_id: responses.at(-1) }]) {
             expect(await load(request)).toEqual(await load(request, "t", new HistoryCache()));
+            expect(await messagesOf(request)).toEqual(await messagesOf(request, new HistoryCache()));
+          }
           if (dice === 1) await store.conversations.deleteItem(conversation, items.at(-1).id);
         }
       }),

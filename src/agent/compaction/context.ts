@@ -2,6 +2,7 @@ import { type Message, type Model, type ToolCall, type ToolDefinition, textConte
 import type { CompactionStage } from "../../settings/compaction.js";
 import { sum } from "../../util/sum.js";
 import type { Emit } from "../events.js";
+import type { CutPoints } from "./cut-points.js";
 import { addMessage, countGroupTokens, type Group, toGroups } from "./groups.js";
 import { fitGroup } from "./shrink.js";
 import { runStage, type StageInputs } from "./strategies.js";
@@ -15,6 +16,7 @@ export interface ContextOptions {
   tools: ToolDefinition[];
   /** Empty for no compaction at all. */
   pipeline: CompactionStage[];
+  cutPoints: CutPoints;
   /** Set if the oldest messages have been left out already. */
   hasDropped?: boolean;
   window: number;
@@ -110,11 +112,12 @@ export class Context {
 
   /** Shortens the conversation if it has to. Call it before each model call. */
   async compact(emit: Emit, signal: AbortSignal): Promise<void> {
-    const { model, pipeline, threshold } = this.options;
+    const { model, pipeline, cutPoints, threshold } = this.options;
     const tokensBefore = this.tokens;
     const budget = Math.max(0, this.room - this.fixedTokens);
     const inputs: StageInputs = {
       budget,
+      cutPoints,
       async summarize(groups) {
         // A summary that fails must not fail the turn: the stages after it still make room.
         const summary = await summarizeWith(model, groups, budget, signal).catch(() => signal.throwIfAborted());

@@ -9,6 +9,7 @@ export interface Group {
   tokens: number;
   /** The instructions and the current request, which are never dropped or changed. */
   pinned: boolean;
+  /** Whether the `digest` strategy has shortened it. */
   digested?: boolean;
 }
 

@@ -1,8 +1,10 @@
 import type { ContentPart, Message } from "../../models/model.js";
+import { memoize } from "../../util/memoize.js";
 import { cutJson, cutText } from "../../util/text.js";
 import { createGroup, type Group } from "./groups.js";
 
 const MIN_CUT_LENGTH = 16;
+const DIGEST_LENGTH = 240;
 
 function cutMessage(message: Message, length: number, keepsAttachments: boolean): Message {
   if (message.role === "assistant") {
@@ -28,8 +30,12 @@ function cutMessage(message: Message, length: number, keepsAttachments: boolean)
   return { ...message, content, shellOutput };
 }
 
+const digestMessage = memoize((message: Message) => cutMessage(message, DIGEST_LENGTH, false));
+
+export const digestGroup = ({ kind, messages }: Group): Group => createGroup(kind, messages.map(digestMessage));
+
 /** Returns the group with each of its texts cut to `length` characters. */
-export const cutGroup = (group: Group, length: number, keepsAttachments = false): Group =>
+const cutGroup = (group: Group, length: number, keepsAttachments: boolean): Group =>
   createGroup(
     group.kind,
     group.messages.map((message) => cutMessage(message, length, keepsAttachments)),

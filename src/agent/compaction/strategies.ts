@@ -1,111 +1,77 @@
 import { textContent } from "../../models/model.js";
-import type { CompactionStage, Trigger } from "../../settings/compaction.js";
-import { sum } from "../../util/sum.js";
+import type { CompactionStage } from "../../settings/compaction.js";
+import type { CutPlan, CutPoints } from "./cut-points.js";
+import { Excess } from "./excess.js";
 import { countGroupTokens, createGroup, type Group, SUMMARY_HEADING, turnStarts } from "./groups.js";
-import { cutGroup, fitGroup } from "./shrink.js";
-
-const DIGEST_LENGTH = 240;
-
-/** Stopping well under a token trigger leaves the prompt's start unchanged, and so cached, for some steps. */
-const TOKEN_TARGET = 0.75;
+import { digestGroup, fitGroup } from "./shrink.js";
 
 export interface StageInputs {
   /** The tokens that the groups may take. */
   budget: number;
+  cutPoints: CutPoints;
   /** Resolves with nothing if no summary could be had. */
   summarize(groups: Group[]): Promise<string | undefined>;
 }
 
-/** How far the groups are over each of a trigger's limits. Removing or replacing a group updates it in constant time. */
-class Excess {
-  private readonly over: Record<keyof Trigger, number>;
-  private readonly slack: number;
-
-  constructor(
-    groups: Group[],
-    { messages = Infinity, turns = Infinity, groups: max = Infinity, tokens }: Trigger,
-    budget: number,
-  ) {
-    const tokenLimit = typeof tokens === "string" ? (Number.parseInt(tokens, 10) / 100) * budget : (tokens ?? Infinity);
-    this.over = {
-      messages: sum(groups.map((group) => group.messages.length)) - messages,
-      turns: turnStarts(groups).length - turns,
-      groups: groups.length - max,
-      tokens: countGroupTokens(groups) - tokenLimit,
-    };
-    this.slack = this.over.tokens > 0 ? tokenLimit * (1 - TOKEN_TARGET) : 0;
-  }
-
-  get remains(): boolean {
-    const { messages, turns, groups, tokens } = this.over;
-    return Math.max(messages, turns, groups, tokens + this.slack) > 0;
-  }
-
-  get isOfTurns(): boolean {
-    return this.over.turns > 0;
-  }
-
-  save(tokens: number): void {
-    this.over.tokens -= tokens;
-  }
-
-  remove(groups: Group[], turns = 0): void {
-    this.save(countGroupTokens(groups));
-    this.over.messages -= sum(groups.map((group) => group.messages.length));
-    this.over.groups -= groups.length;
-    this.over.turns -= turns;
-  }
+interface Stage extends StageInputs {
+  keep: number;
+  excess: Excess;
+  chooseCut(plan: CutPlan): Set<Group>;
 }
 
-type Strategy = (groups: Group[], keep: number, excess: Excess, inputs: StageInputs) => Group[] | Promise<Group[]>;
+type Strategy = (groups: Group[], stage: Stage) => Group[] | Promise<Group[]>;
 
 const olderThan = (groups: Group[], keep: number): Group[] => groups.slice(0, -keep).filter(({ pinned }) => !pinned);
 
-const without = (groups: Group[], dropped: Group[]): Group[] => {
-  const gone = new Set(dropped);
-  return groups.filter((group) => !gone.has(group));
+const without = (groups: Group[], dropped: Set<Group>): Group[] => groups.filter((group) => !dropped.has(group));
+
+/**
+ * Cuts old calls and their results down to their ends. Digests do not count towards its limit on tokens, or they would
+ * come to fill it, and leave no room for whole results.
+ */
+const digest: Strategy = (groups, { keep, excess, chooseCut }) => {
+  excess.save(countGroupTokens(groups.filter(({ digested }) => digested)));
+  if (!excess.remains) return groups;
+  const digests = new Map<Group, Group>();
+  for (const group of olderThan(groups, keep)) {
+    const cut = group.kind === "calls" && !group.digested ? digestGroup(group) : group;
+    if (cut.tokens < group.tokens) digests.set(group, { ...cut, digested: true });
+  }
+  const whole = [...digests.keys()];
+  excess.settleFor(countGroupTokens(whole));
+  const chosen = chooseCut({
+    candidates: whole.map((group) => [group]),
+    subtract: (cut) => excess.save(countGroupTokens(cut)),
+  });
+  return groups.map((group) => (chosen.has(group) && digests.get(group)) || group);
 };
 
-/** Cuts old calls and their results down to their ends. */
-const digest: Strategy = (groups, keep, excess) =>
-  groups.map((group, index) => {
-    if (!excess.remains || group.kind !== "calls" || group.digested || index >= groups.length - keep) return group;
-    const cut = cutGroup(group, DIGEST_LENGTH);
-    const smaller = cut.tokens < group.tokens ? cut : group;
-    excess.save(group.tokens - smaller.tokens);
-    return { ...smaller, digested: true };
-  });
-
 /** Drops whole turns. */
-const window: Strategy = (groups, keep, excess) => {
+const window: Strategy = (groups, { keep, excess, chooseCut }) => {
   const starts = turnStarts(groups);
-  const dropped: Group[][] = [];
-  for (let turn = 0; turn < starts.length - keep && excess.remains; turn++) {
-    const whole = groups.slice(starts[turn], starts[turn + 1]).filter(({ pinned }) => !pinned);
-    excess.remove(whole, 1);
-    dropped.push(whole);
-  }
-  return without(groups, dropped.flat());
+  const turns = starts
+    .slice(0, -keep)
+    .map((start, turn) => groups.slice(start, starts[turn + 1]).filter(({ pinned }) => !pinned));
+  return without(groups, chooseCut({ candidates: turns, subtract: (turn) => excess.remove(turn, 1) }));
 };
 
 /**
  * Drops old groups. Calls go first, because the user's requests and the answers matter more than the work in between.
  */
-const truncate: Strategy = async (all, keep, excess, inputs) => {
-  const groups = excess.isOfTurns ? await window(all, 1, excess, inputs) : all;
+const truncate: Strategy = (groups, { keep, excess, chooseCut }) => {
   const old = olderThan(groups, keep);
-  const dropped: Group[] = [];
-  for (const group of [...old.filter(({ kind }) => kind === "calls"), ...old.filter(({ kind }) => kind !== "calls")]) {
+  const candidates = old.filter(({ kind }) => kind === "calls").map((group) => [group]);
+  for (const group of old.filter(({ kind }) => kind !== "calls")) {
+    const last = candidates.at(-1);
     // An answer is dropped together with its question.
-    if (!excess.remains && !(group.kind === "answer" && dropped.at(-1)?.kind === "user")) break;
-    excess.remove([group]);
-    dropped.push(group);
+    if (group.kind === "answer" && last?.at(-1)?.kind === "user") last.push(group);
+    else candidates.push([group]);
   }
-  return without(groups, dropped);
+  return without(groups, chooseCut({ candidates, subtract: (cut) => excess.remove(cut) }));
 };
 
 /** Replaces the old groups with a summary that the model writes. */
-const summarize: Strategy = async (groups, keep, _, { summarize, budget }) => {
+const summarize: Strategy = async (groups, { keep, summarize, budget }) => {
   const old = olderThan(groups, keep);
   // Skip the summary if there is little to summarize, or it would be paid for at every step and save nothing.
   if (countGroupTokens(old.filter(({ kind }) => kind !== "summary")) < countGroupTokens(groups) / 5) return groups;
@@ -114,7 +80,7 @@ const summarize: Strategy = async (groups, keep, _, { summarize, budget }) => {
   const summary = fitGroup(summaryGroup(text), budget / 4);
   if (summary.tokens >= countGroupTokens(old)) return groups;
   const first = groups.findIndex(({ pinned }) => !pinned);
-  return without(groups.with(first, summary), old);
+  return without(groups.with(first, summary), new Set(old));
 };
 
 export const summaryGroup = (text: string): Group =>
@@ -123,11 +89,14 @@ export const summaryGroup = (text: string): Group =>
 const STRATEGIES = { digest, window, truncate, summarize };
 
 /** Runs one stage of a pipeline, if its trigger has fired. */
-export async function runStage(
-  groups: Group[],
-  { strategy, when, keep }: CompactionStage,
-  inputs: StageInputs,
-): Promise<Group[]> {
-  const excess = new Excess(groups, when, inputs.budget);
-  return excess.remains ? STRATEGIES[strategy](groups, keep, excess, inputs) : groups;
+export async function runStage(groups: Group[], stage: CompactionStage, inputs: StageInputs): Promise<Group[]> {
+  const { strategy, when, keep } = stage;
+  // Only dropping whole turns lowers their number.
+  const dropsTurns = strategy === "truncate" && when.turns !== undefined;
+  const kept = dropsTurns
+    ? await runStage(groups, { strategy: "window", when: { turns: when.turns }, keep: 1 }, inputs)
+    : groups;
+  const excess = new Excess(kept, when, inputs.budget);
+  const chooseCut = (plan: CutPlan) => inputs.cutPoints.choose(JSON.stringify(stage), plan, excess);
+  return excess.remains ? STRATEGIES[strategy](kept, { ...inputs, keep, excess, chooseCut }) : kept;
 }

@@ -1,4 +1,5 @@
 import type { Message } from "../../models/model.js";
+import { memoize } from "../../util/memoize.js";
 
 export const TOKENS_PER_MESSAGE = 6;
 export const TOKENS_PER_ATTACHMENT = 1000;
@@ -16,7 +17,7 @@ export function countTextTokens(text: string): number {
   return Math.ceil(tokens);
 }
 
-export function countMessageTokens(message: Message): number {
+export const countMessageTokens = memoize((message: Message): number => {
   let tokens = TOKENS_PER_MESSAGE;
   if (message.role !== "assistant") {
     for (const part of message.content)
@@ -26,4 +27,4 @@ export function countMessageTokens(message: Message): number {
   for (const { text } of message.reasoning) tokens += countTextTokens(text);
   for (const call of message.calls) tokens += countTextTokens(call.name + call.arguments);
   return tokens + countTextTokens(message.text);
-}
+});

@@ -32,7 +32,10 @@ function inStrictOrder(messages: Message[]): Message[] {
     else if (message.role === "tool") {
       const parts = message.content.filter((part) => part.type !== "text");
       const notes = parts.length > 0 ? ["[Images or files of this result follow in the next message.]"] : [];
-      ordered.push({ ...message, content: textContent([textOf(message.content), ...notes].join("\n")) });
+      const isPlain = message.content.length === 1 && parts.length === 0;
+      ordered.push(
+        isPlain ? message : { ...message, content: textContent([textOf(message.content), ...notes].join("\n")) },
+      );
       for (const part of parts) attachments.push(part);
       if (attachments.length > 0 && messages[index + 1]?.role !== "tool") {
         add("user", [...textContent("[From the tool results above]"), ...attachments.splice(0)]);
@@ -61,7 +64,7 @@ function assistantMessage(message: AssistantMessage, stateCodec: ProviderStateCo
     return {
       id: ids.assign(call, carried?.id),
       type: "function",
-      function: { name: call.name, arguments: replayableArguments(call.arguments) },
+      function: { name: call.name, arguments: replayableArguments(call) },
       extra_content: carried?.extra_content,
     };
   });

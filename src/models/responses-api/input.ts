@@ -26,8 +26,7 @@ export function responsesInput(
     const calls = message.calls.map((call) => {
       const call_id = ids.assign(call, stateCodec.unpack(call.carry, callState)?.id);
       const action = call.name === nativeShell ? shellAction.safeParse(parseJson(call.arguments)).data : undefined;
-      if (!action)
-        return { type: "function_call", call_id, name: call.name, arguments: replayableArguments(call.arguments) };
+      if (!action) return { type: "function_call", call_id, name: call.name, arguments: replayableArguments(call) };
       shellActions.set(call.id, action);
       return { type: "shell_call", call_id, action };
     });

@@ -1,7 +1,9 @@
+import { LRUCache } from "lru-cache";
 import type { Item } from "../../protocol/items.js";
 import type { Place } from "../../store/history-store.js";
 import type { HandleRow } from "../../store/tables.js";
 import type { HistorySelection } from "./history-selection.js";
+import { TurnCache } from "./turn-cache.js";
 
 const MAX_BYTES = 32 << 20;
 const MAX_BYTES_EACH = 4 << 20;
@@ -17,26 +19,11 @@ export interface CachedHistory {
 export class HistoryCache {
   /** The handles of cached items. An item's handle never changes. */
   readonly handles = new WeakMap<Item, HandleRow>();
-  /** The least recently used comes first. */
-  private readonly entries = new Map<string, CachedHistory>();
-  private bytes = 0;
-
-  /** Removes an entry and returns it. The turn puts a newer one in its place. */
-  take(key: string): CachedHistory | undefined {
-    const entry = this.entries.get(key);
-    this.entries.delete(key);
-    this.bytes -= entry?.selection.bytes ?? 0;
-    return entry;
-  }
-
-  put(key: string, entry: CachedHistory): void {
-    this.take(key);
-    if (entry.selection.bytes > MAX_BYTES_EACH) return;
-    this.entries.set(key, entry);
-    this.bytes += entry.selection.bytes;
-    for (const oldest of this.entries.keys()) {
-      if (this.bytes <= MAX_BYTES && this.entries.size <= MAX_HISTORIES) return;
-      this.take(oldest);
-    }
-  }
+  readonly turns = new TurnCache();
+  readonly histories = new LRUCache<string, CachedHistory>({
+    max: MAX_HISTORIES,
+    maxSize: MAX_BYTES,
+    maxEntrySize: MAX_BYTES_EACH,
+    sizeCalculation: ({ selection }) => Math.max(1, selection.bytes),
+  });
 }

@@ -18,25 +18,39 @@ import { flattenTools, toolName } from "../tools/declared-tools.js";
 import type { History } from "./history.js";
 import { contentOf, handleIdOf, isFromModel, isResult, type ResultItem } from "./item-kinds.js";
 import { type CallItem, toCall } from "./item-to-call.js";
+import { splitIntoTurns, type TurnCache } from "./turn-cache.js";
 
 export interface ToMessagesOptions {
   /** Opens the `encrypted_content` of reasoning items. */
   secret: string;
+  cache: TurnCache;
   /** It is called for the newest attachment first. `isEarlier` is set if the model has answered since. */
   describeAttachment(part: InputFile | InputImage, isEarlier: boolean): Promise<ContentPart[]>;
 }
 
-/**
- * Turns items into what the model is given. On the wire each call is followed by its result; for the model, the calls
- * that it made in one step belong to one message, and their results follow that.
- */
+/** Turns a history into what the model is given. */
 export async function toMessages(
-  { compacted, recent: items, handles }: History,
+  { compacted, recent, handles }: History,
   options: ToMessagesOptions,
 ): Promise<Message[]> {
-  const attachments = await describeAttachments(items, options);
-  const results = collectResults(items, attachments);
+  const attachments = await describeAttachments(recent, options);
   const messages = [...compacted];
+  for (const items of splitIntoTurns(recent)) {
+    const convert = () => convertTurn(items, handles, attachments, options.secret);
+    // A file is read again for each response, since it can be deleted, and it is too large to keep.
+    const hasAttachments = attachments.size > 0 && items.some((item) => attachmentsOf(item).length > 0);
+    for (const message of hasAttachments ? convert() : options.cache.messagesOf(items, convert)) messages.push(message);
+  }
+  return messages;
+}
+
+/**
+ * On the wire each call is followed by its result. For the model, the calls that it made in one step belong to one
+ * message, and their results follow that.
+ */
+function convertTurn(items: Item[], handles: History["handles"], attachments: Attachments, secret: string): Message[] {
+  const results = collectResults(items, attachments);
+  const messages: Message[] = [];
   let open: { message: AssistantMessage; step: string | undefined; answered: boolean } | undefined;
 
   const assistant = (continues: boolean): AssistantMessage => {
@@ -62,7 +76,7 @@ export async function toMessages(
         break;
       }
       case "reasoning": {
-        const carry = unseal<ProviderState>(options.secret, item.encrypted_content ?? "");
+        const carry = unseal<ProviderState>(secret, item.encrypted_content ?? "");
         assistant(beforeAnyCall).reasoning.push({ text: item.summary.map(({ text }) => text).join("\n\n"), carry });
         break;
       }
@@ -91,15 +105,20 @@ export async function toMessages(
 
 type Attachments = Map<Part, ContentPart[]>;
 
+function attachmentsOf(item: Item): (InputFile | InputImage)[] {
+  const content = contentOf(item);
+  return Array.isArray(content)
+    ? content.filter((part) => part.type === "input_file" || part.type === "input_image")
+    : [];
+}
+
 async function describeAttachments(items: Item[], { describeAttachment }: ToMessagesOptions): Promise<Attachments> {
   const attachments: Attachments = new Map();
   const lastAnswer = items.findLastIndex(isFromModel);
   for (let index = items.length - 1; index >= 0; index--) {
     const item = items[index];
-    const content = (item && contentOf(item)) ?? "";
-    for (const part of typeof content === "string" ? [] : content)
-      if (part.type === "input_file" || part.type === "input_image")
-        attachments.set(part, await describeAttachment(part, index < lastAnswer));
+    for (const part of item ? attachmentsOf(item) : [])
+      attachments.set(part, await describeAttachment(part, index < lastAnswer));
   }
   return attachments;
 }

@@ -38,16 +38,16 @@ export class PastReader {
   private async offerStored(spans: Spans): Promise<void> {
     if (spans.length === 0) return;
     const key = JSON.stringify([this.limits, await this.history.identify(spans)]);
-    const taken = this.cache.take(key);
+    const earlier = this.cache.histories.get(key);
     // Chains that begin alike can branch.
-    const cached = spans.some(({ parentId }) => parentId === taken?.newest.parent_id) ? taken : undefined;
+    const cached = spans.some(({ parentId }) => parentId === earlier?.newest.parent_id) ? earlier : undefined;
     const unread = cached ? spansBeyond(spans, cached.newest, "asc") : spans;
 
     const last = await this.offerAll(this.history.heads(unread, "desc"));
     if (last) await this.offerAll(this.history.pinned(spansBeyond(unread, last, "desc")));
     if (cached) this.selection.offerEarlier(cached.selection);
     const newest = this.newest ?? cached?.newest;
-    if (newest) this.cache.put(key, { selection: this.selection, newest });
+    if (newest) this.cache.histories.set(key, { selection: this.selection, newest });
   }
 
   /** Stops at the item with which the selection becomes full, and resolves with that. */

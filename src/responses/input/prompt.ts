@@ -35,7 +35,7 @@ export const mayCompact = ({ compaction }: Settings, request: CreateResponseRequ
 
 /** The history as the model is given it, before any compaction. */
 export function buildConversation(
-  { store, attachments }: ResponseDeps,
+  { store, attachments, historyCache }: ResponseDeps,
   { tenant, settings }: Caller,
   request: CreateResponseRequest,
   { history, memory, workspace }: PromptSources,
@@ -69,7 +69,7 @@ export function buildConversation(
     return parts;
   }
 
-  return toMessages(history, { secret: store.secret, describeAttachment });
+  return toMessages(history, { secret: store.secret, cache: historyCache.turns, describeAttachment });
 }
 
 export async function buildContext(
@@ -103,6 +103,7 @@ export async function buildContext(
     ],
     tools: tools.map(({ definition }) => definition),
     pipeline: isLiteral || !mayCompact(settings, request) ? [] : settings.compaction,
+    cutPoints: deps.cutPoints,
     hasDropped: history.hasGaps,
     window,
     maxOutputTokens: request.max_output_tokens ?? undefined,

@@ -42,6 +42,7 @@ export function customTool({ name, namespace, description, format }: Declared<"c
       name: flatName({ name, namespace }),
       description: [description, howToCall].filter(Boolean).join("\n\n"),
       parameters: { type: "object", properties: { input }, required: ["input"] },
+      textArgument: "input",
     },
     parse: (argumentsJson) => ({ type: "custom", name, namespace, ...parseArguments(customInput, argumentsJson) }),
   };

@@ -5,6 +5,7 @@ import type {
   FinishReason,
   Message,
   ProviderState,
+  RepairEvent,
   TokenUsage,
   ToolCall,
 } from "../models/model.js";
@@ -63,8 +64,9 @@ export type AgentEvent =
       usage: TokenUsage;
       message: AssistantMessage;
       durationMs: number;
-      warning?: Warning | undefined;
     }
+  | RepairEvent
+  | { type: "warning"; warning: Warning }
   /** Tokens spent on something other than a step. */
   | { type: "usage"; usage: TokenUsage }
   /** `conversation` is there if the client is to hold the result. */

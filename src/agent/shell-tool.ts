@@ -1,7 +1,9 @@
-import { z } from "zod";
+import { isDeepStrictEqual } from "node:util";
 import type { ContainerConfig } from "../containers/config.js";
 import { type ToolDefinition, textContent } from "../models/model.js";
-import { type CommandOutput, shellAction } from "../protocol/exec.js";
+import { COMMAND_KEYS } from "../models/repairs/shell-arguments.js";
+import { errors } from "../protocol/errors.js";
+import { type CommandOutput, type ShellAction, shellAction } from "../protocol/exec.js";
 import type { ToolResult } from "./events.js";
 import { parseArguments, type Tool } from "./tool.js";
 
@@ -17,16 +19,17 @@ const parameters = {
   required: ["commands"],
 };
 
-/** Models often send one command as a bare string, and 0 for an option that they do not mean to set. */
-const optional = z.preprocess((value) => value || null, shellAction.shape.timeout_ms);
-const modelAction = z.object({
-  commands: z.preprocess(
-    (value) => (typeof value === "string" && !/^\s*\[\s*["']/.test(value) ? [value] : value),
-    shellAction.shape.commands,
-  ),
-  timeout_ms: optional,
-  max_output_length: optional,
-});
+const PLACE_KEYS = ["cwd", "workdir", "working_directory", "directory", "dir"];
+
+/** Other shell tools have these arguments. Ignoring one would run something else than the model meant. */
+function parseAction(argumentsJson: string): ShellAction {
+  const { commands, timeout_ms, max_output_length, ...others } = parseArguments(shellAction.loose(), argumentsJson);
+  const place = PLACE_KEYS.find((key) => others[key] && others[key] !== "." && others[key] !== "/mnt/data");
+  if (place) throw errors.invalid(null, `There is no argument '${place}'. Begin the command with cd instead.`);
+  const second = COMMAND_KEYS.find((key) => others[key] && !isDeepStrictEqual([others[key]].flat(), commands));
+  if (second) throw errors.invalid(null, `There is no argument '${second}'. Put every command in 'commands'.`);
+  return { commands, timeout_ms, max_output_length };
+}
 
 const define = (description: string): ToolDefinition => ({ name: SHELL_TOOL, description, parameters, isShell: true });
 
@@ -51,13 +54,13 @@ function describeShell({ shellMode, hostDir }: Pick<ContainerConfig, "shellMode"
 export const hostedShellTool = (containerId: string, config: Pick<ContainerConfig, "shellMode" | "hostDir">): Tool => ({
   hosted: true,
   definition: define(describeShell(config)),
-  parse: (argumentsJson) => ({ type: "shell", shell: parseArguments(modelAction, argumentsJson), containerId }),
+  parse: (argumentsJson) => ({ type: "shell", shell: parseAction(argumentsJson), containerId }),
 });
 
 export const localShellTool = (): Tool => ({
   hosted: false,
   definition: define("Runs shell commands on the user's machine and returns their output and exit codes."),
-  parse: (argumentsJson) => ({ type: "local_shell", shell: parseArguments(modelAction, argumentsJson) }),
+  parse: (argumentsJson) => ({ type: "local_shell", shell: parseAction(argumentsJson) }),
 });
 
 /** Plain text costs fewer tokens than JSON, whose escapes also change what the model would copy from the output. */

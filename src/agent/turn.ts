@@ -8,6 +8,7 @@ import {
   textContent,
 } from "../models/model.js";
 import { ApiError, errors, hasErrorCode } from "../protocol/errors.js";
+import { warnings } from "../protocol/warnings.js";
 import type { Context } from "./compaction/context.js";
 import type { Action, AgentEvent, Emit, HostedAction } from "./events.js";
 import { isHosted } from "./events.js";
@@ -53,7 +54,10 @@ export async function runTurn(turn: Turn): Promise<FinishReason> {
   for (let step = 0; step < turn.maxSteps; step++) {
     const { message, reason } = await takeStep(turn, progress);
     turn.context.add(message);
-    if (message.calls.length === 0) return reason;
+    if (message.calls.length === 0) {
+      if (progress.wastedSteps > 0) await turn.emit({ type: "warning", warning: warnings.nothingRan() });
+      return reason;
+    }
 
     progress.wastedSteps++;
     for (const call of message.calls) await handleCall(turn, progress, call);
@@ -82,7 +86,7 @@ async function askModel(turn: Turn, progress: Progress): Promise<Step> {
   const { maxOutputTokens } = turn.options;
   const request = {
     ...turn.options,
-    maxOutputTokens: maxOutputTokens && maxOutputTokens - progress.outputTokens,
+    maxOutputTokens: maxOutputTokens && Math.min(maxOutputTokens - progress.outputTokens, turn.context.roomForAnswer),
     messages: turn.context.prompt,
     tools: turn.tools.map((tool) => tool.definition),
     toolChoice: chooseTools(turn, progress),
@@ -93,14 +97,26 @@ async function askModel(turn: Turn, progress: Progress): Promise<Step> {
 
   for await (const event of turn.model.step(request, turn.signal)) {
     if (event.type === "finish") {
-      progress.outputTokens += event.usage.output;
-      turn.context.calibrate(event.usage.input);
-      await turn.emit({ ...event, type: "step.end", message, durationMs: Math.round(performance.now() - startedAt) });
-      return { message, reason: event.reason };
+      const { reason, usage, phase } = event;
+      progress.outputTokens += usage.output;
+      const warning = turn.context.checkWindow();
+      if (warning) await turn.emit({ type: "warning", warning });
+      turn.context.calibrate(usage.input);
+      // Blank text is not stored, so the next turn's prompt would differ from this turn's.
+      Object.assign(message, { text: message.text.trim() && message.text }, phase && { phase });
+      await turn.emit({
+        type: "step.end",
+        reason,
+        usage,
+        message,
+        durationMs: Math.round(performance.now() - startedAt),
+      });
+      return { message, reason };
     }
     if (event.type === "call") message.calls.push(event.call);
     else await turn.emit(event);
 
+    if (event.type === "repair") progress.outputTokens += event.usage?.output ?? 0;
     if (event.type === "text") message.text += event.delta;
     if (event.type === "reasoning") thought += event.delta;
     if (event.type === "reasoning.end") {

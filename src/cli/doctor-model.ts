@@ -10,7 +10,9 @@ import {
   textContent,
 } from "../models/model.js";
 import type { ModelRouter } from "../models/router.js";
+import { PARSER_FIX } from "../models/upstream-errors.js";
 import { parseJson } from "../util/json.js";
+import type { Finding } from "./check.js";
 
 const SHELL: ToolDefinition = {
   name: "shell",
@@ -24,7 +26,7 @@ const SHELL: ToolDefinition = {
     required: ["commands"],
   },
 };
-const shellArguments = z.object({ commands: z.union([z.string().min(1), z.array(z.string()).min(1)]) });
+const shellArguments = z.object({ commands: z.array(z.string()).min(1) });
 
 const QUESTION = "Use the shell tool to run `cat /mnt/data/number.txt`, then tell me the number in that file.";
 const MAX_STEPS = 4;
@@ -33,10 +35,23 @@ const MAX_STEPS = 4;
  * hold it.
  */
 const MAX_CHARACTERS = 20_000;
-const SMALL_WINDOW = 8192;
-const CALL_AS_TEXT = /<tool_call|<function|\[TOOL_CALLS\]|<\|python_tag\|>|"commands"\s*:/;
-const PARSER_FIX =
-  "Give vLLM --enable-auto-tool-choice and this model's --tool-call-parser, or llama-server --jinja and a chat template with tools";
+/** An agent's instructions and tools take up to 10,000 tokens, and one command's output several thousand. */
+const MIN_AGENT_WINDOW = 16_384;
+const RAISE_WINDOW = "Raise it on the model server (Ollama: OLLAMA_CONTEXT_LENGTH=32768; llama.cpp: -c 32768)";
+
+/** `configured` is the setting context_window. */
+export async function checkContextWindow(models: ModelRouter, name: string, configured?: number): Promise<Finding> {
+  const served = await models.contextWindow(name);
+  const window = configured ?? served;
+  if (!window) return { warning: `the server does not say how many tokens ${name} can hold. Set context_window` };
+  if (served && served < window)
+    return {
+      warning: `context_window is ${window}, but the server gives ${name} only ${served} tokens. ${RAISE_WINDOW}`,
+    };
+  return window < MIN_AGENT_WINDOW
+    ? { warning: `${window} tokens are too few for an agent, which needs ${MIN_AGENT_WINDOW} or more. ${RAISE_WINDOW}` }
+    : `${window} tokens`;
+}
 
 /** Has the model call a tool and report its result. No command runs: the result is a number that it cannot guess. */
 export async function checkModel(models: ModelRouter, name: string): Promise<string> {
@@ -49,7 +64,7 @@ export async function checkModel(models: ModelRouter, name: string): Promise<str
     if (message.calls.length > 0) {
       messages.push(message, ...message.calls.map((call) => answer(name, call, number)));
     } else if (steps === 0) throw new Error(whyNoCall(name, message.text, reason));
-    else if (message.text.includes(number)) return success(name, await models.contextWindow(name));
+    else if (message.text.includes(number)) return `${name} called the tool and reported its result`;
     else {
       throw new Error(
         `'${name}' called the tool, but its answer ignores the result: ${excerpt(message.text)}. Check that its chat template shows tool results, or choose a stronger model.`,
@@ -71,7 +86,7 @@ async function ask(model: Model, messages: Message[]): Promise<{ message: Assist
     else if (event.type === "reasoning") thought += event.delta;
     else if (event.type === "call") message.calls.push(event.call);
     else if (event.type === "finish") reason = event.reason;
-    else {
+    else if (event.type === "reasoning.end") {
       message.reasoning.push({ text: thought, carry: event.carry });
       thought = "";
     }
@@ -95,21 +110,11 @@ function answer(name: string, call: ToolCall, number: string): Message {
 }
 
 function whyNoCall(name: string, text: string, reason: FinishReason): string {
-  if (CALL_AS_TEXT.test(text))
-    return `'${name}' wrote a tool call that its server took for text: ${excerpt(text)}. ${PARSER_FIX}.`;
   if (reason === "content_filter")
     return `The content filter of '${name}' stopped its answer. Check the filter's settings.`;
   if (reason === "length")
     return `'${name}' went on and on without calling the tool. Give it a larger context, or choose another model.`;
   return `'${name}' answered without calling the tool: ${excerpt(text)}. ${PARSER_FIX}, or choose a model that supports tool calls.`;
-}
-
-function success(name: string, window: number | undefined): string {
-  const line = `${name} called the tool and reported its result`;
-  if (!window) return line;
-  const advice =
-    window < SMALL_WINDOW ? ", which command output soon fills: raise it (for Ollama, OLLAMA_CONTEXT_LENGTH)" : "";
-  return `${line}; its context window is ${window} tokens${advice}`;
 }
 
 const excerpt = (text: string): string => JSON.stringify(text.length > 200 ? `${text.slice(0, 200)}…` : text);

@@ -3,12 +3,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Server, startServer } from "../app/server.js";
 import { checkDatabase } from "../app/store-tasks.js";
+import { LITERAL } from "../models/literal.js";
 import { formatSize } from "../protocol/common.js";
 import { policySettings } from "../settings/policy.js";
 import type { Settings } from "../settings/schema.js";
 import { messageOf } from "../util/errors.js";
 import { check } from "./check.js";
-import { checkModel } from "./doctor-model.js";
+import { checkContextWindow, checkModel } from "./doctor-model.js";
 import { checkSandbox } from "./doctor-sandbox.js";
 
 /** Tries the settings on a throwaway installation, so that a running server and its data are left alone. */
@@ -48,8 +49,11 @@ async function examine(server: Server, settings: Settings): Promise<void> {
   if (hasImage) await checkSandbox(server, settings);
   if (database_url) await check("database", () => checkDatabase(database_url));
 
-  if (model) await check("model", () => checkModel(models, model));
-  else console.log("skip  model: add --model NAME to try a tool call against your model server");
+  if (!model) return console.log("skip  model: add --model NAME to try a tool call against your model server");
+  const works = await check("model", () => checkModel(models, model));
+  // A small window can be why the model failed. An unknown one is not worth a line then.
+  if (model !== LITERAL && (works || (await models.contextWindow(model).catch(() => undefined))))
+    await check("context window", () => checkContextWindow(models, model, settings.context_window));
 }
 
 async function checkPolicy(server: Server, { accept_open_network }: Settings): Promise<string> {

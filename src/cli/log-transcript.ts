@@ -47,6 +47,8 @@ function toEntries(record: TurnRecord): Entry[] {
         said("model", record.text),
         ...(record.calls ?? []).map((call) => call.name !== "shell" && said(`calls ${call.name}`, call.arguments)),
       ];
+    case "repair":
+      return [note(`repair: ${record.name}`), said("model wrote", record.original)];
     case "approval":
       if (record.status === "pending") return [note("approval asked"), ...notRun(record.commands)];
       return [note(record.status, record.by && ` by ${record.by}`, record.reason && `: ${record.reason}`)];

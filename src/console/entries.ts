@@ -94,6 +94,8 @@ function toEntries(event: LiveFeedEvent): Entry[] {
       return note(`Denied: ${event.commands.join("; ")}. ${event.reason}`, true);
     case "network_refusal":
       return note(`The network refused ${event.domain}: ${event.reason}`, true);
+    case "repair":
+      return note(`The repair ${event.name} was applied.`);
     case "compaction":
       return note(`History was compacted from ${event.tokens_before} to ${event.tokens_after} tokens.`);
     case "ending":

@@ -6,12 +6,12 @@ const MAX_REDIRECTS = 5;
 const MAX_BYTES = 50 << 20;
 const TIME_LIMIT_MS = 120_000;
 
-/** Fetches a `file_url`. Each redirect is a new connection, and so is checked afresh. */
-export async function download(send: typeof fetch, fileUrl: string): Promise<Buffer> {
+/** Fetches a URL of a request. Each redirect is a new connection, and so is checked afresh. */
+export async function download(send: typeof fetch, url: string, what = "A 'file_url'"): Promise<Buffer> {
   try {
-    return await follow(send, new URL(fileUrl));
+    return await follow(send, new URL(url));
   } catch (error) {
-    throw errors.invalid("input", `A 'file_url' could not be fetched: ${messageOf(error)}`);
+    throw errors.invalid("input", `${what} could not be fetched: ${messageOf(error)}`);
   }
 }
 

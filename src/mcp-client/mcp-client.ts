@@ -20,41 +20,33 @@ import { guardedFetch, MAX_REPLY_BYTES } from "./guarded-fetch.js";
 /** JSON-RPC's code for a failure that has none of its own. */
 const SERVER_ERROR = -32000;
 
+interface Session {
+  client: Client;
+  transport: StreamableHTTPClientTransport;
+}
+
 /** One response's connection to one MCP server. It does one thing at a time. */
 export class McpClient {
-  private readonly client = new Client(
-    { name: "shellyard", version: VERSION },
-    {
-      versionNegotiation: { mode: "auto" },
-      // Compiling a server's schemas would run its regular expressions in this process.
-      jsonSchemaValidator: {
-        getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
-      },
-    },
-  );
-  private readonly transport: StreamableHTTPClientTransport;
+  private session: Session;
   private readonly mask: (text: string) => string;
   private exchange: AbortController | undefined;
 
   constructor(
     private readonly server: McpTool,
     private readonly settings: Pick<Settings, "mcp_timeout_ms" | "output_length">,
-    outboundFetch: FetchLike,
+    private readonly outboundFetch: FetchLike,
   ) {
-    const tooLarge = new Error(`The MCP server's reply is over the limit of ${formatSize(MAX_REPLY_BYTES)}.`);
     this.mask = credentialMask(server);
-    this.transport = new StreamableHTTPClientTransport(new URL(server.server_url), {
-      fetch: guardedFetch(outboundFetch, () => this.exchange?.abort(tooLarge)),
-      requestInit: { headers: requestHeaders(server) },
-    });
+    this.session = this.createSession();
   }
 
   /** Connects, and resolves with the server's tools. */
   async open(signal: AbortSignal): Promise<ListedTool[]> {
     try {
       const { tools } = await this.inTime(signal, async (options) => {
-        await this.client.connect(this.transport, options);
-        return this.client.listTools(undefined, options);
+        const { client, transport } = this.session;
+        await client.connect(transport, options);
+        return client.listTools(undefined, options);
       });
       return tools.map(({ name, description, inputSchema, annotations }) => ({
         name,
@@ -74,7 +66,7 @@ export class McpClient {
   /** Never rejects: a failure is an outcome, for the model to read. */
   async call(name: string, args: Record<string, unknown>, signal: AbortSignal): Promise<McpOutcome> {
     try {
-      const result = await this.inTime(signal, (options) => this.client.callTool({ name, arguments: args }, options));
+      const result = await this.inTime(signal, (options) => this.callTool(name, args, options));
       const text = this.fit(textOf(result));
       if (!result.isError) return { output: text, error: null };
       return { output: null, error: { type: "mcp_tool_execution_error", content: [{ type: "text", text }] } };
@@ -84,8 +76,46 @@ export class McpClient {
   }
 
   async close(): Promise<void> {
-    await waitAtMost(this.transport.terminateSession().catch(() => {}));
-    await Promise.allSettled([this.client.close(), this.transport.close()]);
+    await waitAtMost(this.session.transport.terminateSession().catch(() => {}));
+    await disconnect(this.session);
+  }
+
+  private createSession(): Session {
+    const tooLarge = new Error(`The MCP server's reply is over the limit of ${formatSize(MAX_REPLY_BYTES)}.`);
+    const client = new Client(
+      { name: "shellyard", version: VERSION },
+      {
+        versionNegotiation: { mode: "auto" },
+        // Compiling a server's schemas would run its regular expressions in this process.
+        jsonSchemaValidator: {
+          getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
+        },
+      },
+    );
+    const transport = new StreamableHTTPClientTransport(new URL(this.server.server_url), {
+      fetch: guardedFetch(this.outboundFetch, () => this.exchange?.abort(tooLarge)),
+      requestInit: { headers: requestHeaders(this.server) },
+    });
+    return { client, transport };
+  }
+
+  /** A server answers 404, and runs nothing, for a session that has expired. The call is then made in a new one. */
+  private async callTool(
+    name: string,
+    args: Record<string, unknown>,
+    options: RequestOptions,
+  ): Promise<CallToolResult> {
+    const { session } = this;
+    try {
+      return await session.client.callTool({ name, arguments: args }, options);
+    } catch (error) {
+      if (statusOf(error) !== 404 || !session.transport.sessionId) throw error;
+    }
+    const fresh = this.createSession();
+    await fresh.client.connect(fresh.transport, options);
+    this.session = fresh;
+    await disconnect(session);
+    return fresh.client.callTool({ name, arguments: args }, options);
   }
 
   private async inTime<Result>(outer: AbortSignal, work: (options: RequestOptions) => Promise<Result>) {
@@ -104,13 +134,12 @@ export class McpClient {
   }
 
   private describe(error: unknown): { type: "http_error" | "mcp_protocol_error"; code: number; message: string } {
-    const causes = listCauses(error);
     // An error page is left out, since some repeat the request's headers.
-    const status = causes.find((cause) => cause instanceof SdkHttpError)?.data.status;
+    const status = statusOf(error);
     if (status)
       return { type: "http_error", code: status, message: `The MCP server answered ${status}.${hint(status)}` };
     const code = error instanceof ProtocolError ? error.code : SERVER_ERROR;
-    return { type: "mcp_protocol_error", code, message: this.fit(messageOf(causes.at(-1) ?? error)) };
+    return { type: "mcp_protocol_error", code, message: this.fit(messageOf(listCauses(error).at(-1) ?? error)) };
   }
 
   private fit(text: string): string {
@@ -125,6 +154,11 @@ export class McpClient {
 /** Lists an error and its causes. The last says what went wrong, since `fetch` and the SDK each wrap it. */
 const listCauses = (error: unknown): Error[] =>
   error instanceof Error ? [...(error.message ? [error] : []), ...listCauses(error.cause)] : [];
+
+const statusOf = (error: unknown): number | undefined =>
+  listCauses(error).find((cause) => cause instanceof SdkHttpError)?.data.status;
+
+const disconnect = ({ client, transport }: Session) => Promise.allSettled([client.close(), transport.close()]);
 
 function hint(status: number): string {
   if (status === 401 || status === 403) return " Check the tool's 'authorization' and 'headers'.";

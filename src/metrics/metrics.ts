@@ -1,6 +1,7 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import type { Outcome } from "../channel/messages.js";
 import type { Containers } from "../containers/containers.js";
+import { REPAIRS } from "../models/repairs/repair.js";
 import type { ErrorCode } from "../protocol/error-codes.js";
 import type { ApiError } from "../protocol/errors.js";
 import type { Pool } from "../sandbox/pool.js";
@@ -47,6 +48,12 @@ export class Metrics {
     "cancelled",
   ]);
   private readonly tokens = this.counter("tokens", "Tokens of model steps", "direction", ["input", "output"]);
+  private readonly repairs = this.counter(
+    "model_repairs",
+    "Repairs of a model's answer or of a request to it",
+    "repair",
+    REPAIRS,
+  );
   private readonly refusals = this.counter(
     "refusals",
     "Requests, commands and connections that were refused",
@@ -109,11 +116,12 @@ export class Metrics {
     else if (event.type === "approval") this.approvals.inc({ status: event.status });
     else if (event.type === "denial") this.refusals.inc({ reason: "policy" });
     else if (event.type === "network_refusal") this.refusals.inc({ reason: "network" });
-    else if (event.type === "model_step") {
-      this.steps.observe(event.duration_ms / 1000);
-      for (const direction of ["input", "output"] as const)
-        this.tokens.inc({ direction }, Math.max(0, event.usage[direction]));
-    }
+    else if (event.type === "repair") this.repairs.inc({ repair: event.name });
+    else if (event.type === "model_step") this.steps.observe(event.duration_ms / 1000);
+
+    if (!("usage" in event) || !event.usage) return;
+    for (const direction of ["input", "output"] as const)
+      this.tokens.inc({ direction }, Math.max(0, event.usage[direction]));
   }
 
   private histogram(name: string, help: string, labelNames: string[]): Histogram {
@@ -127,7 +135,7 @@ export class Metrics {
   }
 
   /** Each value starts at 0, or a rate would miss its first event. */
-  private counter(name: string, help: string, label: string, values: string[]): Counter {
+  private counter(name: string, help: string, label: string, values: readonly string[]): Counter {
     const counter = new Counter({
       name: `shellyard_${name}_total`,
       help,

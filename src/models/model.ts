@@ -1,6 +1,7 @@
 import type { Reservation } from "../access/memory-budget.js";
 import type { CommandOutput } from "../protocol/exec.js";
 import type { Warning } from "../protocol/warnings.js";
+import type { Repair } from "./repairs/repair.js";
 
 /** The interface between the turn loop and whatever answers it. */
 export interface Model {
@@ -42,6 +43,8 @@ export interface AssistantMessage {
   text: string;
   reasoning: Reasoning[];
   calls: ToolCall[];
+  /** OpenAI's mark of whether the text is commentary or the final answer. Its models do worse without it. */
+  phase?: string | undefined;
 }
 
 export interface ToolMessage {
@@ -61,6 +64,8 @@ export interface ToolDefinition {
   strict?: boolean | undefined;
   /** Marks Shellyard's own shell function, which an adapter may swap for a model's native shell tool. */
   isShell?: boolean;
+  /** For a tool that takes plain text, the argument that holds it. */
+  textArgument?: string;
 }
 
 export type ToolChoice = "auto" | "none" | "required" | { name: string };
@@ -88,6 +93,11 @@ export interface ModelOptions {
   verbosity?: string | undefined;
   reasoningEffort?: string | undefined;
   reasoningSummary?: string | undefined;
+  promptCacheKey?: string | undefined;
+  /** Set if nobody reads the answer before it is whole. */
+  readsWhole?: boolean | undefined;
+  /** Resolves with an image as a data URL, for a server that fetches no addresses. */
+  fetchImage?: ((url: string) => Promise<string>) | undefined;
   /** Is charged for the answer as it arrives. */
   memory?: Reservation | undefined;
 }
@@ -96,6 +106,8 @@ export interface ModelRequest extends ModelOptions {
   messages: Message[];
   tools: ToolDefinition[];
   toolChoice: ToolChoice;
+  /** Set if the answer is to be JSON, although there is no `format`. */
+  expectsJson?: boolean;
 }
 
 export interface TokenUsage {
@@ -108,6 +120,16 @@ export interface TokenUsage {
 
 export type FinishReason = "stop" | "length" | "content_filter";
 
+export interface RepairEvent {
+  type: "repair";
+  repair: Repair;
+  callId?: string;
+  /** What the model wrote. */
+  original?: string;
+  /** The tokens of an answer that was thrown away. */
+  usage?: TokenUsage;
+}
+
 export type ModelEvent =
   | { type: "text"; delta: string }
   | { type: "reasoning"; delta: string }
@@ -115,7 +137,16 @@ export type ModelEvent =
   | { type: "reasoning.end"; carry?: ProviderState | undefined }
   /** A whole call. One that was cut off by `length` is never reported. */
   | { type: "call"; call: ToolCall }
-  | { type: "finish"; reason: FinishReason; usage: TokenUsage; warning?: Warning | undefined };
+  | RepairEvent
+  | { type: "warning"; warning: Warning }
+  | {
+      type: "finish";
+      reason: FinishReason;
+      usage: TokenUsage;
+      /** Set if the server says that the model made calls, whether or not it has sent any. */
+      announcedCalls?: boolean;
+      phase?: string | undefined;
+    };
 
 export const textContent = (text: string): ContentPart[] => [{ type: "text", text }];
 

@@ -10,15 +10,19 @@ const MAX_WAIT_MS = 60_000;
 const backOffMs = (attempt: number) =>
   Math.min(FIRST_WAIT_MS * 2 ** attempt, MAX_BACK_OFF_MS) * (1 - Math.random() / 4);
 
-/** Repeats a step only while the caller has seen nothing of it, so no text or call is ever given twice. */
+/**
+ * Repeats a step only while the caller has seen no text or call of it, so none is ever given twice. Reasoning does not
+ * count: Ollama breaks a stream off after the reasoning if it cannot parse the call that follows.
+ */
 export function withRetries(model: Model, retries: number): Model {
   return {
     async *step(request, signal) {
       for (let attempt = 0; ; attempt++) {
-        let begun = false;
+        let [begun, hasReasoned] = [false, false];
         try {
           for await (const event of model.step(request, signal)) {
-            begun = true;
+            begun ||= event.type === "call" || (event.type === "text" && event.delta.trim() !== "");
+            hasReasoned ||= event.type === "reasoning";
             yield event;
           }
           return;
@@ -26,6 +30,7 @@ export function withRetries(model: Model, retries: number): Model {
           if (begun || attempt >= retries || !(error instanceof UpstreamError && error.transient)) throw error;
           const waitMs = error.waitMs ?? backOffMs(attempt);
           if (waitMs > MAX_WAIT_MS) throw error;
+          if (hasReasoned) yield* [{ type: "reasoning.end" }, { type: "repair", repair: "step_cut_off" }];
           await sleep(waitMs, undefined, { signal }).catch(() => Promise.reject(abortError(signal)));
         }
       }

@@ -1,12 +1,13 @@
+import { LRUCache } from "lru-cache";
 import { randomHex } from "../protocol/ids.js";
 import type { Settings } from "../settings/schema.js";
-import { chatModel } from "./chat-api/chat-model.js";
+import { chatAdapter } from "./chat-api/chat-adapter.js";
 import { cachedContextWindow } from "./context-window.js";
 import { LITERAL, literalModel } from "./literal.js";
 import type { Model } from "./model.js";
 import { type ListedModel, listModels } from "./model-list.js";
-import { responsesModel } from "./responses-api/responses-model.js";
-import { withRetries } from "./retries.js";
+import { withRepairs } from "./repairs/with-repairs.js";
+import { responsesAdapter } from "./responses-api/responses-adapter.js";
 import { createUpstreams, findRoute, type Route } from "./routes.js";
 import type { Upstream } from "./upstream.js";
 import { upstreamErrors } from "./upstream-errors.js";
@@ -25,7 +26,7 @@ export class ModelRouter {
   readonly senderId = randomHex(24);
   private readonly upstreams: Upstream[];
   private readonly retries: number;
-  private readonly kept = new Map<string, Routed>();
+  private readonly kept = new LRUCache<string, Routed>({ max: MAX_KEPT });
 
   /** Throws a `SettingsError` where an upstream cannot be used as configured. */
   constructor(settings: Settings, env: NodeJS.ProcessEnv = process.env) {
@@ -63,9 +64,11 @@ export class ModelRouter {
     const known = this.kept.get(name);
     if (known) return known;
     const route = this.route(name);
-    const adapter = route.upstream.settings.api === "chat" ? chatModel(route) : responsesModel(route);
-    const routed = { model: withRetries(adapter, this.retries), contextWindow: cachedContextWindow(route) };
-    if (this.kept.size >= MAX_KEPT) this.kept.clear();
+    const adapter = route.upstream.settings.api === "chat" ? chatAdapter(route) : responsesAdapter(route);
+    const routed = {
+      model: withRepairs(adapter, route.upstream.label, this.retries),
+      contextWindow: cachedContextWindow(route),
+    };
     this.kept.set(name, routed);
     return routed;
   }

@@ -20,15 +20,21 @@ export class UpstreamError extends ApiError {
   waitMs: number | undefined;
   /** The upstream's own words, with secrets removed. */
   upstreamMessage = "";
+  /** Set if the cause is none of those that are known here. A changed request may then succeed. */
+  isUnexplained = false;
 }
 
 const transient = (error: UpstreamError) => Object.assign(error, { transient: true });
+const unexplained = (error: UpstreamError) => Object.assign(error, { isUnexplained: true });
 const server = ({ url, proxySetting }: UpstreamLabel) =>
   `The model server at ${url}${proxySetting ? ", or its proxy," : ""}`;
 const urlFix = ({ url, urlSetting }: UpstreamLabel) =>
   /\/v1$/.test(url)
     ? `Check ${urlSetting}.`
     : `Check ${urlSetting}, which usually ends in /v1: ${url.replace(/\/v1\/.*$/, "")}/v1.`;
+
+export const PARSER_FIX =
+  "Give vLLM --enable-auto-tool-choice and this model's --tool-call-parser, or llama-server --jinja and a chat template with tools";
 
 export const upstreamErrors = {
   noUpstream: (model: string) =>
@@ -84,6 +90,12 @@ export const upstreamErrors = {
         `${server(label)} stopped in the middle of its answer. Its log may say why.`,
       ),
     ),
+  callNotParsed: (label: UpstreamLabel, attempts: number) =>
+    new UpstreamError(
+      502,
+      "tool_call_not_parsed",
+      `${server(label)} delivered no tool call, although the model tried to make one ${attempts} times, so nothing was run. ${PARSER_FIX}. With Ollama or LM Studio, choose a model that is marked for tools.`,
+    ),
   unreadable: (label: UpstreamLabel, what: string) =>
     new UpstreamError(
       502,
@@ -103,8 +115,18 @@ export const abortError = (signal: AbortSignal): ApiError =>
   signal.reason instanceof ApiError ? signal.reason : errors.cancelled();
 
 const RATE_LIMIT = /rate.?limit|too many requests|tokens per (min|day)|quota|throttl|resource.exhausted/i;
-const OVERFLOW =
-  /context_length_exceeded|exceed_context_size|exceeds? the (available )?context|maximum (context|model) length|prompt (is )?too long|input token count.*exceeds the maximum|context (length|size|window) (is only|(has been )?exceeded)/i;
+const OVERFLOW = [
+  /context_(length|window)_exceeded|exceed_context_size|ContextWindowExceeded|max_prompt_tokens|prompt_too_long/i,
+  /(exceed\w*|longer than|greater than|larger than|more than|overflow\w*|not fit in)\b.{0,60}\b(context|max_model_len|max_seq_len|n_ctx|(token|length) limit|max\w* (\w+ ){0,3}(tokens|length))/i,
+  /maximum (context|model|prompt|input|sequence) length|(prompt|input|messages?|conversation|history) (length )?(is |are |was )?too (long|large)/i,
+  /(context|token) (length|size|window|limit) (is only|of only|(has been |was |is )?(exceed|reached|full|too small))|context (overflow|is full)/i,
+  /(input|prompt) (token count|tokens|length).{0,40}exceed|too many (input )?tokens|too large for model|reduce the length of the (messages|prompt|input)/i,
+  /`inputs` (tokens \+|must have less)|range of input length|token count .{0,30}limit|上下文|输入.{0,6}(过长|超)/i,
+];
+/** Groq answers a call that it cannot parse with a 400. Another try usually gives a sound one. */
+const UNPARSED_CALL =
+  /tool_use_failed|output_parse_failed|failed to call a function|(error parsing|failed to parse) tool call/i;
+const FIELD_TOO_LONG = /string_above_max_length|string too long|array too long|description/i;
 const UNKNOWN_MODEL =
   /model_?not_?found|DeploymentNotFound|\bmodels?\b.*(not found|not exist)|(unknown|invalid|not a valid|no such) model/i;
 const TOOL_FIXES: [sign: RegExp, fix: string][] = [
@@ -114,7 +136,7 @@ const TOOL_FIXES: [sign: RegExp, fix: string][] = [
   ],
   [/--jinja/, "Start llama-server with --jinja."],
   [
-    /not support (tool|function)|support tool use|(tools?|(tool|function) (use|calling)) (is|are) not (supported|enabled)/i,
+    /not support (tool(?![_ ]choice)|function)|support tool use|(tools?|(tool|function) (use|calling)) (is|are) not (supported|enabled)/i,
     "Choose a model that supports tool calls.",
   ],
 ];
@@ -147,7 +169,9 @@ export function explain(label: UpstreamLabel, path: string, errorBody: UpstreamE
   if (status === 429 || RATE_LIMIT.test(words)) {
     return transient(error(429, "rate_limit_exceeded", "is limiting the rate of requests. Retry later."));
   }
-  if (OVERFLOW.test(words)) {
+  if (UNPARSED_CALL.test(words))
+    return transient(error(502, "tool_call_not_parsed", "could not parse the model's tool call."));
+  if (OVERFLOW.some((sign) => sign.test(words)) && !FIELD_TOO_LONG.test(words)) {
     const text = "cannot fit the input in the model's context window. Shorten it, or give the model a larger context.";
     return error(400, "context_length_exceeded", text, "input");
   }
@@ -164,6 +188,6 @@ export function explain(label: UpstreamLabel, path: string, errorBody: UpstreamE
     return error(502, "upstream_not_found", `has no route ${path}. ${urlFix(label)}${apiFix}`);
   }
   const isRefusal = status ? status < 500 && status !== 408 && status !== 409 : /^invalid/.test(code ?? "");
-  if (isRefusal) return error(400, relayedCode(code ?? "upstream_refused"), "refused the request.", param);
-  return transient(error(502, "upstream_error", status ? `failed with status ${status}.` : "failed."));
+  if (isRefusal) return unexplained(error(400, relayedCode(code ?? "upstream_refused"), "refused the request.", param));
+  return unexplained(transient(error(502, "upstream_error", status ? `failed with status ${status}.` : "failed.")));
 }

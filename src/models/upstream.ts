@@ -120,10 +120,10 @@ export class Upstream {
       : upstreamErrors.cutOff(this.label);
   }
 
-  /** Makes a quick, optional lookup, and resolves with nothing if it fails. `path` is relative to the base URL. */
-  async lookUp(path: string, body?: object): Promise<unknown> {
+  /** Makes an optional lookup, and resolves with nothing if it fails. `path` is relative to the base URL. */
+  async lookUp(path: string, body?: object, timeoutMs = LOOKUP_MS): Promise<unknown> {
     const url = new URL(path, `${this.label.url}/`).href;
-    const signal = AbortSignal.timeout(LOOKUP_MS);
+    const signal = AbortSignal.timeout(timeoutMs);
     const asking = body ? this.client.post(url, { body, signal }) : this.client.get(url, { signal });
     const reading = asking.asResponse().then((reply) => readText(this.limitReply().read(reply)));
     return reading.then(parseJson, () => undefined);

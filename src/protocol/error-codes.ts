@@ -53,6 +53,7 @@ export type ErrorCode =
   | "content_filter"
   | "tools_not_supported"
   | "invalid_tool_calls"
+  | "tool_call_not_parsed"
   | "empty_summary"
   | "upstream_unreachable"
   | "upstream_timeout"

@@ -71,6 +71,7 @@ const message = z.object({
   status,
   role: z.enum(["user", "assistant", "system", "developer"]),
   content,
+  phase: z.string().nullish().catch(undefined),
 });
 
 const reasoning = z.object({

@@ -41,6 +41,20 @@ export const warnings = {
     message: `The model server ended an answer with the reason '${reason}', which Shellyard does not know. Check whether the answer is whole.`,
   }),
 
+  parameterLeftOut: (parameter: string): Warning => ({
+    code: "parameter_left_out",
+    message: `The model server refuses '${parameter}' with this value, so the model was asked without it. Remove it, or choose a model that supports it.`,
+  }),
+  nothingRan: (): Warning => ({
+    code: "nothing_ran",
+    message:
+      "The model's last tool call was unusable and did not run, and the model then answered without another. Do not rely on what the answer says about that call. The turn log shows it.",
+  }),
+  promptOverWindow: (window: number): Warning => ({
+    code: "prompt_over_window",
+    message: `The prompt seems to be longer than the model's context window of ${window} tokens, so the model server may have dropped a part of it. Raise the window (Ollama: OLLAMA_CONTEXT_LENGTH), or send less.`,
+  }),
+
   dataDirIsCopy: (dataDir: string): Warning => ({
     code: "data_dir_is_copy",
     message: `${dataDir} is a copy of another data folder, so it is now an installation of its own. The containers that were running belong to the original, and are expired here. To move a folder with its containers, stop its server first.`,

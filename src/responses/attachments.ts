@@ -1,5 +1,6 @@
 import { unescape as percentDecode } from "node:querystring";
 import type { Logger } from "pino";
+import type { Reservation } from "../access/memory-budget.js";
 import type { ContainerFiles } from "../containers/files/container-files.js";
 import { type ContainerInputs, fileTag } from "../containers/files/container-inputs.js";
 import type { RunningContainer } from "../containers/running-container.js";
@@ -9,6 +10,7 @@ import type { FileCitation, InputFile, InputImage } from "../protocol/items.js";
 import { inMemory } from "../uploads/content.js";
 import type { Files } from "../uploads/files.js";
 import { sha256 } from "../util/seal.js";
+import { historyTooLarge } from "./input/history-selection.js";
 import { asImageUrl, asPromptParts, readFileData } from "./input/inline-content.js";
 import { citeFiles } from "./output/citations.js";
 
@@ -56,6 +58,26 @@ export class Attachments {
     const fetchFile = async () => inMemory(name, await download(outboundFetch, url));
     if (!container) return asPromptParts(await fetchFile());
     return savedAt(await inputs.attachOnce(container, fileTag(name, sha256(url)), fetchFile, container.ended));
+  }
+
+  /** Returns a function that fetches each image once, for one response. */
+  imageFetcher(memory: Reservation, maxBytes: number): (url: string) => Promise<string> {
+    const fetched = new Map<string, Promise<string>>();
+    let bytes = 0;
+    const fetchImage = async (url: string) => {
+      if (bytes > maxBytes) throw historyTooLarge(maxBytes);
+      const image = await asImageUrl(
+        inMemory("image_url", await download(this.deps.outboundFetch, url, "An 'image_url'")),
+      );
+      bytes += image.length;
+      await memory.add(image.length);
+      return image;
+    };
+    return (url) => {
+      const image = fetched.get(url) ?? fetchImage(url);
+      fetched.set(url, image);
+      return image;
+    };
   }
 
   /** Never rejects: an answer without its citations is better than none. */

@@ -28,7 +28,7 @@ export async function compact(
   const { store, models, windows, turnLog } = deps;
   const { tenant } = caller;
   const model = models.resolve(request.model);
-  const findWindow = () => windows.tokensFor(request.model, signal);
+  const findWindow = async () => (await windows.find(request.model, signal)).window;
   const origin = await findOrigin(store, tenant, request);
   const loaded = await loadHistory(deps, caller, request, { memory, findWindow, mayShorten: true, origin });
   const said = await readUserMessages(store.history, origin.spans, caller.settings.max_history_size, memory);

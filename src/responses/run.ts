@@ -4,6 +4,7 @@ import type { Caller } from "../access/caller.js";
 import type { Reservation } from "../access/memory-budget.js";
 import { runTurn } from "../agent/turn.js";
 import type { FinishReason } from "../models/model.js";
+import { repairCall } from "../models/repairs/damaged-calls.js";
 import { ApiError, toApiError } from "../protocol/errors.js";
 import type { CreateResponseRequest, ResponseObject } from "../protocol/responses.js";
 import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
@@ -118,7 +119,8 @@ export class Run {
       memory,
       origin: options.origin,
       mayShorten: mayCompact(settings, request),
-      findWindow: async () => (options.keepsWholePast ? Infinity : deps.windows.tokensFor(request.model, signal)),
+      findWindow: async () =>
+        options.keepsWholePast ? Infinity : (await deps.windows.find(request.model, signal)).window,
     });
     await yieldIfLong(loaded);
     const declared = declaredTools(request, loaded.items);
@@ -210,16 +212,22 @@ export class Run {
       await writer.begin(options.resume?.sequence);
       if (options.generate === false) return "stop";
       for (const list of plan.toolLists) await writer.addWhole(list);
+      const definitions = plan.turn.tools.map(({ definition }) => definition);
       return runTurn({
         ...plan.turn,
-        options: { ...modelOptions(request), memory: this.memory },
-        firstCalls: earlierApprovals.map(approvedCall),
+        options: {
+          ...modelOptions(request),
+          readsWhole: !options.sink && !request.background,
+          fetchImage: deps.attachments.imageFetcher(this.memory, caller.settings.max_history_size),
+          memory: this.memory,
+        },
+        // An approval that an older release stored holds the call as the model wrote it.
+        firstCalls: earlierApprovals.map((row) => repairCall(approvedCall(row), definitions).call),
         authorize: (call, action) => calls.authorize(call, action),
         maxSteps: caller.settings.max_steps,
         maxToolCalls: request.max_tool_calls ?? Infinity,
         emit(event) {
           logger.event(event);
-          if (event.type === "step.end" && event.warning) deps.logWarning(event.warning, { response: response.id });
           return writer.handle(event);
         },
         signal,
@@ -259,6 +267,7 @@ export class Run {
       secret: deps.store.secret,
       maxBytes: this.caller.settings.max_response_size,
       signal,
+      onWarning: (warning) => deps.logWarning(warning, { response: options.id }),
       cite: async (text) =>
         container && !signal.aborted ? deps.attachments.cite(container, text, this.uncitedFigures.splice(0)) : [],
     });

@@ -44,6 +44,14 @@ export type TurnEvent =
       reasoning?: string;
       calls?: { id: string; name: string; arguments: string }[];
     }
+  /** `original` is what the model wrote, and `usage` is for an answer that was thrown away. */
+  | {
+      type: "repair";
+      name: string;
+      call?: string | undefined;
+      original?: string | undefined;
+      usage?: { input: number; output: number } | undefined;
+    }
   | { type: "approval"; id: string; status: string; commands: string[]; by?: string | null; reason?: string | null }
   | ({ type: "denial"; reason: string } & Pick<CommandDetails, "call" | "via" | "commands" | "env">)
   | ({ type: "command" } & CommandDetails)

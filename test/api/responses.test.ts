@@ -179,7 +179,7 @@ test("openai 6 gets the shell events unwrapped if it asks", async () => {
 describe("a model that calls badly", () => {
   test.for([
     [{ name: "shell", arguments: '{"commands": ["ls"' }, /not valid JSON/],
-    [{ name: "shell", arguments: { cmd: "ls" } }, /Missing required parameter: 'commands'/],
+    [{ name: "shell", arguments: { path: "." } }, /Missing required parameter: 'commands'/],
     [{ name: "shell", arguments: { commands: ["ls"], timeout_ms: 1e9 } }, /timeout_ms.*3600000/],
     [{ name: "bash", arguments: {} }, /no tool named 'bash'.*shell/],
   ])("is told what is wrong with %j, and can correct it", async ([call, complaint]) => {

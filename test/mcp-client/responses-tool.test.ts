@@ -60,6 +60,15 @@ test.each(["/mcp", "/older"])("a tool at %s is listed and called, with OpenAI's 
   );
 });
 
+test("a session that has expired is opened again, and the call runs once", async () => {
+  upstream.respondWith(() => {
+    seen.sessions.clear();
+    return upstream.requests.length < 3 ? { calls: [call("add", { text: "milk" })] } : { text: "Done" };
+  });
+  await responses.create(request([unasked({ server_url: notes.urlOf("/sessions") })]));
+  expect(resultsRead()).toEqual(["note 1", "note 2"]);
+});
+
 test("replayed items give the model the same history, and run nothing", async () => {
   script(call("add", { text: "a" }), call("fail"));
   const first = await responses.create(request([unasked()], { store: false }));

@@ -1,9 +1,10 @@
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { toNodeHandler } from "@modelcontextprotocol/node";
+import { NodeStreamableHTTPServerTransport, toNodeHandler } from "@modelcontextprotocol/node";
 import { createMcpHandler, legacyStatelessFallback, McpServer } from "@modelcontextprotocol/server";
 import { onTestFinished } from "vitest";
 import { z } from "zod";
@@ -56,9 +57,12 @@ export const everythingIn = (dataDir) =>
     .map((path) => readFileSync(path, "latin1"))
     .join("");
 
-/** An MCP server on loopback: `/mcp` speaks every revision, `/older` only the older ones, and the rest misbehave. */
+/**
+ * An MCP server on loopback. `/mcp` speaks every revision, `/older` only the older ones, `/sessions` those with sessions,
+ * and the rest misbehave.
+ */
 export async function startNotesServer() {
-  const seen = { notes: [], requests: [], hanging: 0 };
+  const seen = { notes: [], requests: [], hanging: 0, sessions: new Map() };
   const said = (text) => ({ content: [{ type: "text", text }] });
   const notesServer = ({ requestInfo }) => {
     const server = new McpServer({ name: "notes", version: "1" });
@@ -80,7 +84,18 @@ export async function startNotesServer() {
     });
     return server;
   };
+  const inSession = async (request, response) => {
+    const id = request.headers["mcp-session-id"];
+    if (id) return seen.sessions.get(id)?.handleRequest(request, response) ?? response.writeHead(404).end();
+    const transport = new NodeStreamableHTTPServerTransport({
+      sessionIdGenerator: randomUUID,
+      onsessioninitialized: (newId) => void seen.sessions.set(newId, transport),
+    });
+    await notesServer({}).connect(transport);
+    await transport.handleRequest(request, response);
+  };
   const routes = {
+    "/sessions": inSession,
     "/mcp": toNodeHandler(createMcpHandler(notesServer)),
     "/older": toNodeHandler({ fetch: legacyStatelessFallback(notesServer) }),
     "/moved": (_, response) => response.writeHead(307, { location: "/mcp" }).end(),

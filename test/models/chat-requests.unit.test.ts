@@ -31,12 +31,13 @@ test("sends nothing that the client did not set", async () => {
 });
 
 test("translates the options", async () => {
-  upstream.script({});
+  upstream.script({}, {});
   const format = { type: "json_schema" as const, name: "n", schema: { type: "object" }, strict: true };
-  await step(chat(), { temperature: 0, topP: 0.5, maxOutputTokens: 9, reasoningEffort: "low", format });
+  await step(chat(), { temperature: 0, topP: 0.5, maxOutputTokens: 9, reasoningEffort: "low" });
   expect(sent()).toMatchObject({ temperature: 0, top_p: 0.5, max_tokens: 9, reasoning_effort: "low" });
-  expect(sent().response_format.json_schema).toEqual({ name: "n", schema: { type: "object" }, strict: true });
   expect(sent().tools).toEqual([{ type: "function", function: { name: "shell", parameters: SHELL.parameters } }]);
+  await step(chat(), { format, tools: [] });
+  expect(sent().response_format.json_schema).toEqual({ name: "n", schema: { type: "object" }, strict: true });
 });
 
 test("a named choice offers only that tool, and requires it", async () => {

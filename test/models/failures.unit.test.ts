@@ -20,6 +20,18 @@ test.each([
   ["Gemini", 400, [said("The input token count (9) exceeds the maximum number of tokens allowed (8).", { code: 400 })]],
   ["llama.cpp", 500, said("too big", { code: 500, type: "exceed_context_size_error" })],
   ["Ollama", 400, { error: "prompt too long" }],
+  ["Ollama's runner", 400, said("the prompt is longer than the context length currently available to the model")],
+  [
+    "LM Studio",
+    400,
+    { error: "Trying to keep the first 9 tokens when context the overflows. Context length of only 8" },
+  ],
+  ["Mistral", 400, { message: "Prompt contains 9 tokens, too large for model with 8 maximum context length" }],
+  ["TGI", 422, { error: "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 8" }],
+  ["Bedrock", 400, { message: "Input is too long for requested model." }],
+  ["Groq", 400, said("Please reduce the length of the messages or completion.")],
+  ["Moonshot", 400, said("Invalid request: Your request exceeded model token limit: 8")],
+  ["DashScope", 400, said("Range of input length should be [1, 8]")],
   ["OpenRouter", 400, said("Provider returned error", { metadata: { raw: "input exceeds the context window" } })],
 ])("knows a full context in the words of %s", async (_name, status, body) => {
   expect(await refusedWith(status, body)).toMatchObject({ status: 400, code: "context_length_exceeded" });
@@ -50,6 +62,14 @@ test.each([
   [403, said("Region not allowed"), 502, "upstream_key_refused", "Region not allowed"],
   [401, { error: errors.badKey().body }, 502, "upstream_is_shellyard", "SHELLYARD_UPSTREAM_URL"],
   [422, { detail: [{ msg: "bad temperature" }] }, 400, "upstream_refused", "bad temperature"],
+  [
+    400,
+    said("Failed to call a function.", { code: "tool_use_failed" }),
+    502,
+    "tool_call_not_parsed",
+    "could not parse",
+  ],
+  [400, said("'user': string too long. Expected maximum length 64"), 400, "upstream_refused", "string too long"],
   [503, "warming up", 502, "upstream_error", "warming up"],
 ])("explains a %i with %j", async (status, body, ours, code, words) => {
   expect(await refusedWith(status, body)).toMatchObject({

@@ -58,8 +58,8 @@ const endingWith = (reason, usage?) => {
 test("a finish reason decides how the answer ends, and an unknown one gets a warning", async () => {
   expect(await failureOf(endingWith("insufficient_system_resource"))).toMatchObject({ code: "upstream_cut_off" });
   expect((await endingWith("SAFETY")).reason).toBe("content_filter");
-  expect((await endingWith("eos_token")).events.at(-1).warning).toBeUndefined();
-  expect((await endingWith("moon")).events.at(-1).warning.message).toContain("'moon'");
+  expect((await endingWith("eos_token")).events.map(({ type }) => type)).not.toContain("warning");
+  expect((await endingWith("moon")).events.at(-2).warning.message).toContain("'moon'");
 });
 
 test.for([

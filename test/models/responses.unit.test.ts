@@ -12,14 +12,8 @@ const done = (item: object) => ({ type: "response.output_item.done", item });
 const completed = { type: "response.completed", response: { status: "completed" } };
 
 test("asks the upstream to store nothing, and translates the options", async () => {
-  upstream.script({ text: "hi" });
-  const format = { type: "json_object" as const };
-  const reply = await step(plain, {
-    maxOutputTokens: 3,
-    reasoningEffort: "low",
-    format,
-    toolChoice: { name: "shell" },
-  });
+  upstream.script({ text: "hi" }, { text: "{}" });
+  const reply = await step(plain, { maxOutputTokens: 3, reasoningEffort: "low", toolChoice: { name: "shell" } });
   expect(reply).toMatchObject({ text: "hi", reason: "stop", usage: { input: 10, output: 5 } });
   expect(sent()).toEqual({
     model: "m",
@@ -31,8 +25,11 @@ test("asks the upstream to store nothing, and translates the options", async () 
     include: ["reasoning.encrypted_content"],
     max_output_tokens: 16,
     reasoning: { effort: "low" },
-    text: { format },
   });
+
+  const format = { type: "json_object" as const };
+  await step(plain, { format, tools: [] });
+  expect(sent().text).toEqual({ format });
 });
 
 test("carries encrypted reasoning to the next step, and to no other model", async () => {

@@ -101,6 +101,16 @@ test.each([
   ],
   ["llama.cpp", { "/props": { default_generation_settings: { n_ctx: 9000 } } }, 9000],
   ["Ollama, for a loaded model", { "/api/ps": { models: [{ name: "m:latest", context_length: 9000 }] } }, 9000],
+  [
+    "LM Studio",
+    { "/api/v0/models": { data: [{ id: "m", max_context_length: 1, loaded_context_length: 9000 }] } },
+    9000,
+  ],
+  [
+    "Ollama, for a cloud model",
+    { "/api/show": { remote_host: "https://cloud.test", model_info: { "qwen3.context_length": 9000 } } },
+    9000,
+  ],
   ["Ollama, for a Modelfile", { "/api/show": { parameters: "top_k   3\nnum_ctx   9000" } }, 9000],
   [
     "no server that names only the trained size",
@@ -120,6 +130,15 @@ test("asks again later for a context window that was unknown", async () => {
   await router.contextWindow("m");
   server.pages["/api/ps"] = { models: [{ name: "m", context_length: 4096 }] };
   vi.setSystemTime(Date.now() + 60_000);
+  onTestFinished(() => void vi.useRealTimers());
+  expect(await router.contextWindow("m")).toBe(4096);
+});
+
+test("keeps the last context window while the server does not say", async () => {
+  const { server, router } = await serverWith({ "/api/ps": { models: [{ name: "m", context_length: 4096 }] } });
+  await router.contextWindow("m");
+  server.pages["/api/ps"] = { models: [] };
+  vi.setSystemTime(Date.now() + 600_000);
   onTestFinished(() => void vi.useRealTimers());
   expect(await router.contextWindow("m")).toBe(4096);
 });

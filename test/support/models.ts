@@ -58,6 +58,16 @@ export async function step(model: Model, fields: Partial<ModelRequest> = {}, sig
   return { ...message, events, reason: finish.reason, usage: finish.usage };
 }
 
+export const repairsOf = ({ events }) => events.flatMap((event) => (event.type === "repair" ? event.repair : []));
+
+/** A model with no server, whose answer is these pieces of text. */
+export const modelThatWrites = (pieces: string[]): Model => ({
+  async *step() {
+    for (const delta of pieces) yield { type: "text", delta };
+    yield { type: "finish", reason: "stop", usage: { input: 1, cachedInput: 0, output: 1, reasoning: 0 } };
+  },
+});
+
 /** The conversation after each call of a step has been answered, as it comes back from the store. */
 export function answered({ text, reasoning, calls }: AssistantMessage, result = {}): Message[] {
   const results = calls.map((call) => ({ role: "tool", callId: call.id, content: textContent("done"), ...result }));

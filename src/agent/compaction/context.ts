@@ -1,4 +1,5 @@
 import { type Message, type Model, type ToolCall, type ToolDefinition, textContent } from "../../models/model.js";
+import { type Warning, warnings } from "../../protocol/warnings.js";
 import type { CompactionStage } from "../../settings/compaction.js";
 import { sum } from "../../util/sum.js";
 import type { Emit } from "../events.js";
@@ -20,6 +21,8 @@ export interface ContextOptions {
   /** Set if the oldest messages have been left out already. */
   hasDropped?: boolean;
   window: number;
+  /** False if `window` is only assumed. */
+  isWindowKnown?: boolean;
   maxOutputTokens?: number | undefined;
   /** The client's own threshold. Past it the conversation is summarized, and the client is given the result. */
   threshold?: number | undefined;
@@ -35,6 +38,7 @@ const MAX_RESERVED_FOR_OUTPUT = 16_384;
  * as a PDF.
  */
 const MAX_MISCOUNT = 2;
+const MAX_OVERESTIMATE = 1.2;
 const AFTER_OVERFLOW = 0.5;
 
 const DROPPED_NOTE: Message = {
@@ -80,6 +84,20 @@ export class Context {
 
   private get tokens(): number {
     return this.fixedTokens + countGroupTokens(this.groups);
+  }
+
+  /** The most output to ask for. vLLM refuses a limit that the window cannot hold beside the prompt. */
+  get roomForAnswer(): number {
+    const { window, isWindowKnown } = this.options;
+    if (!isWindowKnown) return Infinity;
+    // The estimate is on the high side, so what was reserved for the answer is there in any case.
+    return Math.floor(Math.max(window - this.tokens, Math.min(MAX_RESERVED_FOR_OUTPUT, window / 4), 1));
+  }
+
+  /** Returns a warning if the prompt cannot have fitted. Ollama takes such a prompt, and drops its start. */
+  checkWindow(): Warning | undefined {
+    const { window, isWindowKnown } = this.options;
+    return isWindowKnown && this.tokens > window * MAX_OVERESTIMATE ? warnings.promptOverWindow(window) : undefined;
   }
 
   add(message: Message): void {

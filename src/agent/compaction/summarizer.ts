@@ -31,7 +31,7 @@ export async function summarizeWith(
   const messages: Message[] = [{ role: "system", content: textContent(INSTRUCTIONS) }, ...transcript.messages];
 
   let text = "";
-  for await (const event of model.step({ messages, tools: [], toolChoice: "auto" }, signal)) {
+  for await (const event of model.step({ messages, tools: [], toolChoice: "auto", readsWhole: true }, signal)) {
     if (event.type === "text") text += event.delta;
     if (event.type === "finish" && text.trim()) return { text: text.trim(), usage: event.usage };
   }

@@ -1,54 +1,61 @@
 import type { JsonObject } from "../../util/json.js";
+import { sha256 } from "../../util/seal.js";
 import { replayableArguments } from "../arguments.js";
-import { type AssistantMessage, type ContentPart, type Message, textContent, textOf } from "../model.js";
+import type { AssistantMessage, ContentPart, Message, ToolCall, ToolMessage } from "../model.js";
 import { CallIds, type ProviderStateCodec } from "../provider-state.js";
+import { inCommonOrder } from "../repairs/message-order.js";
+import type { Dialect } from "../repairs/repair.js";
 import { callState, reasoningState } from "./wire.js";
 
-export function chatMessages(messages: Message[], stateCodec: ProviderStateCodec): JsonObject[] {
-  const ids = new CallIds();
-  return inStrictOrder(messages).map((message) => {
-    if (message.role === "assistant") return assistantMessage(message, stateCodec, ids);
-    const content = chatContent(message.content);
-    return message.role === "tool"
-      ? { role: "tool", tool_call_id: ids.of(message.callId), content }
-      : { role: message.role, content };
-  });
-}
+/** Mistral takes only ids of nine letters and digits. */
+const SHORT_ID = /^[a-z\d]{9}$/i;
 
-/**
- * The order that the strictest chat templates demand: one system message, which is first; no two user messages in a
- * row; and only text in tool results, whose images follow in a user message.
- */
-function inStrictOrder(messages: Message[]): Message[] {
-  const ordered: Message[] = [];
-  const add = (role: "system" | "user", content: ContentPart[]) => {
-    const last = ordered.at(-1);
-    if (last?.role === role) for (const part of content) last.content.push(part);
-    else ordered.push({ role, content: [...content] });
-  };
-  const attachments: ContentPart[] = [];
-  for (const [index, message] of messages.entries()) {
-    if (message.role === "assistant") ordered.push(message);
-    else if (message.role === "tool") {
-      const parts = message.content.filter((part) => part.type !== "text");
-      const notes = parts.length > 0 ? ["[Images or files of this result follow in the next message.]"] : [];
-      const isPlain = message.content.length === 1 && parts.length === 0;
-      ordered.push(
-        isPlain ? message : { ...message, content: textContent([textOf(message.content), ...notes].join("\n")) },
-      );
-      for (const part of parts) attachments.push(part);
-      if (attachments.length > 0 && messages[index + 1]?.role !== "tool") {
-        add("user", [...textContent("[From the tool results above]"), ...attachments.splice(0)]);
-      }
-    } else if (message.role === "user") add("user", message.content);
-    else if (ordered.every(({ role }) => role === "system")) add("system", message.content);
-    else add("user", [...textContent("[System message]"), ...message.content]);
+export function chatMessages(messages: Message[], stateCodec: ProviderStateCodec, dialect: Dialect): JsonObject[] {
+  const ids = new CallIds();
+  const fitId = (id: string) => (dialect.has("short_call_ids") && !SHORT_ID.test(id) ? sha256(id).slice(0, 9) : id);
+  const names = dialect.has("named_results") ? new Map<string, string>() : undefined;
+
+  function toolCall(call: ToolCall): JsonObject {
+    const carried = stateCodec.unpack(call.carry, callState);
+    names?.set(call.id, call.name);
+    return {
+      id: fitId(ids.assign(call, carried?.id)),
+      type: "function",
+      function: { name: call.name, arguments: replayableArguments(call) },
+      extra_content: carried?.extra_content,
+    };
   }
-  return ordered;
+
+  function assistant(message: AssistantMessage): JsonObject {
+    const { text, calls } = message;
+    const fields =
+      calls.length === 0
+        ? { role: "assistant", content: text }
+        : {
+            role: "assistant",
+            content: text || (dialect.has("no_null_content") ? "" : null),
+            tool_calls: calls.map(toolCall),
+          };
+    return Object.assign(fields, reasoningFields(message, stateCodec, dialect));
+  }
+
+  const result = ({ callId, content }: ToolMessage): JsonObject => ({
+    role: "tool",
+    tool_call_id: fitId(ids.of(callId)),
+    name: names?.get(callId),
+    content: chatContent(content),
+  });
+
+  return inCommonOrder(messages).map((message) => {
+    if (message.role === "assistant") return assistant(message);
+    return message.role === "tool" ? result(message) : { role: message.role, content: chatContent(message.content) };
+  });
 }
 
 /** Plain text goes as a string, the one form that every server reads. */
 function chatContent(content: ContentPart[]): string | JsonObject[] {
+  const first = content[0];
+  if (content.length === 1 && first?.type === "text") return first.text;
   if (content.every((part) => part.type === "text")) return content.map((part) => part.text).join("\n\n");
   return content.map((part) => {
     if (part.type === "text") return { type: "text", text: part.text };
@@ -57,30 +64,17 @@ function chatContent(content: ContentPart[]): string | JsonObject[] {
   });
 }
 
-function assistantMessage(message: AssistantMessage, stateCodec: ProviderStateCodec, ids: CallIds): JsonObject {
-  if (message.calls.length === 0) return { role: "assistant", content: message.text };
-  const calls = message.calls.map((call) => {
-    const carried = stateCodec.unpack(call.carry, callState);
-    return {
-      id: ids.assign(call, carried?.id),
-      type: "function",
-      function: { name: call.name, arguments: replayableArguments(call) },
-      extra_content: carried?.extra_content,
-    };
-  });
-  return {
-    role: "assistant",
-    content: message.text || null,
-    ...reasoningFields(message, stateCodec),
-    tool_calls: calls,
-  };
-}
-
 /** The reasoning that led to a call goes back in the field that it came in, since some servers refuse the others. */
-function reasoningFields({ reasoning }: AssistantMessage, stateCodec: ProviderStateCodec): JsonObject {
+function reasoningFields({ reasoning, calls }: AssistantMessage, stateCodec: ProviderStateCodec, dialect: Dialect) {
+  if (dialect.has("no_reasoning_replay")) return undefined;
+  // Kimi takes an empty text for a missing one.
+  if (dialect.has("full_reasoning_replay"))
+    return { reasoning_content: reasoning.map(({ text }) => text).join("") || " " };
+  if (reasoning.length === 0 || calls.length === 0) return undefined;
+
   const blocks = reasoning.map(({ text, carry }) => ({ text, ...stateCodec.unpack(carry, reasoningState) }));
   const details = blocks.flatMap((block) => block.details ?? []);
   if (details.length > 0) return { reasoning_details: details };
   const field = blocks.find((block) => block.field)?.field;
-  return field ? { [field]: blocks.map((block) => block.text).join("") } : {};
+  return field && { [field]: blocks.map((block) => block.text).join("") };
 }

@@ -44,12 +44,12 @@ export class ChatReply {
     }
     if (delta.extra_content) this.calls.addSignature(delta.extra_content);
     for (const call of delta.tool_calls ?? []) this.calls.add(call);
+    if (delta.function_call && !delta.tool_calls?.length) this.calls.add({ function: delta.function_call });
   }
 
   /** Calls are known by their presence, since some servers finish them with `stop`. */
   *finish(finishReasons: string[], usage: ChatUsage | undefined): Generator<ModelEvent> {
-    const ending = readFinishReasons(finishReasons);
-    const { reason } = ending;
+    const { reason, announcedCalls, warning } = readFinishReasons(finishReasons);
     const collected = this.calls.collected();
     const whole = reason === "length" ? completeCalls(collected) : collected;
     yield* this.closeReasoning();
@@ -58,7 +58,13 @@ export class ChatReply {
       yield { type: "call", call: { id: newId("call"), name, arguments: text.trim() ? text : "{}", carry } };
     }
     const written = this.text + collected.map((call) => call.name + call.arguments).join("");
-    yield { type: "finish", ...ending, usage: reported(usage) ?? estimateUsage(this.request, written, this.reasoning) };
+    if (warning) yield { type: "warning", warning };
+    yield {
+      type: "finish",
+      reason,
+      announcedCalls,
+      usage: reported(usage) ?? estimateUsage(this.request, written, this.reasoning),
+    };
   }
 
   private *closeReasoning(): Generator<ModelEvent> {

@@ -1,8 +1,7 @@
 import type { JsonObject } from "../../util/json.js";
 import type { ModelRequest, TextFormat } from "../model.js";
 import type { ProviderStateCodec } from "../provider-state.js";
-import { withoutToolImages } from "../tool-images.js";
-import type { Dialect } from "./dialect.js";
+import type { Dialect } from "../repairs/repair.js";
 import { chatMessages } from "./messages.js";
 
 /** What the client did not set stays undefined, and so is not sent. */
@@ -14,14 +13,11 @@ export function chatRequest(
 ): JsonObject {
   return {
     model,
-    messages: chatMessages(
-      dialect.showsToolImages ? request.messages : withoutToolImages(request.messages),
-      stateCodec,
-    ),
+    messages: chatMessages(request.messages, stateCodec, dialect),
     ...toolFields(request),
     stream: true,
-    stream_options: dialect.asksForUsage ? { include_usage: true } : undefined,
-    [dialect.limitField]: request.maxOutputTokens,
+    stream_options: dialect.has("no_stream_options") ? undefined : { include_usage: true },
+    [dialect.has("max_completion_tokens") ? "max_completion_tokens" : "max_tokens"]: request.maxOutputTokens,
     temperature: request.temperature,
     top_p: request.topP,
     frequency_penalty: request.frequencyPenalty,
@@ -29,6 +25,7 @@ export function chatRequest(
     response_format: responseFormat(request.format),
     reasoning_effort: request.reasoningEffort,
     verbosity: request.verbosity,
+    prompt_cache_key: request.promptCacheKey,
   };
 }
 

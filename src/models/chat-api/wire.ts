@@ -25,6 +25,8 @@ const delta = z.object({
   reasoning_content: text,
   reasoning_details: z.array(opaque).nullish(),
   tool_calls: z.array(callDelta).nullish(),
+  /** The form of a call from before `tool_calls`, which some gateways still send. */
+  function_call: callDelta.shape.function.catch(undefined),
   extra_content: opaque.nullish(),
 });
 export type Delta = z.infer<typeof delta>;

@@ -32,7 +32,9 @@ export function responsesInput(
     });
     const content = [{ type: "output_text", text: message.text, annotations: [] }];
     const items = [
-      ...(message.text ? [{ type: "message", role: "assistant", status: "completed", content }] : []),
+      ...(message.text
+        ? [{ type: "message", role: "assistant", status: "completed", content, phase: message.phase }]
+        : []),
       ...calls,
     ];
     // Reasoning that led to nothing is refused.

@@ -56,6 +56,7 @@ export class ResponsesReply {
       type: "finish",
       reason,
       usage: reported(response) ?? estimateUsage(this.request, written, this.written.reasoning),
+      phase: this.items.findLast(({ type }) => type === "message")?.phase ?? undefined,
     };
   }
 

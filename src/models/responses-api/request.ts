@@ -1,25 +1,8 @@
 import type { JsonObject } from "../../util/json.js";
 import { type Message, type ModelRequest, type ToolDefinition, textContent } from "../model.js";
 import type { ProviderStateCodec } from "../provider-state.js";
-import { refusesToolImages, withoutToolImages } from "../tool-images.js";
+import type { Dialect } from "../repairs/repair.js";
 import { responsesInput } from "./input.js";
-
-export interface Dialect {
-  /** Models that do not reason may refuse a request for encrypted reasoning. */
-  asksForEncryptedReasoning: boolean;
-  showsToolImages: boolean;
-}
-
-export const COMMON_DIALECT: Dialect = { asksForEncryptedReasoning: true, showsToolImages: true };
-
-export function correctDialect(dialect: Dialect, upstreamMessage: string, request: ModelRequest): Dialect | undefined {
-  if (dialect.asksForEncryptedReasoning && /encrypted.content.*not supported|\binclude\b['"`]/i.test(upstreamMessage)) {
-    return { ...dialect, asksForEncryptedReasoning: false };
-  }
-  if (dialect.showsToolImages && refusesToolImages(upstreamMessage, request))
-    return { ...dialect, showsToolImages: false };
-  return undefined;
-}
 
 /** OpenAI refuses a lower limit, and what is left of a response's budget can be lower. */
 const MIN_OUTPUT_TOKENS = 16;
@@ -40,18 +23,17 @@ export function responsesRequest(
   { model, stateCodec, dialect, nativeShell }: RequestContext,
 ): JsonObject {
   const { format, verbosity, reasoningEffort: effort, reasoningSummary: summary } = request;
-  const messages = dialect.showsToolImages ? request.messages : withoutToolImages(request.messages);
   // The native tool has no description, and the model still needs to know where its commands run.
   const shellNote: Message[] = nativeShell?.description
     ? [{ role: "system", content: textContent(`About the shell tool: ${nativeShell.description}`) }]
     : [];
   return {
     model,
-    input: responsesInput([...shellNote, ...messages], stateCodec, nativeShell?.name),
+    input: responsesInput([...shellNote, ...request.messages], stateCodec, nativeShell?.name),
     ...toolFields(request, nativeShell),
     stream: true,
     store: false,
-    include: dialect.asksForEncryptedReasoning ? ["reasoning.encrypted_content"] : undefined,
+    include: dialect.has("no_encrypted_reasoning") ? undefined : ["reasoning.encrypted_content"],
     max_output_tokens: outputLimit(request),
     temperature: request.temperature,
     top_p: request.topP,
@@ -60,6 +42,7 @@ export function responsesRequest(
     presence_penalty: request.presencePenalty || undefined,
     text: format || verbosity ? { format, verbosity } : undefined,
     reasoning: effort || summary ? { effort, summary } : undefined,
+    prompt_cache_key: request.promptCacheKey,
   };
 }
 

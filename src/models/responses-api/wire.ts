@@ -14,6 +14,7 @@ const outputItem = z.object({
   content: parts.catch(undefined),
   summary: parts,
   encrypted_content: text,
+  phase: text.catch(undefined),
   call_id: text,
   name: text,
   arguments: z.unknown().optional(),

@@ -17,16 +17,16 @@ export class ContextWindows {
     private readonly logWarning: LogWarning,
   ) {}
 
-  async tokensFor(model: string, signal: AbortSignal): Promise<number> {
+  async find(model: string, signal: AbortSignal): Promise<{ window: number; isWindowKnown: boolean }> {
     // It reads only the last request, so any window will do.
-    if (model === LITERAL) return TINY_WINDOW;
+    if (model === LITERAL) return { window: TINY_WINDOW, isWindowKnown: false };
     const window = this.configured ?? (await this.models.contextWindow(model, signal));
     if (window === undefined) {
       this.warnOnce(warnings.contextWindowUnknown(model, ASSUMED_WINDOW));
     } else if (window <= TINY_WINDOW) {
       this.warnOnce(warnings.contextWindowSmall(model, window));
     }
-    return window ?? ASSUMED_WINDOW;
+    return { window: window ?? ASSUMED_WINDOW, isWindowKnown: window !== undefined };
   }
 
   private warnOnce(warning: Warning): void {

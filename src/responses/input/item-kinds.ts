@@ -10,6 +10,7 @@ export const isFromModel = (item: Item): boolean =>
 export const isInstruction = (item: Item): boolean =>
   "role" in item && (item.role === "system" || item.role === "developer");
 
+export type CallItem = Extract<Item, { type: `${string}_call` }>;
 export type ResultItem = Extract<Item, { type: `${string}_output` }>;
 
 export const isResult = (item: Item): item is ResultItem => item.type.endsWith("_output");

@@ -4,10 +4,8 @@ import { mcpFunctionName } from "../../agent/mcp-tool.js";
 import { SHELL_TOOL } from "../../agent/shell-tool.js";
 import { flatName } from "../../agent/tool-names.js";
 import { argumentsText } from "../../models/arguments.js";
-import type { Item } from "../../protocol/items.js";
 import { callIdOf } from "../output/call-item.js";
-
-export type CallItem = Extract<Item, { type: `${string}_call` }>;
+import type { CallItem } from "./item-kinds.js";
 
 /** Returns the call that the model made, from the item that shows it on the wire. */
 export function toCall(item: CallItem): { id: string; name: string; arguments: string } {

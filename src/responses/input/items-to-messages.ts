@@ -16,8 +16,8 @@ import type { InputFile, InputImage, Item, Part } from "../../protocol/items.js"
 import { unseal } from "../../util/seal.js";
 import { flattenTools, toolName } from "../tools/declared-tools.js";
 import type { History } from "./history.js";
-import { contentOf, handleIdOf, isFromModel, isResult, type ResultItem } from "./item-kinds.js";
-import { type CallItem, toCall } from "./item-to-call.js";
+import { type CallItem, contentOf, handleIdOf, isFromModel, isResult, type ResultItem } from "./item-kinds.js";
+import { restoreCall } from "./stored-call.js";
 import { splitIntoTurns, type TurnCache } from "./turn-cache.js";
 
 export interface ToMessagesOptions {
@@ -69,6 +69,7 @@ function convertTurn(items: Item[], handles: History["handles"], attachments: At
           const message = assistant(beforeAnyCall);
           const text = textOf(content);
           message.text += message.text && text ? `\n\n${text}` : text;
+          if (item.phase) message.phase = item.phase;
         } else {
           open = undefined;
           messages.push({ role: item.role === "user" ? "user" : "system", content });
@@ -89,7 +90,7 @@ function convertTurn(items: Item[], handles: History["handles"], attachments: At
       case "code_interpreter_call": {
         const handle = handles.get(handleIdOf(item));
         const sameStep = handle ? handle.step === open?.step : open?.answered === false;
-        const call = { ...toCall(item), carry: handle?.carry ? JSON.parse(handle.carry) : undefined };
+        const call = restoreCall(secret, item, handle?.carry);
         assistant(beforeAnyCall || sameStep).calls.push(call);
         if (open) Object.assign(open, { step: handle?.step, answered: !("call_id" in item) });
         const { content, shellOutput } = results.get(item) ?? missingResult(item, Boolean(handle?.container_id));

@@ -82,9 +82,9 @@ export async function buildContext(
   const { tenant, settings } = caller;
   const { workspace, history } = sources;
   const isLiteral = request.model === LITERAL;
-  const [messages, window, environment] = await Promise.all([
+  const [messages, { window, isWindowKnown }, environment] = await Promise.all([
     buildConversation(deps, caller, request, sources),
-    deps.windows.tokensFor(request.model, signal),
+    deps.windows.find(request.model, signal),
     workspace &&
       settings.describe_environment &&
       !isLiteral &&
@@ -106,6 +106,7 @@ export async function buildContext(
     cutPoints: deps.cutPoints,
     hasDropped: history.hasGaps,
     window,
+    isWindowKnown,
     maxOutputTokens: request.max_output_tokens ?? undefined,
     threshold: managed && !isLiteral ? (managed.compact_threshold ?? window * THRESHOLD_SHARE) : undefined,
     filter: settings.redact_output ? (text) => deps.redactor.redact(text, tenant) : undefined,
@@ -123,4 +124,5 @@ export const modelOptions = (request: CreateResponseRequest): ModelOptions => ({
   verbosity: request.text?.verbosity ?? undefined,
   reasoningEffort: request.reasoning?.effort ?? undefined,
   reasoningSummary: request.reasoning?.summary ?? undefined,
+  promptCacheKey: request.prompt_cache_key || undefined,
 });

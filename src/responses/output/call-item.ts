@@ -3,6 +3,7 @@ import type { QualifiedName } from "../../agent/tool-names.js";
 import type { ToolCall } from "../../models/model.js";
 import { newId } from "../../protocol/ids.js";
 import type { Item } from "../../protocol/items.js";
+import type { CallItem } from "../input/item-kinds.js";
 
 const CALL_DIGITS = 24;
 
@@ -28,7 +29,7 @@ export const approvalItem = (id: string, { name, arguments: args }: ToolCall, ac
 const qualifiedName = ({ name, namespace }: QualifiedName) => ({ name, ...(namespace && { namespace }) });
 
 /** The item that shows a tool call on the wire. */
-export function callItem(call: ToolCall, action: Action, approvalId: string | undefined): Item {
+export function callItem(call: ToolCall, action: Action, approvalId: string | undefined): CallItem {
   switch (action.type) {
     case "function":
       return {

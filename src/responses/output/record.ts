@@ -1,10 +1,10 @@
-import type { ProviderState } from "../../models/model.js";
 import type { CommandOutput } from "../../protocol/exec.js";
 import type { Item } from "../../protocol/items.js";
 import type { ResponseObject } from "../../protocol/responses.js";
 import type { StreamEvent } from "../../protocol/stream-events.js";
 import type { Store } from "../../store/store.js";
 import { DAY_MS } from "../../util/time.js";
+import type { StoredCall } from "../input/stored-call.js";
 
 /** A background response must be kept long enough to be fetched, even with `store: false`. */
 const UNSTORED_BACKGROUND_MS = 10 * 60_000;
@@ -79,7 +79,7 @@ export class ResponseRecord {
   }
 
   /** Lets a later request that replays this id find the container, and what the upstream wants back. */
-  async saveHandle(id: string, step: string, carry?: ProviderState): Promise<void> {
+  async saveHandle(id: string, step: string, carry?: StoredCall): Promise<void> {
     const { store, tenant, containerId: container_id } = this.options;
     if (!container_id && !carry) return;
     await store.items.addHandle({

@@ -35,6 +35,9 @@ export class TurnLogger {
         usage: event.usage,
         ...this.text(said),
       });
+    } else if (event.type === "repair") {
+      const { repair: name, callId: call, usage, original } = event;
+      log({ type: "repair", name, call, usage, ...this.text({ original }) });
     } else if (event.type === "compacted") {
       log({ type: "compaction", tokens_before: event.tokensBefore, tokens_after: event.tokensAfter });
     }

@@ -1,5 +1,5 @@
 import type { Action, AgentEvent, ToolResult } from "../../agent/events.js";
-import type { FinishReason, ProviderState, ToolCall } from "../../models/model.js";
+import type { AssistantMessage, FinishReason, ProviderState, ToolCall } from "../../models/model.js";
 import { ApiError, errors, toApiError } from "../../protocol/errors.js";
 import type { CommandOutput } from "../../protocol/exec.js";
 import { newId, randomHex } from "../../protocol/ids.js";
@@ -12,12 +12,15 @@ import { seal } from "../../util/seal.js";
 import { unlessAborted } from "../../util/signals.js";
 import { compactionItem } from "../input/compaction-item.js";
 import { present } from "../input/resolve-items.js";
+import { packCall } from "../input/stored-call.js";
 import { approvalItem, callItem } from "./call-item.js";
 import { closing, opening, outputDelta, outputDone, partOf, textDelta, textPart } from "./item-events.js";
 import { OutputSize } from "./output-size.js";
 import type { ResponseRecord } from "./record.js";
 import { beginning, ending, numbered } from "./response-events.js";
 import { addUsage, cutShort, presentResponse, setEnding } from "./response-object.js";
+
+const MAX_WARNINGS = 100;
 
 export interface WriterOptions {
   record: ResponseRecord;
@@ -27,6 +30,8 @@ export interface WriterOptions {
   /** The limit on the response's output. */
   maxBytes: number;
   signal: AbortSignal;
+  /** Called once for each warning that the turn adds to the response. */
+  onWarning(warning: Warning): void;
   cite(text: string): Promise<FileCitation[]>;
 }
 
@@ -74,11 +79,14 @@ export class ResponseWriter {
         break;
       case "step.end":
         this.response.usage = addUsage(this.response.usage, event.usage);
-        if (event.warning) this.warn(event.warning);
-        await this.endStep(event.reason, event.message.calls.length === 0);
+        await this.endStep(event.reason, event.message);
+        break;
+      case "warning":
+        this.warn(event.warning);
         break;
       case "usage":
-        this.response.usage = addUsage(this.response.usage, event.usage);
+      case "repair":
+        if (event.usage) this.response.usage = addUsage(this.response.usage, event.usage);
         break;
       case "compacted":
         if (event.conversation)
@@ -143,7 +151,9 @@ export class ResponseWriter {
 
   private warn(found: Warning): void {
     const { warnings = [] } = this.response;
-    if (!warnings.some(({ code }) => code === found.code)) this.response.warnings = [...warnings, found];
+    if (warnings.length >= MAX_WARNINGS || warnings.some(({ message }) => message === found.message)) return;
+    this.response.warnings = [...warnings, found];
+    this.options.onWarning(found);
   }
 
   private async writeText(delta: string): Promise<void> {
@@ -186,18 +196,24 @@ export class ResponseWriter {
     await this.close();
   }
 
-  private async endStep(reason: FinishReason, isLast: boolean): Promise<void> {
+  private async endStep(reason: FinishReason, { calls, phase }: AssistantMessage): Promise<void> {
+    const isLast = calls.length === 0;
     this.blank = "";
     this.step = randomHex(16);
     // The Agents SDKs ask again and again if a completed response has no message.
     if (isLast && reason === "stop") await this.openMessage();
+    if (this.open?.type === "message" && phase) this.open.phase = phase;
     await this.close(reason === "stop" ? "completed" : "incomplete");
     if (!isLast) await this.record.saveProgress();
   }
 
   private async startCall(call: ToolCall, action: Action, approvalId: string | undefined): Promise<void> {
     const item = callItem(call, action, approvalId);
-    await this.record.saveHandle("call_id" in item ? item.call_id : item.id, this.step, call.carry);
+    await this.record.saveHandle(
+      "call_id" in item ? item.call_id : item.id,
+      this.step,
+      packCall(this.options.secret, call, item),
+    );
     await this.start(item);
     if (action.type === "code" || action.type === "mcp") return this.record.saveLastItem();
     await this.close();

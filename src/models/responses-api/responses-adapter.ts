@@ -1,32 +1,29 @@
 import type { JsonObject } from "../../util/json.js";
-import type { Model, ModelEvent } from "../model.js";
+import type { ModelEvent, ModelRequest } from "../model.js";
 import { ProviderStateCodec } from "../provider-state.js";
+import type { Adapter } from "../repairs/self-correcting.js";
 import type { Route } from "../routes.js";
-import { selfCorrecting } from "../self-correcting.js";
 import { DONE, type StreamOptions, type Upstream } from "../upstream.js";
 import { upstreamErrors } from "../upstream-errors.js";
 import { ResponsesReply } from "./reply.js";
-import { COMMON_DIALECT, correctDialect, responsesRequest } from "./request.js";
+import { responsesRequest } from "./request.js";
 import { measureEvent, streamEvent } from "./wire.js";
 
 const PATH = "/responses";
 
 /** A model behind a Responses server, which is asked to store nothing. */
-export function responsesModel({ upstream, model }: Route): Model {
+export function responsesAdapter({ upstream, model }: Route): Adapter {
   const stateCodec = new ProviderStateCodec(upstream.settings.name, model);
-  return selfCorrecting({
-    dialect: COMMON_DIALECT,
-    correct: correctDialect,
-    send(request, dialect, signal) {
-      const nativeShell = upstream.settings.native_shell ? request.tools.find((tool) => tool.isShell) : undefined;
-      const body = responsesRequest(request, { model, stateCodec, dialect, nativeShell });
-      return respond(upstream, body, new ResponsesReply(request, stateCodec, nativeShell?.name), {
-        signal,
-        memory: request.memory,
-        measure: measureEvent,
-      });
+  const nativeShellOf = ({ tools }: ModelRequest) =>
+    upstream.settings.native_shell ? tools.find((tool) => tool.isShell) : undefined;
+  return {
+    toBody: (request, dialect) =>
+      responsesRequest(request, { model, stateCodec, dialect, nativeShell: nativeShellOf(request) }),
+    send(body, request, signal) {
+      const reply = new ResponsesReply(request, stateCodec, nativeShellOf(request)?.name);
+      return respond(upstream, body, reply, { signal, memory: request.memory, measure: measureEvent });
     },
-  });
+  };
 }
 
 async function* respond(

@@ -1,11 +1,10 @@
 import type { JsonObject } from "../../util/json.js";
-import type { Model, ModelEvent } from "../model.js";
+import type { ModelEvent } from "../model.js";
 import { ProviderStateCodec } from "../provider-state.js";
+import type { Adapter } from "../repairs/self-correcting.js";
 import type { Route } from "../routes.js";
-import { selfCorrecting } from "../self-correcting.js";
 import { DONE, type StreamOptions, type Upstream } from "../upstream.js";
 import { upstreamErrors } from "../upstream-errors.js";
-import { COMMON_DIALECT, correctDialect } from "./dialect.js";
 import { isInterruption } from "./finish-reason.js";
 import { ChatReply } from "./reply.js";
 import { chatRequest } from "./request.js";
@@ -14,18 +13,17 @@ import { type ChatUsage, chatChunk, measureChunk } from "./wire.js";
 const PATH = "/chat/completions";
 
 /** A model behind a Chat Completions server. */
-export function chatModel({ upstream, model }: Route): Model {
+export function chatAdapter({ upstream, model }: Route): Adapter {
   const stateCodec = new ProviderStateCodec(upstream.settings.name, model);
-  return selfCorrecting({
-    dialect: COMMON_DIALECT,
-    correct: correctDialect,
-    send: (request, dialect, signal) =>
-      complete(upstream, chatRequest(model, request, stateCodec, dialect), new ChatReply(request, stateCodec), {
+  return {
+    toBody: (request, dialect) => chatRequest(model, request, stateCodec, dialect),
+    send: (body, request, signal) =>
+      complete(upstream, body, new ChatReply(request, stateCodec), {
         signal,
         memory: request.memory,
         measure: measureChunk,
       }),
-  });
+  };
 }
 
 async function* complete(

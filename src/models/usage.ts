@@ -26,9 +26,3 @@ export const estimateUsage = (request: ModelRequest, written: string, reasoning:
   output: tokensIn(written) + tokensIn(reasoning),
   reasoning: tokensIn(reasoning),
 });
-
-/** Returns a request whose limit on output is less by what an earlier attempt has used. */
-export const afterSpending = (request: ModelRequest, { output }: TokenUsage): ModelRequest => ({
-  ...request,
-  maxOutputTokens: request.maxOutputTokens && Math.max(1, request.maxOutputTokens - output),
-});

@@ -10,10 +10,11 @@ import {
   textContent,
 } from "../model.js";
 import { UpstreamError } from "../upstream-errors.js";
-import { afterSpending } from "../usage.js";
+import { askAgain } from "./ask-again.js";
 
 /** A client's schema can hold a pattern that takes for ever. */
 const MAX_CHECK_MS = 200;
+const COMPLAINT = "Give that answer again, as nothing but JSON in the required form.";
 
 type JsonFormat = Exclude<TextFormat, { type: "text" }>;
 
@@ -43,7 +44,7 @@ export const withDeferredFormat = (model: Model): Model => ({
         const answer = event.reason === "stop" ? fittingJson(draft, format) : draft;
         if (answer !== undefined) return yield* [{ type: "text", delta: answer }, event];
         yield { type: "repair", repair: "answer_format", usage: event.usage, original: draft };
-        return yield* askInFormat(model, afterSpending(described, event.usage), signal);
+        return yield* askInFormat(model, askAgain(described, draft, event.usage, COMPLAINT), signal);
       }
     }
   },

@@ -1,7 +1,7 @@
 import { warnings } from "../../protocol/warnings.js";
-import { type Message, type Model, type ModelEvent, textContent } from "../model.js";
+import type { Model, ModelEvent } from "../model.js";
 import { type UpstreamLabel, upstreamErrors } from "../upstream-errors.js";
-import { afterSpending } from "../usage.js";
+import { askAgain } from "./ask-again.js";
 import type { Repair } from "./repair.js";
 import { TextGate } from "./text-gate.js";
 import { WrittenCalls } from "./written-calls.js";
@@ -9,8 +9,8 @@ import { WrittenCalls } from "./written-calls.js";
 const MAX_ATTEMPTS = 3;
 /** An answer that cost this many tokens and has nothing in it was a call that the server's parser threw away. */
 const MIN_LOST_TOKENS = 16;
-const ASK_AGAIN =
-  "[shellyard] Nothing was run: that reply did not arrive as a tool call. If you meant to call a tool, call it now through the " +
+const COMPLAINT =
+  "Nothing was run: that reply did not arrive as a tool call. If you meant to call a tool, call it now through the " +
   "tool-calling interface, and not as text. If you only meant to show a call, say that it is an example.";
 
 type Finish = Extract<ModelEvent, { type: "finish" }>;
@@ -42,7 +42,7 @@ export const withLostCallsAskedAgain = (model: Model, label: UpstreamLabel): Mod
       yield { type: "repair", repair, usage, original: answer.text };
       if (attempt === MAX_ATTEMPTS) throw upstreamErrors.callNotParsed(label, MAX_ATTEMPTS);
       hasSpoken ||= gate.hasPassedText;
-      request = { ...afterSpending(request, usage), messages: [...request.messages, ...exchange(answer.text)] };
+      request = askAgain(request, answer.text, usage, COMPLAINT);
     }
   },
 });
@@ -81,9 +81,3 @@ function findLoss(
   const isSwallowed = !reasoning && finish.usage.output - finish.usage.reasoning >= MIN_LOST_TOKENS;
   return finish.announcedCalls || isSwallowed ? "call_lost" : undefined;
 }
-
-/** It is shown for this step only, so that later prompts do not teach the model its own mistake. */
-const exchange = (text: string): Message[] => [
-  { role: "assistant", text: text.trim() || "(no answer)", reasoning: [], calls: [] },
-  { role: "user", content: textContent(ASK_AGAIN) },
-];

@@ -28,6 +28,7 @@ test.each(["There are 3.", '{"count": "three"}', "{}", ""])("after %j, the forma
     [true, false],
     [false, true],
   ]);
+  expect(upstream.requests[1].body.messages.at(-2)).toEqual({ role: "assistant", content: text || "(no answer)" });
 });
 
 test("a server that wants the tools declared gets them, and is told to call none", async () => {

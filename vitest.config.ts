@@ -41,13 +41,14 @@ export default defineConfig({
     projects: [
       project("unit", [UNIT_TESTS], { globalSetup: [] }),
       project("main", ["{test,examples}/**/*.test.ts"], {
-        exclude: [UNIT_TESTS, "test/{clients,python,gvisor,install,compose,peers,cluster,limits}/**"],
+        exclude: [UNIT_TESTS, "test/{clients,python,gvisor,install,compose,peers,cluster,limits,real-models}/**"],
       }),
       project("limits", suites("limits/*")),
       project("gvisor", suites("gvisor/*")),
       project("install", suites("install/*"), { hookTimeout: 600_000 }),
       project("compose", suites("compose/*"), { hookTimeout: 600_000, testTimeout: 180_000 }),
       project("clients", suites("clients/*", "python/*")),
+      project("models", suites("real-models/*"), { hookTimeout: 900_000, testTimeout: 600_000 }),
       project("postgres", [...STORE_SUITES, ...suites("peers/{forwarding,failover}")], {
         env: { TEST_STORE: "postgres" },
       }),

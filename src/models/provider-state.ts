@@ -23,7 +23,13 @@ export class ProviderStateCodec {
 /** The ids under which one request shows the conversation's calls to the upstream. */
 export class CallIds {
   private readonly shown = new Map<string, string>();
-  private readonly taken = new Set<string>();
+
+  /** `taken` holds the ids of the request's other calls, and gains those that are assigned here. */
+  constructor(private readonly taken = new Set<string>()) {}
+
+  get assigned(): string[] {
+    return [...this.shown.values()];
+  }
 
   /** The upstream's own id, unless it gave none, or gave the same one before. */
   assign(call: ToolCall, upstreamId: string | undefined): string {

@@ -57,10 +57,12 @@ export class Upstream {
     this.client = new OpenAiClient(url, { ...headers, [SENDER_HEADER]: senderId }, query, send);
   }
 
-  /** Resolves once a successful reply has begun. */
+  /** Resolves once a successful reply has begun. A `body` that is a buffer holds JSON already. */
   async post(path: string, body: object, signal: AbortSignal): Promise<Response> {
     try {
-      return await this.client.post(path, { body, signal }).asResponse();
+      return await this.client
+        .post(path, { body, signal, headers: { "content-type": "application/json" } })
+        .asResponse();
     } catch (error) {
       throw signal.aborted ? abortError(signal) : this.failure(path, error);
     }

@@ -1,4 +1,3 @@
-import type { JsonObject } from "../../util/json.js";
 import type { ModelEvent } from "../model.js";
 import { ProviderStateCodec } from "../provider-state.js";
 import type { Adapter } from "../repairs/self-correcting.js";
@@ -6,6 +5,7 @@ import type { Route } from "../routes.js";
 import { DONE, type StreamOptions, type Upstream } from "../upstream.js";
 import { upstreamErrors } from "../upstream-errors.js";
 import { isInterruption } from "./finish-reason.js";
+import { MessageEncoder } from "./message-encoder.js";
 import { ChatReply } from "./reply.js";
 import { chatRequest } from "./request.js";
 import { type ChatUsage, chatChunk, measureChunk } from "./wire.js";
@@ -15,8 +15,9 @@ const PATH = "/chat/completions";
 /** A model behind a Chat Completions server. */
 export function chatAdapter({ upstream, model }: Route): Adapter {
   const stateCodec = new ProviderStateCodec(upstream.settings.name, model);
+  const encoder = new MessageEncoder(stateCodec);
   return {
-    toBody: (request, dialect) => chatRequest(model, request, stateCodec, dialect),
+    toBody: (request, dialect) => chatRequest(model, request, encoder, dialect),
     send: (body, request, signal) =>
       complete(upstream, body, new ChatReply(request, stateCodec), {
         signal,
@@ -28,7 +29,7 @@ export function chatAdapter({ upstream, model }: Route): Adapter {
 
 async function* complete(
   upstream: Upstream,
-  body: JsonObject,
+  body: Buffer,
   reply: ChatReply,
   options: StreamOptions,
 ): AsyncGenerator<ModelEvent> {

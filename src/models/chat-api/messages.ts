@@ -2,7 +2,7 @@ import type { JsonObject } from "../../util/json.js";
 import { sha256 } from "../../util/seal.js";
 import { replayableArguments } from "../arguments.js";
 import type { AssistantMessage, ContentPart, Message, ToolCall, ToolMessage } from "../model.js";
-import { CallIds, type ProviderStateCodec } from "../provider-state.js";
+import type { CallIds, ProviderStateCodec } from "../provider-state.js";
 import { inCommonOrder } from "../repairs/message-order.js";
 import type { Dialect } from "../repairs/repair.js";
 import { callState, reasoningState } from "./wire.js";
@@ -10,8 +10,12 @@ import { callState, reasoningState } from "./wire.js";
 /** Mistral takes only ids of nine letters and digits. */
 const SHORT_ID = /^[a-z\d]{9}$/i;
 
-export function chatMessages(messages: Message[], stateCodec: ProviderStateCodec, dialect: Dialect): JsonObject[] {
-  const ids = new CallIds();
+export function chatMessages(
+  messages: Message[],
+  stateCodec: ProviderStateCodec,
+  dialect: Dialect,
+  ids: CallIds,
+): JsonObject[] {
   const fitId = (id: string) => (dialect.has("short_call_ids") && !SHORT_ID.test(id) ? sha256(id).slice(0, 9) : id);
   const names = dialect.has("named_results") ? new Map<string, string>() : undefined;
 

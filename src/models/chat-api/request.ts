@@ -1,19 +1,18 @@
 import type { JsonObject } from "../../util/json.js";
 import type { ModelRequest, TextFormat } from "../model.js";
-import type { ProviderStateCodec } from "../provider-state.js";
 import type { Dialect } from "../repairs/repair.js";
-import { chatMessages } from "./messages.js";
+import type { MessageEncoder } from "./message-encoder.js";
+
+/** Returns a request's body. The messages are JSON already, so they are joined and not serialized again. */
+export function chatRequest(model: string, request: ModelRequest, encoder: MessageEncoder, dialect: Dialect): Buffer {
+  const fields = JSON.stringify({ model, ...optionFields(request, dialect) });
+  const start = Buffer.from(`${fields.slice(0, -1)},"messages":[`);
+  return Buffer.concat([start, ...encoder.encode(request.messages, dialect), Buffer.from("]}")]);
+}
 
 /** What the client did not set stays undefined, and so is not sent. */
-export function chatRequest(
-  model: string,
-  request: ModelRequest,
-  stateCodec: ProviderStateCodec,
-  dialect: Dialect,
-): JsonObject {
+function optionFields(request: ModelRequest, dialect: Dialect): JsonObject {
   return {
-    model,
-    messages: chatMessages(request.messages, stateCodec, dialect),
     ...toolFields(request),
     stream: true,
     stream_options: dialect.has("no_stream_options") ? undefined : { include_usage: true },

@@ -1,5 +1,4 @@
 import { LRUCache } from "lru-cache";
-import type { JsonObject } from "../../util/json.js";
 import type { Model, ModelEvent, ModelRequest } from "../model.js";
 import { UpstreamError } from "../upstream-errors.js";
 import type { Correction } from "./correction.js";
@@ -10,14 +9,14 @@ const MAX_LEARNED = 200;
 
 /** Speaks one API to one model. */
 export interface Adapter {
-  toBody(request: ModelRequest, dialect: Dialect): JsonObject;
+  toBody(request: ModelRequest, dialect: Dialect): Buffer;
   /** `request` is the one from before any correction, so what it forbids stays forbidden. */
-  send(body: JsonObject, request: ModelRequest, signal: AbortSignal): AsyncIterable<ModelEvent>;
+  send(body: Buffer, request: ModelRequest, signal: AbortSignal): AsyncIterable<ModelEvent>;
 }
 
 interface Attempt {
   corrections: Correction[];
-  body: JsonObject;
+  body: Buffer;
 }
 
 const lessonOf = ({ repair, lesson }: Correction, request: ModelRequest) => (lesson ? lesson(request) : repair);
@@ -70,7 +69,7 @@ async function correct(adapter: Adapter, request: ModelRequest, last: Attempt, e
     if (last.corrections.includes(candidate) || !candidate.isCalledFor(error)) continue;
     const corrections = CORRECTIONS.filter((each) => each === candidate || last.corrections.includes(each));
     const next = await prepare(adapter, request, corrections);
-    if (JSON.stringify(next.body) !== JSON.stringify(last.body)) return next;
+    if (!next.body.equals(last.body)) return next;
   }
   return undefined;
 }

@@ -1,4 +1,3 @@
-import type { JsonObject } from "../../util/json.js";
 import type { ModelEvent, ModelRequest } from "../model.js";
 import { ProviderStateCodec } from "../provider-state.js";
 import type { Adapter } from "../repairs/self-correcting.js";
@@ -17,8 +16,10 @@ export function responsesAdapter({ upstream, model }: Route): Adapter {
   const nativeShellOf = ({ tools }: ModelRequest) =>
     upstream.settings.native_shell ? tools.find((tool) => tool.isShell) : undefined;
   return {
-    toBody: (request, dialect) =>
-      responsesRequest(request, { model, stateCodec, dialect, nativeShell: nativeShellOf(request) }),
+    toBody(request, dialect) {
+      const body = responsesRequest(request, { model, stateCodec, dialect, nativeShell: nativeShellOf(request) });
+      return Buffer.from(JSON.stringify(body));
+    },
     send(body, request, signal) {
       const reply = new ResponsesReply(request, stateCodec, nativeShellOf(request)?.name);
       return respond(upstream, body, reply, { signal, memory: request.memory, measure: measureEvent });
@@ -28,7 +29,7 @@ export function responsesAdapter({ upstream, model }: Route): Adapter {
 
 async function* respond(
   upstream: Upstream,
-  body: JsonObject,
+  body: Buffer,
   reply: ResponsesReply,
   options: StreamOptions,
 ): AsyncGenerator<ModelEvent> {

@@ -1,5 +1,6 @@
 import type { Message } from "../../models/model.js";
 import type { Item } from "../../protocol/items.js";
+import { hasSameElements } from "../../util/lists.js";
 import { isResult } from "./item-kinds.js";
 
 /** Splits items before each message of the user's, unless that would part a call from its result. */
@@ -32,8 +33,7 @@ export class TurnCache {
   messagesOf(items: Item[], convert: () => Message[]): Message[] {
     const [first] = items;
     const known = first && this.byFirstItem.get(first);
-    if (known?.items.length === items.length && known.items.every((item, index) => item === items[index]))
-      return known.messages;
+    if (known && hasSameElements(known.items, items)) return known.messages;
     const messages = convert();
     if (first) this.byFirstItem.set(first, { items, messages });
     return messages;

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { ContainerConfig } from "../containers/config.js";
 import { type ToolDefinition, textContent } from "../models/model.js";
 import { COMMAND_KEYS } from "../models/repairs/shell-arguments.js";
+import { looseName } from "../models/repairs/tool-name.js";
 import { errors } from "../protocol/errors.js";
 import { type CommandOutput, type ShellAction, shellAction } from "../protocol/exec.js";
 import type { ToolResult } from "./events.js";
@@ -19,13 +20,22 @@ const parameters = {
   required: ["commands"],
 };
 
-const PLACE_KEYS = ["cwd", "workdir", "working_directory", "directory", "dir"];
-
 /** Other shell tools have these arguments. Ignoring one would run something else than the model meant. */
-function parseAction(argumentsJson: string): ShellAction {
+const PLACE_KEY = /^(cwd|pwd|cd|path|folder|location)$|dir(ectory)?(path)?$/;
+const OTHER_KEY =
+  /^(arg|argv|argument|flag|option|param|parameter|stdin|input|content|code|file|env|envvar|environment|language|lang|interpreter|dryrun|user|sudo|host)s?$/;
+
+/** Models fill in an argument that they do not mean to set. */
+const isSet = (value: unknown): boolean => Boolean(value) && !["[]", "{}", '"bash"'].includes(JSON.stringify(value));
+
+function parseAction(argumentsJson: string, workDir?: string): ShellAction {
   const { commands, timeout_ms, max_output_length, ...others } = parseArguments(shellAction.loose(), argumentsJson);
-  const place = PLACE_KEYS.find((key) => others[key] && others[key] !== "." && others[key] !== "/mnt/data");
+  const keys = Object.keys(others).filter((key) => isSet(others[key]));
+  const isElsewhere = (key: string) => ![".", workDir].includes(String(others[key]).replace(/\/$/, ""));
+  const place = keys.find((key) => PLACE_KEY.test(looseName(key)) && isElsewhere(key));
   if (place) throw errors.invalid(null, `There is no argument '${place}'. Begin the command with cd instead.`);
+  const other = keys.find((key) => OTHER_KEY.test(looseName(key)));
+  if (other) throw errors.invalid(null, `There is no argument '${other}'. Say all of it in the command, in bash.`);
   const second = COMMAND_KEYS.find((key) => others[key] && !isDeepStrictEqual([others[key]].flat(), commands));
   if (second) throw errors.invalid(null, `There is no argument '${second}'. Put every command in 'commands'.`);
   return { commands, timeout_ms, max_output_length };
@@ -54,7 +64,11 @@ function describeShell({ shellMode, hostDir }: Pick<ContainerConfig, "shellMode"
 export const hostedShellTool = (containerId: string, config: Pick<ContainerConfig, "shellMode" | "hostDir">): Tool => ({
   hosted: true,
   definition: define(describeShell(config)),
-  parse: (argumentsJson) => ({ type: "shell", shell: parseAction(argumentsJson), containerId }),
+  parse: (argumentsJson) => ({
+    type: "shell",
+    shell: parseAction(argumentsJson, config.hostDir ?? "/mnt/data"),
+    containerId,
+  }),
 });
 
 export const localShellTool = (): Tool => ({

@@ -122,11 +122,15 @@ const OVERFLOW = [
   /(context|token) (length|size|window|limit) (is only|of only|(has been |was |is )?(exceed|reached|full|too small))|context (overflow|is full)/i,
   /(input|prompt) (token count|tokens|length).{0,40}exceed|too many (input )?tokens|too large for model|reduce the length of the (messages|prompt|input)/i,
   /`inputs` (tokens \+|must have less)|range of input length|token count .{0,30}limit|上下文|输入.{0,6}(过长|超)/i,
+  // llama.cpp inside LM Studio, vLLM when the prompt leaves no room for an answer, and GitHub's models.
+  /n_keep.{0,20}>= n_ctx|max_tokens must be at least 1, got -|tokens_limit_reached|too large.{0,80}max size: \d+ tokens/i,
 ];
 /** Groq answers a call that it cannot parse with a 400. Another try usually gives a sound one. */
 const UNPARSED_CALL =
   /tool_use_failed|output_parse_failed|failed to call a function|(error parsing|failed to parse) tool call/i;
-const FIELD_TOO_LONG = /string_above_max_length|string too long|array too long|description/i;
+/** These are worded like an overflow: one field is too long, or a request in Go has timed out. */
+const NO_OVERFLOW =
+  /string_above_max_length|string too long|array too long|description\W{1,3}(is|exceeds|must|too)|(name|id)\W{1,3}exceeds|context (deadline|cancel)/i;
 const UNKNOWN_MODEL =
   /model_?not_?found|DeploymentNotFound|\bmodels?\b.*(not found|not exist)|(unknown|invalid|not a valid|no such) model/i;
 const TOOL_FIXES: [sign: RegExp, fix: string][] = [
@@ -171,7 +175,7 @@ export function explain(label: UpstreamLabel, path: string, errorBody: UpstreamE
   }
   if (UNPARSED_CALL.test(words))
     return transient(error(502, "tool_call_not_parsed", "could not parse the model's tool call."));
-  if (OVERFLOW.some((sign) => sign.test(words)) && !FIELD_TOO_LONG.test(words)) {
+  if (OVERFLOW.some((sign) => sign.test(words)) && !NO_OVERFLOW.test(words)) {
     const text = "cannot fit the input in the model's context window. Shorten it, or give the model a larger context.";
     return error(400, "context_length_exceeded", text, "input");
   }

@@ -45,6 +45,21 @@ export const warnings = {
     code: "parameter_left_out",
     message: `The model server refuses '${parameter}' with this value, so the model was asked without it. Remove it, or choose a model that supports it.`,
   }),
+  schemasSimplified: (): Warning => ({
+    code: "schemas_simplified",
+    message:
+      "The model server refuses the tools' schemas, so the model was given them without 'strict', bounds, patterns, formats and defaults. Check the arguments of each call yourself.",
+  }),
+  toolImagesLeftOut: (): Warning => ({
+    code: "tool_images_left_out",
+    message:
+      "The model server refuses the images or files in a tool's result, so the model has not seen them. Choose a model that reads them.",
+  }),
+  answerNotInFormat: (): Warning => ({
+    code: "answer_not_in_format",
+    message:
+      "The answer does not fit 'text.format', although the model was asked twice. Choose a model server that enforces formats.",
+  }),
   nothingRan: (): Warning => ({
     code: "nothing_ran",
     message:

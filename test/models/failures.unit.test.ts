@@ -26,6 +26,10 @@ test.each([
     400,
     { error: "Trying to keep the first 9 tokens when context the overflows. Context length of only 8" },
   ],
+  ["LM Studio's llama.cpp", 400, said("Cannot truncate prompt with n_keep (5321) >= n_ctx (4096)")],
+  ["vLLM, with no room to answer", 400, said("max_tokens must be at least 1, got -904.")],
+  ["GitHub", 413, said("Request body too large for gpt-4o model. Max size: 8000 tokens.")],
+  ["OpenAI, with tools", 400, said("The maximum context length is 8 tokens. Shorten the function descriptions.")],
   ["Mistral", 400, { message: "Prompt contains 9 tokens, too large for model with 8 maximum context length" }],
   ["TGI", 422, { error: "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 8" }],
   ["Bedrock", 400, { message: "Input is too long for requested model." }],
@@ -35,6 +39,15 @@ test.each([
   ["OpenRouter", 400, said("Provider returned error", { metadata: { raw: "input exceeds the context window" } })],
 ])("knows a full context in the words of %s", async (_name, status, body) => {
   expect(await refusedWith(status, body)).toMatchObject({ status: 400, code: "context_length_exceeded" });
+});
+
+test.each([
+  "context deadline exceeded (Client.Timeout or context cancellation while reading body)",
+  "Max retries exceeded: context canceled",
+  "tool_call_id exceeds maximum length of 40",
+  "Tool description exceeds maximum length of 1024",
+])("%j is no full context", async (words) => {
+  expect((await refusedWith(400, said(words))).code).toBe("upstream_refused");
 });
 
 test.each([

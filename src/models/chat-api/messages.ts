@@ -9,6 +9,8 @@ import { callState, reasoningState } from "./wire.js";
 
 /** Mistral takes only ids of nine letters and digits. */
 const SHORT_ID = /^[a-z\d]{9}$/i;
+/** Gemini takes this in place of its own signature, which a call that another model made cannot have. */
+const PLACEHOLDER_SIGNATURE = { google: { thought_signature: "skip_thought_signature_validator" } };
 
 export function chatMessages(
   messages: Message[],
@@ -26,7 +28,8 @@ export function chatMessages(
       id: fitId(ids.assign(call, carried?.id)),
       type: "function",
       function: { name: call.name, arguments: replayableArguments(call) },
-      extra_content: carried?.extra_content,
+      extra_content:
+        carried?.extra_content ?? (dialect.has("placeholder_signatures") ? PLACEHOLDER_SIGNATURE : undefined),
     };
   }
 

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { warnings } from "../../protocol/warnings.js";
 import { isObject, parseJson } from "../../util/json.js";
 import { runWithTimeLimit } from "../../util/time-limit.js";
 import {
@@ -15,6 +16,8 @@ import { askAgain } from "./ask-again.js";
 /** A client's schema can hold a pattern that takes for ever. */
 const MAX_CHECK_MS = 200;
 const COMPLAINT = "Give that answer again, as nothing but JSON in the required form.";
+const REFUSED_FORMAT =
+  /(response_format|json_schema).{0,60}(unavailable|not supported|unsupported)|not support.{0,30}(response_format|json_schema)/i;
 
 type JsonFormat = Exclude<TextFormat, { type: "text" }>;
 
@@ -41,10 +44,11 @@ export const withDeferredFormat = (model: Model): Model => ({
         yield event;
       } else if (hasCalls) return yield* [...asReasoning(draft), event];
       else {
-        const answer = event.reason === "stop" ? fittingJson(draft, format) : draft;
-        if (answer !== undefined) return yield* [{ type: "text", delta: answer }, event];
+        if (event.reason !== "stop") return yield* [{ type: "text", delta: draft }, event];
+        if (fits(unfenced(draft), format)) return yield* [{ type: "text", delta: unfenced(draft) }, event];
         yield { type: "repair", repair: "answer_format", usage: event.usage, original: draft };
-        return yield* askInFormat(model, askAgain(described, draft, event.usage, COMPLAINT), signal);
+        const again = askAgain({ ...described, readsWhole: true }, draft, event.usage, COMPLAINT);
+        return yield* checked(askInFormat(model, again, signal), format);
       }
     }
   },
@@ -64,30 +68,47 @@ function withDescription(messages: Message[], format: JsonFormat): Message[] {
 const asReasoning = (text: string): ModelEvent[] =>
   text.trim() ? [{ type: "reasoning", delta: text.trim() }, { type: "reasoning.end" }] : [];
 
-/** Returns the answer without a fence around it, if it is known to fit. */
-function fittingJson(draft: string, format: JsonFormat): string | undefined {
-  const json = draft
+const unfenced = (answer: string): string =>
+  answer
     .trim()
     .replace(/^```(?:json)?(.*)```$/s, "$1")
     .trim();
+
+/** Returns nothing if the schema cannot be checked here. */
+function fits(json: string, format: JsonFormat): boolean | undefined {
   const value = parseJson(json);
-  if (format.type === "json_object" || value === undefined) return isObject(value) ? json : undefined;
+  if (format.type === "json_object" || value === undefined) return isObject(value);
   try {
-    return runWithTimeLimit(() => z.fromJSONSchema(format.schema).safeParse(value).success, MAX_CHECK_MS)
-      ? json
-      : undefined;
+    return runWithTimeLimit(() => z.fromJSONSchema(format.schema).safeParse(value).success, MAX_CHECK_MS);
   } catch {
-    // The schema has a keyword that cannot be checked here.
     return undefined;
   }
 }
 
-/** Many servers refuse a format beside tools. A few refuse earlier calls unless their tools are declared. */
+/** Many servers refuse a format beside tools. A few refuse earlier calls unless their tools are declared, or any format. */
 async function* askInFormat(model: Model, request: ModelRequest, signal: AbortSignal): AsyncGenerator<ModelEvent> {
+  const withoutTools: ModelRequest = { ...request, tools: [], toolChoice: "none" };
   try {
-    yield* model.step({ ...request, tools: [], toolChoice: "none" }, signal);
+    yield* model.step(withoutTools, signal);
   } catch (error) {
-    if (!(error instanceof UpstreamError && error.status === 400 && /tool/i.test(error.upstreamMessage))) throw error;
-    yield* model.step({ ...request, toolChoice: "none" }, signal);
+    const words = error instanceof UpstreamError && error.status === 400 ? error.upstreamMessage : "";
+    if (/tool/i.test(words)) yield* model.step({ ...request, toolChoice: "none" }, signal);
+    else if (REFUSED_FORMAT.test(words)) yield* model.step({ ...withoutTools, format: undefined }, signal);
+    else throw error;
+  }
+}
+
+/** Some servers take a format and do not enforce it. */
+async function* checked(events: AsyncIterable<ModelEvent>, format: JsonFormat): AsyncGenerator<ModelEvent> {
+  let answer = "";
+  for await (const event of events) {
+    if (event.type === "finish") {
+      const json = unfenced(answer);
+      const isUnfit = fits(json, format) === false;
+      yield { type: "text", delta: isUnfit ? answer : json };
+      if (isUnfit && event.reason === "stop") yield { type: "warning", warning: warnings.answerNotInFormat() };
+    }
+    if (event.type === "text") answer += event.delta;
+    else yield event;
   }
 }

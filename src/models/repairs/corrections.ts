@@ -1,7 +1,14 @@
+import { warnings } from "../../protocol/warnings.js";
 import type { Message, ModelRequest } from "../model.js";
-import { type Correction, says } from "./correction.js";
-import { inlineImages, withoutToolImages } from "./images.js";
-import { alternateRoles, fillEmptyContent, splitParallelCalls, withoutSystemRole } from "./message-order.js";
+import { type Correction, says, toolsDigest } from "./correction.js";
+import { inlineImages, toolImagesDigest, withoutToolImages } from "./images.js";
+import {
+  alternateRoles,
+  fillEmptyContent,
+  splitParallelCalls,
+  withoutSystemRole,
+  withoutTextBesideCalls,
+} from "./message-order.js";
 import { PARAMETER_CORRECTIONS } from "./optional-parameters.js";
 import { shortenDescriptions, simplifySchemas } from "./tool-limits.js";
 
@@ -29,6 +36,7 @@ export const CORRECTIONS: Correction[] = [
   { repair: "no_encrypted_reasoning", isCalledFor: says(/encrypted.content.*not supported|\binclude\b['"`]/i) },
   { repair: "no_reasoning_replay", isCalledFor: says(REPLAYED_REASONING, UNWANTED) },
   { repair: "full_reasoning_replay", isCalledFor: says(/reasoning_content/i) },
+  { repair: "placeholder_signatures", isCalledFor: says(/missing.{1,9}thought.?signature/i) },
   {
     repair: "inline_images",
     isCalledFor: says(/image|url/i, /base64|data ur[il]|(image|remote) URLs? (is|are) not/i),
@@ -45,6 +53,8 @@ export const CORRECTIONS: Correction[] = [
       says(/output of tool call should be|unsupported content\[\]\.type|invalid message format/i),
     ),
     apply: onMessages(withoutToolImages),
+    lesson: ({ messages }) => toolImagesDigest(messages),
+    warning: warnings.toolImagesLeftOut(),
   },
   {
     repair: "alternating_roles",
@@ -64,6 +74,11 @@ export const CORRECTIONS: Correction[] = [
     repair: "single_calls",
     isCalledFor: says(/(single|only one) tool.?calls?/i),
     apply: onMessages(splitParallelCalls),
+  },
+  {
+    repair: "no_text_beside_calls",
+    isCalledFor: says(/content/i, /tool.calls/i, /not both/i),
+    apply: onMessages(withoutTextBesideCalls),
   },
   {
     repair: "no_empty_content",
@@ -94,6 +109,8 @@ export const CORRECTIONS: Correction[] = [
       says(/tools|function/i, /schema|parameters|strict/i, new RegExp(`${UNWANTED.source}|invalid`, "i")),
     ),
     apply: simplifySchemas,
+    lesson: ({ tools }) => `schemas ${toolsDigest(tools)}`,
+    warning: warnings.schemasSimplified(),
   },
   ...PARAMETER_CORRECTIONS,
 ];

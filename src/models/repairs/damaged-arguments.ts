@@ -9,8 +9,7 @@ import { COMMAND_KEYS, fitShellArguments, mayBeOneCommand, scriptOf } from "./sh
 import { looseName } from "./tool-name.js";
 
 const WRAPPER_KEYS = ["arguments", "parameters", "args", "params", "input", "action", "properties"];
-/** Reading such a number and writing it again would round it. */
-const LONG_NUMBER = /[:,[]\s{0,20}"?-?\d{16}/;
+const MAX_ROUNDS = 4;
 
 type Step = (value: unknown, schema: Schema, tool: ToolDefinition) => unknown;
 
@@ -22,17 +21,33 @@ const onObject =
 const STEPS: [Repair, Step][] = [
   ["argument_wrapping", fitWrapping],
   ["argument_name", onObject(fitNames)],
-  ["argument_type", onObject((args, schema) => fitTypes(args, schema))],
+  ["argument_type", onObject((args, schema, { isShell = false }) => fitTypes(args, schema, isShell))],
   [
     "shell_arguments",
     onObject((args, schema, { isShell }) => (isShell ? fitShellArguments(args) : fitScripts(args, schema))),
   ],
 ];
 
-/** Arguments that are sound, or that have several readings, come back as they are, with no repairs. */
-export function repairArguments(text: string, tool: ToolDefinition): { text: string; repairs: Repair[] } {
-  const unchanged = { text, repairs: [] };
-  if (LONG_NUMBER.test(text)) return unchanged;
+interface Repaired {
+  text: string;
+  repairs: Repair[];
+}
+
+/**
+ * Arguments that are sound, or that have several readings, come back as they are, with no repairs. The result never needs
+ * another repair, so a call that was approved stays the same call.
+ */
+export function repairArguments(text: string, tool: ToolDefinition): Repaired {
+  let repaired: Repaired = { text, repairs: [] };
+  for (let round = 0; round < MAX_ROUNDS; round++) {
+    const next = repairOnce(repaired.text, tool);
+    if (!next) return repaired;
+    repaired = { text: next.text, repairs: [...new Set([...repaired.repairs, ...next.repairs])] };
+  }
+  return { text, repairs: [] };
+}
+
+function repairOnce(text: string, tool: ToolDefinition): Repaired | undefined {
   const repairs: Repair[] = [];
   let value = parseJson(text);
 
@@ -47,7 +62,14 @@ export function repairArguments(text: string, tool: ToolDefinition): { text: str
     if (!isDeepStrictEqual(repaired, value)) repairs.push(repair);
     value = repaired;
   }
-  return repairs.length > 0 && isObject(value) ? { text: JSON.stringify(value), repairs } : unchanged;
+  if (repairs.length === 0 || !isObject(value)) return undefined;
+
+  let isRounded = false;
+  const json = JSON.stringify(value, (_key, each: unknown) => {
+    isRounded ||= typeof each === "number" && Math.abs(each) > Number.MAX_SAFE_INTEGER;
+    return each;
+  });
+  return isRounded ? undefined : { text: json, repairs };
 }
 
 /** Takes the arguments out of a string or an object that is around them, or puts a bare argument in an object. */

@@ -3,10 +3,14 @@ import { repairArguments } from "./damaged-arguments.js";
 import type { Repair } from "./repair.js";
 import { findTool } from "./tool-name.js";
 
+/** Mending the name `delete(older_than=30)` would leave a call with no arguments. */
+const hasArgumentsOnlyInName = (call: ToolCall): boolean =>
+  /[({]\W{0,9}\w/.test(call.name) && !/\w/.test(call.arguments);
+
 /** A call that cannot be repaired comes back as it is. The turn loop then tells the model what is wrong with it. */
 export function repairCall(call: ToolCall, tools: ToolDefinition[]): { call: ToolCall; repairs: Repair[] } {
   const tool = findTool(call.name, tools);
-  if (!tool) return { call, repairs: [] };
+  if (!tool || hasArgumentsOnlyInName(call)) return { call, repairs: [] };
   const { text, repairs } = repairArguments(call.arguments, tool);
   return {
     call: { ...call, name: tool.name, arguments: text },

@@ -1,4 +1,5 @@
 import { ApiError } from "../../protocol/errors.js";
+import { sha256 } from "../../util/seal.js";
 import { type ContentPart, type Message, type ModelRequest, textContent, textOf } from "../model.js";
 
 export const withoutToolImages = (messages: Message[]): Message[] =>
@@ -7,6 +8,15 @@ export const withoutToolImages = (messages: Message[]): Message[] =>
     const text = `${textOf(message.content)}\n[Images or files of this result cannot be shown to this model.]`;
     return { ...message, content: textContent(text) };
   });
+
+/** Tells one session's images and files from another's, without reading them whole. */
+export function toolImagesDigest(messages: Message[]): string | undefined {
+  const marks: string[] = [];
+  for (const message of messages)
+    for (const part of message.role === "tool" ? message.content : [])
+      if (part.type !== "text") marks.push(`${part.url.length} ${part.url.slice(-100)}`);
+  return marks.length > 0 ? sha256(marks.join()) : undefined;
+}
 
 const isRemoteImage = (part: ContentPart): part is ContentPart & { type: "image" } =>
   part.type === "image" && !part.url.startsWith("data:");

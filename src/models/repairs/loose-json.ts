@@ -50,7 +50,8 @@ function toJson(token: string): string | undefined {
   if (/^["']/.test(token)) return toJsonString(token);
   if (/^,./s.test(token)) return token.slice(-1);
   if (/^\w+\s*:$/.test(token)) return `"${token.slice(0, -1).trim()}":`;
-  return PYTHON_WORDS.get(token) ?? token.trim();
+  // The space keeps `[1 2]` from becoming `[12]`.
+  return /^[\w-]/.test(token) ? `${PYTHON_WORDS.get(token) ?? token} ` : token.trim();
 }
 
 function toJsonString(token: string): string | undefined {

@@ -64,6 +64,11 @@ export function splitParallelCalls(messages: Message[]): Message[] {
   });
 }
 
+export const withoutTextBesideCalls = (messages: Message[]): Message[] =>
+  messages.map((message) =>
+    message.role === "assistant" && message.calls.length > 0 ? { ...message, text: "" } : message,
+  );
+
 export const fillEmptyContent = (messages: Message[]): Message[] =>
   messages.map((message) => {
     if (message.role === "assistant")

@@ -1,17 +1,33 @@
 import { warnings } from "../../protocol/warnings.js";
 import type { ModelOptions, ModelRequest } from "../model.js";
-import { type Correction, says } from "./correction.js";
+import { type Correction, says, toolsDigest } from "./correction.js";
 
 const MAX_CACHE_KEY_LENGTH = 64;
 const LIMIT_NAME = /max_(completion_|output_)?tokens|in the completion|output tokens|max_new_tokens/i;
 const LIMIT_TOO_HIGH = /too large|at most|valid range|less than|greater than|exceed|maximum|<=/i;
+/** A limit that is too low for the model's thinking is still the client's limit. */
+const LIMIT_TOO_LOW = /must be (greater|larger|more|at least)/i;
 
-/** A server may refuse only some values, so each is learned apart. One tenant's mistake then costs no other. */
+const OPTIONS = [
+  "reasoningSummary",
+  "reasoningEffort",
+  "verbosity",
+  "temperature",
+  "topP",
+  "frequencyPenalty",
+  "presencePenalty",
+  "parallelToolCalls",
+] as const;
+
+/** A server may refuse only one value, or a parameter only beside another or beside some tool. */
+const combinationOf = (request: ModelRequest): string =>
+  JSON.stringify([OPTIONS.map((option) => request[option]), toolsDigest(request.tools)]);
+
 const leaveOut = (parameter: string, option: keyof ModelOptions, sign: RegExp): Correction => ({
   repair: "parameter_left_out",
   isCalledFor: says(sign),
   apply: (request) => ({ ...request, [option]: undefined }),
-  lesson: (request) => (request[option] === undefined ? undefined : `${option} ${request[option]}`),
+  lesson: (request) => (request[option] === undefined ? undefined : `${option} ${combinationOf(request)}`),
   warning: warnings.parameterLeftOut(parameter),
 });
 
@@ -40,14 +56,17 @@ export const PARAMETER_CORRECTIONS: Correction[] = [
     repair: "parameter_left_out",
     isCalledFor: says(/tool_choice/),
     apply: withoutToolChoice,
-    lesson: ({ toolChoice }) => `toolChoice ${typeof toolChoice === "object" ? "required" : toolChoice}`,
+    lesson: (request) =>
+      request.toolChoice === "auto"
+        ? undefined
+        : `toolChoice ${JSON.stringify(request.toolChoice)} ${combinationOf(request)}`,
     warning: warnings.parameterLeftOut("tool_choice"),
   },
   // The server's own limit is then the lower one. Whether it is depends on the prompt, so nothing is learned.
   {
     ...leaveOut("max_output_tokens", "maxOutputTokens", LIMIT_NAME),
-    isCalledFor: ({ status, upstreamMessage }) =>
-      status === 400 && LIMIT_NAME.test(upstreamMessage) && LIMIT_TOO_HIGH.test(upstreamMessage),
+    isCalledFor: ({ status, upstreamMessage: words }) =>
+      status === 400 && LIMIT_NAME.test(words) && LIMIT_TOO_HIGH.test(words) && !LIMIT_TOO_LOW.test(words),
     lesson: () => undefined,
   },
   // Not every server names the field that it does not know, and this is the one that it is least likely to.

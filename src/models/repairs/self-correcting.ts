@@ -5,7 +5,7 @@ import type { Correction } from "./correction.js";
 import { CORRECTIONS } from "./corrections.js";
 import type { Dialect } from "./repair.js";
 
-const MAX_LEARNED = 200;
+const MAX_LEARNED = 1000;
 
 /** Speaks one API to one model. */
 export interface Adapter {
@@ -17,6 +17,8 @@ export interface Adapter {
 interface Attempt {
   corrections: Correction[];
   body: Buffer;
+  /** The correction that the attempt before this one lacked. */
+  added?: Correction;
 }
 
 const lessonOf = ({ repair, lesson }: Correction, request: ModelRequest) => (lesson ? lesson(request) : repair);
@@ -31,7 +33,7 @@ export function selfCorrecting(adapter: Adapter): Model {
         let begun = false;
         try {
           for await (const event of adapter.send(attempt.body, request, signal)) {
-            if (!begun) yield* report(attempt.corrections);
+            if (!begun) yield* report(attempt);
             begun = true;
             yield event;
           }
@@ -43,12 +45,12 @@ export function selfCorrecting(adapter: Adapter): Model {
         }
       }
 
-      /** A correction is learned only once it has worked. */
-      function* report(corrections: Correction[]): Generator<ModelEvent> {
+      /** Only the last correction is known to have helped. Another that the server needs is learned in a later step. */
+      function* report({ corrections, added }: Attempt): Generator<ModelEvent> {
+        const lesson = added && lessonOf(added, request);
+        if (lesson) learned.set(lesson, true);
         for (const correction of corrections) {
           const { repair, warning } = correction;
-          const lesson = lessonOf(correction, request);
-          if (lesson) learned.set(lesson, true);
           if (!known.includes(correction)) yield { type: "repair", repair };
           if (warning) yield { type: "warning", warning };
         }
@@ -69,7 +71,7 @@ async function correct(adapter: Adapter, request: ModelRequest, last: Attempt, e
     if (last.corrections.includes(candidate) || !candidate.isCalledFor(error)) continue;
     const corrections = CORRECTIONS.filter((each) => each === candidate || last.corrections.includes(each));
     const next = await prepare(adapter, request, corrections);
-    if (!next.body.equals(last.body)) return next;
+    if (!next.body.equals(last.body)) return { ...next, added: candidate };
   }
   return undefined;
 }

@@ -21,7 +21,9 @@ const TAGS: Tags[] = [
 ];
 const FIRST_TAGS = [...TAGS.map(({ open }) => open), THINK.close];
 /** A tag that ends a thought, and is not only being talked about. */
-const LONE_CLOSE = /(?<![ `"'])<\/think>/;
+const LONE_CLOSE = /(?<![`"']|[^.!?] )<\/think>/;
+/** Enough of the text to see a closing tag and the two characters before it. */
+const TAIL_LENGTH = THINK.close.length + 1;
 
 /**
  * Turns thoughts that a server leaves at the start of the text into reasoning. Some chat templates write the opening tag
@@ -57,7 +59,7 @@ type State =
   | { type: "start"; blank: string; followsThought: boolean }
   | { type: "thought"; close: string; hasBegun: boolean }
   /** The text has no opening tag, so it is the answer unless a closing tag comes. `tail` is its end. */
-  | { type: "untagged"; tail: string }
+  | { type: "untagged"; tail: string; backticks: number }
   | { type: "answer" };
 
 class ThinkSplitter {
@@ -100,7 +102,7 @@ class ThinkSplitter {
     );
     if (tags || text.startsWith(THINK.close))
       return yield* this.beginThought(tags ?? THINK, text.slice(tags?.open.length));
-    this.state = { type: "untagged", tail: "" };
+    this.state = { type: "untagged", tail: "", backticks: 0 };
     yield* this.read(state.blank + text);
   }
 
@@ -132,10 +134,13 @@ class ThinkSplitter {
 
   private *readUntagged(state: State & { type: "untagged" }, delta: string): Generator<ModelEvent> {
     const recent = state.tail + delta;
-    state.tail = recent.slice(-THINK.close.length);
+    state.tail = recent.slice(-TAIL_LENGTH);
+    const tagEnd = recent.includes(THINK.close) ? recent.indexOf(THINK.close) : recent.length;
+    state.backticks += recent.slice(recent.length - delta.length, tagEnd).split("`").length - 1;
     this.held += delta;
     if (recent.includes(THINK.open) || recent.includes(THINK.close)) {
-      this.sawLoneClose = !recent.includes(THINK.open) && LONE_CLOSE.test(recent) && !this.isInPrompt(THINK.close);
+      const isQuoted = state.backticks % 2 === 1 || recent.includes(THINK.open) || !LONE_CLOSE.test(recent);
+      this.sawLoneClose = !isQuoted && !this.isInPrompt(THINK.close);
       if (this.sawLoneClose && this.waitsForClose) return yield* this.beginThought(THINK, this.take());
       return yield* this.flush();
     }

@@ -1,4 +1,5 @@
-import type { ModelRequest } from "../model.js";
+import { type ModelRequest, textOf } from "../model.js";
+import { announcesAction, announcesExample, callsItAnExample, lastSentence } from "./intent.js";
 
 /** The start of a call is never longer than this. */
 export const MAX_START_LENGTH = 160;
@@ -22,34 +23,50 @@ const SPACE = String.raw`\s{0,16}`;
 const key = (names: string) => `["']?(?:${names})["']?${SPACE}:${SPACE}`;
 const ARGUMENTS_KEY = key("arguments|parameters|args|input|action_input|tool_input");
 
-const INTENT =
-  /\b(?:I['’]ll|I will|I['’]m going to|I am going to|I (?:need|have|should|must)|let me|let['’]s|we need|running|calling|executing)\b/i;
-const EXAMPLE =
-  /\bexample|e\.g\.|for instance|looks? like|like (?:this|so)|would (?:be|look|send|call|write|use)|you (?:can|could|would|should)|such as|\bshow you|\b(?:says?|said|contains?|reads|is|was|syntax|format):?$/i;
+/** What follows the markup of a call, and not a mention of it in a sentence. */
+const PAYLOAD = /^(?:\s*(?:[{[]|```|<(?!\/))|\n?\w[\w.:-]*(?:\s*[\n<{([]|$))/;
+const ASKS_FOR_JSON = /\b(?:as|in|with|only|return|output|valid|a) JSON\b/i;
+
+/** After a `possible` call, the model is asked only once, since an ordinary answer can look the same. */
+export type Certainty = "certain" | "possible";
+
+/** A model's own markup and JSON that names a tool are rare outside a call. The other forms are common in code. */
+type Form = "markup" | "named" | "other";
 
 /** Finds tool calls that a model has written as text. They are only ever recognized, and never run. */
 export class WrittenCalls {
   private readonly start: RegExp;
   private readonly names: string[];
 
-  constructor({ tools, expectsJson }: ModelRequest) {
+  constructor({ tools, messages, expectsJson }: ModelRequest) {
     this.names = tools.slice(0, MAX_NAMES).map(({ name }) => name);
-    const name = `(?:functions\\.)?(?:${this.names.map((each) => each.replace(/\W/g, "\\$&")).join("|")})`;
+    const escaped = this.names.map((each) => each.replace(/\W/g, "\\$&")).join("|");
+    const name = `(?:functions\\.)?(?:${escaped})`;
     const nameKey = key("name|tool|tool_name|function|action");
-    const preamble = `(?:${key("id|type|index")}[^,{}]{1,50},${SPACE}){0,3}`;
-    const objects = [
+    const named = [
       `${nameKey}["']${name}["']${SPACE},${SPACE}(?:${ARGUMENTS_KEY}|${key("commands?")})`,
+      `${ARGUMENTS_KEY}\\{[^\\n]{0,80}\\}${SPACE},${SPACE}${nameKey}["']${name}["']`,
+      `${key("function|function_call|tool_call")}\\{${SPACE}${key("name")}["']${name}["']`,
+    ];
+    const task = messages.findLast(({ role }) => role === "user");
+    const wantsJson = expectsJson || (task?.role === "user" && ASKS_FOR_JSON.test(textOf(task.content)));
+    const lookAlikes = [
+      `${key("name")}"[\\w.-]{1,64}"${SPACE},${SPACE}${key("arguments|parameters")}\\{(?!${SPACE}"type")`,
+      `${key(escaped)}\\{`,
+      ...(tools.some(({ isShell }) => isShell) ? [`${key("commands?|cmd")}[["]`] : []),
+    ];
+    const unnamed = [
       `${key("function|function_call|tool_call")}\\{${SPACE}${key("name|arguments")}`,
       `${key("tool_calls")}\\[${SPACE}\\{`,
-      `${ARGUMENTS_KEY}\\{[^\\n]{0,80}\\}${SPACE},${SPACE}${nameKey}["']${name}["']`,
       // An answer that was asked for as JSON may well have these forms.
-      ...(expectsJson ? [] : [`${key("name")}"[\\w.-]{1,64}"${SPACE},${SPACE}${key("arguments")}\\{`]),
-      ...(expectsJson || !tools.some(({ isShell }) => isShell) ? [] : [`${key("commands")}[["]`]),
+      ...(wantsJson ? [] : lookAlikes),
     ];
-    const json = `(?:\\[${SPACE})?\\{${SPACE}${preamble}(?:${objects.join("|")})`;
-    const code = `(?<![\\w.])\\[?${name}(?:\\(${SPACE}(?:\\w{1,40}${SPACE}=|\\{)| ?\\{${SPACE}["'])|Action: ${name}\\s{1,9}Action Input:`;
+    const preamble = `(?:${key("id|type|index")}[^,{}]{1,50},${SPACE}){0,3}`;
+    const json = `(?:\\[${SPACE})?\\{${SPACE}${preamble}(?:(?<named>${named.join("|")})|${unnamed.join("|")})`;
+    const code = `(?<![\\w.])\\[?${name}(?:\\(${SPACE}(?:\\w{1,40}${SPACE}=|[{[])| ?\\{${SPACE}["'])|<${name}>(?=${SPACE}[{<])`;
     const fence = `(?:\`\`\`\\w{0,12}${SPACE})?`;
-    this.start = new RegExp(`${fence}(?:(?<markup>${MARKUP}|<${name}>(?=${SPACE}[{<]))|${json}|${code})`, "gi");
+    const action = `Action: ${name}\\s{1,9}Action Input:`;
+    this.start = new RegExp(`${fence}(?:(?<markup>${MARKUP}|${action})|${json}|${code})`, "gi");
   }
 
   /** Returns where the first call, or quote of one, begins. That is -1 if there is none. */
@@ -64,42 +81,46 @@ export class WrittenCalls {
     return starts.some((start) => start.startsWith(word) || word.startsWith(start));
   }
 
-  /** Whether a whole text holds a call that the model meant to make, and does not only quote. */
-  isMeantIn(text: string): boolean {
+  /** Looks through a whole text for a call that the model meant to make, and does not only quote. */
+  findMeant(text: string): Certainty | undefined {
+    if (callsItAnExample(text)) return undefined;
+    let found: Certainty | undefined;
     let quotes = 0;
     let previousEnd = -Infinity;
     for (const { 0: start, index, groups } of text.matchAll(this.start)) {
       // What follows a start so closely is a part of the same call.
       const isInner = index - previousEnd < 3;
       previousEnd = index + start.length;
-      if (isInner) continue;
-      if (isMeant(text.slice(0, index), text.slice(index), groups?.markup !== undefined)) return true;
-      if (++quotes === MAX_QUOTES) break;
+      const isMention = groups?.markup && /[>\]]$/.test(start) && !hasPayload(text, index, previousEnd);
+      if (isInner || isMention) continue;
+      const form = groups?.markup ? "markup" : groups?.named ? "named" : "other";
+      found = judge(text.slice(0, index), text.slice(index), form) ?? found;
+      if (found === "certain" || ++quotes === MAX_QUOTES) break;
     }
-    return false;
+    return found;
   }
 }
 
-/** `rest` begins with the call. A model's own markup is a call unless it is shown as an example, and JSON only if announced. */
-function isMeant(lead: string, rest: string, isMarkup: boolean): boolean {
-  const line = lead.slice(lead.lastIndexOf("\n") + 1);
-  const sentence =
-    lead
-      .trimEnd()
-      .slice(-200)
-      .split(/[.!?]\s|\n/)
-      .at(-1) ?? "";
-  const isQuoted = /^\s*>|["'`]$/.test(line) || line.split("`").length % 2 === 0 || lead.split("```").length % 2 === 0;
-  if (isQuoted || EXAMPLE.test(sentence)) return false;
+/** A tag that is alone on the last line is a call that was cut short. */
+function hasPayload(text: string, start: number, end: number): boolean {
+  const after = text.slice(end, end + MAX_START_LENGTH);
+  return after.trim() ? PAYLOAD.test(after) : start === 0 || text[start - 1] === "\n";
+}
 
-  const callEnd = Math.max(...["}", "]", ">", ")", "```"].map((closer) => rest.lastIndexOf(closer) + closer.length));
-  const after = rest.slice(callEnd);
-  const isRawMarkup = isMarkup && !rest.startsWith("```");
-  // A call that was cut short has no closer, and one with a made-up result after it ends its line.
-  const isLast = after.trim() === "" || /^["',:{[\s]*$/.test(after) || (isRawMarkup && !after.startsWith(" "));
-  if (!isLast)
-    return (
-      lead.trim() === "" && after.startsWith("\n") && !EXAMPLE.test(after.slice(0, 200)) && !rest.startsWith("```")
-    );
-  return lead.trim() === "" || isRawMarkup || INTENT.test(lead.slice(-400));
+/** `rest` begins with the call. */
+function judge(lead: string, rest: string, form: Form): Certainty | undefined {
+  const line = lead.slice(lead.lastIndexOf("\n") + 1);
+  const sentence = lastSentence(lead);
+  const isQuoted = /^\s*>|["'`]$/.test(line) || line.split("`").length % 2 === 0 || lead.split("```").length % 2 === 0;
+  if (isQuoted || announcesExample(sentence) || isPartOfSentence(rest)) return undefined;
+
+  if (form === "markup" || lead.trim() === "") return "certain";
+  if (form === "named") return line.trim() === "" || announcesAction(lead.slice(-400)) ? "certain" : undefined;
+  return announcesAction(sentence) ? "possible" : undefined;
+}
+
+/** Whether words follow the call on its own line. */
+function isPartOfSentence(rest: string): boolean {
+  const [line = ""] = rest.split("\n", 1);
+  return /[}\])>][,.]? +\p{L}[^"{}<>]*$/u.test(line.slice(-300));
 }

@@ -49,3 +49,26 @@ test("a pattern that takes for ever is left to the server", async () => {
   upstream.script({ text: JSON.stringify({ word: `${"a".repeat(60)}!` }) }, { text: '{"word":"a"}' });
   expect((await ask({ format: { ...format, schema: slow } })).text).toBe('{"word":"a"}');
 });
+
+test("a model that only announces its command keeps its tools", async () => {
+  upstream.script({ text: "Let me run wc." }, shellStep("wc -l a"));
+  expect((await ask()).calls).toHaveLength(1);
+});
+
+test.each([
+  ['```json\n{"count":3}\n```', '{"count":3}', []],
+  ["It is 3.", "It is 3.", ["answer_not_in_format"]],
+])("the second answer %j, from a server that enforces nothing, is checked", async (second, text, codes) => {
+  upstream.script({ text: "There are 3." }, { text: second });
+  const answer = await ask();
+  expect([answer.text, answer.events.flatMap(({ warning }) => warning?.code ?? [])]).toEqual([text, codes]);
+});
+
+test("a server that has no formats is asked in words", async () => {
+  const refusal = {
+    error: { status: 400, body: { error: { message: "This response_format type is unavailable now" } } },
+  };
+  upstream.script({ text: "There are 3." }, refusal, { text: '{"count":3}' });
+  expect((await ask()).text).toBe('{"count":3}');
+  expect(sent().at(-1)).toEqual([false, false]);
+});

@@ -46,6 +46,10 @@ const RULES = {
     "The reasoning_content in the thinking mode must be passed back to the API.",
     anyMessage((m) => m.role === "assistant" && !m.reasoning_content),
   ],
+  placeholder_signatures: [
+    "Function call is missing a thought_signature in functionCall parts.",
+    anyMessage((m) => m.tool_calls?.some((each) => !each.extra_content?.google.thought_signature)),
+  ],
   alternating_roles: ["Unexpected role 'user' after role 'tool'", userAfterResult],
   no_system_role: ["System role not supported", anyMessage((m) => m.role === "system"), 500],
   single_calls: ["This model only supports single tool-calls at once!", anyMessage((m) => m.tool_calls?.length > 1)],
@@ -120,4 +124,59 @@ test("a refusal that no change would answer is not repeated", async () => {
   strictServer(["temperature must be given", () => true]);
   expect(await failureOf(step(newModel()))).toMatchObject({ status: 400 });
   expect(upstream.requests).toHaveLength(1);
+});
+
+test("words beside a call are left out for a server that takes only one of them", async () => {
+  const words = "Assistant message must have either content or tool_calls, but not both.";
+  strictServer([words, anyMessage((m) => m.content && m.tool_calls)]);
+  const messages = [user("one"), assistant("Looking.", [call("call_a")]), result("call_a", "a")];
+  expect(repairsOf(await step(newModel(), { messages }))).toEqual(["no_text_beside_calls"]);
+});
+
+const toolWith = (field) => ({ tools: [{ name: "note", parameters: { type: "object", properties: { field } } }] });
+const imageOf = (data) => ({
+  messages: [
+    user("one"),
+    assistant("", [call("call_a")]),
+    { role: "tool", callId: "call_a", content: [{ type: "image", url: `data:image/png;base64,${data}` }] },
+  ],
+});
+
+test.each([
+  ["Failed to parse grammar", toolWith({ pattern: "REFUSED" }), toolWith({ pattern: "kept" }), /REFUSED/, "kept"],
+  ["Unsupported image", imageOf("REFUSED"), imageOf("kept"), /REFUSED/, "kept"],
+  [
+    "temperature cannot go with it",
+    { temperature: 1, topP: 1 },
+    { temperature: 1 },
+    /temperature.*top_p/,
+    "temperature",
+  ],
+  [
+    "Thinking mode takes no tool_choice",
+    { toolChoice: "required", reasoningEffort: "low" },
+    { toolChoice: "required" },
+    /tool_choice.*reasoning_effort/,
+    "tool_choice",
+  ],
+])("after %j, a request that differs loses nothing", async (words, refused, other, sign, kept) => {
+  const model = newModel();
+  strictServer([words, (body) => sign.test(JSON.stringify(body))]);
+  for (const _ of ["first", "second"]) expect(warningsOf(await step(model, refused))).toHaveLength(1);
+  expect(warningsOf(await step(model, other))).toEqual([]);
+  expect(upstream.requests).toHaveLength(4);
+  expect(JSON.stringify(upstream.requests[3].body)).toContain(kept);
+});
+
+test("a correction that only happened to come before the right one is not learned", async () => {
+  const model = newModel();
+  strictServer(["Unsupported temperature in {role: 'system', stream_options}", (body) => "temperature" in body]);
+  await step(model, { ...REQUEST, temperature: 9 });
+  await step(model, REQUEST);
+  expect(upstream.requests.at(-1).body).toMatchObject({ stream_options: {}, messages: { 0: { role: "system" } } });
+});
+
+test("a limit that is too low for thinking is kept", async () => {
+  strictServer(["max_tokens must be greater than thinking.budget_tokens", (body) => "max_tokens" in body]);
+  expect(await failureOf(step(newModel(), { maxOutputTokens: 100 }))).toMatchObject({ status: 400 });
 });

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { localShellTool } from "../../../src/agent/shell-tool.js";
+import { hostedShellTool, localShellTool } from "../../../src/agent/shell-tool.js";
 import { repairCall } from "../../../src/models/repairs/damaged-calls.js";
 
 const object = (properties, required = []) => ({ type: "object", properties, required });
@@ -16,6 +16,7 @@ const TOOLS = [
   },
   { name: "exec_command", parameters: object({ cmd: string }, ["cmd"]) },
   { name: "apply_patch", parameters: object({ input: string }, ["input"]), textArgument: "input" },
+  { name: "remove", parameters: object({ ids: { type: "array" }, paths: { type: "array", items: string } }) },
   { name: "mcp_notes__add" },
   { name: "mcp_notes__list" },
   { name: "mcp_mail__list" },
@@ -28,6 +29,9 @@ test.each([
   [`{"commands": "echo a"}`, ["echo a"], "argument_type"],
   [`{"commands": "[ -f a ] && echo b"}`, ["[ -f a ] && echo b"], "argument_type"],
   [String.raw`{"commands": "[ \"$a\" ]"}`, ['[ "$a" ]'], "argument_type"],
+  [String.raw`{"commands": "[ \"echo a\" ]"}`, ["echo a"], "argument_type"],
+  [`{"commands": "[[ a = b ]] || echo a, b"}`, ["[[ a = b ]] || echo a, b"], "argument_type"],
+  [`{"command": "echo [1700000000000000000]"}`, ["echo [1700000000000000000]"], "argument_name"],
   [`{"command": "echo a"}`, ["echo a"], "argument_name"],
   [`{"cmd": ["echo a", "echo b"]}`, ["echo a", "echo b"], "argument_name"],
   [`{"Commands": ["echo a"]}`, ["echo a"], "argument_name"],
@@ -64,6 +68,8 @@ test.each([
   ["has quotes that are not escaped", `{"commands": ["echo "a" b"]}`],
   ["mixes escapes that JSON has and lacks", String.raw`{"commands": ["printf 'a\.\n'"]}`],
   ["holds a list that is cut off", String.raw`{"commands": "[\"echo a\", \"rm"}`],
+  ["holds a list without quotes", `{"commands": "[echo a, echo b]"}`],
+  ["holds no command", `{"commands": "null"}`],
   ["is prose", "list the files"],
 ])("a call that %s is left for the model to send again", (_name, text) => {
   expect(repaired("shell", text)).toMatchObject({ call: { arguments: text }, repairs: [] });
@@ -79,6 +85,57 @@ test.each([
   ["apply_patch", "*** Begin Patch\n*** End Patch", { input: "*** Begin Patch\n*** End Patch" }],
 ])("the schema of %s guides the repair of %s", (name, text, expected) => {
   expect(JSON.parse(repaired(name, text).call.arguments)).toEqual(expected);
+});
+
+test.each([
+  ["remove", `{"ids": [1 2 3]}`],
+  ["remove", `{"ids": "[1 2 3]"}`],
+  ["remove", `{"paths": "a.txt, b.txt"}`],
+  ["remove", `{"paths": ""}`],
+  ["remove(older_than=30)", "{}"],
+])("no value is invented or lost for %s %s", (name, text) => {
+  expect(repaired(name, text)).toMatchObject({ call: { name, arguments: text }, repairs: [] });
+});
+
+test("a repaired call needs no further repair", () => {
+  const wrappers = [JSON.stringify, (inner) => [inner], (inner) => ["bash", "-c", inner], (command) => ({ command })];
+  const isSettled = (chosen) => {
+    const { call } = repaired(
+      "shell",
+      JSON.stringify({ commands: chosen.reduce((inner, wrap) => wrap(inner), "rm a") }),
+    );
+    expect(repaired("shell", call.arguments).call).toEqual(call);
+  };
+  fc.assert(fc.property(fc.array(fc.constantFrom(...wrappers), { maxLength: 8 }), isSettled), {
+    seed: 1,
+    numRuns: 500,
+  });
+});
+
+const parsed = (others) =>
+  hostedShellTool("cntr_1", { shellMode: "stateless" }).parse(JSON.stringify({ commands: ["make"], ...others }));
+
+test.each([
+  { args: ["-n"] },
+  { stdin: "hello" },
+  { env: { DRY: "1" } },
+  { language: "python" },
+  { Cwd: "build" },
+  { working_dir: "build" },
+  { dir_path: "/" },
+  { path: "build" },
+])("a shell call with %j, which would be ignored, goes back to the model", (others) => {
+  expect(() => parsed(others)).toThrow(`There is no argument '${Object.keys(others)}'`);
+});
+
+test.each([
+  { workdir: "/mnt/data/" },
+  { cwd: "./" },
+  { args: [], env: {} },
+  { language: "bash" },
+  { description: "Build" },
+])("%j changes nothing in a shell call", (others) => {
+  expect(parsed(others).shell).toEqual({ commands: ["make"] });
 });
 
 test("a number that JavaScript would round is never rewritten", () => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { failureOf, repairsOf, routerWith, step, upstreamForFile } from "../../support/models.js";
+import { failureOf, repairsOf, routerWith, step, upstreamForFile, user } from "../../support/models.js";
 import { chatChunk, DONE, shellStep } from "../../support/scripted-upstream.js";
 
 const upstream = await upstreamForFile();
@@ -18,6 +18,14 @@ test.each([
   `{"type": "function", "name": "shell", "parameters": ${ARGUMENTS}}`,
   `{"tool_calls": [{"function": ${CALL}}]}`,
   ARGUMENTS,
+  '{"command": "ls -la"}',
+  '{"cmd": ["bash", "-lc", "ls"]}',
+  '{"name": "bash", "parameters": {"command": "ls"}}',
+  `{"shell": ${ARGUMENTS}}`,
+  'shell(["ls"])',
+  "<tool_call>",
+  "<tool_call>shell\n<arg_key>commands</arg_key>",
+  `\`\`\`json\n${CALL}\n\`\`\`\nThis will list the files.`,
   `<tool_call>\n${CALL}\n</tool_call>`,
   `<tool_call>${CALL.slice(0, 30)}`,
   `<function=shell>\n<parameter=commands>["ls"]</parameter>\n</function>`,
@@ -44,6 +52,12 @@ test.each([
   ["I'll list the files.\n", CALL],
   ["Let me check.\n", `\`\`\`json\n${CALL}\n\`\`\``],
   ["Sure. ", `<tool_call>${CALL}</tool_call>`],
+  ["Sure!\n", CALL],
+  ["好的，我来列出文件。\n", `\`\`\`json\n${CALL}\n\`\`\``],
+  ["I'll list the files.\n", `${CALL}\nLet me know (if you need more).`],
+  ["I'll read example.txt first.\n", `<tool_call>${CALL}</tool_call>`],
+  ["Let me see what the file contains:\n", `<tool_call>${CALL}</tool_call>`],
+  ["I will fetch example.com now:\n", '<function=shell>\n<parameter=commands>["ls"]</parameter>\n</function>'],
 ])("the words %j before a written call are kept", async (words, written) => {
   upstream.script(byCharacter(words + written), shellStep("ls"));
   expect(await step(model())).toMatchObject({ text: words, calls: [{ name: "shell" }] });
@@ -57,6 +71,15 @@ test.each([
   `> ${CALL}`,
   `${CALL} is what the log shows.`,
   "Qwen wraps its calls in <tool_call> tags.",
+  "Qwen wraps each call in <tool_call> and </tool_call>.",
+  "The parser looks for the tag <tool_call>, then reads JSON.",
+  "I found 3 lines with [TOOL_CALLS].",
+  "The log has 4 <function_call> elements (all closed).",
+  `Let me show you one:\n${CALL}`,
+  `${CALL}\nThat is only an example.`,
+  'I have updated the config:\n```json\n{"name": "build", "arguments": {"target": "x"}}\n```',
+  'I have fixed the test:\n```python\nshell(commands=["ls"])\n```',
+  "I have added it:\n```xml\n<shell>\n  <executable>sh</executable>\n</shell>\n```",
   '{"name": "Ada", "age": 36}',
   "Run this yourself:\n```sh\nls\n```",
   "shell scripts are short.",
@@ -69,6 +92,10 @@ test.each([
 
 test.each([
   ["call_in_reasoning", { reasoning: `<tool_call>${CALL}</tool_call>` }],
+  ["call_in_reasoning", { reasoning: `<tool_call>${CALL}</tool_call>`, text: "Let me list the files." }],
+  ["empty_answer", { reasoning: "I will call the shell tool." }],
+  ["call_lost", { text: "Let me list the files:" }],
+  ["call_lost", { text: "I'll run it now.\n```bash\nls\n```" }],
   ["call_lost", { finish: "tool_calls" }],
   ["call_lost", { text: "On it.", finish: "tool_calls" }],
   ["call_lost", { usage: { input: 10, output: 40 } }],
@@ -105,4 +132,25 @@ test("the tokens of a discarded answer count against the limit", async () => {
   upstream.script({ text: CALL, usage: { input: 10, output: 30 } }, shellStep("ls"));
   await step(model(), { maxOutputTokens: 100 });
   expect(upstream.requests.map(({ body }) => body.max_tokens)).toEqual([100, 70]);
+});
+
+test("JSON that the prompt asks for is an answer", async () => {
+  upstream.script({ text: ARGUMENTS });
+  expect((await step(model(), { messages: [user("List the build commands as JSON.")] })).text).toBe(ARGUMENTS);
+});
+
+test.each([
+  { text: "Checking.", finish: "tool_calls" },
+  { text: 'Let me write the test:\n```python\nshell(commands=["ls"])\n```' },
+  byCharacter('Let me write the test:\n```python\nshell(commands=["ls"])\n```'),
+])("what may be an answer is believed the second time, and is not shown twice: %#", async (reply) => {
+  upstream.respondWith(() => reply);
+  const { text, events } = await step(model());
+  expect([text, upstream.requests.length]).toEqual([upstream.requests[1].body.messages[1].content, 2]);
+  expect(events).toContainEqual({ type: "warning", warning: expect.objectContaining({ code: "nothing_ran" }) });
+});
+
+test("a second answer in other words follows the first", async () => {
+  upstream.script({ text: "Checking.", finish: "tool_calls" }, byCharacter("Check done."));
+  expect((await step(model())).text).toBe("Checking.\n\nCheck done.");
 });

@@ -23,6 +23,9 @@ test.each([
   ["<think>Sum.</think>It uses <think>a</think>.", "Sum.", "It uses <think>a</think>."],
   ["Models write <think>a</think> first.", "", "Models write <think>a</think> first."],
   ["The tag `</think>` ends a thought.", "", "The tag `</think>` ends a thought."],
+  ["I ran `ls`. </think>Four.", "I ran `ls`.", "Four."],
+  ["It ends in </think> too.", "", "It ends in </think> too."],
+  ["Use:\n```py\nsub('.*?</think>')\n```", "", "Use:\n```py\nsub('.*?</think>')\n```"],
   ["  <thin ice>", "", "  <thin ice>"],
   ["<thi", "", "<thi"],
 ])("%j is read the same wherever the stream is cut", async (written, thought, answer) => {

@@ -27,6 +27,8 @@ export interface Attempt<Answer> {
   answer: Answer | undefined;
   /** An earlier attempt began, whether or not it left an answer. */
   isRepeat: boolean;
+  /** When the first attempt began. */
+  firstAt: number;
   save(answer: Answer): Promise<void>;
   /** Keeps the key in use even if the attempt fails. Until this is called, a failed attempt frees the key. */
   markEffects(): void;
@@ -47,7 +49,15 @@ export class Idempotency {
     work: (attempt: Attempt<Answer>) => Promise<Result>,
   ): Promise<Result> {
     const { tenant, key, signal } = request;
-    if (!key) return work({ id, answer: undefined, isRepeat: false, save: async () => {}, markEffects() {} });
+    if (!key)
+      return work({
+        id,
+        answer: undefined,
+        isRepeat: false,
+        firstAt: Date.now(),
+        save: async () => {},
+        markEffects() {},
+      });
 
     const slot = lockKey(tenant, key);
     for (let twin = this.inFlight.get(slot); twin; twin = this.inFlight.get(slot)) await unlessAborted(twin, signal);
@@ -86,6 +96,7 @@ export class Idempotency {
         // false`.
         answer: earlier?.answer ? unseal<Answer>(key, earlier.answer) : undefined,
         isRepeat: earlier !== undefined,
+        firstAt: (earlier ?? row).expires_at - KEEP_MS,
         save: (answer) => this.store.setAnswer(where, seal(key, answer)),
         markEffects() {
           hasEffects = true;

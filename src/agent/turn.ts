@@ -12,6 +12,7 @@ import { warnings } from "../protocol/warnings.js";
 import type { Context } from "./compaction/context.js";
 import type { Action, AgentEvent, Emit, HostedAction } from "./events.js";
 import { isHosted } from "./events.js";
+import { withStepsLeft } from "./steps-left.js";
 import type { CallDecision, Tool } from "./tool.js";
 
 export interface Turn {
@@ -27,6 +28,8 @@ export interface Turn {
   /** `maxOutputTokens` is for all steps together. */
   options: ModelOptions;
   maxSteps: number;
+  /** False for a model that cannot act on being told that few steps are left. */
+  announcesLastSteps?: boolean;
   /** Counts only the calls that the server runs. */
   maxToolCalls: number;
   emit: Emit;
@@ -34,6 +37,7 @@ export interface Turn {
 }
 
 interface Progress {
+  steps: number;
   outputTokens: number;
   callsRun: number;
   callsForClient: number;
@@ -42,16 +46,25 @@ interface Progress {
   lastRefusal: string;
 }
 
+export type TurnEnding = FinishReason | "max_steps";
+
 const MAX_WASTED_STEPS = 5;
 
 /** Asks the model and runs its calls, until it answers, needs the client, or meets a limit. */
-export async function runTurn(turn: Turn): Promise<FinishReason> {
-  const progress: Progress = { outputTokens: 0, callsRun: 0, callsForClient: 0, wastedSteps: 0, lastRefusal: "" };
+export async function runTurn(turn: Turn): Promise<TurnEnding> {
+  const progress: Progress = {
+    steps: 0,
+    outputTokens: 0,
+    callsRun: 0,
+    callsForClient: 0,
+    wastedSteps: 0,
+    lastRefusal: "",
+  };
 
   if (turn.firstCalls.length > 0) turn.context.addApproved(turn.firstCalls);
   for (const call of turn.firstCalls) await handleCall(turn, progress, call);
 
-  for (let step = 0; step < turn.maxSteps; step++) {
+  for (; progress.steps < turn.maxSteps; progress.steps++) {
     const { message, reason } = await takeStep(turn, progress);
     turn.context.add(message);
     if (message.calls.length === 0) {
@@ -66,7 +79,7 @@ export async function runTurn(turn: Turn): Promise<FinishReason> {
     if (progress.wastedSteps === MAX_WASTED_STEPS) throw unusableCalls(progress.lastRefusal);
     if (progress.outputTokens >= (turn.options.maxOutputTokens ?? Infinity)) return "length";
   }
-  throw tooManySteps(turn.maxSteps);
+  return "max_steps";
 }
 
 type Step = { message: AssistantMessage; reason: FinishReason };
@@ -84,10 +97,12 @@ async function takeStep(turn: Turn, progress: Progress): Promise<Step> {
 async function askModel(turn: Turn, progress: Progress): Promise<Step> {
   await turn.context.compact(turn.emit, turn.signal);
   const { maxOutputTokens } = turn.options;
+  const { prompt } = turn.context;
   const request = {
     ...turn.options,
     maxOutputTokens: maxOutputTokens && Math.min(maxOutputTokens - progress.outputTokens, turn.context.roomForAnswer),
-    messages: turn.context.prompt,
+    messages: turn.announcesLastSteps ? withStepsLeft(prompt, turn.maxSteps - progress.steps) : prompt,
+    canRestart: true,
     tools: turn.tools.map((tool) => tool.definition),
     toolChoice: chooseTools(turn, progress),
   };
@@ -117,6 +132,10 @@ async function askModel(turn: Turn, progress: Progress): Promise<Step> {
     else await turn.emit(event);
 
     if (event.type === "repair") progress.outputTokens += event.usage?.output ?? 0;
+    if (event.type === "repair" && event.repair === "step_cut_off") {
+      Object.assign(message, { text: "", reasoning: [], calls: [] });
+      thought = "";
+    }
     if (event.type === "text") message.text += event.delta;
     if (event.type === "reasoning") thought += event.delta;
     if (event.type === "reasoning.end") {
@@ -187,13 +206,6 @@ function parseCall(
     throw error;
   }
 }
-
-const tooManySteps = (max: number) =>
-  new ApiError(
-    400,
-    "max_steps_exceeded",
-    `The model had not finished after ${max} steps, the limit that the setting max_steps controls.`,
-  );
 
 const unusableCalls = (lastRefusal: string) =>
   new ApiError(

@@ -13,8 +13,8 @@ export const archiveRoutes = (containers: Containers): Route[] => [
     query: archiveQuery,
     streams: TAR_TYPE,
     returns: unpackedArchive,
-    async handle({ tenant, params, query, request, signal }) {
-      const container = await containers.open(tenant, params.container_id);
+    async handle({ caller, params, query, request, signal }) {
+      const container = await containers.open(caller, params.container_id, signal);
       return {
         object: "container.archive" as const,
         path: await putArchive(container, query.path, streamedBody(request), signal),
@@ -27,8 +27,8 @@ export const archiveRoutes = (containers: Containers): Route[] => [
     summary: "Download a container's folder or file as a tar",
     query: archiveQuery,
     returns: "bytes",
-    async handle({ tenant, params, query, response, signal }) {
-      await getArchive(await containers.open(tenant, params.container_id), query.path, signal, (tar) => {
+    async handle({ caller, params, query, response, signal }) {
+      await getArchive(await containers.open(caller, params.container_id, signal), query.path, signal, (tar) => {
         response.writeHead(200, { "content-type": TAR_TYPE, "x-content-type-options": "nosniff" }).flushHeaders();
         return pipeline(tar, response, { signal }).catch((error) => {
           throw signal.aborted ? signal.reason : error;

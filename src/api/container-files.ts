@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Containers } from "../containers/containers.js";
 import type { ContainerFiles } from "../containers/files/container-files.js";
 import type { ContainerInputs } from "../containers/files/container-inputs.js";
+import type { CitedFiles } from "../containers/parking/cited-files.js";
 import type { RunningContainer } from "../containers/running-container.js";
 import { sendDownload } from "../http/download.js";
 import { type FormRules, withForm } from "../http/multipart.js";
@@ -12,15 +13,16 @@ import { containerFile, copyFileRequest, filePart } from "../protocol/files.js";
 export function containerFileRoutes(
   containers: Containers,
   files: ContainerFiles,
+  citedFiles: CitedFiles,
   inputs: ContainerInputs,
   rules: FormRules,
 ): Route[] {
   /** Keeps the container from expiring, however long a transfer takes. */
   async function inContainer<Result>(
-    { tenant, params, signal }: Context<{ container_id: string }>,
+    { caller, params, signal }: Context<{ container_id: string }>,
     work: (container: RunningContainer) => Promise<Result>,
   ): Promise<Result> {
-    const container = await containers.open(tenant, params.container_id);
+    const container = await containers.open(caller, params.container_id, signal);
     return container.whenReady(signal, () => work(container));
   }
 
@@ -52,18 +54,25 @@ export function containerFileRoutes(
       path: "/containers/{container_id}/files/{file_id}",
       summary: "Retrieve a container's file",
       returns: containerFile,
-      handle: (context) =>
-        inContainer(context, (container) => files.retrieve(container, context.params.file_id, context.signal)),
+      async handle(context) {
+        const { tenant, params, signal } = context;
+        const copy = await citedFiles.retrieve(tenant, params.container_id, params.file_id);
+        return copy ?? inContainer(context, (container) => files.retrieve(container, params.file_id, signal));
+      },
     }),
     route({
       method: "get",
       path: "/containers/{container_id}/files/{file_id}/content",
       summary: "Download a container's file",
       returns: "bytes",
-      handle: (context) =>
-        inContainer(context, async (container) =>
-          sendDownload(context, await files.content(container, context.params.file_id, context.signal)),
-        ),
+      async handle(context) {
+        const { tenant, params, signal } = context;
+        const copy = await citedFiles.open(tenant, params.container_id, params.file_id);
+        if (copy) return sendDownload(context, copy).finally(copy.close);
+        return inContainer(context, async (container) =>
+          sendDownload(context, await files.content(container, params.file_id, signal)),
+        );
+      },
     }),
     route({
       method: "delete",

@@ -1,8 +1,8 @@
 import type { Idempotency } from "../access/idempotency.js";
+import type { ContainerChanger } from "../commands/container-changer.js";
 import type { ContainerFactory } from "../commands/container-factory.js";
 import type { Containers } from "../containers/containers.js";
 import type { Environments } from "../containers/environment.js";
-import type { Networks } from "../containers/network/networks.js";
 import { keyed, type Route, route } from "../http/route.js";
 import { deletion, pageOf } from "../protocol/common.js";
 import {
@@ -19,7 +19,7 @@ import { warningsField } from "../protocol/warnings.js";
 interface Deps {
   containers: Containers;
   containerFactory: ContainerFactory;
-  networks: Networks;
+  containerChanger: ContainerChanger;
   environments: Environments;
   idempotency: Idempotency;
 }
@@ -27,7 +27,7 @@ interface Deps {
 export const containerRoutes = ({
   containers,
   containerFactory,
-  networks,
+  containerChanger,
   environments,
   idempotency,
 }: Deps): Route[] => [
@@ -71,7 +71,7 @@ export const containerRoutes = ({
   route({
     method: "get",
     path: "/containers/{container_id}",
-    summary: "Retrieve a container, which counts as activity",
+    summary: "Retrieve a container, which counts as activity unless it is parked",
     returns: container,
     handle: ({ tenant, params }) => containers.retrieve(tenant, params.container_id),
   }),
@@ -81,19 +81,23 @@ export const containerRoutes = ({
     summary: "Describe a container's system, tools and limits, as its model is told them",
     returns: environmentSnapshot,
     handle: async ({ caller, params, signal }) =>
-      environments.snapshot(await containers.open(caller.tenant, params.container_id), caller.settings, signal),
+      environments.snapshot(await containers.open(caller, params.container_id, signal), caller.settings, signal),
   }),
   route({
     method: "post",
     path: "/containers/{container_id}",
-    summary: "Replace a running container's network policy",
+    summary: "Change a container's options, and keep its files",
     body: updateContainerRequest,
     returns: container,
-    async handle({ caller, params, body }) {
-      const running = await containers.open(caller.tenant, params.container_id);
-      await networks.change(running, body.network_policy, caller.settings);
-      return running.toObject();
-    },
+    handle: async ({ caller, params, body, signal }) =>
+      (await containerChanger.change(caller, params.container_id, body, signal)).container.toObject(),
+  }),
+  route({
+    method: "post",
+    path: "/containers/{container_id}/park",
+    summary: "Stop a container and keep its files, until its next use",
+    returns: container,
+    handle: ({ tenant, params }) => containers.park(tenant, params.container_id),
   }),
   route({
     method: "delete",

@@ -5,7 +5,7 @@ import { requirePermit } from "../commands/gate.js";
 import type { Containers } from "../containers/containers.js";
 import { EventStream } from "../http/event-stream.js";
 import { type Context, forbidRetry, keyed, type Route, route } from "../http/route.js";
-import { toApiError } from "../protocol/errors.js";
+import { errors, toApiError } from "../protocol/errors.js";
 import {
   type CommandResult,
   type ExecEvent,
@@ -33,7 +33,7 @@ export function execRoute({ containers, gate, idempotency }: Deps): Route {
     idempotency.attempt<CommandResult[], CommandResult[]>(
       keyed(context),
       newId("call"),
-      async ({ id, answer, save, markEffects }) => {
+      async ({ id, answer, isRepeat, firstAt, save, markEffects }) => {
         const { caller, params, body, signal, memory, response } = context;
         if (answer) return stream ? replay(answer, stream) : answer;
 
@@ -45,7 +45,9 @@ export function execRoute({ containers, gate, idempotency }: Deps): Route {
         const { stream: _, ...program } = body;
         const isRepeatable = keyed(context).key !== undefined;
         const request = { kind: "shell", program, author: "caller", via: "exec", callId: id, isRepeatable } as const;
-        const container = await containers.open(caller.tenant, params.container_id);
+        const container = await containers.open(caller, params.container_id, signal);
+        // Only the sandbox that was sent a command knows whether it ran.
+        if (isRepeat && firstAt < (container.config.restoredAt ?? 0)) throw errors.outcomeUnknown();
         const permit = requirePermit(await gate.authorize(caller, container, request, { signal, onWait: begin }));
 
         const handle = gate.start(permit, {

@@ -22,11 +22,12 @@ export const portUpgrade = ({ containers, peers, authenticate }: Deps): Upgrade 
   path: PORT_PATH,
   async handle({ method, headers }, socket, head, [containerId = "", port]) {
     if (head.length > 0) socket.unshift(head);
-    const { tenant } = await authenticate(headers);
+    const caller = await authenticate(headers);
     if (method !== "GET" || headers.upgrade?.toLowerCase() !== "tcp")
       throw errors.invalid(null, "A port carries plain bytes. Send GET with 'Upgrade: tcp'.");
 
-    const tunnel = await connectToPort(containers, peers, { tenant, containerId, ...parse(portParams, { port }) });
+    const address = { tenant: caller.tenant, containerId, ...parse(portParams, { port }) };
+    const tunnel = await connectToPort(() => containers.open(caller, containerId), peers, address);
     socket.write(SWITCHING);
     splice(socket, tunnel);
   },

@@ -57,7 +57,7 @@ export async function serveRawExec(
     const timeoutMs = program.timeout_ms ?? defaultTimeoutMs(caller.settings);
     response.setTimeout(Math.min(timeoutMs + caller.settings.client_timeout_ms, MAX_TIMER_MS));
     const asked = { kind: "raw", program, author: "caller", via: "raw_exec", callId: newId("call") } as const;
-    const container = await containers.open(caller.tenant, params.container_id);
+    const container = await containers.open(caller, params.container_id, signal);
     const permit = requirePermit(
       await gate.authorize(caller, container, asked, { signal: running.signal, onWait: begin }),
     );

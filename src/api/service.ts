@@ -11,8 +11,8 @@ export const serviceRoutes = (containers: Containers): Route[] => [
     path: "/containers/{container_id}/ports/{port}",
     summary: "Tell whether a port of a container is open or, with 'Upgrade: tcp', connect to it",
     returns: portState,
-    async handle({ tenant, params, signal }) {
-      const container = await containers.open(tenant, params.container_id);
+    async handle({ caller, params, signal }) {
+      const container = await containers.open(caller, params.container_id, signal);
       const { port } = parse(portParams, params);
       return { port, open: await isPortOpen(container, port, signal) };
     },
@@ -22,7 +22,7 @@ export const serviceRoutes = (containers: Containers): Route[] => [
     path: "/containers/{container_id}/service",
     summary: "Retrieve the state and the latest logs of a container's service",
     returns: serviceState,
-    handle: async ({ tenant, params, signal }) =>
-      readServiceState(await containers.open(tenant, params.container_id), signal),
+    handle: async ({ caller, params, signal }) =>
+      readServiceState(await containers.open(caller, params.container_id, signal), signal),
   }),
 ];

@@ -18,8 +18,8 @@ export const snapshotRoutes = (containers: Containers, snapshots: Snapshots, ide
     returns: snapshot,
     handle: (context) =>
       idempotency.remember(keyed(context), async () => {
-        const { caller, tenant, params, body, signal } = context;
-        return snapshots.take(caller, await containers.open(tenant, params.container_id), body, signal);
+        const { caller, params, body, signal } = context;
+        return snapshots.take(caller, await containers.open(caller, params.container_id, signal), body, signal);
       }),
   }),
   route({

@@ -1,3 +1,4 @@
+import { createIdleParker } from "../containers/parking/park-idle.js";
 import { createReconciler, expireIdle, touchLinked } from "../containers/sweeps.js";
 import { shrinkDatabase } from "../store/database/shrink.js";
 import { createUploadPurger } from "../uploads/purge.js";
@@ -17,6 +18,9 @@ export function createBackgroundJobs(parts: Parts): Record<string, Job> {
   return {
     pool: () => pool.maintain(),
     expiry: () => expireIdle(containers),
+    parking: createIdleParker(containers, parts.settings, parts.log),
+    parked: withRoom(() => containers.parking.parked.sweep()),
+    links: () => touchLinked(containers, peers),
     engine: createReconciler({ containers, runtime, servers, launcher: pool.launcher, store }),
     approvals: () => approvals.expireOverdue(),
     uploads: withRoom(createUploadPurger(store)),
@@ -26,7 +30,6 @@ export function createBackgroundJobs(parts: Parts): Record<string, Job> {
       disk?.refill();
     },
     ...(servers.hasPeers && {
-      links: () => touchLinked(containers, peers),
       takeOver: () => servers.isStopping || takeOverFromDeadServers(parts),
     }),
   };
@@ -42,7 +45,7 @@ export async function takeOverFromDeadServers({ containers, recovery, servers, c
 async function purgeOldRecords({ settings, store, turnLog }: Parts): Promise<void> {
   const cutoff = Math.round(Date.now() - settings.retention_days * DAY_MS);
   turnLog.purge(cutoff);
-  for (const table of [store.containers, store.responses, store.items, store.idempotency])
+  for (const table of [store.containers, store.responses, store.items, store.idempotency, store.unanswered])
     await table.purge(Date.now());
   await store.approvals.purge(cutoff);
   const conversationDays = settings.conversation_retention_days;

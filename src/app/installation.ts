@@ -25,7 +25,7 @@ export async function claimInstallation(
   let relocation = await findRelocation(store, settings.data_dir);
   if (relocation === "new_file" && (await isUsedElsewhere(store, settings, options, log))) relocation = "copy";
   if (relocation === "copy")
-    await store.containers.expireAll(Math.round(Date.now() + settings.retention_days * DAY_MS));
+    await store.containers.expireAllWithSandbox(Math.round(Date.now() + settings.retention_days * DAY_MS));
   if (relocation !== "none") await renameInstallation(store);
   await recordLocation(store, settings.data_dir);
   return relocation;
@@ -33,8 +33,8 @@ export async function claimInstallation(
 
 /** A stopped server leaves only its containers' sandboxes, so any other means that the original is in use. Without an engine to ask, the start fails. */
 async function isUsedElsewhere(store: Store, settings: Settings, options: AppOptions, log: Logger): Promise<boolean> {
-  const known = await store.containers.sandboxesInUse();
-  if (known.size === 0) return false;
+  if (!(await store.containers.usesSandboxes())) return false;
   const runtime = await createRuntime(settings, store.installationId, options, log);
-  return (await runtime.list()).some((id) => !known.has(id));
+  const present = await runtime.list();
+  return (await store.containers.sandboxesInUse(present)).size < present.length;
 }

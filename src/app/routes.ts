@@ -22,7 +22,7 @@ export function createRoutes(app: Parts): Route[] {
     execRoute(app),
     ...responseRoutes(app),
     ...containerRoutes(app),
-    ...containerFileRoutes(containers, containerFiles, inputs, upload),
+    ...containerFileRoutes(containers, containerFiles, app.citedFiles, inputs, upload),
     ...archiveRoutes(containers),
     ...snapshotRoutes(containers, app.snapshots, idempotency),
     ...serviceRoutes(containers),

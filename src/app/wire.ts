@@ -3,6 +3,7 @@ import { Keys } from "../access/keys.js";
 import { MemoryBudget } from "../access/memory-budget.js";
 import { CutPoints } from "../agent/compaction/cut-points.js";
 import { Approvals } from "../approvals/approvals.js";
+import { ContainerChanger } from "../commands/container-changer.js";
 import { ContainerFactory } from "../commands/container-factory.js";
 import { Gate } from "../commands/gate.js";
 import { defaultSpec } from "../containers/config.js";
@@ -13,6 +14,7 @@ import { ContainerInputs } from "../containers/files/container-inputs.js";
 import { Snapshots } from "../containers/files/snapshots.js";
 import { LiveFeed } from "../containers/live-feed.js";
 import { Networks } from "../containers/network/networks.js";
+import { CitedFiles } from "../containers/parking/cited-files.js";
 import { Authority } from "../egress/authority.js";
 import { checkedFetch } from "../egress/checked-fetch.js";
 import { Dialer } from "../egress/dialer.js";
@@ -25,6 +27,7 @@ import { warnings } from "../protocol/warnings.js";
 import { ActiveResponses } from "../responses/active.js";
 import { Attachments } from "../responses/attachments.js";
 import { Conversations } from "../responses/conversations.js";
+import { CutRequests } from "../responses/cut-requests.js";
 import type { ResponseDeps } from "../responses/deps.js";
 import { ContextWindows } from "../responses/input/context-windows.js";
 import { HistoryCache } from "../responses/input/history-cache.js";
@@ -41,6 +44,7 @@ import { Redactor } from "../turn-log/redactor.js";
 import { TurnLog } from "../turn-log/writer.js";
 import { Files } from "../uploads/files.js";
 import { Skills } from "../uploads/skills.js";
+import { KeyedMutex } from "../util/mutex.js";
 import { claimInstallation } from "./installation.js";
 import { createLog } from "./log.js";
 import type { AppOptions } from "./options.js";
@@ -61,10 +65,12 @@ export interface Parts extends ResponseDeps {
   files: Files;
   skills: Skills;
   containerFiles: ContainerFiles;
+  citedFiles: CitedFiles;
   snapshots: Snapshots;
   liveFeed: LiveFeed;
   keys: Keys;
   idempotency: Idempotency;
+  cutRequests: CutRequests;
   conversations: Conversations;
   responses: Responses;
   activeResponses: ActiveResponses;
@@ -124,9 +130,20 @@ export async function wire(
   const files = new Files(store);
   const skills = new Skills(store);
   const snapshots = new Snapshots(store);
-  const containerFiles = new ContainerFiles(store.containers);
+  const containerFiles = new ContainerFiles(store.containerFiles);
   const inputs = new ContainerInputs(files, skills, containerFiles);
-  const containers = new Containers({ snapshots, settings, store, runtime, pool, networks, servers, peers });
+  const isThrowaway = Boolean(options.ephemeral || options.selfRemoving);
+  const containers = new Containers({
+    snapshots,
+    settings,
+    store,
+    runtime,
+    pool,
+    networks,
+    servers,
+    peers,
+    isThrowaway,
+  });
 
   const approvals = new Approvals(store.approvals, turnLog, servers);
   const gate = new Gate({ approvals, turnLog, callLogs, activity: containers.activity });
@@ -140,7 +157,6 @@ export async function wire(
     containers,
     gate,
     inputs,
-    networks,
     models,
     approvals,
     turnLog,
@@ -150,6 +166,8 @@ export async function wire(
     log,
     logWarning,
     containerFactory: new ContainerFactory({ containers, inputs, gate, logWarning }),
+    containerChanger: new ContainerChanger({ containers, runtime, networks, store, logWarning }),
+    workspaceLocks: new KeyedMutex(),
     environments: new Environments({ settings, runtime, pool, meta: store.meta }),
     windows: new ContextWindows(models, settings.context_window, logWarning),
     attachments: new Attachments({ files, containerFiles, inputs, outboundFetch, log }),
@@ -168,12 +186,14 @@ export async function wire(
     files,
     skills,
     containerFiles,
+    citedFiles: new CitedFiles(store, containers.owned),
     snapshots,
     keys,
     activeResponses,
     recovery,
     liveFeed: new LiveFeed(settings.data_dir, containers, redactor, async ({ keyId }) => !(await findCaller(keyId))),
     idempotency: new Idempotency(store.idempotency, servers),
+    cutRequests: new CutRequests(store, servers),
     conversations: new Conversations(store, logWarning),
     responses: new Responses(responseDeps, activeResponses, recovery),
   };

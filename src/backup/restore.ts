@@ -49,7 +49,7 @@ export async function restore(settings: Settings, input: Readable, { adopt = fal
 }
 
 async function separate({ containers, meta }: Store, { retention_days }: Settings): Promise<void> {
-  await containers.expireAll(Math.round(Date.now() + retention_days * DAY_MS));
+  await containers.expireAllWithSandbox(Math.round(Date.now() + retention_days * DAY_MS));
   await meta.set("installation_id", randomHex(16));
 }
 

@@ -1,5 +1,6 @@
 import { readTurnLog, type TurnLine } from "../turn-log/reader.js";
 import type { TurnRecord } from "../turn-log/record.js";
+import { findId, fitsId } from "./short-ids.js";
 
 export interface SessionSummary {
   session: string;
@@ -29,6 +30,30 @@ export async function summarizeSessions(dataDir: string) {
     add(summary, line.record);
   }
   return { sessions: [...byId.values()].sort((a, b) => (a.last < b.last ? -1 : 1)), flaws, firstFlaw };
+}
+
+/** A session key leads to several sessions if its container was replaced. A response's id leads to the one that it is in. */
+export async function findSessions(dataDir: string, given: string): Promise<Set<string>> {
+  const keyed = new Set<string>();
+  const ids = new Set<string>();
+  const byResponse = new Map<string, string>();
+  for await (const { record } of readTurnLog(dataDir)) {
+    if (!record) continue;
+    const { session, response } = record;
+    ids.add(session);
+    if (record.type === "input" && record.session_key === given) keyed.add(session);
+    if (typeof response === "string" && fitsId(response, given)) byResponse.set(response, session);
+  }
+  if (keyed.size > 0 && !ids.has(given)) return keyed;
+  // A short id means a session if it can, and only otherwise a response.
+  const candidates = [...ids].some((id) => fitsId(id, given)) ? [...ids] : [...byResponse.keys()];
+  const id = findId(
+    candidates,
+    given,
+    "session",
+    "Nor is that a session key or a response's id. 'shellyard log' lists them.",
+  );
+  return new Set([ids.has(id) ? id : (byResponse.get(id) ?? id)]);
 }
 
 /** Checks each field, because the log's reader guarantees only a record's type, session and time. */

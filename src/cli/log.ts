@@ -2,11 +2,10 @@ import { Command } from "commander";
 import { readTurnLog, type TurnLine } from "../turn-log/reader.js";
 import { escapeJsonControls, oneLine, prefixLines } from "../util/escape.js";
 import { shortId } from "../util/text.js";
-import { summarizeSessions } from "./log-sessions.js";
+import { findSessions, summarizeSessions } from "./log-sessions.js";
 import { describeFlaw, describeRecord } from "./log-transcript.js";
 import { localTime, pluralize, printJson, printTable } from "./print.js";
 import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
-import { findId } from "./short-ids.js";
 
 interface Flags {
   follow?: boolean;
@@ -18,7 +17,7 @@ const FOREVER = new AbortController().signal;
 export function logCommand(): Command {
   const command = new Command("log")
     .description("list the sessions in the turn log, or show one")
-    .argument("[session]", "a session's id, or a unique beginning or end of it")
+    .argument("[session]", "a session key, or the id of a container or response, or a unique beginning or end of that")
     .option("-f, --follow", "keep showing what is written; with no session, that of all")
     .option("--json", "print the list as JSON, or a session's raw lines");
   return withSettingFlags(command, ["data_dir"]).action((session: string | undefined, flags: Flags) => {
@@ -51,16 +50,16 @@ async function list(dataDir: string, { json }: Flags): Promise<void> {
 }
 
 async function showSession(dataDir: string, given: string, flags: Flags): Promise<void> {
-  const ids = (await summarizeSessions(dataDir)).sessions.map(({ session }) => session);
-  const id = findId(ids, given, "session", "'shellyard log' lists them.");
-  if (!flags.json) console.log(`Session ${oneLine(id)}`);
+  const sessions = await findSessions(dataDir, given);
+  if (!flags.json) for (const id of sessions) console.log(`Session ${oneLine(id)}`);
 
   const lastSessionIn = new Map<string, string | undefined>();
   for await (const line of readTurnLog(dataDir, flags.follow ? FOREVER : undefined)) {
     // A flawed line that does not name its session is shown with the one before it.
     const session = line.record?.session ?? /"session":"([^"]+)"/.exec(line.raw)?.[1] ?? lastSessionIn.get(line.file);
     lastSessionIn.set(line.file, session);
-    if (session === id) show(line, flags);
+    if (session && line.record?.type === "input" && line.record.session_key === given) sessions.add(session);
+    if (session && sessions.has(session)) show(line, flags);
   }
 }
 

@@ -50,7 +50,7 @@ export interface Permitted<Kind extends ProgramKind> {
   caller: Caller;
   container: ContainerFor<Kind>;
   request: ProgramRequest<Kind>;
-  /** The container's variables as they were when the request was permitted. */
+  /** The container's variables as they were when the request was checked. */
   variables: ContainerVariables;
   signal: AbortSignal;
   /** Gives a message for the supervisor the type that `Sandbox` demands. */
@@ -62,9 +62,15 @@ class Permit<Kind extends ProgramKind> {
   readonly type = "permit";
   #permitted: Permitted<Kind> | undefined;
 
-  constructor(caller: Caller, container: ContainerFor<Kind>, request: ProgramRequest<Kind>, signal: AbortSignal) {
+  constructor(
+    caller: Caller,
+    container: ContainerFor<Kind>,
+    request: ProgramRequest<Kind>,
+    variables: ContainerVariables,
+    signal: AbortSignal,
+  ) {
     const stamp = <Message>(message: Message) => message as Authorized<Message>;
-    this.#permitted = { caller, container, request, variables: containerVariables(container.config), signal, stamp };
+    this.#permitted = { caller, container, request, variables, signal, stamp };
   }
 
   redeem(): Permitted<Kind> {
@@ -89,13 +95,14 @@ export async function authorize<Kind extends ProgramKind>(
   const request = Object.freeze({ ...given, program: frozenCopy(given.program) });
   const { config } = container;
   const summary = summarize(request, config);
-  const permit = () => new Permit(caller, container, request, options.signal);
+  const variables = containerVariables(config);
+  const permit = () => new Permit(caller, container, request, variables, options.signal);
 
   // Released servers put no limit on a service, so `ContainerFactory` warns of a long one instead.
   const exceeded = request.kind !== "service" && findExceededLimit(summary, config.spec, caller.settings);
   if (exceeded) return { type: "denied", by: "limit", error: exceeded };
 
-  const variableNames = Object.keys({ ...containerVariables(config).sessionEnv, ...summary.env });
+  const variableNames = Object.keys({ ...variables.sessionEnv, ...summary.env });
   const decision = evaluatePolicy(caller.settings, { ...summary, variableNames });
   if (decision.action === "deny") {
     const earlier = request.hasApproval && (await approvals.findForCall(caller.tenant, request.callId));

@@ -1,8 +1,9 @@
 import type { Caller } from "../access/caller.js";
 import type { ContainerConfig, PlannedContainer, ServiceConfig } from "../containers/config.js";
-import { containerVariables, requestedService } from "../containers/config.js";
+import { containerVariables } from "../containers/config.js";
 import type { Containers } from "../containers/containers.js";
 import type { ContainerInputs } from "../containers/files/container-inputs.js";
+import { requestedService } from "../containers/options.js";
 import type { RunningContainer } from "../containers/running-container.js";
 import { formatSize } from "../protocol/common.js";
 import type { CreateContainerRequest } from "../protocol/containers.js";
@@ -11,6 +12,7 @@ import type { LogWarning, Warning } from "../protocol/warnings.js";
 import { warnings, warningsField } from "../protocol/warnings.js";
 import type { Authorized } from "../sandbox/authorized.js";
 import type { Settings } from "../settings/schema.js";
+import type { ContainerKey } from "../store/container-store.js";
 import type { AuthorizeOptions } from "./authorize.js";
 import type { Gate } from "./gate.js";
 import { requirePermit } from "./gate.js";
@@ -27,6 +29,8 @@ export interface ContainerFactoryDeps {
 
 export interface CreateOptions extends AuthorizeOptions {
   id?: string;
+  /** Set for a container that a response makes for itself, with the key by which later ones find it, if any. */
+  auto?: { key: ContainerKey | undefined };
   /** False to resolve while the sandbox is still starting, so that a first model call can overlap the start. */
   waitsUntilReady?: boolean;
 }
@@ -41,7 +45,7 @@ export class ContainerFactory {
     const { id = newId("container"), signal, waitsUntilReady = true } = options;
 
     await inputs.check(caller.tenant, request);
-    const config = await containers.plan(caller, request);
+    const config = await containers.plan(caller, request, options.auto !== undefined);
     const found = findWarnings(caller.settings, config, requestedService(request));
     const container = await this.add(caller, { id, config: { ...config, ...warningsField(found) } }, request, options);
     for (const each of found) logWarning(each, { container: id });
@@ -59,11 +63,14 @@ export class ContainerFactory {
     caller: Caller,
     planned: PlannedContainer,
     request: CreateContainerRequest,
-    options: AuthorizeOptions,
+    options: CreateOptions,
   ): Promise<RunningContainer> {
     const { containers, gate } = this.deps;
     const addContainer = (service?: Authorized<ServiceConfig>) =>
-      containers.add(caller, { ...planned, config: { ...planned.config, service } }, request, options.signal);
+      containers.add(caller, { ...planned, config: { ...planned.config, service } }, request, {
+        key: options.auto?.key,
+        signal: options.signal,
+      });
 
     const program = requestedService(request);
     if (!program) return addContainer();
@@ -75,7 +82,11 @@ export class ContainerFactory {
   }
 }
 
-function findWarnings(settings: Settings, config: ContainerConfig, service: ServiceConfig | undefined): Warning[] {
+export function findWarnings(
+  settings: Settings,
+  config: ContainerConfig,
+  service: ServiceConfig | undefined,
+): Warning[] {
   const found: Warning[] = [];
   const variable = Object.keys(containerVariables(config).sessionEnv).find(canChangeWhatRuns);
   if (variable && settings.policy.allow.length > 0 && fallbackAction(settings) !== "allow")

@@ -71,13 +71,14 @@ export function ContainerList({ containers, selectedId, view, onView }: Props) {
 }
 
 function Row({ container, isSelected }: { container: Container; isSelected: boolean }) {
-  const { id, name, status } = container;
+  const { id, name, status, parked_until } = container;
+  const rest = status === "expired" ? "Expired" : parked_until && "Parked";
   return (
     <li>
       <a href={`#${id}`} aria-current={isSelected ? "page" : undefined}>
         <span class="name">{oneLine(name) || "(no name)"}</span>
         <code class="faint">{shortId(id)}</code>
-        {status === "running" ? <UsageMeters container={container} /> : <span class="faint">Expired</span>}
+        {rest ? <span class="faint">{rest}</span> : <UsageMeters container={container} />}
       </a>
     </li>
   );

@@ -5,6 +5,10 @@ import type { OutputDelta } from "../protocol/live-feed.js";
 /** What happens in containers, for those who only watch: the metrics and the console. */
 export type Activity = EventEmitter<{
   started: [{ wasWarm: boolean; ms: number }];
+  parked: [];
+  woke: [{ ms: number }];
+  /** A parked container was given up to keep within a bound. */
+  evicted: [];
   output: [containerId: string, OutputDelta];
   result: [{ outcome: Outcome; duration_ms: number }];
 }>;

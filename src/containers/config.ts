@@ -1,18 +1,18 @@
-import { isDeepStrictEqual } from "node:util";
+import type { Caller } from "../access/caller.js";
 import type { CommandRequest } from "../channel/messages.js";
-import { formatSize, parseSize } from "../protocol/common.js";
-import type { Container, ContainerOptions } from "../protocol/containers.js";
-import { errors } from "../protocol/errors.js";
+import { formatSize } from "../protocol/common.js";
+import type { Container } from "../protocol/containers.js";
 import { unixSeconds } from "../protocol/ids.js";
 import type { ContainerLink } from "../protocol/service.js";
 import type { Warning } from "../protocol/warnings.js";
 import { warningsField } from "../protocol/warnings.js";
 import type { Authorized } from "../sandbox/authorized.js";
-import type { Capacity, SandboxSpec } from "../sandbox/runtime.js";
+import type { SandboxSpec } from "../sandbox/runtime.js";
 import type { Settings } from "../settings/schema.js";
 import type { ContainerRow } from "../store/tables.js";
-import { type NetworkConfig, networkVariables, resolveNetwork, showNetwork } from "./network/network-config.js";
-import { parseUser, showUser } from "./user.js";
+import { DAY_MS } from "../util/time.js";
+import { type NetworkConfig, networkVariables, showNetwork } from "./network/network-config.js";
+import { showUser } from "./user.js";
 
 export interface MountedSkill {
   name: string;
@@ -24,6 +24,12 @@ export interface MountedSkill {
 /** A program to run in place of the image's CMD. With no `command`, the CMD runs. */
 export interface ServiceConfig {
   command?: string[] | undefined;
+}
+
+/** Where things are in a parked container's blob: copies of its cited files, and then any tar of its folders. */
+export interface ParkedLayout {
+  citedFiles: { id: string; start: number; bytes: number }[];
+  archiveStart: number;
 }
 
 /** Stored with the container as JSON, so a key cannot be renamed without a migration. */
@@ -38,12 +44,23 @@ export type ContainerConfig = Readonly<{
   shellMode: Container["shell_mode"];
   env: Record<string, string>;
   idleMinutes: number;
+  /** The container's own `on_idle`. Without it, the container parks only if `parksByDefault` is set. */
+  onIdle?: Container["on_idle"] | undefined;
+  parksByDefault?: boolean | undefined;
+  /** Only while it is parked. */
+  parked?: ParkedLayout | undefined;
+  /** Set from a wake until a model has been told what did not survive. */
+  wokeFrom?: "stop" | "archive" | undefined;
+  /** When it last woke in a new sandbox, which knows nothing of the commands before. */
+  restoredAt?: number | undefined;
   network: NetworkConfig;
   skills: MountedSkill[];
   /** The paths of the user's files that the model is told of. */
   files: string[];
   /** A service passes the gate once, before it is stored, and then starts again whenever its sandbox does. */
   service?: Authorized<ServiceConfig> | undefined;
+  /** The `env` that the service passed the gate with, once that has changed. */
+  serviceEnv?: Record<string, string> | undefined;
   links?: ContainerLink[] | undefined;
   /** Why the sandbox was lost, where the runtime could tell. */
   fate?: string | undefined;
@@ -59,10 +76,17 @@ export interface PlannedContainer {
 
 export const storedConfig = (row: Pick<ContainerRow, "config">): ContainerConfig => JSON.parse(row.config);
 
-export type ContainerVariables = Required<Pick<CommandRequest, "sessionEnv" | "usesProxy">>;
+export const onIdleOf = ({ onIdle, parksByDefault }: ContainerConfig): Container["on_idle"] =>
+  onIdle ?? (parksByDefault ? "park" : "expire");
 
-/** The supervisor and a shell need this much. */
-const MIN_MEMORY_BYTES = 64 << 20;
+export const idleMsOf = ({ idleMinutes }: ContainerConfig): number => Math.round(idleMinutes * 60_000);
+
+export const storeMetadata = (metadata: Container["metadata"]): string => JSON.stringify(Object.entries(metadata));
+
+/** Who uses a container: the tenant that it belongs to, and the settings that hold for the key. */
+export type ContainerUser = Pick<Caller, "tenant" | "settings">;
+
+export type ContainerVariables = Required<Pick<CommandRequest, "sessionEnv" | "usesProxy">>;
 
 export const defaultSpec = (settings: Settings): SandboxSpec => ({
   image: settings.image,
@@ -73,82 +97,28 @@ export const defaultSpec = (settings: Settings): SandboxSpec => ({
   root: settings.root === "always",
 });
 
-/** Fills a request in with the operator's defaults, and holds it to the operator's limits. */
-export function resolveConfig(options: ContainerOptions, settings: Settings, engine: Capacity): ContainerConfig {
-  const image = options.image ?? settings.image;
-  if (image !== settings.image && !settings.allowed_images.some((allowed) => allowed === image || allowed === "*")) {
-    const allowed = [...new Set([settings.image, ...settings.allowed_images])].join(", ");
-    throw errors.imageUnavailable(image, `the setting allowed_images permits only ${allowed}.`);
-  }
-
-  const memoryBytes = options.memory_limit ? parseSize(options.memory_limit) : settings.memory;
-  const maxMemory = Math.min(settings.max_memory ?? engine.memoryBytes, settings.memory_budget ?? Infinity);
-  if (memoryBytes < MIN_MEMORY_BYTES) throw errors.invalid("memory_limit", "'memory_limit' must be at least 64m.");
-  if (memoryBytes > maxMemory) {
-    const setting = maxMemory === settings.memory_budget ? "memory_budget" : "max_memory";
-    throw errors.overLimit("memory_limit", formatSize(maxMemory), setting);
-  }
-
-  const cpus = options.cpus ?? settings.cpus;
-  const maxCpus = Math.min(settings.max_cpus ?? engine.cpus, engine.cpus);
-  if (cpus > maxCpus) throw errors.overLimit("cpus", maxCpus, "max_cpus");
-
-  const user = parseUser(options.user ?? (settings.root === "always" ? "root" : "oai"));
-  if ((user.root || user.gid === 0) && settings.root === "never")
-    throw errors.invalid("user", "Commands may not run as root. The operator can allow it with the setting root.");
-
-  const idleMinutes = options.expires_after?.minutes ?? settings.idle_minutes;
-  if (idleMinutes > settings.max_idle_minutes) {
-    throw errors.overLimit("expires_after.minutes", settings.max_idle_minutes, "max_idle_minutes");
-  }
-
-  const rootService = Boolean(options.service) && settings.root !== "never";
-  return {
-    spec: { ...defaultSpec(settings), image, memoryBytes, cpus, ...user, ...(rootService && { rootService }) },
-    network: resolveNetwork(options.network_policy, settings),
-    shellMode: options.shell_mode ?? settings.shell_mode,
-    env: options.env ?? {},
-    idleMinutes,
-    skills: [],
-    files: [],
-    links: options.links ?? undefined,
-    snapshot: options.snapshot_id ? { id: options.snapshot_id, isRestored: false } : undefined,
-  };
-}
-
-export const requestedService = ({ service }: ContainerOptions): ServiceConfig | undefined =>
-  !service ? undefined : service === true || !service.command ? {} : { command: service.command };
-
-/** A later turn may repeat a container's options, but cannot change them. */
-export function assertSameOptions(options: ContainerOptions, id: string, config: ContainerConfig): void {
-  const pairs = {
-    image: [options.image, config.spec.image],
-    memory_limit: [options.memory_limit && parseSize(options.memory_limit), config.spec.memoryBytes],
-    user: [options.user && showUser(parseUser(options.user)), showUser(config.spec)],
-    service: [requestedService(options), config.service],
-    links: [options.links, config.links ?? []],
-    snapshot_id: [options.snapshot_id, config.snapshot?.id],
-    cpus: [options.cpus, config.spec.cpus],
-    shell_mode: [options.shell_mode, config.shellMode],
-    env: [options.env, config.env],
-    expires_after: [options.expires_after?.minutes, config.idleMinutes],
-  };
-  for (const [name, [asked, actual]] of Object.entries(pairs)) {
-    if (!asked || isDeepStrictEqual(asked, actual)) continue;
-    throw errors.invalid(
-      "tools",
-      `This conversation continues in the container '${id}', whose '${name}' cannot change. Leave '${name}' as it was, or delete that container to get a new one.`,
-    );
-  }
-}
+/** Returns the changes to the row of a container that has ended, and whose record is kept for a time. */
+export const endingOf = (
+  row: ContainerRow,
+  status: "expired" | "lost",
+  fate: string | undefined,
+  { retention_days }: Settings,
+): Partial<ContainerRow> => ({
+  status,
+  expires_at: Math.round(Date.now() + retention_days * DAY_MS),
+  last_active_at: row.last_active_at,
+  config: JSON.stringify({ ...storedConfig(row), fate, parked: undefined }),
+});
 
 export function toContainerObject(row: ContainerRow): Container {
-  const { spec, shellMode, idleMinutes, network, warnings } = storedConfig(row);
+  const config = storedConfig(row);
+  const { spec, shellMode, idleMinutes, network, warnings } = config;
   return {
     id: row.id,
     object: "container",
     name: row.name,
-    status: row.status === "running" ? "running" : "expired",
+    // Code that was written for OpenAI discards a container with any other status.
+    status: row.status === "running" || row.status === "parked" ? "running" : "expired",
     created_at: unixSeconds(row.created_at),
     last_active_at: unixSeconds(row.last_active_at),
     expires_after: { anchor: "last_active_at", minutes: idleMinutes },
@@ -158,6 +128,10 @@ export function toContainerObject(row: ContainerRow): Container {
     shell_mode: shellMode,
     image: spec.image,
     cpus: spec.cpus,
+    on_idle: onIdleOf(config),
+    metadata: Object.fromEntries(JSON.parse(row.metadata)),
+    ...(row.session !== null && { session: row.session }),
+    ...(row.status === "parked" && { parked_until: unixSeconds(row.expires_at), parked_bytes: row.parked_bytes }),
     ...warningsField(warnings),
   };
 }

@@ -1,5 +1,4 @@
 import { EventEmitter } from "node:events";
-import type { Caller } from "../access/caller.js";
 import type { Peers } from "../peers/peers.js";
 import { OwnedByPeerError, type Servers } from "../peers/servers.js";
 import { type Deletion, type Page, toPage } from "../protocol/common.js";
@@ -10,26 +9,33 @@ import type {
   ListContainersQuery,
 } from "../protocol/containers.js";
 import { type ApiError, errors, hasErrorCode } from "../protocol/errors.js";
-import type { Claim, Pool } from "../sandbox/pool.js";
+import type { Pool } from "../sandbox/pool.js";
 import type { Capacity, Runtime } from "../sandbox/runtime.js";
 import type { Settings } from "../settings/schema.js";
+import type { ContainerKey } from "../store/container-store.js";
 import type { Store } from "../store/store.js";
 import type { ContainerRow } from "../store/tables.js";
-import { writeWithBackgroundRetry } from "../util/background-retry.js";
 import { DAY_MS } from "../util/time.js";
+import { Activator } from "./activator.js";
 import type { Activity } from "./activity.js";
-import { Admission, storedQuotaCheck } from "./admission.js";
+import { Admission, oneContainer } from "./admission.js";
 import type { PlannedContainer } from "./config.js";
-import { type ContainerConfig, resolveConfig, storedConfig, toContainerObject } from "./config.js";
+import {
+  type ContainerConfig,
+  type ContainerUser,
+  endingOf,
+  idleMsOf,
+  storedConfig,
+  storeMetadata,
+  toContainerObject,
+} from "./config.js";
 import type { Snapshots } from "./files/snapshots.js";
-import { attachLinks } from "./network/links.js";
-import type { Networks } from "./network/networks.js";
+import { type Networks, secretValues } from "./network/networks.js";
 import { connectToPort } from "./network/ports.js";
+import { resolveConfig } from "./options.js";
 import { OwnedContainers } from "./owned-containers.js";
-import { RunningContainer } from "./running-container.js";
-import { SANDBOX } from "./sandbox-handle.js";
-import { attachService } from "./service.js";
-import { finishSandboxStart, requireShell } from "./setup-steps.js";
+import { Parking } from "./parking/parking.js";
+import type { RunningContainer } from "./running-container.js";
 
 export interface ContainersDeps {
   settings: Settings;
@@ -40,36 +46,65 @@ export interface ContainersDeps {
   snapshots: Snapshots;
   servers: Servers;
   peers: Peers;
+  /** Set if no later server will open this store. */
+  isThrowaway: boolean;
 }
 
-/** The life of containers. Each is a row in the store and, while this server owns it, a `RunningContainer`. */
+/** The life of containers. Each is a row in the store and, while it runs on this server, a `RunningContainer`. */
 export class Containers {
   readonly activity: Activity = new EventEmitter();
   readonly owned: OwnedContainers;
-  private readonly admission: Admission;
+  readonly admission: Admission;
+  readonly parking: Parking;
+  private readonly activator: Activator;
   private readonly store: Store["containers"];
   private capacity: Capacity | undefined;
 
   constructor(private readonly deps: ContainersDeps) {
-    this.admission = new Admission(deps.settings);
-    this.store = deps.store.containers;
-    this.owned = new OwnedContainers(this.store, deps.servers, (rows) => this.adoptRows(rows));
-
-    this.activity.setMaxListeners(0);
+    const { settings, store, runtime, servers, peers, isThrowaway } = deps;
+    const { activity } = this;
+    const admission = new Admission(settings, store);
+    const owned = new OwnedContainers(store.containers, servers, (rows) => activator.adopt(rows));
+    const activator: Activator = new Activator({
+      ...deps,
+      owned,
+      admission,
+      forContainers: {
+        store: store.containers,
+        // A sandbox that loses its files when it stops must wait for a server to come and park it.
+        minLingerMs: runtime.stopping || isThrowaway ? 0 : settings.park_days * DAY_MS,
+        onLost: (lost, reason) => this.markEnded(lost, "lost", reason),
+      },
+      connectLink: (address) =>
+        connectToPort(() => this.open({ tenant: address.tenant, settings }, address.containerId), peers, address),
+    });
+    this.store = store.containers;
+    this.admission = admission;
+    this.owned = owned;
+    this.activator = activator;
+    this.parking = new Parking({ ...deps, owned, admission, activator, activity });
+    activity.setMaxListeners(0);
   }
 
   get running(): RunningContainer[] {
     return this.owned.all;
   }
 
+  async engineCapacity(): Promise<Capacity> {
+    this.capacity ??= await this.deps.runtime.describe();
+    return this.capacity;
+  }
+
   /** Fills in the defaults of a request and checks it. Nothing is created. */
-  async plan({ tenant, settings }: Caller, request: ContainerOptions): Promise<ContainerConfig> {
+  async plan(user: ContainerUser, request: ContainerOptions, isAuto: boolean): Promise<ContainerConfig> {
     const { runtime, snapshots } = this.deps;
-    this.capacity ??= await runtime.describe();
-    const config = { ...resolveConfig(request, settings, this.capacity), hostDir: runtime.hostDir };
-    for (const link of config.links ?? []) await this.assertRunning(tenant, link.container_id);
-    if (config.snapshot) await snapshots.retrieve(tenant, config.snapshot.id);
-    return config;
+    const config = resolveConfig(request, user.settings, await this.engineCapacity(), isAuto);
+    for (const link of config.links ?? [])
+      await this.open(user, link.container_id).catch(
+        (error) => error instanceof OwnedByPeerError || Promise.reject(error),
+      );
+    if (config.snapshot) await snapshots.retrieve(user.tenant, config.snapshot.id);
+    return { ...config, hostDir: runtime.hostDir };
   }
 
   /**
@@ -77,21 +112,20 @@ export class Containers {
    * Only `ContainerFactory` calls it, because a container's service must pass the gate first.
    */
   async add(
-    { tenant, settings }: Caller,
+    user: ContainerUser,
     { id, config }: PlannedContainer,
-    request: Pick<CreateContainerRequest, "name" | "network_policy">,
-    signal: AbortSignal,
+    request: Pick<CreateContainerRequest, "name" | "network_policy" | "metadata">,
+    { key, signal }: { key?: ContainerKey | undefined; signal: AbortSignal },
   ): Promise<RunningContainer> {
     const { pool, store } = this.deps;
-    const checkQuota = store.isShared ? storedQuotaCheck(settings, config.spec.memoryBytes) : undefined;
-    checkQuota?.(await this.store.running(tenant));
-    const releaseCapacity = await this.admission.admit(tenant, config.spec.memoryBytes, settings, signal);
+    const use = oneContainer(config.spec);
+    const releaseCapacity = await this.admission.admit(user, use, signal);
 
     const claim = pool.claim(config.spec);
     const now = Date.now();
     const row: ContainerRow = {
       id,
-      tenant,
+      tenant: user.tenant,
       name: request.name,
       status: "running",
       config: JSON.stringify({ ...config, needsResize: claim.needsResize, mayNotExist: !claim.wasWarm }),
@@ -99,11 +133,17 @@ export class Containers {
       owner: store.serverId,
       created_at: now,
       last_active_at: now,
-      expires_at: now + Math.round(config.idleMinutes * 60_000),
+      expires_at: now + idleMsOf(config),
+      metadata: storeMetadata(request.metadata ?? {}),
+      parked_bytes: 0,
+      blob_id: null,
+      session: null,
+      conversation_id: null,
+      ...key,
     };
-    const container = this.register(row, claim, releaseCapacity);
+    const container = this.activator.register(row, claim, releaseCapacity);
     try {
-      await this.store.insert(row, checkQuota);
+      await this.store.insert(row, this.admission.storedQuotaCheck(user.settings, use));
     } catch (error) {
       container.end();
       throw error;
@@ -112,22 +152,33 @@ export class Containers {
       () => this.activity.emit("started", { wasWarm: container.wasWarm, ms: Date.now() - now }),
       (error) => this.remove(container, error).catch(() => {}),
     );
-    this.deps.networks.attach(container, request.network_policy);
-    this.registerSetupSteps(container);
+    this.activator.setUp(container, secretValues(request.network_policy));
     container.touch();
     return container;
   }
 
-  /** Gives the running container, or throws the error that says why there is none. */
-  async open(tenant: string, id: string): Promise<RunningContainer> {
-    return (await this.findRunning(tenant, id)) ?? this.explainAbsence(tenant, id);
+  /** Gives the container, which it wakes if need be, or throws the error that says why there is none. */
+  async open(user: ContainerUser, id: string, signal?: AbortSignal): Promise<RunningContainer> {
+    return (await this.find(user, id, signal)) ?? this.explainAbsence(user.tenant, id);
   }
 
-  async explainAbsence(tenant: string, id: string): Promise<never> {
-    const row = await this.findRow(tenant, id);
-    throw row.status === "lost" ? errors.containerLost(storedConfig(row).fate) : errors.containerExpired();
+  /** Like `open`, but resolves with nothing if the container is gone. */
+  async find(
+    user: ContainerUser,
+    id: string,
+    signal: AbortSignal = new AbortController().signal,
+  ): Promise<RunningContainer | undefined> {
+    do {
+      const container = await this.findRunning(user.tenant, id);
+      if (!container) continue;
+      container.wasOpened = true;
+      container.useCount++;
+      return container;
+    } while (await this.parking.wake(user, id, signal));
+    return undefined;
   }
 
+  /** Counts as activity for a container that runs, and leaves a parked one as it is. */
   async findRunning(tenant: string, id: string): Promise<RunningContainer | undefined> {
     const container = await this.owned.locate(tenant, id);
     if (!container) return undefined;
@@ -136,30 +187,58 @@ export class Containers {
     return container.ended.aborted ? undefined : container;
   }
 
+  async explainAbsence(tenant: string, id: string): Promise<never> {
+    const row = await this.findRow(tenant, id);
+    throw row.status === "lost" ? errors.containerLost(storedConfig(row).fate) : errors.containerExpired();
+  }
+
+  /** Whether the container runs or is parked. This does not count as activity. */
+  async isAlive(tenant: string, id: string): Promise<boolean> {
+    const row = (await this.owned.locate(tenant, id))?.row ?? (await this.store.find(tenant, id));
+    return row !== undefined && this.present(row).status === "running";
+  }
+
   async retrieve(tenant: string, id: string): Promise<Container> {
-    const running = await this.findRunning(tenant, id);
-    // The row can still say "running" if the disk was full when the container ended.
-    return toContainerObject(running?.row ?? { ...(await this.findRow(tenant, id)), status: "expired" });
+    return this.present((await this.findRunning(tenant, id))?.row ?? (await this.findRow(tenant, id)));
   }
 
   async list(tenant: string, query: ListContainersQuery): Promise<Page<Container>> {
-    const rows = await this.store.list(tenant, query);
     return toPage(
-      rows.map((row) => toContainerObject(this.owned.peek(tenant, row.id)?.row ?? row)),
+      (await this.store.list(tenant, query)).map((row) => this.present(row)),
       query.limit,
     );
   }
 
+  /** Parks a container at once. One that is parked already stays so. */
+  async park(tenant: string, id: string): Promise<Container> {
+    const container = await this.owned.locate(tenant, id);
+    if (container) await this.parking.parkNow(container);
+    const row = await this.owned.transitions.run(id, () => this.findRow(tenant, id));
+    const parked = this.present(row);
+    return parked.status === "running" ? parked : this.explainAbsence(tenant, id);
+  }
+
   async delete(tenant: string, id: string): Promise<Deletion> {
+    const { owned } = this;
+    const reason = errors.notFound("Container", id);
     await this.findRow(tenant, id);
-    // The sandbox goes first: it may be what has filled the disk.
-    (await this.owned.locate(tenant, id))?.end(errors.notFound("Container", id));
-    await writeWithBackgroundRetry(() => this.store.delete(id));
+    // A peer can wake the container meanwhile, and must then delete it itself.
+    do {
+      // The sandbox goes first: it may be what has filled the disk.
+      (await owned.locate(tenant, id))?.end(reason);
+      await owned.storeEnding(id, () =>
+        owned.transitions.run(id, async () => {
+          owned.peek(tenant, id)?.end(reason);
+          const row = await this.store.delete(id, this.deps.servers.ownId);
+          if (row?.status === "parked") await this.parking.parked.discard(row);
+        }),
+      );
+    } while (this.deps.servers.hasPeers && (await this.store.find(tenant, id)));
     return { id, object: "container.deleted", deleted: true };
   }
 
   async expireIfIdle(container: RunningContainer): Promise<void> {
-    if (!container.isOverdue) return;
+    if (!container.isOverdue || container.parksWhenIdle) return;
     // Only the sandbox knows of a command that an earlier server started.
     const isNeeded = await container.status().then(
       ({ runningCommands }) => runningCommands > 0,
@@ -174,82 +253,33 @@ export class Containers {
   async markEnded(container: RunningContainer, status: "expired" | "lost", lostReason?: string): Promise<void> {
     if (container.ended.aborted) return;
     container.end(status === "lost" ? errors.containerLost(lostReason) : errors.containerExpired());
-    const expires_at = Math.round(Date.now() + this.deps.settings.retention_days * DAY_MS);
-    const { row, config } = container;
-    const changes = {
-      status,
-      expires_at,
-      last_active_at: row.last_active_at,
-      config: JSON.stringify({ ...config, fate: lostReason }),
-    };
-    await writeWithBackgroundRetry(() => this.store.update(row, changes));
+    const { row } = container;
+    const changes = endingOf(row, status, lostReason, this.deps.settings);
+    await this.owned.storeEnding(row.id, () => this.store.update(row, changes));
   }
 
   /** Leaves the sandboxes running for the next server. */
   disconnect(): void {
+    this.parking.close();
     for (const container of this.running) container.detach();
-  }
-
-  /** Takes over stored containers. A channel is reopened on first use, or at once if the container has a network. */
-  private adoptRows(rows: ContainerRow[]): void {
-    const adopted = rows.map((row) => {
-      const { spec, mayNotExist } = storedConfig(row);
-      const releaseCapacity = this.admission.occupy(row.tenant, spec.memoryBytes);
-      return this.register(
-        row,
-        this.deps.pool.launcher.adopt(row.sandbox_id, mayNotExist ? spec : undefined),
-        releaseCapacity,
-      );
-    });
-    for (const container of adopted) {
-      container[SANDBOX].claim.started
-        .catch(() => this.markEnded(container, "lost", "could not be started"))
-        .catch(() => {});
-      this.deps.networks.attach(container);
-      this.registerSetupSteps(container);
-    }
-  }
-
-  private async assertRunning(tenant: string, id: string): Promise<void> {
-    await this.open(tenant, id).catch((error) => error instanceof OwnedByPeerError || Promise.reject(error));
-  }
-
-  /** Registers, in order, what must be done before the sandbox is used. Each step is safe to repeat. */
-  private registerSetupSteps(container: RunningContainer): void {
-    finishSandboxStart(container, this.deps.runtime);
-    requireShell(container);
-    this.deps.snapshots.restoreInto(container);
-    attachLinks(container, {
-      hold: (id) => this.owned.peek(container.tenant, id)?.hold(),
-      connect: (address) => connectToPort(this, this.deps.peers, address),
-    });
-    attachService(container);
-  }
-
-  private async remove(container: RunningContainer, reason: ApiError): Promise<void> {
-    if (container.state.type === "handed_over") return;
-    container.end(reason);
-    await writeWithBackgroundRetry(() => this.store.delete(container.id));
-  }
-
-  private register(row: ContainerRow, claim: Claim, releaseCapacity: () => void): RunningContainer {
-    const container = new RunningContainer(row, claim, {
-      store: this.store,
-
-      onLost: (lost, lostReason) => this.markEnded(lost, "lost", lostReason),
-    });
-    this.owned.add(container);
-    container.ended.addEventListener("abort", () => {
-      if (container.state.type === "handed_over") claim.sandbox.disconnect();
-      else this.deps.pool.launcher.discard(claim);
-      releaseCapacity();
-    });
-    return container;
   }
 
   async findRow(tenant: string, id: string): Promise<ContainerRow> {
     const row = await this.store.find(tenant, id);
     if (!row) throw errors.notFound("Container", id);
     return row;
+  }
+
+  private present(row: ContainerRow): Container {
+    const { owned } = this;
+    return toContainerObject(
+      owned.peek(row.tenant, row.id)?.row ?? (owned.hasEnded(row.id) ? { ...row, status: "expired" } : row),
+    );
+  }
+
+  private async remove(container: RunningContainer, reason: ApiError): Promise<void> {
+    if (container.state.type === "handed_over") return;
+    container.end(reason);
+    await this.owned.storeEnding(container.id, () => this.store.delete(container.id, container.row.owner));
   }
 }

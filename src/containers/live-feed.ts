@@ -26,7 +26,7 @@ export class LiveFeed {
   /** Sends events until the container ends or the caller's key is revoked. */
   async follow(caller: Caller, id: string, sink: EventSink<LiveFeedEvent>, signal: AbortSignal): Promise<void> {
     const { tenant } = caller;
-    const { activity, owned } = this.containers;
+    const { activity } = this.containers;
     const { created_at: sinceMs } = await this.containers.findRow(tenant, id);
     const reader = new SessionReader(this.dataDir, { tenant, session: id, sinceMs });
     const live = new LiveOutput((text) => this.redactor.redact(text, tenant));
@@ -36,7 +36,7 @@ export class LiveFeed {
     try {
       await sendEarlier(reader, live, sink);
       for (let isRunning = true; isRunning; ) {
-        isRunning = (await owned.locate(tenant, id)) !== undefined;
+        isRunning = await this.containers.isAlive(tenant, id);
         if (isRunning) await sleep(POLL_MS);
         if (signal.aborted || (await this.isRevoked(caller))) return;
         for await (const { record } of reader.read()) {

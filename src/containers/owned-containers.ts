@@ -2,6 +2,8 @@ import type { Servers } from "../peers/servers.js";
 import { errors } from "../protocol/errors.js";
 import type { ContainerStore } from "../store/container-store.js";
 import type { ContainerRow } from "../store/tables.js";
+import { writeWithBackgroundRetry } from "../util/background-retry.js";
+import { KeyedMutex } from "../util/mutex.js";
 import type { RunningContainer } from "./running-container.js";
 
 /** Adopt at most this many containers in a sweep, so that they spread over the servers. */
@@ -16,6 +18,9 @@ const NOBODY = "";
  * it stops.
  */
 export class OwnedContainers {
+  /** A container is parked, woken or deleted by one task at a time. */
+  readonly transitions = new KeyedMutex();
+  private readonly unstoredEndings = new Set<string>();
   private readonly byId = new Map<string, RunningContainer>();
   private adopting: Promise<unknown> = Promise.resolve();
   /** Set when a transfer has failed, because the store may have made the change anyway. */
@@ -61,6 +66,20 @@ export class OwnedContainers {
     return this.peek(tenant, id);
   }
 
+  /** Whether a container has ended although its row does not say so yet, as on a full disk. */
+  hasEnded(id: string): boolean {
+    return this.unstoredEndings.has(id);
+  }
+
+  /** Call it as soon as a container has ended. A write that fails is tried again in the background. */
+  storeEnding(id: string, write: () => Promise<unknown>): Promise<void> {
+    this.unstoredEndings.add(id);
+    return writeWithBackgroundRetry(async () => {
+      await write();
+      this.unstoredEndings.delete(id);
+    });
+  }
+
   async adoptOrphans(): Promise<void> {
     const limit = this.servers.hasPeers ? ADOPTED_PER_SWEEP : Number.MAX_SAFE_INTEGER;
     await this.adoptOwn();
@@ -85,7 +104,8 @@ export class OwnedContainers {
   private async adoptOwn(): Promise<void> {
     if (!this.mayOwnMore) return;
     this.mayOwnMore = false;
-    await this.adopt(this.store.ownedBy(this.servers.ownId));
+    const isSettled = ({ id }: ContainerRow) => !this.transitions.isBusy(id) && !this.hasEnded(id);
+    await this.adopt(this.store.ownedBy(this.servers.ownId).then((rows) => rows.filter(isSettled)));
   }
 
   /** The store gives each row to one server, however many ask at once. */

@@ -8,8 +8,9 @@ import { LINGER_MS } from "../sandbox/runtime.js";
 import type { ContainerStore } from "../store/container-store.js";
 import type { ContainerRow } from "../store/tables.js";
 import { Mutex } from "../util/mutex.js";
+import { MAX_TIMER_MS } from "../util/time.js";
 import type { ContainerConfig } from "./config.js";
-import { storedConfig, toContainerObject } from "./config.js";
+import { idleMsOf, onIdleOf, storedConfig, toContainerObject } from "./config.js";
 import { SANDBOX, SandboxHandle } from "./sandbox-handle.js";
 import type { ContainerState } from "./state.js";
 
@@ -18,18 +19,24 @@ const STORE_ACTIVITY_EVERY_MS = 1000;
 
 export interface RunningContainerDeps {
   store: ContainerStore;
+  /** How long a sandbox must stay up without a server, if its container parks when idle. */
+  minLingerMs: number;
   onLost(container: RunningContainer, reason: string | undefined): Promise<void>;
 }
 
 /** A container that this server owns: its state, its options and its idle deadline. */
 export class RunningContainer {
   readonly [SANDBOX]: SandboxHandle;
-  /** Fires when the container ends or is handed over, with the error that says which. */
+  /** Fires when the container ends, parks or is handed over, with the error that says which. */
   readonly ended: AbortSignal;
   /** A persistent shell and the Python kernel each take one call at a time. */
   readonly shellMutex = new Mutex();
   /** Without it, two requests would both find a file missing, and the slower would overwrite the faster's work. */
   readonly inputsMutex = new Mutex();
+  /** Whether any request but the one that created it has asked for it. */
+  wasOpened = false;
+  /** Grows with each use, so that work which needs it to be unused can tell that it was not. */
+  useCount = 0;
 
   private currentState: ContainerState = { type: "starting" };
   private currentConfig: ContainerConfig;
@@ -87,8 +94,13 @@ export class RunningContainer {
     return !this.isHeld && this.currentRow.expires_at <= Date.now();
   }
 
-  private get idleMs(): number {
-    return Math.round(this.config.idleMinutes * 60_000);
+  /** One in which nothing ran or was written is not worth keeping. */
+  get parksWhenIdle(): boolean {
+    return onIdleOf(this.config) === "park" && this[SANDBOX].claim.sandbox.isUsed;
+  }
+
+  get idleMs(): number {
+    return idleMsOf(this.config);
   }
 
   toObject(): Container {
@@ -98,6 +110,7 @@ export class RunningContainer {
   /** Keeps the container from expiring until the returned function is called. */
   hold(): () => void {
     this.holders++;
+    this.useCount++;
     this.touch();
     return () => {
       this.holders--;
@@ -128,16 +141,48 @@ export class RunningContainer {
     }
   }
 
+  /** Tells the store and the sandbox at once, after the idle time has changed. */
+  renewDeadline(): Promise<void> {
+    this.lingerSentAt = 0;
+    this.touch();
+    return this.updateRow({ expires_at: this.currentRow.expires_at });
+  }
+
+  /** Moves the idle deadline without counting as activity. */
+  postpone(ms: number): void {
+    this.currentRow.expires_at = Math.max(this.currentRow.expires_at, Date.now() + ms);
+  }
+
   /** Asks the supervisor what it is running and using, and tells it how long to stay up without a server. */
   status(): Promise<SupervisorStatus> {
-    return this[SANDBOX].claim.sandbox.status(this.idleMs + LINGER_MS);
+    const minMs = onIdleOf(this.config) === "park" ? this.deps.minLingerMs : 0;
+    return this[SANDBOX].claim.sandbox.status(Math.min(Math.max(this.idleMs, minMs) + LINGER_MS, MAX_TIMER_MS));
   }
 
   /** The change takes effect at once. The promise resolves when it is stored. */
   updateConfig(changes: Partial<ContainerConfig>): Promise<void> {
     this.currentConfig = { ...this.currentConfig, ...changes };
-    this.currentRow.config = JSON.stringify(this.currentConfig);
-    return this.saveMutex.run(() => this.deps.store.update(this.currentRow, { config: this.currentRow.config }));
+    return this.updateRow({ config: JSON.stringify(this.currentConfig) });
+  }
+
+  async updateRow(changes: Partial<Pick<ContainerRow, "config" | "metadata" | "expires_at">>): Promise<void> {
+    Object.assign(this.currentRow, changes);
+    await this.saveMutex.run(() => this.deps.store.update(this.currentRow, changes));
+  }
+
+  /** Gives a container that has no session key this one. Throws if another container has it. */
+  takeSession(session: string): Promise<boolean> {
+    return this.saveMutex.run(async () => {
+      if (this.currentRow.session !== null) return false;
+      await this.deps.store.freeKey(this.tenant, { session });
+      if (await this.deps.store.update(this.currentRow, { session })) this.currentRow.session = session;
+      return this.currentRow.session !== null;
+    });
+  }
+
+  /** Only `Parking` calls it, which also sees to the sandbox and the row. */
+  markParked(): void {
+    this.moveTo({ type: "parked" });
   }
 
   /** Lets go of the container without ending it. */
@@ -153,6 +198,7 @@ export class RunningContainer {
     if (this.ended.aborted) return;
     this.currentState = next;
     if (next.type === "ended") this.ending.abort(next.reason);
+    if (next.type === "parked") this.ending.abort(errors.containerParked());
     if (next.type === "handed_over") this.ending.abort(errors.stopping());
   }
 }

@@ -31,8 +31,17 @@ export class SandboxHandle {
 
   /** Does some work in the sandbox, once that is ready. The container does not expire meanwhile. */
   async use<Result>(signal: AbortSignal, work: (sandbox: Sandbox) => Promise<Result>): Promise<Result> {
-    const { ended, state } = this.owner;
     const release = this.owner.hold();
+    try {
+      return await this.inspect(signal, work);
+    } finally {
+      release();
+    }
+  }
+
+  /** Like `use`, for the server's own work, which does not count as activity. */
+  async inspect<Result>(signal: AbortSignal, work: (sandbox: Sandbox) => Promise<Result>): Promise<Result> {
+    const { ended, state } = this.owner;
     try {
       signal.throwIfAborted();
       ended.throwIfAborted();
@@ -41,8 +50,6 @@ export class SandboxHandle {
       return await work(this.claim.sandbox);
     } catch (error) {
       return await this.handleError(error);
-    } finally {
-      release();
     }
   }
 

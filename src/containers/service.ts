@@ -10,7 +10,8 @@ export function attachService(container: RunningContainer): void {
   const { service, spec } = container.config;
   if (!service) return;
   container[SANDBOX].addSetupStep("service", (sandbox) => {
-    const { sessionEnv: env, usesProxy } = containerVariables(container.config);
+    const { config } = container;
+    const { sessionEnv: env, usesProxy } = containerVariables({ ...config, env: config.serviceEnv ?? config.env });
     const request = { ...service, env, usesProxy, mayBeRoot: spec.rootService ?? false };
     return mapToImageError(container, sandbox.startService(request));
   });

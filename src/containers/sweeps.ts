@@ -62,12 +62,11 @@ export function createReconciler({
 async function leftovers(sandboxIds: string[], servers: Servers, store: ContainerStore): Promise<string[]> {
   const peerIds = sandboxIds.length > 0 ? (await servers.peers()).map(({ id }) => id) : [];
   const candidates = sandboxIds.filter((id) => !peerIds.includes(creatorServerId(id)));
-  if (candidates.length === 0) return [];
-  const inUse = await store.sandboxesInUse();
+  const inUse = await store.sandboxesInUse(candidates);
   return candidates.filter((id) => !inUse.has(id));
 }
 
-/** Resets the idle timer of linked containers that a peer owns, because `hold()` works only on this server. */
+/** Resets the idle timer of linked containers. `hold()` misses those that a peer owns, and those that woke later. */
 export async function touchLinked(containers: Containers, peers: Peers): Promise<void> {
   const targets = containers.running.flatMap(({ tenant, config }) =>
     (config.links ?? []).map(({ container_id }) => [tenant, container_id] as const),

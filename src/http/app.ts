@@ -95,7 +95,7 @@ function serve(route: Route, { disk, logWarning }: HttpAppOptions): Answer {
     const isForm = route.form && request.is("multipart");
     const isStream = route.streams && request.is(route.streams);
     const body = route.body && !isForm && !isStream ? parse(route.body, request.body) : undefined;
-    const query = route.query && parse(route.query, withoutBrackets(request.query));
+    const query = route.query && parse(route.query, readBrackets(request.query));
     const warnings = route.body && body ? findMistakenFields(route.body, request.body) : [];
     for (const each of warnings) logWarning(each, { request: String(response.getHeader("x-request-id")) });
     setWarningHeader(response, warnings);
@@ -120,9 +120,15 @@ function serve(route: Route, { disk, logWarning }: HttpAppOptions): Answer {
   };
 }
 
-/** Clients spell a list in a query as `include[]=a` or as `include=a`. */
-const withoutBrackets = (query: object): object =>
-  Object.fromEntries(Object.entries(query).map(([name, value]) => [name.replace(/\[\]$/, ""), value]));
+/** Clients spell a list in a query as `include[]=a` or as `include=a`, and an object as `metadata[key]=value`. */
+function readBrackets(query: object): object {
+  const entries = Object.entries(query);
+  const pairs = entries.flatMap(([name, value]) =>
+    /^metadata\[.+\]$/s.test(name) ? [[name.slice(9, -1), [value].flat().join()]] : [],
+  );
+  const fields = Object.fromEntries(entries.map(([name, value]) => [name.replace(/\[\]$/, ""), value]));
+  return pairs.length > 0 ? { ...fields, metadata: Object.fromEntries(pairs) } : fields;
+}
 
 function renderError(log: Logger, metrics: RequestCounter): ErrorRequestHandler {
   return (thrown, _, response, _next) => {

@@ -20,8 +20,8 @@ const encoding = z.enum(["utf8", "base64"]);
 const entry = z.object({ path: z.string(), bytes: z.int() });
 
 export function addFileTools(server: McpServer, connection: Connection): void {
-  const { tenant, settings } = connection.caller;
-  const open = (id: string) => connection.deps.containers.open(tenant, id);
+  const { settings } = connection.caller;
+  const open = (id: string) => connection.deps.containers.open(connection.caller, id, connection.signal);
 
   server.registerTool(
     "read_file",

@@ -38,7 +38,7 @@ export function addShellTool(server: McpServer, connection: Connection): void {
             ? newId("call")
             : await recordAnswer(connection, call, state, context.mcpReq.inputResponses);
 
-        const container = await deps.containers.open(caller.tenant, container_id);
+        const container = await deps.containers.open(caller, container_id, signal);
         const request = {
           kind: "shell",
           program,

@@ -7,8 +7,11 @@ import type { ApiError } from "../protocol/errors.js";
 import type { Pool } from "../sandbox/pool.js";
 import type { TurnEvent } from "../turn-log/record.js";
 import type { TurnLog } from "../turn-log/writer.js";
+import { waitAtMost } from "../util/signals.js";
 
 const SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 600];
+
+const STORE_TIMEOUT_MS = 1000;
 
 /** The errors that count as refusals. Malformed requests and failures do not. */
 const REFUSALS: ErrorCode[] = [
@@ -32,6 +35,11 @@ export class Metrics {
   private readonly registry = new Registry();
   private readonly requests = this.histogram("http_request", "Time to answer a request", ["method", "route", "status"]);
   private readonly starts = this.histogram("container_start", "Time until a new container's sandbox is up", ["pool"]);
+  private readonly wakes = this.histogram("container_wake", "Time until a parked container's sandbox is up", []);
+  private readonly parkings = this.counter("parkings", "Containers that were parked, or given up at a bound", "event", [
+    "parked",
+    "evicted",
+  ]);
   private readonly commands = this.histogram("command", "Time that a command ran", ["outcome"]);
   private readonly steps = this.histogram("model_step", "Time of one call of a model", []);
   private readonly responses = this.counter("responses", "Responses that have ended", "status", [
@@ -67,6 +75,9 @@ export class Metrics {
     for (const outcome of ["success", "failure", "timeout", "unknown"]) this.commands.zero({ outcome });
     containers.activity
       .on("started", ({ wasWarm, ms }) => this.starts.observe({ pool: wasWarm ? "hit" : "miss" }, ms / 1000))
+      .on("woke", ({ ms }) => this.wakes.observe(ms / 1000))
+      .on("parked", () => this.parkings.inc({ event: "parked" }))
+      .on("evicted", () => this.parkings.inc({ event: "evicted" }))
       .on("result", ({ outcome, duration_ms }) =>
         this.commands.observe({ outcome: outcomeLabel(outcome) }, duration_ms / 1000),
       );
@@ -81,6 +92,26 @@ export class Metrics {
         this.set(containers.running.length);
       },
     });
+    for (const [measure, help] of [
+      ["containers", "Parked containers, of all servers"],
+      ["bytes", "Disk that parked containers take, of all servers"],
+    ] as const) {
+      new Gauge({
+        name: `shellyard_parked_${measure}`,
+        help,
+        registers,
+        async collect() {
+          // The other metrics matter most when the database is down.
+          await waitAtMost(
+            containers.parking.parked.totalUse().then(
+              (total) => this.set(total[measure]),
+              () => {},
+            ),
+            STORE_TIMEOUT_MS,
+          );
+        },
+      });
+    }
     new Gauge({
       name: "shellyard_pool_sandboxes",
       help: "Sandboxes that are warm",

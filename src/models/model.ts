@@ -96,6 +96,8 @@ export interface ModelOptions {
   promptCacheKey?: string | undefined;
   /** Set if nobody reads the answer before it is whole. */
   readsWhole?: boolean | undefined;
+  /** Set if no client waits on a connection, so that an outage of the server can be waited out for longer. */
+  isBackground?: boolean | undefined;
   /** Resolves with an image as a data URL, for a server that fetches no addresses. */
   fetchImage?: ((url: string) => Promise<string>) | undefined;
   /** Is charged for the answer as it arrives. */
@@ -108,6 +110,8 @@ export interface ModelRequest extends ModelOptions {
   toolChoice: ToolChoice;
   /** Set if the answer is to be JSON, although there is no `format`. */
   expectsJson?: boolean;
+  /** Set if the reader discards what it has read of the answer when the repair `step_cut_off` comes. */
+  canRestart?: boolean;
 }
 
 export interface TokenUsage {
@@ -155,3 +159,13 @@ export const textOf = (content: ContentPart[]): string =>
     .filter((part) => part.type === "text")
     .map(({ text }) => text)
     .join("\n");
+
+/** Adds a note of Shellyard's to a result, since many servers refuse a user's message after one. */
+export function addToResult(result: ToolMessage, note: string): ToolMessage {
+  const last = result.shellOutput?.at(-1);
+  return {
+    ...result,
+    content: [...result.content, ...textContent(note)],
+    shellOutput: last && result.shellOutput?.with(-1, { ...last, stderr: `${last.stderr}\n${note}` }),
+  };
+}

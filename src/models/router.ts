@@ -25,13 +25,14 @@ export class ModelRouter {
   /** Sent with every upstream request. A request that arrives with it has gone in a circle. */
   readonly senderId = randomHex(24);
   private readonly upstreams: Upstream[];
-  private readonly retries: number;
   private readonly kept = new LRUCache<string, Routed>({ max: MAX_KEPT });
 
   /** Throws a `SettingsError` where an upstream cannot be used as configured. */
-  constructor(settings: Settings, env: NodeJS.ProcessEnv = process.env) {
+  constructor(
+    private readonly settings: Settings,
+    env: NodeJS.ProcessEnv = process.env,
+  ) {
     this.upstreams = createUpstreams(settings, this.senderId, env);
-    this.retries = settings.upstream_retries;
   }
 
   /** The upstreams' credentials, for keeping them out of logs. */
@@ -66,7 +67,7 @@ export class ModelRouter {
     const route = this.route(name);
     const adapter = route.upstream.settings.api === "chat" ? chatAdapter(route) : responsesAdapter(route);
     const routed = {
-      model: withRepairs(adapter, route.upstream.label, this.retries),
+      model: withRepairs(adapter, route.upstream.label, this.settings),
       contextWindow: cachedContextWindow(route),
     };
     this.kept.set(name, routed);

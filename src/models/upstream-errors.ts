@@ -17,6 +17,8 @@ export interface UpstreamLabel {
 export class UpstreamError extends ApiError {
   /** Whether the same request may succeed later. */
   transient = false;
+  /** Set if the server is down or too busy, and the failure has nothing to do with this request. */
+  isOutage = false;
   waitMs: number | undefined;
   /** The upstream's own words, with secrets removed. */
   upstreamMessage = "";
@@ -25,6 +27,7 @@ export class UpstreamError extends ApiError {
 }
 
 const transient = (error: UpstreamError) => Object.assign(error, { transient: true });
+const outage = (error: UpstreamError) => Object.assign(error, { transient: true, isOutage: true });
 const unexplained = (error: UpstreamError) => Object.assign(error, { isUnexplained: true });
 const server = ({ url, proxySetting }: UpstreamLabel) =>
   `The model server at ${url}${proxySetting ? ", or its proxy," : ""}`;
@@ -53,7 +56,7 @@ export const upstreamErrors = {
       "The upstream URL leads back to Shellyard itself. Set SHELLYARD_UPSTREAM_URL, or the url under 'upstreams', to your model server.",
     ),
   unreachable: (label: UpstreamLabel, reason: string) =>
-    transient(
+    outage(
       new UpstreamError(
         502,
         "upstream_unreachable",
@@ -171,7 +174,7 @@ export function explain(label: UpstreamLabel, path: string, errorBody: UpstreamE
   }
   // Before overflow, since a limit on tokens per minute is worded much like one.
   if (status === 429 || RATE_LIMIT.test(words)) {
-    return transient(error(429, "rate_limit_exceeded", "is limiting the rate of requests. Retry later."));
+    return outage(error(429, "rate_limit_exceeded", "is limiting the rate of requests. Retry later."));
   }
   if (UNPARSED_CALL.test(words))
     return transient(error(502, "tool_call_not_parsed", "could not parse the model's tool call."));
@@ -193,5 +196,7 @@ export function explain(label: UpstreamLabel, path: string, errorBody: UpstreamE
   }
   const isRefusal = status ? status < 500 && status !== 408 && status !== 409 : /^invalid/.test(code ?? "");
   if (isRefusal) return unexplained(error(400, relayedCode(code ?? "upstream_refused"), "refused the request.", param));
-  return unexplained(transient(error(502, "upstream_error", status ? `failed with status ${status}.` : "failed.")));
+  const failure = unexplained(error(502, "upstream_error", status ? `failed with status ${status}.` : "failed."));
+  // A gateway without its server, a server that is loading its model, or Anthropic's status for overload.
+  return [502, 503, 504, 529].includes(status ?? 0) ? outage(failure) : transient(failure);
 }

@@ -20,6 +20,12 @@ export const metadata = z
   .record(z.string().max(64), z.string().max(512))
   .refine((pairs) => Object.keys(pairs).length <= 16, "at most 16 keys are allowed");
 
+/**
+ * For a field that an earlier release ignored, whatever its value. A malformed value cannot become an error, so it is
+ * still ignored, and `findMistakenFields` warns of it.
+ */
+export const lenient = <Field extends z.ZodType>(field: Field) => field.nullish().catch(undefined).optional();
+
 export const pageQuery = z.object({
   limit: z.coerce.number().int().min(1).max(100).default(20),
   order: z.enum(["asc", "desc"]).default("desc"),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { objectId, pageQuery, plainText, sizeText } from "./common.js";
+import { lenient, metadata, objectId, pageQuery, plainText, sizeText } from "./common.js";
 import { domainRule } from "./domains.js";
 import { linksOption, serviceOption } from "./service.js";
 import { warning } from "./warnings.js";
@@ -7,6 +7,10 @@ import { warning } from "./warnings.js";
 const containerUser = z.string().regex(/^(oai|root|\d{1,9}(:\d{1,9})?)$/, "expected oai, root, or a numeric uid[:gid]");
 
 export const shellMode = z.enum(["stateless", "persistent"]);
+
+export const onIdle = z.enum(["park", "expire"]);
+
+export const sessionKey = plainText.min(1).max(256);
 
 const variableName = z
   .string()
@@ -47,8 +51,6 @@ export type NetworkPolicy = z.infer<typeof networkPolicy>;
 const shownNetworkPolicy = z.discriminatedUnion("type", [disabled, allowlist]);
 export type ShownNetworkPolicy = z.infer<typeof shownNetworkPolicy>;
 
-export const updateContainerRequest = z.strictObject({ network_policy: networkPolicy });
-
 const skillAttachment = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("skill_reference"),
@@ -83,15 +85,32 @@ export const containerOptions = z.object({
   snapshot_id: objectId.nullish(),
   service: serviceOption.nullish(),
   links: linksOption.nullish(),
+  on_idle: lenient(onIdle),
+  metadata: lenient(metadata),
 });
 export type ContainerOptions = z.infer<typeof containerOptions>;
 
-export const createContainerRequest = containerOptions.extend({ name: plainText.max(256) });
+export const autoContainerOptions = containerOptions.extend({ session: lenient(sessionKey) });
+export type AutoContainerOptions = z.infer<typeof autoContainerOptions>;
+
+export const updateContainerRequest = containerOptions
+  .pick({ network_policy: true, memory_limit: true, cpus: true, env: true, expires_after: true })
+  .extend({ on_idle: onIdle.nullish(), metadata: metadata.nullish() })
+  .strict();
+export type ContainerChanges = z.infer<typeof updateContainerRequest>;
+
+export const createContainerRequest = containerOptions.extend({
+  name: plainText.max(256),
+  session: lenient(z.null("Only an automatic container takes a session key")),
+});
 export type CreateContainerRequest = z.infer<typeof createContainerRequest>;
 
 export const listContainersQuery = pageQuery.extend({
   name: plainText.optional(),
-  status: z.literal("running").optional(),
+  /** `running` includes the parked ones, as a container's own `status` does. */
+  status: z.enum(["running", "parked"]).optional(),
+  session: z.string().optional().catch(undefined),
+  metadata: z.record(z.string(), z.string()).optional().catch(undefined),
 });
 export type ListContainersQuery = z.infer<typeof listContainersQuery>;
 
@@ -109,6 +128,12 @@ export const container = z.object({
   shell_mode: shellMode,
   image: z.string(),
   cpus: z.number(),
+  on_idle: onIdle,
+  metadata,
+  session: z.string().optional(),
+  /** Only while it is parked: when it expires unless it is used, and the disk that it takes. */
+  parked_until: z.int().optional(),
+  parked_bytes: z.int().optional(),
   warnings: z.array(warning).optional(),
 });
 export type Container = z.infer<typeof container>;

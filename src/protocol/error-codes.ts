@@ -20,7 +20,6 @@ export type ErrorCode =
   | "capacity_exceeded"
   | "insufficient_quota"
   | "rate_limit_exceeded"
-  | "max_steps_exceeded"
   | "response_too_large"
   | "websocket_stream_limit_reached"
   // Policy and approvals
@@ -31,6 +30,8 @@ export type ErrorCode =
   // Containers and their files
   | "container_expired"
   | "container_paused"
+  | "container_in_use"
+  | "container_parked"
   | "image_unavailable"
   | "sandbox_failed"
   | "no_service"
@@ -46,6 +47,7 @@ export type ErrorCode =
   // Repeated and cancelled requests
   | "in_progress"
   | "outcome_unknown"
+  | "already_ran"
   | "cancelled"
   // The model and its server
   | "model_not_found"

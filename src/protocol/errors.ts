@@ -2,10 +2,18 @@ import { codeOf, messageOf } from "../util/errors.js";
 import type { ErrorBody } from "./error-body.js";
 import type { ErrorCode, RelayedCode } from "./error-codes.js";
 
+/** What a client needs in order to find a run again. */
+export interface RunIds {
+  response: string;
+  container: string | null;
+}
+
 /** An error that is safe to show to the caller, in OpenAI's form. */
 export class ApiError extends Error {
   /** Set where waiting helps; sent as `Retry-After`. */
   retryAfterSeconds?: number;
+  /** Set if the error is about another response than the request's own. */
+  ids?: RunIds;
 
   constructor(
     readonly status: number,
@@ -67,6 +75,14 @@ export const errors = {
       "previous_response_id",
     ),
   containerExpired: () => new ApiError(400, "container_expired", "Container is expired."),
+  containerParked: () =>
+    new ApiError(409, "container_parked", "The container was parked just now, and nothing was done. Send this again."),
+  containerInUse: (what: string) =>
+    new ApiError(
+      409,
+      "container_in_use",
+      `The container cannot ${what} while a command, a response, a connection or a link uses it. Try again when that has ended.`,
+    ),
   containerPaused: (sandbox: string) =>
     new ApiError(
       409,
@@ -81,6 +97,12 @@ export const errors = {
       `Container is expired. Its sandbox ${lostReason}. Its files are lost. Create a new container.`,
     ),
   conflict: (code: ErrorCode, message: string) => new ApiError(409, code, message),
+  outcomeUnknown: () =>
+    new ApiError(
+      409,
+      "outcome_unknown",
+      "A request with this Idempotency-Key began, and its outcome was not stored. It is not run again: use a new key for that.",
+    ),
   atCapacity: (limit: string, setting: string) =>
     Object.assign(
       new ApiError(

@@ -6,6 +6,7 @@ const SHAPES = {
   containerFile: ["cfile_", 32],
   file: ["file-", 22],
   snapshot: ["snap_", 48],
+  parking: ["park_", 48],
   skill: ["skill_", 48],
   skillVersion: ["skillver_", 48],
   response: ["resp_", 50],

@@ -14,6 +14,8 @@ const OTHER_NAMES: Record<string, string[]> = {
   allowed_domains: ["domains", "allowlist"],
   domain_secrets: ["secrets"],
   expires_after: ["ttl", "expires", "expires_in", "idle_timeout"],
+  session: ["session_id", "session_key"],
+  max_steps: ["max_turns", "max_iterations"],
   snapshot_id: ["snapshot"],
   skills: ["skill_ids"],
   environment: ["container", "container_id"],
@@ -41,7 +43,7 @@ const MAX_VALUES = 5000;
 /** Other servers have these, so they are meant as they are written. */
 const NO_MISTAKES = ["top_k", "top_a"];
 
-/** Warns of each field that the schema drops and that resembles one which it has. Other unknown fields pass in silence. */
+/** Warns of each field that the schema drops and that is malformed or resembles one which it has. Others pass in silence. */
 export function findMistakenFields(schema: z.ZodType, body: unknown): Warning[] {
   const found: Warning[] = [];
   let values = 0;
@@ -56,6 +58,8 @@ export function findMistakenFields(schema: z.ZodType, body: unknown): Warning[] 
 function* walk(schema: z.core.$ZodType, value: unknown, path: PropertyKey[]): Generator<Warning | undefined> {
   yield undefined;
   const inner = narrow(schema, value);
+  const [issue] = (inner instanceof z.ZodCatch && z.safeParse(inner.unwrap(), value).error?.issues) || [];
+  if (issue) yield warnings.fieldIgnored(formatPath(path), issue.message);
   if (inner instanceof z.ZodArray && Array.isArray(value))
     for (const [index, entry] of value.entries()) yield* walk(inner.element, entry, [...path, index]);
   if (!(inner instanceof z.ZodObject) || !isObject(value)) return;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { metadata, objectId, pageQuery } from "./common.js";
+import { lenient, metadata, objectId, pageQuery } from "./common.js";
 import { type Item, inputItem, item } from "./items.js";
 import { tool, toolChoice } from "./tools.js";
 import { warning } from "./warnings.js";
@@ -33,6 +33,7 @@ export const createResponseRequest = z.object({
   parallel_tool_calls: z.boolean().nullish(),
   max_tool_calls: z.int().nonnegative().nullish(),
   max_output_tokens: z.int().positive().nullish(),
+  max_steps: lenient(z.int().positive()),
   temperature: z.number().min(0).max(2).nullish(),
   top_p: z.number().min(0).max(1).nullish(),
   frequency_penalty: z.number().nullish(),
@@ -74,7 +75,7 @@ export const response = z.object({
   completed_at: z.int().nullable(),
   status: z.enum(["queued", "in_progress", "completed", "incomplete", "failed", "cancelled"]),
   error: z.object({ code: z.string(), message: z.string() }).nullable(),
-  incomplete_details: z.object({ reason: z.enum(["max_output_tokens", "content_filter"]) }).nullable(),
+  incomplete_details: z.object({ reason: z.enum(["max_output_tokens", "content_filter", "max_steps"]) }).nullable(),
   output: z.array(item),
   usage: usage.nullable(),
   background: z.boolean(),
@@ -118,6 +119,12 @@ export const retrieveResponseQuery = includeQuery.extend({
 });
 
 export const listItemsQuery = pageQuery.extend(includeQuery.shape);
+
+export const listResponsesQuery = listItemsQuery.extend({
+  container: objectId.optional(),
+  status: response.shape.status.optional(),
+});
+export type ListResponsesQuery = z.infer<typeof listResponsesQuery>;
 
 export const compactRequest = createResponseRequest.pick({
   model: true,

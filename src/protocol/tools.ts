@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { allowedCallers, clientTools, missingTool, namespace } from "./client-tools.js";
 import { objectId } from "./common.js";
-import { containerOptions } from "./containers.js";
+import { autoContainerOptions } from "./containers.js";
 import { mcpTool, serverLabel } from "./mcp.js";
 
 const shellEnvironment = z.discriminatedUnion("type", [
-  containerOptions.extend({ type: z.literal("container_auto") }),
+  autoContainerOptions.extend({ type: z.literal("container_auto") }),
   z.object({ type: z.literal("container_reference"), container_id: objectId }),
   z.object({
     type: z.literal("local"),
@@ -17,7 +17,7 @@ export const tool = z.discriminatedUnion("type", [
   z.object({ type: z.literal("shell"), environment: shellEnvironment.nullish(), allowed_callers: allowedCallers }),
   z.object({
     type: z.literal("code_interpreter"),
-    container: z.union([objectId, containerOptions.extend({ type: z.literal("auto") })]).nullish(),
+    container: z.union([objectId, autoContainerOptions.extend({ type: z.literal("auto") })]).nullish(),
     allowed_callers: allowedCallers,
   }),
   ...clientTools,

@@ -31,6 +31,19 @@ export const warnings = {
     message: `'${field}' has no effect. Did you mean '${suggestion}'?`,
   }),
 
+  fieldIgnored: (field: string, reason: string): Warning => ({
+    code: "field_ignored",
+    message: `'${field}' was ignored. ${reason}. Correct or remove it.`,
+  }),
+  maxStepsLowered: (max: number): Warning => ({
+    code: "max_steps_lowered",
+    message: `'max_steps' was lowered to ${max}, the limit that the setting max_steps controls. Continue the response if it ends as incomplete.`,
+  }),
+  networkPolicyKept: (containerId: string): Warning => ({
+    code: "network_policy_kept",
+    message: `This turn has no 'network_policy', and the container '${containerId}' keeps the network that an earlier turn gave it. To turn it off, send network_policy: {type: 'disabled'}.`,
+  }),
+
   repeatedItem: (id: string): Warning => ({
     code: "repeated_item",
     message: `The conversation already has an item with the id '${id}'. The model is given both, and lists show only the first. Leave out 'id' to add a new item.`,

@@ -2,11 +2,16 @@ import type { Caller } from "../access/caller.js";
 import type { Attempt } from "../access/idempotency.js";
 import type { Reservation } from "../access/memory-budget.js";
 import { estimateInputTokens } from "../models/usage.js";
-import type { Deletion, Page } from "../protocol/common.js";
+import { type Deletion, type Page, toPage } from "../protocol/common.js";
 import { relayedCode } from "../protocol/error-codes.js";
-import { ApiError, errors } from "../protocol/errors.js";
+import { ApiError, errors, type RunIds } from "../protocol/errors.js";
 import type { Item } from "../protocol/items.js";
-import type { CompactedResponse, CreateResponseRequest, ResponseObject } from "../protocol/responses.js";
+import type {
+  CompactedResponse,
+  CreateResponseRequest,
+  ListResponsesQuery,
+  ResponseObject,
+} from "../protocol/responses.js";
 import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
 import type { StoredResponse } from "../store/response-store.js";
 import { FIRST_OUTPUT_POSITION } from "../store/response-store.js";
@@ -21,10 +26,20 @@ import { type ItemsQuery, pageOfItems } from "./item-page.js";
 import { replayResponse } from "./output/response-events.js";
 import { presentResponse } from "./output/response-object.js";
 import type { Recovery } from "./recovery.js";
-import { Run, type RunOptions, type RunResult } from "./run.js";
+import { Run, type RunResult } from "./run.js";
+import type { RunOptions } from "./run-options.js";
 import { declaredTools, toolName } from "./tools/declared-tools.js";
 
 export type Created = Pick<RunResult, "response"> & Partial<RunResult>;
+
+interface RepeatOptions {
+  sink: EventSink<StreamEvent> | undefined;
+  memory: Reservation;
+  onFound(ids: RunIds): void;
+}
+
+/** A page ends early, with `has_more`, once its responses are this large. */
+const MAX_PAGE_BYTES = 8 << 20;
 
 /** The Responses API, apart from HTTP. */
 export class Responses {
@@ -58,13 +73,16 @@ export class Responses {
     tenant: string,
     { id, answer }: Attempt<ResponseObject>,
     include: string[],
-    { sink, memory }: { sink: EventSink<StreamEvent> | undefined; memory: Reservation },
+    { sink, memory, onFound }: RepeatOptions,
   ): Promise<ResponseObject> {
-    if (!answer && !(await this.deps.store.responses.find(tenant, id))) throw outcomeUnknown();
+    const stored = await this.deps.store.responses.find(tenant, id);
+    if (!answer && !stored) throw errors.outcomeUnknown();
+    onFound({ response: id, container: stored?.containerId ?? null });
     const response = answer ?? (await this.retrieve(tenant, id, memory, include));
     if (response.background || (response.status === "in_progress" && !sink)) return response;
     if (response.status === "in_progress")
       throw errors.conflict("in_progress", `The response '${id}' is still running. Retrieve it.`);
+    if (response.status === "cancelled") throw wasCancelled(id);
 
     if (sink) await sendAll(replayResponse(response), sink);
     else if (response.error)
@@ -87,6 +105,24 @@ export class Responses {
   async retrieve(tenant: string, id: string, memory: Reservation, include: string[] = []): Promise<ResponseObject> {
     const { response } = await this.find(tenant, id);
     return presentResponse(await this.deps.store.responses.withOutput(response, (bytes) => memory.add(bytes)), include);
+  }
+
+  async list(tenant: string, query: ListResponsesQuery, memory: Reservation): Promise<Page<ResponseObject>> {
+    const { responses } = this.deps.store;
+    const rows = await responses.listIds(tenant, query);
+    const page: ResponseObject[] = [];
+    let read = 0;
+    for (const { id } of rows.slice(0, query.limit)) {
+      if (memory.bytes > MAX_PAGE_BYTES && page.length > 0) break;
+      const stored = await responses.find(tenant, id);
+      read++;
+      if (!stored) continue;
+      await memory.add(JSON.stringify(stored.response).length);
+      page.push(
+        presentResponse(await responses.withOutput(stored.response, (bytes) => memory.add(bytes)), query.include),
+      );
+    }
+    return { ...toPage(page, query.limit), has_more: read < rows.length };
   }
 
   async stream(tenant: string, id: string, after: number, reader: Reader): Promise<void> {
@@ -148,8 +184,8 @@ export class Responses {
   }
 }
 
-const outcomeUnknown = () =>
+const wasCancelled = (id: string) =>
   errors.conflict(
-    "outcome_unknown",
-    "A request with this Idempotency-Key began, and its outcome was not stored. It is not run again: use a new key for that.",
+    "cancelled",
+    `The response '${id}' of this Idempotency-Key was cancelled when its client left, and is not run again. Retrieve it, or continue it with 'previous_response_id'.`,
   );

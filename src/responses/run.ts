@@ -2,54 +2,32 @@ import { EventEmitter } from "node:events";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Caller } from "../access/caller.js";
 import type { Reservation } from "../access/memory-budget.js";
-import { runTurn } from "../agent/turn.js";
-import type { FinishReason } from "../models/model.js";
+import { runTurn, type TurnEnding } from "../agent/turn.js";
+import { LITERAL } from "../models/literal.js";
 import { repairCall } from "../models/repairs/damaged-calls.js";
 import { ApiError, toApiError } from "../protocol/errors.js";
 import type { CreateResponseRequest, ResponseObject } from "../protocol/responses.js";
 import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
-import { type Warning, warningsField } from "../protocol/warnings.js";
-import type { ApprovalRow } from "../store/tables.js";
+import { type Warning, warnings, warningsField } from "../protocol/warnings.js";
 import type { TurnScope } from "../turn-log/record.js";
 import { forwardAbort } from "../util/signals.js";
 import type { ResponseDeps } from "./deps.js";
 import { applyApprovals, approvedCall } from "./input/approval-history.js";
 import { loadHistory } from "./input/history.js";
-import type { Origin, Past } from "./input/past.js";
+import type { Past } from "./input/past.js";
+import { conversationIdOf } from "./input/past.js";
 import { buildContext, mayCompact, modelOptions } from "./input/prompt.js";
 import { ResponseRecord } from "./output/record.js";
 import { newResponse } from "./output/response-object.js";
 import { TurnLogger } from "./output/turn-logger.js";
 import { ResponseWriter } from "./output/writer.js";
+import type { RunOptions } from "./run-options.js";
+import { mergeContainerRequests } from "./tools/container-request.js";
 import { declaredTools } from "./tools/declared-tools.js";
 import { HostedCalls } from "./tools/hosted-calls.js";
 import { McpServers } from "./tools/mcp-servers.js";
 import { buildTool, checkMissingTools, checkTools, selectTools } from "./tools/toolbox.js";
-import { mergeContainerRequests, openWorkspace, type Workspace } from "./tools/workspace.js";
-
-export interface RunOptions {
-  id: string;
-  /** Absent for a plain request. */
-  sink?: EventSink<StreamEvent> | undefined;
-  /** Stands in for the request's `conversation` or `previous_response_id`. */
-  origin?: Origin | undefined;
-  /** Set if the history will be remembered or stored again, and so must not be cut to what this prompt needs. */
-  keepsWholePast?: boolean | undefined;
-  /** The reservation that already holds the request's body. The response shares it until its end. */
-  memory?: Reservation | undefined;
-  /** Called before each command and each wait for approval, after which the request is no longer safe to repeat. */
-  onEffect?: (() => void) | undefined;
-  /** Called before a wait for an operator. */
-  onWait?: (() => void) | undefined;
-  /** Called before the first event, with the warnings that are known by then. */
-  onWarnings?: ((found: Warning[]) => void) | undefined;
-  /** The warnings that the front end has found in the request. */
-  warnings?: Warning[] | undefined;
-  /** False to record the input and ask no model. */
-  generate?: boolean | undefined;
-  /** A stored response that was waiting for this approval when its server stopped. */
-  resume?: { response: ResponseObject; approval: ApprovalRow; sequence: number } | undefined;
-}
+import { type Workspace, WorkspaceOpener } from "./tools/workspace.js";
 
 export interface RunResult {
   response: ResponseObject;
@@ -100,6 +78,7 @@ export class Run {
     try {
       const plan = await this.plan();
       const stored = await this.store(plan);
+      this.options.onIds?.({ response: this.options.id, container: plan.containerId });
       this.options.onWarnings?.(stored.record.response.warnings ?? []);
       return { response: { ...stored.record.response, output: [] }, execute: () => this.execute(plan, stored) };
     } catch (error) {
@@ -125,6 +104,7 @@ export class Run {
     await yieldIfLong(loaded);
     const declared = declaredTools(request, loaded.items);
     this.warn(checkMissingTools(declared.missing, declared.tools, request, settings));
+    if ((request.max_steps ?? 0) > settings.max_steps) this.warn([warnings.maxStepsLowered(settings.max_steps)]);
     const { offered, toolChoice } = selectTools(request, declared.tools);
     const mcpServers = new McpServers(offered, settings, deps.outboundFetch);
     this.cleanUps.push(mcpServers.close);
@@ -168,7 +148,7 @@ export class Run {
     };
     const logScope = { tenant, key, session: containerId ?? response.id, response: response.id };
     const logger = new TurnLogger(deps.turnLog.for(logScope), response.store);
-    if (!options.resume) logger.input(request, history.input);
+    if (!options.resume) logger.input(request, history.input, container?.row.session ?? undefined);
 
     const record = new ResponseRecord(response, {
       store: deps.store,
@@ -201,6 +181,7 @@ export class Run {
       mcpServers: plan.mcpServers,
       memory: this.memory,
       onEffect: this.noteEffect,
+      beforeCall: () => options.beforeCall?.(response.id, plan.containerId),
       onWait: () => {
         this.noteEffect();
         options.onWait?.();
@@ -208,7 +189,7 @@ export class Run {
       onFigure: (path) => this.uncitedFigures.push(path),
     });
 
-    const converse = async (): Promise<FinishReason> => {
+    const converse = async (): Promise<TurnEnding> => {
       await writer.begin(options.resume?.sequence);
       if (options.generate === false) return "stop";
       for (const list of plan.toolLists) await writer.addWhole(list);
@@ -217,14 +198,16 @@ export class Run {
         ...plan.turn,
         options: {
           ...modelOptions(request),
-          readsWhole: !options.sink && !request.background,
+          readsWhole: !options.sink,
+          isBackground: response.background,
           fetchImage: deps.attachments.imageFetcher(this.memory, caller.settings.max_history_size),
           memory: this.memory,
         },
         // An approval that an older release stored holds the call as the model wrote it.
         firstCalls: earlierApprovals.map((row) => repairCall(approvedCall(row), definitions).call),
         authorize: (call, action) => calls.authorize(call, action),
-        maxSteps: caller.settings.max_steps,
+        maxSteps: Math.min(request.max_steps ?? Infinity, caller.settings.max_steps),
+        announcesLastSteps: request.model !== LITERAL,
         maxToolCalls: request.max_tool_calls ?? Infinity,
         emit(event) {
           logger.event(event);
@@ -236,12 +219,18 @@ export class Run {
 
     const outcome = await converse().catch((error) => toApiError(signal.aborted ? signal.reason : error));
     const isSuspended = outcome instanceof ApiError && calls.isSuspendedBy(outcome);
-    const error = isSuspended ? writer.suspend() : await writer.finish(outcome);
+    const ending =
+      outcome instanceof ApiError && this.hasEffects ? withIds(outcome, response.id, plan.containerId) : outcome;
+    const error = isSuspended ? writer.suspend() : await writer.finish(ending);
     if (!isSuspended) logger.ending(response);
     if (error) deps.log.warn({ err: error.cause, response: response.id }, error.message);
     // Only a background response's client is sure to have been told the container's id.
     const wasDropped = response.status === "cancelled" && !response.background;
-    await this.release(error !== undefined || wasDropped);
+    // The model has been told of the wake, and the history keeps what it did about that.
+    if (plan.container?.config.wokeFrom && !(outcome instanceof ApiError) && options.generate !== false)
+      await plan.container.updateConfig({ wokeFrom: undefined }).catch(() => {});
+    if (await this.release(error !== undefined || wasDropped))
+      options.onIds?.({ response: response.id, container: null });
     return {
       response,
       error,
@@ -277,10 +266,14 @@ export class Run {
     const requested = mergeContainerRequests(this.request.tools ?? []);
     if (!requested) return undefined;
     const { signal } = this.controller;
-    this.workspace = await openWorkspace(this.deps, this.caller, requested, lastContainerId, signal);
-    const { container, isNew } = this.workspace;
-    this.cleanUps.push(container.hold(), forwardAbort(container.ended, this.controller));
-    if (isNew) this.warnings.push(...(container.config.warnings ?? []));
+    const clues = {
+      sessionKey: this.options.sessionKey,
+      lastContainerId,
+      conversationId: conversationIdOf(this.request),
+    };
+    this.workspace = await new WorkspaceOpener(this.deps, this.caller, signal).open(requested, clues);
+    this.cleanUps.push(this.workspace.release, forwardAbort(this.workspace.container.ended, this.controller));
+    this.warnings.push(...this.workspace.warnings);
     return this.workspace;
   }
 
@@ -296,13 +289,21 @@ export class Run {
 
   /**
    * Releases the container. A new one is deleted if the request failed or was dropped before it had an effect, or each
-   * retry by an SDK would leave one behind.
+   * retry by an SDK would leave one behind. Resolves with whether it was.
    */
-  private async release(failed: boolean): Promise<void> {
+  private async release(failed: boolean): Promise<boolean> {
     for (const cleanUp of this.cleanUps) cleanUp();
-    if (!failed || this.hasEffects || !this.workspace?.isNew) return;
-    await this.deps.containers.delete(this.caller.tenant, this.workspace.container.id).catch(() => {});
+    if (!failed || this.hasEffects || !this.workspace) return false;
+    return this.workspace.discardIfNew().catch(() => false);
   }
+}
+
+/** Many clients show only an error's message, which must then be enough to go on from. */
+function withIds(error: ApiError, responseId: string, containerId: string | null): ApiError {
+  const place = containerId ? `, in the container '${containerId}'` : "";
+  const message = `${error.message} (This was the response '${responseId}'${place}.)`;
+  const named = new ApiError(error.status, error.code, message, error.param, { cause: error.cause });
+  return Object.assign(named, { retryAfterSeconds: error.retryAfterSeconds });
 }
 
 /** Each pass over a history of this many items takes long enough that other requests should run in between. */

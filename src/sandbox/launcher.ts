@@ -46,6 +46,7 @@ export class Launcher {
   /** Takes over a sandbox of an earlier server. With `spec`, the sandbox is created if that server had not done so. */
   adopt(sandboxId: string, spec?: SandboxSpec): Claim {
     const sandbox = new Sandbox(this.runtime, sandboxId);
+    sandbox.isUsed = true;
     this.known.add(sandboxId);
     if (!spec) return { sandbox, started: Promise.resolve() };
     // Only a missing sandbox is handled here; other failures are left to its first use. The second try covers a create
@@ -88,6 +89,12 @@ export class Launcher {
         this.removals.delete(removal);
       });
     this.removals.add(removal);
+  }
+
+  /** Lets go of a sandbox that stays on the engine. A sweep removes it once no container needs it. */
+  forget({ sandbox }: Claim): void {
+    sandbox.disconnect();
+    this.known.delete(sandbox.id);
   }
 
   async settled(): Promise<void> {

@@ -27,7 +27,7 @@ const REFILL_AFTER_MS = 50;
 const CORES_PER_START = 2;
 
 /** A supervisor sizes its heap when it starts, and a large one would take too much of a small container. */
-const MIN_RESIZED_BYTES = 512 << 20;
+export const MIN_RESIZED_BYTES = 512 << 20;
 
 const differences = (a: SandboxSpec, b: SandboxSpec) =>
   (Object.keys({ ...a, ...b }) as (keyof SandboxSpec)[]).filter((key) => a[key] !== b[key]);

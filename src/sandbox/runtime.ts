@@ -24,6 +24,12 @@ export interface Capacity {
   cpus: number;
 }
 
+export interface Stopping {
+  /** Resolves with the bytes that the sandbox has written on top of its image. */
+  measure(id: string): Promise<number>;
+  stop(id: string): Promise<void>;
+}
+
 /** The interface to whatever runs the sandboxes. A runtime sees only those of its own installation. */
 export interface Runtime {
   readonly kind: "docker" | "kubernetes" | "local";
@@ -31,6 +37,8 @@ export interface Runtime {
   readonly hostDir?: string;
   /** Whether a sandbox's memory and CPUs can be changed once it has started. */
   readonly canResize: boolean;
+  /** Only where a sandbox that stops keeps its files, and starts again on `connect`. */
+  readonly stopping?: Stopping | undefined;
   /** Names the engine for people, and tells what it has. */
   describe(): Promise<Capacity & { description: string }>;
   /** Makes the image ready to start, which can take minutes the first time. Resolves with an id of its content. */

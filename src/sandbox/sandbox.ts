@@ -43,6 +43,8 @@ export interface RunOptions {
 /** The server's handle on one sandbox: the supervisor's routes, over a channel that reconnects. */
 export class Sandbox {
   lastContactAt = 0;
+  /** Whether a caller may have run or written anything in it. */
+  isUsed = false;
   private readonly channel: ReconnectingChannel;
   private unacknowledged: string[] = [];
 
@@ -69,6 +71,7 @@ export class Sandbox {
 
   /** Safe to repeat: the supervisor runs an id once, and answers again with what it has. */
   run(id: string, request: Authorized<CommandRequest>, options: RunOptions): Promise<CommandResult> {
+    this.isUsed = true;
     return this.sendCommand(id, request, options);
   }
 
@@ -111,6 +114,7 @@ export class Sandbox {
 
   /** Its streams cannot be replayed, so unlike `run` it ends with the channel. */
   runRaw(request: Authorized<RawCommandRequest>, streams: RawStreams): Promise<RawExecResult> {
+    this.isUsed = true;
     return this.retrying((channel) => runRaw(channel, request, streams), 1);
   }
 
@@ -142,6 +146,7 @@ export class Sandbox {
   }
 
   async deleteFile(path: string): Promise<void> {
+    this.isUsed = true;
     await this.ask({ method: "DELETE", path: "/file", query: { path } }, z.null());
   }
 
@@ -195,6 +200,7 @@ export class Sandbox {
   }
 
   async startService(body: Authorized<ServiceRequest>): Promise<void> {
+    this.isUsed = true;
     await this.ask({ method: "PUT", path: "/service", body }, z.null());
   }
 
@@ -216,6 +222,7 @@ export class Sandbox {
 
   /** A stream cannot be sent twice. */
   private upload<Reply>(request: ChannelRequest, schema: z.ZodType<Reply>): Promise<Reply> {
+    this.isUsed = true;
     return this.retrying(async (channel) => readJson(await channel.request(request), schema), 1);
   }
 

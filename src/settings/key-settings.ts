@@ -14,6 +14,7 @@ export const KEY_SETTINGS = [
   "memory",
   "cpus",
   "idle_minutes",
+  "on_idle",
   "command_timeout_ms",
   "output_length",
   "max_memory",

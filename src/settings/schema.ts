@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import envPaths from "env-paths";
 import { z } from "zod";
-import { shellMode } from "../protocol/containers.js";
+import { onIdle, shellMode } from "../protocol/containers.js";
 import { domainRule } from "../protocol/domains.js";
 import { compactionSettings } from "./compaction.js";
 import { internalHost, proxyUrl } from "./network.js";
@@ -58,7 +58,11 @@ export const settingsSchema = z.strictObject({
     .describe("longest time in which a model server sends no part of an answer"),
   upstream_step_timeout_ms: whole(1).default(21_600_000).describe("time for one whole answer of a model server"),
   upstream_proxy: proxyUrl.optional().describe("HTTP proxy through which upstream_url is reached"),
-  upstream_retries: whole(0, 10).default(2).describe("retries of a model call that fails before it has answered"),
+  upstream_retries: whole(0, 10).default(2).describe("retries of a model call that fails; 0 turns off all retries"),
+  upstream_outage_ms: whole(0)
+    .default(20_000)
+    .describe("how long a response waits for a model server that is down or busy"),
+  background_outage_ms: whole(0).default(600_000).describe("the same for a background response"),
   upstreams: z.array(upstreamSettings).default([]),
   model: text.optional().describe("the model that the demo, the snippet and doctor use"),
 
@@ -131,7 +135,9 @@ export const settingsSchema = z.strictObject({
   shell_mode: shellMode.default("stateless").describe("default shell mode"),
   memory: size.prefault("1g").describe("default memory of a container"),
   cpus: positive.default(1).describe("default CPUs of a container"),
-  idle_minutes: positive.default(20).describe("default idle time after which a container expires"),
+  idle_minutes: positive.default(20).describe("default idle time after which a container is parked or expires"),
+  on_idle: onIdle.optional().describe("what becomes of an idle container; if absent, only automatic ones are parked"),
+  park_days: positive.default(7).describe("how long a parked container is kept after its last use"),
   command_timeout_ms: whole(1).default(120_000).describe("default time for one command"),
   output_length: whole(1).default(65_536).describe("default characters kept of one command's output"),
 
@@ -149,7 +155,7 @@ export const settingsSchema = z.strictObject({
   max_disk: size.prefault("4g").describe("disk that a container may write"),
   max_command_size: size.prefault("1m").describe("text of one command"),
   max_commands: whole(1).default(100).describe("commands in one call"),
-  max_steps: whole(1).default(100).describe("model steps in one response"),
+  max_steps: whole(1).default(100).describe("model steps in one response, unless it asks for fewer"),
   max_body_size: size.prefault("100m").describe("a JSON request body"),
   max_reply_size: size.prefault("16m").describe("text, reasoning and calls in one answer of a model"),
   max_response_size: size.prefault("64m").describe("all output of one response"),
@@ -166,6 +172,9 @@ export const settingsSchema = z.strictObject({
     .describe("how long a client may stop sending its request or reading its answer"),
   max_file_size: size.prefault("512m").describe("an uploaded file"),
   max_containers: whole(1).default(500).describe("running containers"),
+  max_parked_containers: whole(0).default(5000).describe("parked containers"),
+  max_parked_disk: size.prefault("20g").describe("disk that all parked containers may take"),
+  max_busy_minutes: whole(0).default(360).describe("how long programs that keep a CPU busy can put off parking"),
   memory_budget: size.optional().describe("sum of the running containers' memory limits; unlimited if absent"),
   admission_wait_ms: whole(0)
     .default(3000)

@@ -1,50 +1,139 @@
 import { sql } from "kysely";
-import type { PageQuery } from "../protocol/common.js";
 import type { ListContainersQuery } from "../protocol/containers.js";
 import { lock } from "./database/postgres.js";
 import { batches, paged } from "./paging.js";
-import type { ContainerFileRow, ContainerRow, Database } from "./tables.js";
+import type { ContainerRow, Database } from "./tables.js";
 
 /** Spelled out, since a partial index is not used for a parameter. */
 const IS_RUNNING = sql<boolean>`status = 'running'`;
 
+const IS_PARKED = sql<boolean>`status = 'parked'`;
+/** Whether the container's files exist only in its sandbox. */
+const NEEDS_SANDBOX = sql<boolean>`(${IS_RUNNING} or (${IS_PARKED} and sandbox_id <> ''))`;
+
+export type ContainerKey = { session: string } | { conversation_id: string };
+
+/** Is shown the tenant's running containers, to which no other is added meanwhile. It can throw. */
+export type QuotaCheck = (running: ContainerRow[]) => void;
+
+export interface ParkedUse {
+  tenant: string;
+  containers: number;
+  bytes: number;
+}
+
 export class ContainerStore {
   constructor(private readonly db: Database) {}
 
-  /** `check` is shown the tenant's running containers, which no other insert changes meanwhile. It can throw. */
-  async insert(row: ContainerRow, check?: (running: ContainerRow[]) => void): Promise<void> {
-    if (!check) return void (await this.db.insertInto("containers").values(row).execute());
-    await this.db.transaction().execute(async (db) => {
-      await lock(db, `containers of ${row.tenant}`);
-      const store = new ContainerStore(db);
-      check(await store.running(row.tenant));
-      await store.insert(row);
-    });
+  /** Throws if a container that has not ended has the row's session key or conversation. */
+  async insert(row: ContainerRow, check?: QuotaCheck): Promise<void> {
+    const { tenant, session, conversation_id } = row;
+    if (session) await this.freeKey(tenant, { session });
+    if (conversation_id) await this.freeKey(tenant, { conversation_id });
+    await this.withinQuota(tenant, check, (db) => db.insertInto("containers").values(row).execute());
+  }
+
+  findByKey(tenant: string, key: ContainerKey): Promise<ContainerRow | undefined> {
+    return this.ofTenant(tenant)
+      .where((is) => is.and(key))
+      .executeTakeFirst();
+  }
+
+  /** Takes a key from a container that has ended. */
+  async freeKey(tenant: string, key: ContainerKey): Promise<void> {
+    await this.db
+      .updateTable("containers")
+      .set("session" in key ? { session: null } : { conversation_id: null })
+      .where((is) => is.and({ tenant, ...key }))
+      .where("status", "in", ["expired", "lost"])
+      .execute();
   }
 
   running(tenant: string): Promise<ContainerRow[]> {
     return this.ofTenant(tenant).where(IS_RUNNING).execute();
   }
 
-  /** Only while it runs, and only for its owner: a write that comes late changes nothing. */
-  async update({ id, owner }: ContainerRow, changes: Partial<ContainerRow>): Promise<void> {
-    await this.db
+  /** Only while it runs, and only for its owner: a write that comes late changes nothing, and resolves with false. */
+  async update({ id, owner }: ContainerRow, changes: Partial<ContainerRow>): Promise<boolean> {
+    const { numUpdatedRows } = await this.db
       .updateTable("containers")
       .set(changes)
       .where((is) => is.and({ id, owner, status: "running" }))
+      .executeTakeFirst();
+    return numUpdatedRows > 0;
+  }
+
+  /** Wakes or ends a parked container. If several servers try, only one gets the row. */
+  unpark(
+    { id, tenant, last_active_at }: ContainerRow,
+    changes: Partial<ContainerRow>,
+    check?: QuotaCheck,
+  ): Promise<ContainerRow | undefined> {
+    return this.withinQuota(tenant, check, (db) =>
+      db
+        .updateTable("containers")
+        .set({ ...changes, parked_bytes: 0, blob_id: null })
+        .where((is) => is.and({ id, last_active_at, status: "parked" }))
+        .returningAll()
+        .executeTakeFirst(),
+    );
+  }
+
+  parkedUse(): Promise<ParkedUse[]> {
+    return this.db
+      .selectFrom("containers")
+      .select([
+        "tenant",
+        sql<number>`count(*)`.as("containers"),
+        sql<number>`cast(sum(parked_bytes) as bigint)`.as("bytes"),
+      ])
+      .where(IS_PARKED)
+      .groupBy("tenant")
       .execute();
   }
 
-  async delete(id: string): Promise<void> {
-    await this.db.deleteFrom("containers").where("id", "=", id).execute();
+  longestParked(tenant: string): Promise<ContainerRow | undefined> {
+    return this.ofTenant(tenant).where(IS_PARKED).orderBy("last_active_at").limit(1).executeTakeFirst();
+  }
+
+  overdueParked(now: number, limit: number): Promise<ContainerRow[]> {
+    return this.db
+      .selectFrom("containers")
+      .selectAll()
+      .where(IS_PARKED)
+      .where("expires_at", "<=", now)
+      .limit(limit)
+      .execute();
+  }
+
+  async blobIds(): Promise<string[]> {
+    const rows = await this.db.selectFrom("containers").select("blob_id").where(IS_PARKED).execute();
+    return rows.flatMap(({ blob_id }) => blob_id ?? []);
+  }
+
+  /** Resolves with the row that it deleted. A container that runs on another server than `owner` is left alone. */
+  delete(id: string, owner: string): Promise<ContainerRow | undefined> {
+    return this.db
+      .deleteFrom("containers")
+      .where("id", "=", id)
+      .where((is) => is.or([is.not(IS_RUNNING), is("owner", "=", owner)]))
+      .returningAll()
+      .executeTakeFirst();
   }
 
   find(tenant: string, id: string): Promise<ContainerRow | undefined> {
     return this.ofTenant(tenant).where("id", "=", id).executeTakeFirst();
   }
 
-  list(tenant: string, { name, status, ...page }: ListContainersQuery): Promise<ContainerRow[]> {
-    const matching = this.ofTenant(tenant).where((is) => is.and({ name, status }));
+  list(
+    tenant: string,
+    { name, status, session, metadata = {}, ...page }: ListContainersQuery,
+  ): Promise<ContainerRow[]> {
+    if (session?.includes("\0")) return Promise.resolve([]);
+    let matching = this.ofTenant(tenant).where((is) => is.and({ name, session }));
+    if (status) matching = matching.where("status", "in", [status, "parked"]);
+    for (const pair of Object.entries(metadata))
+      matching = matching.where(sql<boolean>`replace(metadata, ${JSON.stringify(pair)}, '') <> metadata`);
     return paged(matching, page);
   }
 
@@ -69,9 +158,24 @@ export class ContainerStore {
       .execute();
   }
 
-  async sandboxesInUse(): Promise<Set<string>> {
-    const rows = await this.db.selectFrom("containers").select("sandbox_id").where(IS_RUNNING).execute();
-    return new Set(rows.map(({ sandbox_id }) => sandbox_id));
+  /** Resolves with those of these sandboxes that a container needs. */
+  async sandboxesInUse(sandboxIds: string[]): Promise<Set<string>> {
+    const inUse = new Set<string>();
+    for (const batch of batches(sandboxIds)) {
+      const rows = this.db
+        .selectFrom("containers")
+        .select("sandbox_id")
+        .where("sandbox_id", "in", batch)
+        .where(NEEDS_SANDBOX);
+      for (const { sandbox_id } of await rows.execute()) inUse.add(sandbox_id);
+    }
+    return inUse;
+  }
+
+  async usesSandboxes(): Promise<boolean> {
+    return Boolean(
+      await this.db.selectFrom("containers").select("id").where(NEEDS_SANDBOX).limit(1).executeTakeFirst(),
+    );
   }
 
   /** Begins each running container's idle time anew. */
@@ -83,8 +187,13 @@ export class ContainerStore {
       .execute();
   }
 
-  async expireAll(expires_at: number): Promise<void> {
-    await this.db.updateTable("containers").set({ status: "expired", expires_at }).where(IS_RUNNING).execute();
+  /** For a copy of an installation, whose sandboxes belong to the original. */
+  async expireAllWithSandbox(expires_at: number): Promise<void> {
+    await this.db
+      .updateTable("containers")
+      .set({ status: "expired", expires_at, parked_bytes: 0, blob_id: null })
+      .where(NEEDS_SANDBOX)
+      .execute();
   }
 
   async purge(now: number): Promise<void> {
@@ -95,60 +204,17 @@ export class ContainerStore {
       .execute();
   }
 
-  findFile(containerId: string, id: string): Promise<ContainerFileRow | undefined> {
-    return this.selectFiles(containerId).where("id", "=", id).executeTakeFirst();
-  }
-
-  listFiles(containerId: string, page: PageQuery): Promise<ContainerFileRow[]> {
-    return paged(this.selectFiles(containerId), page);
-  }
-
-  findUserFile(containerId: string, pathPrefixes: string[]): Promise<ContainerFileRow | undefined> {
-    const startsWith = (prefix: string) => sql<boolean>`substr(path, 1, ${prefix.length}) = ${prefix}`;
-    return this.selectFiles(containerId)
-      .where("source", "=", "user")
-      .where((row) => row.or(pathPrefixes.map(startsWith)))
-      .executeTakeFirst();
-  }
-
-  async filesAt(containerId: string, paths: string[]): Promise<Map<string, ContainerFileRow>> {
-    const rows = new Map<string, ContainerFileRow>();
-    for (const batch of batches(paths)) {
-      for (const row of await this.selectFiles(containerId).where("path", "in", batch).execute())
-        rows.set(row.path, row);
-    }
-    return rows;
-  }
-
-  /** Resolves with the row as it is stored: a path that already has an id keeps it, and takes the new source. */
-  async putFile(row: ContainerFileRow): Promise<ContainerFileRow> {
-    const { container_id, path, source } = row;
-    await this.addFiles([row]);
-    return this.db
-      .updateTable("container_files")
-      .set({ source })
-      .where((is) => is.and({ container_id, path }))
-      .returningAll()
-      .executeTakeFirstOrThrow();
-  }
-
-  /** A path that already has an id keeps it. */
-  async addFiles(rows: ContainerFileRow[]): Promise<void> {
-    for (const batch of batches(rows)) {
-      await this.db
-        .insertInto("container_files")
-        .values(batch)
-        .onConflict((conflict) => conflict.doNothing())
-        .execute();
-    }
-  }
-
-  async deleteFile(id: string): Promise<void> {
-    await this.db.deleteFrom("container_files").where("id", "=", id).execute();
-  }
-
-  private selectFiles(containerId: string) {
-    return this.db.selectFrom("container_files").selectAll().where("container_id", "=", containerId);
+  private withinQuota<Result>(
+    tenant: string,
+    check: QuotaCheck | undefined,
+    write: (db: Database) => Promise<Result>,
+  ): Promise<Result> {
+    if (!check) return write(this.db);
+    return this.db.transaction().execute(async (db) => {
+      await lock(db, `containers of ${tenant}`);
+      check(await new ContainerStore(db).running(tenant));
+      return write(db);
+    });
   }
 
   private ofTenant(tenant: string) {

@@ -3,12 +3,13 @@ import { sql } from "kysely";
 import type { CommandOutput } from "../protocol/exec.js";
 import type { Item } from "../protocol/items.js";
 import { isUnfinished } from "../protocol/items.js";
-import { isRunning, type ResponseObject } from "../protocol/responses.js";
+import { isRunning, type ListResponsesQuery, type ResponseObject } from "../protocol/responses.js";
 import type { StreamEvent } from "../protocol/stream-events.js";
 import { writeWithBackgroundRetry } from "../util/background-retry.js";
 import { appendToConversation } from "./conversation-store.js";
 import { EventStore } from "./event-store.js";
 import { type BeforeRead, BODY_BYTES, putItems, toItem } from "./item-store.js";
+import { paged } from "./paging.js";
 import type { CommandOutputRow, Database, ResponseRow } from "./tables.js";
 
 export interface StoredResponse {
@@ -27,7 +28,10 @@ const ITEMS_PER_TRANSACTION = 500;
 
 const TOTAL_BYTES = sql<number>`coalesce(sum(${BODY_BYTES}), 0)`.as("bytes");
 
-const toBody = (response: ResponseObject): string => JSON.stringify({ ...response, output: [] });
+const toColumns = (response: ResponseObject) => ({
+  status: response.status,
+  body: JSON.stringify({ ...response, output: [] }),
+});
 
 export class ResponseStore {
   constructor(
@@ -36,7 +40,7 @@ export class ResponseStore {
   ) {}
 
   async insert(
-    row: Omit<ResponseRow, "id" | "body" | "previous_id" | "owner">,
+    row: Omit<ResponseRow, "id" | "status" | "body" | "previous_id" | "owner">,
     response: ResponseObject,
     input: Item[],
   ): Promise<void> {
@@ -45,7 +49,7 @@ export class ResponseStore {
     await this.db.transaction().execute(async (db) => {
       await db
         .insertInto("responses")
-        .values({ ...row, id, previous_id, owner: this.serverId, body: toBody(response) })
+        .values({ ...row, id, previous_id, owner: this.serverId, ...toColumns(response) })
         .execute();
       await putItems(db, { ...first, position: 0 }, input.slice(0, ITEMS_PER_TRANSACTION));
     });
@@ -79,7 +83,7 @@ export class ResponseStore {
   async update(response: ResponseObject): Promise<void> {
     await this.db
       .updateTable("responses")
-      .set({ body: toBody(response) })
+      .set(toColumns(response))
       .where((is) => is.and({ id: response.id, owner: this.serverId }))
       .execute();
   }
@@ -95,7 +99,7 @@ export class ResponseStore {
       const { id } = response;
       const { numUpdatedRows } = await db
         .updateTable("responses")
-        .set({ body: toBody(response), owner: null })
+        .set({ ...toColumns(response), owner: null })
         .where((is) => is.and({ id, owner: this.serverId }))
         .executeTakeFirst();
       if (numUpdatedRows > 0) await new EventStore(db).add(id, events);
@@ -114,6 +118,15 @@ export class ResponseStore {
       .where("expires_at", ">", Date.now())
       .executeTakeFirst();
     return row && toStored(row);
+  }
+
+  listIds(tenant: string, { container, status, ...page }: ListResponsesQuery): Promise<{ id: string }[]> {
+    const matching = this.db
+      .selectFrom("responses")
+      .select("id")
+      .where((is) => is.and({ tenant, status, container_id: container }))
+      .where("expires_at", ">", Date.now());
+    return paged(matching, page);
   }
 
   async withOutput(response: ResponseObject, beforeRead?: BeforeRead): Promise<ResponseObject> {

@@ -1,6 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { randomHex, SERVER_ID_LENGTH } from "../protocol/ids.js";
 import { ApprovalStore } from "./approval-store.js";
+import { ContainerFileStore } from "./container-file-store.js";
 import { ContainerStore } from "./container-store.js";
 import { ConversationStore } from "./conversation-store.js";
 import { Blobs } from "./data-dir/blobs.js";
@@ -21,6 +22,7 @@ import { ServerStore } from "./server-store.js";
 import { SkillStore } from "./skill-store.js";
 import { SnapshotStore } from "./snapshot-store.js";
 import type { Database } from "./tables.js";
+import { UnansweredStore } from "./unanswered-store.js";
 
 export interface Store {
   db: Database;
@@ -38,12 +40,14 @@ export interface Store {
   keys: KeyStore;
   approvals: ApprovalStore;
   containers: ContainerStore;
+  containerFiles: ContainerFileStore;
   responses: ResponseStore;
   events: EventStore;
   items: ItemStore;
   history: HistoryStore;
   conversations: ConversationStore;
   idempotency: IdempotencyStore;
+  unanswered: UnansweredStore;
   files: FileStore;
   skills: SkillStore;
   snapshots: SnapshotStore;
@@ -81,12 +85,14 @@ export async function openStore(dataDir: string, { databaseUrl, besideServer }: 
       keys: new KeyStore(db),
       approvals: new ApprovalStore(db),
       containers: new ContainerStore(db),
+      containerFiles: new ContainerFileStore(db),
       responses: new ResponseStore(db, serverId),
       events: new EventStore(db),
       items: new ItemStore(db),
       history: new HistoryStore(db),
       conversations: new ConversationStore(db),
       idempotency: new IdempotencyStore(db),
+      unanswered: new UnansweredStore(db),
       files: new FileStore(db),
       skills: new SkillStore(db),
       snapshots: new SnapshotStore(db),
@@ -99,6 +105,6 @@ export async function openStore(dataDir: string, { databaseUrl, besideServer }: 
   }
 }
 
-export async function listBlobIds({ files, skills, snapshots }: Store): Promise<string[]> {
-  return [...(await files.blobIds()), ...(await skills.blobIds()), ...(await snapshots.blobIds())];
+export async function listBlobIds({ files, skills, snapshots, containers }: Store): Promise<string[]> {
+  return (await Promise.all([files, skills, snapshots, containers].map((table) => table.blobIds()))).flat();
 }

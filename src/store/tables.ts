@@ -8,15 +8,24 @@ export interface ContainerRow {
   tenant: string;
   name: string;
   /** `lost` is expired for another reason than time. */
-  status: "running" | "expired" | "lost";
+  status: "running" | "parked" | "expired" | "lost";
   config: string;
+  /** Empty for a parked container whose files are in its blob. */
   sandbox_id: string;
-  /** The server that holds the sandbox's channel. */
+  /** The server that holds the sandbox's channel, or that last did. */
   owner: string;
   created_at: number;
   last_active_at: number;
-  /** For a running container its idle deadline; otherwise when the row is deleted. */
+  /** For a running container its idle deadline, and for a parked one its end. Otherwise when the row is deleted. */
   expires_at: number;
+  /** A tenant has one container for each session key, and one for each conversation. */
+  session: string | null;
+  conversation_id: string | null;
+  /** A JSON list of `[key, value]`, in which a query can find a pair as text. */
+  metadata: string;
+  parked_bytes: number;
+  /** What the server keeps of a parked container. Its config says what is where. */
+  blob_id: string | null;
 }
 
 export interface ContainerFileRow {
@@ -25,6 +34,8 @@ export interface ContainerFileRow {
   path: string;
   source: "user" | "assistant";
   created_at: number;
+  /** When an answer last cited it. */
+  cited_at: number | null;
 }
 
 export interface ResponseRow {
@@ -34,6 +45,7 @@ export interface ResponseRow {
   owner: string | null;
   previous_id: string | null;
   container_id: string | null;
+  status: string;
   /** The response object, without its output. */
   body: string;
   expires_at: number;
@@ -144,6 +156,17 @@ export interface IdempotencyRow {
   expires_at: number;
 }
 
+/** A plain request whose response has begun to run commands, and whose client has not had the answer. */
+export interface UnansweredRow {
+  response_id: string;
+  tenant: string;
+  fingerprint: string;
+  container_id: string | null;
+  /** The server on which the client still waits; null once it has gone. */
+  owner: string | null;
+  expires_at: number;
+}
+
 export interface KeyRow {
   id: string;
   hash: string;
@@ -203,6 +226,7 @@ export interface Tables {
   skills: SkillRow;
   skill_versions: SkillVersionRow;
   idempotency: IdempotencyRow;
+  unanswered_requests: UnansweredRow;
 }
 
 export type Database = Kysely<Tables>;

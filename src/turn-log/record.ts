@@ -34,7 +34,13 @@ export interface ResultDetails extends Pick<CommandDetails, "stdin" | "stdin_byt
 
 /** What happened. For `store: false`, the fields that hold conversation text or output are left out. */
 export type TurnEvent =
-  | { type: "input"; model: string; instructions?: string | undefined; items?: { kind: string; text: string }[] }
+  | {
+      type: "input";
+      model: string;
+      session_key?: string | undefined;
+      instructions?: string | undefined;
+      items?: { kind: string; text: string }[];
+    }
   | {
       type: "model_step";
       finish: string;

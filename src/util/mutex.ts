@@ -12,3 +12,19 @@ export class Mutex {
     return result;
   }
 }
+
+/** A mutex for each key, which exists only while it has tasks. */
+export class KeyedMutex {
+  private readonly byKey = new Map<string, { mutex: Mutex; tasks: number }>();
+
+  isBusy(key: string): boolean {
+    return this.byKey.has(key);
+  }
+
+  run<Result>(key: string, task: () => Promise<Result>, signal?: AbortSignal): Promise<Result> {
+    const entry = this.byKey.get(key) ?? { mutex: new Mutex(), tasks: 0 };
+    this.byKey.set(key, entry);
+    entry.tasks++;
+    return entry.mutex.run(task, signal).finally(() => --entry.tasks === 0 && this.byKey.delete(key));
+  }
+}

@@ -115,7 +115,7 @@ test.for([
 
 test("a turn ends at its limit of steps", async () => {
   expect(await play([[shell("a")]], { maxSteps: 3 })).toMatchObject({
-    ending: { code: "max_steps_exceeded" },
+    ending: "max_steps",
     ran: ["a", "a", "a"],
   });
 });

@@ -206,7 +206,8 @@ describe("a model that calls badly", () => {
 
   test("is stopped at the step limit", async () => {
     upstream.respondWith(() => shellStep("true"));
-    await expect(ask()).rejects.toMatchObject({ message: expect.stringMatching(/8 steps.*max_steps/) });
+    expect(await ask()).toMatchObject({ status: "incomplete", incomplete_details: { reason: "max_steps" } });
+    expect(upstream.requests).toHaveLength(8);
   });
 });
 

@@ -25,6 +25,9 @@ export async function sandboxesOf(dataDir) {
   return JSON.parse(await kubectl(["get", "pods", "--all-namespaces", "-l", labelOf(dataDir), "-o", "json"])).items;
 }
 
+export const runningSandboxesOf = async (dataDir) =>
+  (await sandboxesOf(dataDir)).filter(({ State }) => onKubernetes || State === "running");
+
 function labelOf(dataDir) {
   const [{ value }] = query(dataDir, "select value from meta where key = 'installation_id'");
   return `dev.shellyard.installation=${value}`;

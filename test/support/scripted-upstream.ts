@@ -23,7 +23,7 @@ const MODEL_ROUTE = /^(\/v1|\/openai\/.+)\/(chat\/completions|responses|embeddin
 const OUT_OF_STEPS: Step = { error: { status: 400, body: { error: { message: "The script has no step left." } } } };
 
 /** A model server on loopback that says what it is told to, over Chat Completions and Responses. */
-export async function startScriptedUpstream(host = "127.0.0.1") {
+export async function startScriptedUpstream(host = "127.0.0.1", port = 0) {
   /** Calls of a model. Requests for lists and properties are in `lookups`. */
   const requests: UpstreamRequest[] = [];
   const lookups: UpstreamRequest[] = [];
@@ -56,7 +56,7 @@ export async function startScriptedUpstream(host = "127.0.0.1") {
       if (!response.headersSent) send(response, 400, { error: { message: `The script failed: ${error}` } });
     }
   });
-  await once(server.listen(0, host), "listening");
+  await once(server.listen(port, host), "listening");
 
   const respondWith = (responder: Responder) => {
     requests.length = 0;

@@ -1,5 +1,6 @@
 import { WebSocketServer } from "ws";
 import type { Authenticate } from "../../access/authenticate.js";
+import { readSessionHeader, SESSION_HEADER } from "../../http/run-headers.js";
 import type { Upgrade } from "../../http/upgrades.js";
 import { misdirected } from "../../peers/peers.js";
 import type { Peer } from "../../peers/servers.js";
@@ -27,10 +28,17 @@ export function responsesUpgrade(deps: Deps): Upgrade {
       await authenticate(request.headers);
       const { authorization = "" } = request.headers;
       const isRelayed = peers.readToken(request.headers) !== undefined;
+      const session = readSessionHeader(request.headers);
       const client = {
+        session,
         identify: () => authenticate({ authorization, ...(isRelayed && peers.tokenHeader({ id: peers.ownId })) }),
         openRelay: async (peer: Peer) =>
-          isRelayed ? Promise.reject(misdirected()) : SocketRelay.open(peers, peer, authorization),
+          isRelayed
+            ? Promise.reject(misdirected())
+            : SocketRelay.open(peers, peer, {
+                authorization,
+                ...(session.sessionKey && { [SESSION_HEADER]: session.sessionKey }),
+              }),
       };
       sockets.handleUpgrade(request, socket, head, (webSocket) => {
         watchIncomingMessages(socket, webSocket, deps);

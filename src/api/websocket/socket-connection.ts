@@ -42,6 +42,8 @@ interface Lane {
 }
 
 interface Client {
+  /** What the header of its upgrade request says. */
+  session: { sessionKey?: string | undefined; warnings: Warning[] };
   /** Asked for each request, so that revocation and rate limits hold on an open connection. */
   identify(): Promise<Caller>;
   openRelay(peer: Peer): Promise<SocketRelay>;
@@ -145,7 +147,8 @@ export class SocketConnection {
           id: newId("response"),
           sink,
           memory,
-          warnings,
+          warnings: [...warnings, ...this.client.session.warnings],
+          sessionKey: this.client.session.sessionKey,
           origin,
           keepsWholePast,
           generate: request.generate ?? true,

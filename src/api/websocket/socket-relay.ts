@@ -23,9 +23,9 @@ const LAST_EVENTS = ["response.completed", "response.incomplete", "response.fail
 export class SocketRelay {
   lastUnstoredId: string | undefined;
 
-  static async open(peers: Peers, peer: Peer, authorization: string): Promise<SocketRelay> {
+  static async open(peers: Peers, peer: Peer, clientHeaders: Record<string, string>): Promise<SocketRelay> {
     const connection = await peers.connect(peer);
-    const headers = { authorization, ...peers.tokenHeader(peer) };
+    const headers = { ...clientHeaders, ...peers.tokenHeader(peer) };
     const socket = new WebSocket("ws://localhost/v1/responses", {
       headers,
       createConnection: () => connection,

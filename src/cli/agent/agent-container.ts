@@ -36,7 +36,7 @@ export class AgentContainer {
 
   private async find(signal: AbortSignal): Promise<RunningContainer | undefined> {
     const { app, caller, saved, project } = this.options;
-    const container = await app.containers.findRunning(caller.tenant, saved.id);
+    const container = await app.containers.find(caller, saved.id, signal);
     // A missing baseline means that copying the project in was interrupted.
     if (!container || (project && !saved.state.baseline)) return undefined;
     try {
@@ -55,7 +55,7 @@ export class AgentContainer {
       screen.line("The earlier container is gone, with its files. This is a new one.", "yellow");
     await this.delete();
     saved.save({ wasReplaced, baseline: undefined });
-    const request = { name: "agent", shell_mode: "persistent" } as const;
+    const request = { name: "agent", shell_mode: "persistent", on_idle: "expire" } as const;
     const container = await app.containerFactory.create(caller, request, { id: saved.id, signal });
     if (project) screen.line(`Copied ${project.root} in: ${await project.copyIn(container, signal)}.`, "dim");
     return container;

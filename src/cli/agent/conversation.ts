@@ -81,6 +81,13 @@ export class Conversation {
   private conclude({ status, error, incomplete_details }: ResponseObject): TurnEnding {
     if (status === "completed") return "answered";
     if (status === "cancelled") return "stopped";
+    if (incomplete_details?.reason === "max_steps") {
+      this.options.screen.line(
+        "shellyard: The model has used all steps of this turn (max_steps). Tell it to go on.",
+        "red",
+      );
+      return "failed";
+    }
     const cause = incomplete_details?.reason === "content_filter" ? "a content filter" : "the model's limit on tokens";
     this.options.screen.line(`shellyard: ${error?.message ?? `The answer was cut off by ${cause}.`}`, "red");
     return "failed";

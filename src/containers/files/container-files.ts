@@ -3,7 +3,7 @@ import { type Deletion, type Page, type PageQuery, toPage } from "../../protocol
 import { errors } from "../../protocol/errors.js";
 import type { ContainerFile } from "../../protocol/files.js";
 import { newId, unixSeconds } from "../../protocol/ids.js";
-import type { ContainerStore } from "../../store/container-store.js";
+import type { ContainerFileStore } from "../../store/container-file-store.js";
 import { batches } from "../../store/paging.js";
 import type { ContainerFileRow } from "../../store/tables.js";
 import type { Content } from "../../uploads/content.js";
@@ -15,7 +15,7 @@ const MAX_SKIPPED_FILES = 100;
 
 /** The API's view of a container's files. The sandbox says what exists; the store gives each path its lasting id. */
 export class ContainerFiles {
-  constructor(private readonly store: ContainerStore) {}
+  constructor(private readonly store: ContainerFileStore) {}
 
   async list(container: RunningContainer, query: PageQuery, signal: AbortSignal): Promise<Page<ContainerFile>> {
     return (query.after && (await this.listKnown(container, query, signal))) || this.listAll(container, query, signal);
@@ -84,7 +84,7 @@ export class ContainerFiles {
   }
 
   /** Gives ids to the files that have none yet. */
-  async identify(container: RunningContainer, entries: FileEntry[]): Promise<ContainerFile[]> {
+  private async identify(container: RunningContainer, entries: FileEntry[]): Promise<ContainerFile[]> {
     const paths = entries.map(({ path }) => path);
     let rows = await this.store.filesAt(container.id, paths);
     const unknown = paths.filter((path) => !rows.has(path));
@@ -96,6 +96,13 @@ export class ContainerFiles {
       const row = rows.get(entry.path);
       return row ? [toContainerFile(row, entry)] : [];
     });
+  }
+
+  /** Gives ids to files that an answer cites, and marks them, so that they can be fetched while the container is parked. */
+  async cite(container: RunningContainer, entries: FileEntry[]): Promise<ContainerFile[]> {
+    const files = await this.identify(container, entries);
+    await this.store.markCited(files.map(({ id }) => id));
+    return files;
   }
 
   private async find(container: RunningContainer, id: string, signal: AbortSignal) {
@@ -112,9 +119,13 @@ const newRow = (container: RunningContainer, path: string, source: ContainerFile
   path,
   source,
   created_at: Date.now(),
+  cited_at: null,
 });
 
-const toContainerFile = (row: ContainerFileRow, { bytes }: { bytes: number }): ContainerFile => ({
+export const toContainerFile = (
+  { cited_at: _, ...row }: ContainerFileRow,
+  { bytes }: { bytes: number },
+): ContainerFile => ({
   ...row,
   object: "container.file",
   bytes,

@@ -25,7 +25,7 @@ type Allowlist = Extract<NetworkConfig, { type: "allowlist" }>;
 
 const MAX_LOGGED_REFUSALS_A_MINUTE = 120;
 
-const secretValues = (policy: NetworkPolicy | null | undefined): string[] =>
+export const secretValues = (policy: NetworkPolicy | null | undefined): string[] =>
   policy?.type === "allowlist" ? (policy.domain_secrets ?? []).map(({ value }) => value) : [];
 
 /** Connects each container that has an allowlist to the proxy. Secrets' values live here, in memory, and nowhere else. */
@@ -37,16 +37,17 @@ export class Networks {
     this.proxy = new EgressProxy(deps.dialer, deps.authority);
   }
 
-  /**
-   * Applies the container's stored network policy. `policy` is the request that it came from, with the secrets' values.
-   */
-  attach(container: RunningContainer, policy?: NetworkPolicy | null): void {
+  secretsOf(container: RunningContainer): string[] {
+    return this.attached.get(container)?.values ?? [];
+  }
+
+  /** Applies the container's stored network policy. `values` are those of its secrets, if they are known. */
+  attach(container: RunningContainer, values: string[] = []): void {
     this.attached.get(container)?.stop();
     this.attached.delete(container);
     const { network } = container.config;
     if (network.type === "disabled") return;
 
-    const values = secretValues(policy);
     const serving = new AbortController();
     const cleanUps = [forwardAbort(container.ended, serving), this.deps.learnSecrets(container.tenant, values)];
     serving.signal.addEventListener("abort", () => {
@@ -62,12 +63,9 @@ export class Networks {
   async change(container: RunningContainer, policy: NetworkPolicy, settings: Settings): Promise<void> {
     const { config } = container;
     const network = resolveNetwork(policy, settings, config.network);
-    if (
-      isDeepStrictEqual([network, secretValues(policy)], [config.network, this.attached.get(container)?.values ?? []])
-    )
-      return;
+    if (isDeepStrictEqual([network, secretValues(policy)], [config.network, this.secretsOf(container)])) return;
     const saved = container.updateConfig({ network });
-    this.attach(container, policy);
+    this.attach(container, secretValues(policy));
     await saved;
   }
 

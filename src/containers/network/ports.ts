@@ -6,14 +6,14 @@ import { ApiError } from "../../protocol/errors.js";
 import type { RunningContainer } from "../running-container.js";
 import { SANDBOX } from "../sandbox-handle.js";
 
-interface ContainerFinder {
-  open(tenant: string, id: string): Promise<RunningContainer>;
-}
-
 /** Connects to a port on a container's loopback, whichever server owns the container. */
-export const connectToPort = (containers: ContainerFinder, peers: Peers, address: PortAddress): Promise<Duplex> =>
+export const connectToPort = (
+  open: () => Promise<RunningContainer>,
+  peers: Peers,
+  address: PortAddress,
+): Promise<Duplex> =>
   peers.runAtOwner<Duplex>(
-    async () => connectHere(await containers.open(address.tenant, address.containerId), address.port),
+    async () => connectHere(await open(), address.port),
     (peer) => openPeerPort(peers, peer, address),
   );
 

@@ -14,7 +14,9 @@ export const REPAIRS = [
   "call_lost",
   "empty_answer",
   "answer_format",
+  // The server failed.
   "step_cut_off",
+  "step_retried",
   // The server refused the request.
   "max_completion_tokens",
   "no_stream_options",

@@ -1,5 +1,5 @@
 import type { Model } from "../model.js";
-import { withRetries } from "../retries.js";
+import { type RetrySettings, withRetries } from "../retries.js";
 import type { UpstreamLabel } from "../upstream-errors.js";
 import { withDeferredFormat } from "./answer-format.js";
 import { withRepairedCalls } from "./damaged-calls.js";
@@ -11,11 +11,11 @@ import { withThinkTagsSplit } from "./think-tags.js";
 const OPENAI_HOST = /(^|\.)openai\.(azure\.)?com$/;
 
 /** Wraps an adapter in all that makes up for the faults of models and their servers, from the inside out. */
-export function withRepairs(adapter: Adapter, label: UpstreamLabel, retries: number): Model {
+export function withRepairs(adapter: Adapter, label: UpstreamLabel, settings: RetrySettings): Model {
   let model = selfCorrecting(adapter);
   model = withThinkTagsSplit(model);
-  model = withRetries(model, retries);
   model = withRepairedCalls(model);
   model = withLostCallsAskedAgain(model, label);
-  return OPENAI_HOST.test(new URL(label.url).hostname) ? model : withDeferredFormat(model);
+  if (!OPENAI_HOST.test(new URL(label.url).hostname)) model = withDeferredFormat(model);
+  return withRetries(model, settings);
 }

@@ -6,8 +6,8 @@ import type { Item } from "../../protocol/items.js";
 import type { ApprovalRow } from "../../store/tables.js";
 import type { ResponseDeps } from "../deps.js";
 import { callIdOf } from "../output/call-item.js";
+import { requestedContainer } from "../tools/container-request.js";
 import { type OfferedTool, toolName } from "../tools/declared-tools.js";
-import { requestedContainer } from "../tools/workspace.js";
 import type { History } from "./history.js";
 import { isFromModel } from "./item-kinds.js";
 

@@ -1,4 +1,4 @@
-import { type Message, textContent } from "../../models/model.js";
+import { addToResult, type Message, textContent } from "../../models/model.js";
 import type { RequestedTool } from "../../protocol/tools.js";
 import type { Workspace } from "../tools/workspace.js";
 
@@ -7,6 +7,12 @@ import type { Workspace } from "../tools/workspace.js";
 const REPLACED =
   "[shellyard] The container of the earlier turns is gone. This turn runs in a new one, without the files, " +
   "installed packages and processes that earlier commands made.";
+
+const PARKED = "[shellyard] The container was stopped since the last step, and has been started again. ";
+const WOKEN = {
+  stop: `${PARKED}All of its files are as they were. Background processes have ended, and Python's variables and the shell's functions and jobs are gone.`,
+  archive: `${PARKED}The files in /mnt/data and the home folder are as they were. Files and packages elsewhere, background processes, Python's variables and the shell's state are gone.`,
+};
 
 const asUser = (note: string): Message => ({ role: "user", content: textContent(note) });
 
@@ -26,7 +32,20 @@ export function filesAndSkillsMessages(tools: RequestedTool[], workspace: Worksp
   ].flatMap((note) => (note ? asUser(note) : []));
 }
 
-export function withReplacementNote(messages: Message[]): Message[] {
-  const lastRequest = messages.findLastIndex(({ role }) => role === "user");
-  return messages.toSpliced(Math.max(0, lastRequest), 0, asUser(REPLACED));
+/** Tells the model what has become of the container since its last step. */
+export function withContainerNote(messages: Message[], { isReplacement, container }: Workspace): Message[] {
+  const { wokeFrom } = container.config;
+  const note = isReplacement ? REPLACED : wokeFrom && WOKEN[wokeFrom];
+  if (!note) return messages;
+  const last = messages.at(-1);
+  // A turn that goes on after a client's tool has run commands since the user last spoke.
+  if (last?.role === "tool") return messages.with(-1, addToResult(last, note));
+  return messages.toSpliced(
+    Math.max(
+      0,
+      messages.findLastIndex(({ role }) => role === "user"),
+    ),
+    0,
+    asUser(note),
+  );
 }

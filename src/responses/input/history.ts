@@ -7,7 +7,7 @@ import type { CreateResponseRequest } from "../../protocol/responses.js";
 import type { Store } from "../../store/store.js";
 import type { HandleRow } from "../../store/tables.js";
 import type { ResponseDeps } from "../deps.js";
-import { mergeContainerRequests } from "../tools/workspace.js";
+import { mergeContainerRequests } from "../tools/container-request.js";
 import { openCompaction } from "./compaction-item.js";
 import type { HistoryCache } from "./history-cache.js";
 import { handleIdOf, isInstruction, isResult } from "./item-kinds.js";

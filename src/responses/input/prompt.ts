@@ -11,8 +11,9 @@ import type { CreateResponseRequest } from "../../protocol/responses.js";
 import type { Settings } from "../../settings/schema.js";
 import { sum } from "../../util/sum.js";
 import type { ResponseDeps } from "../deps.js";
-import { mergeContainerRequests, type Workspace } from "../tools/workspace.js";
-import { filesAndSkillsMessages, withReplacementNote } from "./container-notes.js";
+import { mergeContainerRequests } from "../tools/container-request.js";
+import type { Workspace } from "../tools/workspace.js";
+import { filesAndSkillsMessages, withContainerNote } from "./container-notes.js";
 import type { History } from "./history.js";
 import { historyTooLarge } from "./history-selection.js";
 import { toMessages } from "./items-to-messages.js";
@@ -92,7 +93,7 @@ export async function buildContext(
   ]);
   const managed = request.context_management?.[0];
 
-  return new Context(workspace?.isReplacement ? withReplacementNote(messages) : messages, {
+  return new Context(workspace && !isLiteral ? withContainerNote(messages, workspace) : messages, {
     model: deps.models.resolve(request.model),
     preamble: [
       ...systemMessages(

@@ -28,7 +28,7 @@ export async function citeFiles(
   const figures = await Promise.all(figurePaths.map((path) => lookUp(container, path)));
   const shown = figures.flatMap((entry) => (entry ? [{ entry, start: 0, end: 0 }] : []));
   const all = [...shown, ...withoutRepeats(await resolve(container, findMentions(text)))];
-  const identified = await files.identify(
+  const identified = await files.cite(
     container,
     all.map(({ entry }) => entry),
   );

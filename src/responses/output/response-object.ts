@@ -1,4 +1,5 @@
-import type { FinishReason, TokenUsage } from "../../models/model.js";
+import type { TurnEnding } from "../../agent/turn.js";
+import type { TokenUsage } from "../../models/model.js";
 import type { ApiError } from "../../protocol/errors.js";
 import { unknownOutput } from "../../protocol/exec.js";
 import { unixSeconds } from "../../protocol/ids.js";
@@ -91,7 +92,7 @@ export function cutShort(output: Item[]): Item | undefined {
   return { ...last, status: "incomplete", output: padded };
 }
 
-export function setEnding(response: ResponseObject, outcome: FinishReason | ApiError): void {
+export function setEnding(response: ResponseObject, outcome: TurnEnding | ApiError): void {
   if (outcome === "stop") {
     response.status = "completed";
     response.completed_at ??= unixSeconds();

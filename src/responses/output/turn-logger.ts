@@ -11,10 +11,11 @@ export class TurnLogger {
     private readonly keepsText: boolean,
   ) {}
 
-  input({ model, instructions }: CreateResponseRequest, items: Item[]): void {
+  input({ model, instructions }: CreateResponseRequest, items: Item[], session_key: string | undefined): void {
     this.log({
       type: "input",
       model,
+      session_key,
       ...this.text({ instructions: instructions ?? undefined, items: items.map(describe) }),
     });
   }

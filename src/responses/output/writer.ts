@@ -1,4 +1,5 @@
 import type { Action, AgentEvent, ToolResult } from "../../agent/events.js";
+import type { TurnEnding } from "../../agent/turn.js";
 import type { AssistantMessage, FinishReason, ProviderState, ToolCall } from "../../models/model.js";
 import { ApiError, errors, toApiError } from "../../protocol/errors.js";
 import type { CommandOutput } from "../../protocol/exec.js";
@@ -87,6 +88,7 @@ export class ResponseWriter {
       case "usage":
       case "repair":
         if (event.usage) this.response.usage = addUsage(this.response.usage, event.usage);
+        if (event.type === "repair" && event.repair === "step_cut_off") await this.abandonStep();
         break;
       case "compacted":
         if (event.conversation)
@@ -122,7 +124,7 @@ export class ResponseWriter {
   }
 
   /** Resolves with the error that the response failed with, if any: storing its ending can itself be the failure. */
-  async finish(outcome: FinishReason | ApiError): Promise<ApiError | undefined> {
+  async finish(outcome: TurnEnding | ApiError): Promise<ApiError | undefined> {
     try {
       await this.closeCutOffItem();
       await this.record.finish(this.conclude(outcome));
@@ -142,7 +144,7 @@ export class ResponseWriter {
     return error;
   }
 
-  private conclude(outcome: FinishReason | ApiError): StreamEvent[] {
+  private conclude(outcome: TurnEnding | ApiError): StreamEvent[] {
     const { response } = this;
     setEnding(response, outcome);
     const error = outcome instanceof ApiError ? outcome.body : undefined;
@@ -205,6 +207,12 @@ export class ResponseWriter {
     if (this.open?.type === "message" && phase) this.open.phase = phase;
     await this.close(reason === "stop" ? "completed" : "incomplete");
     if (!isLast) await this.record.saveProgress();
+  }
+
+  /** What a stream has already sent cannot be taken back, so it stays as an incomplete item. */
+  private abandonStep(): Promise<void> {
+    this.blank = "";
+    return this.close("incomplete");
   }
 
   private async startCall(call: ToolCall, action: Action, approvalId: string | undefined): Promise<void> {

@@ -40,6 +40,8 @@ export interface HostedCallsOptions {
   earlierApprovals: ApprovalRow[];
   /** Called before anything that makes the request unsafe to repeat. */
   onEffect(): void;
+  /** Awaited before each call that runs. */
+  beforeCall(): Promise<void> | undefined;
   /** Called before a wait for an operator. */
   onWait(): void;
   onFigure(path: string): void;
@@ -60,6 +62,7 @@ export class HostedCalls {
     const decision = await this.decide(call, action);
     this.isWaitingResumably = false;
     this.hasAskedClient ||= decision.type === "ask";
+    if (decision.type === "run") await this.options.beforeCall();
     return decision;
   }
 

@@ -12,8 +12,8 @@ import type { CreateResponseRequest } from "../../protocol/responses.js";
 import type { NamedTool, RequestedTool } from "../../protocol/tools.js";
 import { type Warning, warnings } from "../../protocol/warnings.js";
 import type { Settings } from "../../settings/schema.js";
+import { requestedContainer } from "./container-request.js";
 import { isMissing, type OfferedTool, toolName } from "./declared-tools.js";
-import { requestedContainer } from "./workspace.js";
 
 function assertDistinct(names: string[]): void {
   const seen = new Set<string>();

@@ -1,73 +1,134 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Caller } from "../../access/caller.js";
-import { assertSameOptions } from "../../containers/config.js";
+import { resolveNetwork } from "../../containers/network/network-config.js";
+import { assertSameOptions } from "../../containers/options.js";
 import type { RunningContainer } from "../../containers/running-container.js";
-import type { ContainerOptions } from "../../protocol/containers.js";
-import { errors } from "../../protocol/errors.js";
-import type { RequestedTool } from "../../protocol/tools.js";
+import { OwnedByPeerError } from "../../peers/servers.js";
+import type { AutoContainerOptions } from "../../protocol/containers.js";
+import { ApiError } from "../../protocol/errors.js";
+import { type Warning, warnings } from "../../protocol/warnings.js";
+import type { ContainerKey } from "../../store/container-store.js";
 import type { ResponseDeps } from "../deps.js";
+import type { ContainerRequest } from "./container-request.js";
 
 /** The container in which a response's tools run. */
 export interface Workspace {
   container: RunningContainer;
-  /** Whether it was made for this request. */
-  isNew: boolean;
   /** Whether it stands in for an earlier one that is gone. */
   isReplacement: boolean;
+  warnings: Warning[];
+  /** Lets the container idle again. */
+  release(): void;
+  /** Deletes a container that was made for this request, unless another has found it since. Resolves with whether it did. */
+  discardIfNew(): Promise<boolean>;
 }
 
-/** What the tools of one request ask for together: a container's id, options for an automatic container, or both. */
-interface ContainerRequest {
-  id: string | undefined;
-  options: ContainerOptions;
+/** What leads a request without a container's id back to its container. */
+export interface Clues {
+  /** From the header. The option of the same name comes first. */
+  sessionKey: string | undefined;
+  /** The container that the history last used. */
+  lastContainerId: string | null;
+  conversationId: string | undefined;
 }
 
-/** Returns the id of the container that a tool names, or the options for an automatic one. */
-export function requestedContainer(tool: RequestedTool): string | ContainerOptions | undefined {
-  if (tool.type === "code_interpreter") return tool.container ?? {};
-  if (tool.type !== "shell" || !tool.environment || tool.environment.type === "local") return undefined;
-  return tool.environment.type === "container_reference" ? tool.environment.container_id : tool.environment;
-}
+/** A peer can take a key between the look for it and the write. The next attempt then finds that peer's container. */
+const MAX_ATTEMPTS = 3;
 
-/** All of a request's tools share one container: the one named, or the one last used, or a new one. */
-export function mergeContainerRequests(tools: RequestedTool[]): ContainerRequest | undefined {
-  const requests = tools.flatMap((tool) => requestedContainer(tool) ?? []);
-  if (requests.length === 0) return undefined;
-  const [id, ...otherIds] = new Set(requests.filter((requested) => typeof requested === "string"));
-  if (otherIds.length > 0) throw errors.unsupported("tools", "The tools of one request must use the same container.");
+/** Finds the container that a request continues in, or creates one, and gives it the request's options, files and skills. */
+export class WorkspaceOpener {
+  constructor(
+    private readonly deps: ResponseDeps,
+    private readonly caller: Caller,
+    private readonly signal: AbortSignal,
+  ) {}
 
-  const all = requests.filter((requested) => typeof requested !== "string");
-  const given = all.flatMap((options) => Object.entries(options).filter(([, value]) => value !== null));
-  const options: ContainerOptions = {
-    ...Object.fromEntries(given),
-    file_ids: [...new Set(all.flatMap(({ file_ids }) => file_ids ?? []))],
-    skills: all.flatMap(({ skills }) => skills ?? []),
-  };
-  return { id, options };
-}
+  async open({ id, options }: ContainerRequest, clues: Clues): Promise<Workspace> {
+    const { deps, caller, signal } = this;
+    if (id)
+      return this.continueIn(await deps.containers.open(caller, id, signal), options, {
+        isReplacement: false,
+        found: [],
+      });
 
-/** Finds the container that a request continues in, or creates one, and gives it the request's files and skills. */
-export async function openWorkspace(
-  { containers, containerFactory, inputs, networks }: ResponseDeps,
-  caller: Caller,
-  { id, options }: ContainerRequest,
-  lastContainerId: string | null,
-  signal: AbortSignal,
-): Promise<Workspace> {
-  const { tenant } = caller;
-  const container = id
-    ? await containers.open(tenant, id)
-    : lastContainerId && (await containers.findRunning(tenant, lastContainerId));
-
-  if (!container) {
-    const created = await containerFactory.create(
-      caller,
-      { ...options, name: "auto" },
-      { signal, waitsUntilReady: false },
-    );
-    return { container: created, isNew: true, isReplacement: lastContainerId !== null };
+    const session = options.session ?? clues.sessionKey;
+    const key = session ? { session } : clues.conversationId ? { conversation_id: clues.conversationId } : undefined;
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.whileLocked(key, () => this.findOrCreate(options, key, clues.lastContainerId), signal);
+      } catch (error) {
+        const mayHaveLost =
+          key && !(error instanceof ApiError || error instanceof OwnedByPeerError) && attempt < MAX_ATTEMPTS;
+        if (!mayHaveLost || !(await deps.store.containers.findByKey(caller.tenant, key))) throw error;
+      }
+    }
   }
-  assertSameOptions(options, container.id, container.config);
-  if (options.network_policy) await networks.change(container, options.network_policy, caller.settings);
-  await inputs.attachAll(container, options, signal);
-  return { container, isNew: false, isReplacement: false };
+
+  private async findOrCreate(options: AutoContainerOptions, key: ContainerKey | undefined, lastId: string | null) {
+    const { deps, caller, signal } = this;
+    const keyedId = key && (await deps.store.containers.findByKey(caller.tenant, key))?.id;
+    const found =
+      key && "session" in key
+        ? ((await this.find(keyedId)) ?? (await this.giveSessionKey(lastId, key.session)))
+        : ((await this.find(lastId)) ?? (await this.find(keyedId)));
+    if (found) {
+      const isReplacement = lastId !== null && lastId !== found.id;
+      return this.continueIn(found, options, { isReplacement, found: this.checkKeptNetwork(found, options) });
+    }
+
+    const container = await deps.containerFactory.create(
+      caller,
+      { ...options, name: "auto", session: undefined },
+      { signal, auto: { key }, waitsUntilReady: false },
+    );
+    const discard = async () =>
+      !container.wasOpened && (await deps.containers.delete(caller.tenant, container.id)).deleted;
+    return {
+      container,
+      isReplacement: Boolean(lastId ?? keyedId),
+      warnings: container.config.warnings ?? [],
+      release: container.hold(),
+      discardIfNew: () => this.whileLocked(key, discard),
+    };
+  }
+
+  private async continueIn(
+    opened: RunningContainer,
+    options: AutoContainerOptions,
+    { isReplacement, found }: { isReplacement: boolean; found: Warning[] },
+  ): Promise<Workspace> {
+    const { deps, caller, signal } = this;
+    assertSameOptions(options, opened.id, opened.config);
+    const { container, warnings } = await deps.containerChanger.change(caller, opened.id, options, signal);
+    const release = container.hold();
+    try {
+      await deps.inputs.attachAll(container, options, signal);
+    } catch (error) {
+      release();
+      throw error;
+    }
+    for (const each of found) deps.logWarning(each, { container: container.id });
+    return { container, isReplacement, warnings: [...found, ...warnings], release, discardIfNew: async () => false };
+  }
+
+  private async find(id: string | null | undefined): Promise<RunningContainer | undefined> {
+    return id ? this.deps.containers.find(this.caller, id, this.signal) : undefined;
+  }
+
+  /** A client that begins to send a key in the middle of a conversation keeps its files. */
+  private async giveSessionKey(id: string | null, session: string): Promise<RunningContainer | undefined> {
+    const row = id ? await this.deps.store.containers.find(this.caller.tenant, id) : undefined;
+    const container = row?.session === null ? await this.find(id) : undefined;
+    return (await container?.takeSession(session)) ? container : undefined;
+  }
+
+  private checkKeptNetwork({ id, config }: RunningContainer, { network_policy }: AutoContainerOptions): Warning[] {
+    const isKept = !network_policy && config.network.type === "allowlist";
+    const isDefault = isDeepStrictEqual(config.network, resolveNetwork(undefined, this.caller.settings));
+    return isKept && !isDefault ? [warnings.networkPolicyKept(id)] : [];
+  }
+
+  private whileLocked<Result>(key: ContainerKey | undefined, work: () => Promise<Result>, signal?: AbortSignal) {
+    return key ? this.deps.workspaceLocks.run(JSON.stringify([this.caller.tenant, key]), work, signal) : work();
+  }
 }

@@ -3,6 +3,7 @@ import type { Duplex } from "node:stream";
 import type { Container } from "dockerode";
 import type { Logger } from "pino";
 import { errors } from "../../protocol/errors.js";
+import type { Stopping } from "../runtime.js";
 import { type Capacity, type Runtime, SandboxGone, type SandboxSpec } from "../runtime.js";
 import { INSTALLATION_LABEL, SANDBOX_LABEL, sandboxName } from "../supervisor-setup.js";
 import { unframe } from "./attachment.js";
@@ -40,6 +41,7 @@ function orGone(error: unknown): never {
 export class DockerRuntime implements Runtime {
   readonly kind = "docker";
   readonly canResize: boolean;
+  readonly stopping: Stopping | undefined;
   private readonly engine: Engine;
   private readonly images: Images;
   private readonly tools: ToolsVolume;
@@ -47,6 +49,8 @@ export class DockerRuntime implements Runtime {
   constructor(private readonly options: DockerRuntimeOptions) {
     // gVisor sizes its own kernel when it starts.
     this.canResize = options.ociRuntime === undefined;
+    const isRemovedOnStop = options.ephemeral || options.selfRemoving;
+    this.stopping = isRemovedOnStop ? undefined : { measure: (id) => this.measure(id), stop: (id) => this.stop(id) };
     this.engine = options.engine;
     this.images = new Images(this.engine, options);
     this.tools = new ToolsVolume(this.engine, this.images);
@@ -96,6 +100,19 @@ export class DockerRuntime implements Runtime {
     const filters = { label: [`${INSTALLATION_LABEL}=${this.options.installationId}`] };
     const containers = await this.engine.call(this.engine.docker.listContainers({ all: true, filters }));
     return containers.flatMap(({ Labels }) => Labels[SANDBOX_LABEL] ?? []);
+  }
+
+  private async measure(id: string): Promise<number> {
+    const details: object = await this.engine.call(
+      this.container(id)
+        .inspect({ size: true } as object)
+        .catch(orGone),
+    );
+    return "SizeRw" in details ? Math.max(0, Number(details.SizeRw)) : 0;
+  }
+
+  private async stop(id: string): Promise<void> {
+    await this.engine.call(this.container(id).stop({ t: 0 }).catch(ignoring(304, 404)));
   }
 
   /** Attaching first means that no output of the start is missed. */

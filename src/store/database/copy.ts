@@ -25,6 +25,7 @@ const KEYS: Record<Exclude<keyof Tables, "servers" | "rate_limits">, string[]> =
   skills: ["id"],
   skill_versions: ["id"],
   approvals: ["id"],
+  unanswered_requests: ["response_id"],
   idempotency: ["tenant", "key_hash"],
 };
 

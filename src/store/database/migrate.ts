@@ -4,6 +4,7 @@ import * as initial from "../migrations/0001-initial.js";
 import * as runningContainers from "../migrations/0002-running-containers.js";
 import * as servers from "../migrations/0003-servers.js";
 import * as boundedReads from "../migrations/0004-bounded-reads.js";
+import * as lastingWork from "../migrations/0005-lasting-work.js";
 import type { Database } from "../tables.js";
 
 /** A released migration never changes: add another. */
@@ -12,6 +13,7 @@ const MIGRATIONS = {
   "0002-running-containers": runningContainers,
   "0003-servers": servers,
   "0004-bounded-reads": boundedReads,
+  "0005-lasting-work": lastingWork,
 };
 
 export async function migrate(db: Database): Promise<void> {

@@ -1,0 +1,73 @@
+import { errors } from "../../protocol/errors.js";
+import { newId } from "../../protocol/ids.js";
+import { DAY_MS } from "../../util/time.js";
+import type { RunningContainer } from "../running-container.js";
+import { SANDBOX } from "../sandbox-handle.js";
+import type { ParkingDeps } from "./deps.js";
+import { type PackedBlob, packBlob } from "./parked-blob.js";
+
+export type ParkOutcome = "parked" | "in_use" | "too_large";
+
+/**
+ * Parks a container unless it is used meanwhile. The slow part, which copies files out, comes while it still runs, so
+ * that a request need not wait for it and a failure loses nothing.
+ */
+export async function park(deps: ParkingDeps, container: RunningContainer, maxBytes: number): Promise<ParkOutcome> {
+  const { store, runtime } = deps;
+  const { useCount, ended } = container;
+  if (container.isHeld) return "in_use";
+
+  const packed = await container[SANDBOX].inspect(ended, async (sandbox) => {
+    // Only the sandbox knows of a command that an earlier server started.
+    if ((await container.status()).runningCommands > 0) return undefined;
+    // The engine counts the holes in a file, which the container's own limit does not.
+    const sandboxBytes = Math.min((await runtime.stopping?.measure(sandbox.id)) ?? 0, container.config.spec.diskBytes);
+    const blob = await packBlob(store, container, sandbox, !runtime.stopping);
+    return { blob, bytes: sandboxBytes + (blob.draft?.bytes ?? 0) };
+  });
+  if (!packed) return "in_use";
+  try {
+    ended.throwIfAborted();
+    if (container.useCount !== useCount) return "in_use";
+    if (packed.bytes > maxBytes) return "too_large";
+    await commit(deps, container, packed.blob, packed.bytes);
+    return "parked";
+  } finally {
+    await packed.blob.draft?.discard();
+  }
+}
+
+/** A sandbox stops before its row says "parked", or a peer could wake it in between and have it stopped under a command. */
+async function commit(
+  { settings, store, runtime, pool, activity }: ParkingDeps,
+  container: RunningContainer,
+  { draft, layout }: PackedBlob,
+  parked_bytes: number,
+): Promise<void> {
+  const { row, config } = container;
+  const { claim } = container[SANDBOX];
+  const blobId = newId("parking");
+  const record = async () => {
+    const isStored = await store.containers.update(row, {
+      status: "parked",
+      config: JSON.stringify({ ...config, parked: layout }),
+      sandbox_id: runtime.stopping ? row.sandbox_id : "",
+      blob_id: draft ? blobId : null,
+      parked_bytes,
+      last_active_at: row.last_active_at,
+      expires_at: Math.round(row.last_active_at + settings.park_days * DAY_MS),
+    });
+    // A peer has taken this server for dead.
+    if (!isStored) throw errors.stopping();
+  };
+
+  container.markParked();
+  try {
+    await runtime.stopping?.stop(row.sandbox_id);
+    await (draft ? store.blobs.keep(draft, blobId, record) : record());
+  } finally {
+    pool.launcher.forget(claim);
+  }
+  if (!runtime.stopping) pool.launcher.discard(claim);
+  activity.emit("parked");
+}

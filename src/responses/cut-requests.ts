@@ -1,0 +1,74 @@
+import type { Servers } from "../peers/servers.js";
+import { errors } from "../protocol/errors.js";
+import type { Store } from "../store/store.js";
+import { writeWithBackgroundRetry } from "../util/background-retry.js";
+import { sha256 } from "../util/seal.js";
+import { onAbort } from "../util/signals.js";
+import { DAY_MS } from "../util/time.js";
+
+/** An SDK retries within seconds, but may have to go on trying while a server restarts. */
+const KEEP_MS = 15 * 60_000;
+
+export interface PlainRequest {
+  tenant: string;
+  /** Everything that makes this request the same as another. */
+  content: unknown;
+  /** Whether the SDK says that it has sent this request before. */
+  isRetry: boolean;
+  /** Fires when the client goes away, or the server stops. */
+  signal: AbortSignal;
+}
+
+/** Stores that a response is about to run a command. */
+export type BeforeCall = (responseId: string, containerId: string | null) => Promise<void>;
+
+/**
+ * The SDKs send a request again when it times out or loses its connection, which would run its commands again. Such a
+ * retry is refused. It is never given the first response, since two users' requests can be identical.
+ */
+export class CutRequests {
+  constructor(
+    private readonly store: Store,
+    private readonly servers: Servers,
+  ) {}
+
+  async guard<Result>(request: PlainRequest, respond: (beforeCall: BeforeCall) => Promise<Result>): Promise<Result> {
+    const { unanswered, secret } = this.store;
+    const { tenant, content, signal } = request;
+    const fingerprint = () => sha256(secret + JSON.stringify(content));
+    if (request.isRetry) await this.refuseIfCut(tenant, fingerprint());
+
+    let onAnswer = async () => {};
+    let stored: Promise<void> | undefined;
+    const store: BeforeCall = async (response_id, container_id) => {
+      const row = { response_id, tenant, container_id, fingerprint: fingerprint(), owner: this.servers.ownId };
+      await unanswered.insert({ ...row, expires_at: Date.now() + DAY_MS });
+      const markCut = () => unanswered.markCut(response_id, Date.now() + KEEP_MS);
+      const unlink = onAbort(signal, () => writeWithBackgroundRetry(markCut).catch(() => {}));
+      onAnswer = async () => {
+        unlink();
+        if (!signal.aborted) await unanswered.delete(response_id).catch(() => {});
+      };
+    };
+    try {
+      return await respond((...ids) => {
+        stored ??= store(...ids);
+        return stored;
+      });
+    } finally {
+      await onAnswer();
+    }
+  }
+
+  private async refuseIfCut(tenant: string, fingerprint: string): Promise<void> {
+    const [cut] = await this.servers.orphans(await this.store.unanswered.find(tenant, fingerprint));
+    if (!cut) return;
+    const place = cut.container_id ? ` in the container '${cut.container_id}'` : "";
+    const message =
+      `This retries a request that was cut off after its response '${cut.response_id}' had begun to run commands${place}, so it is not run again. ` +
+      "Retrieve that response, or continue it with 'previous_response_id'. For long work, use 'stream' or 'background', or raise the client's timeout.";
+    throw Object.assign(errors.conflict("already_ran", message), {
+      ids: { response: cut.response_id, container: cut.container_id },
+    });
+  }
+}

@@ -1,3 +1,4 @@
+import { syncBuiltinESMExports } from "node:module";
 import { expect, test, vi } from "vitest";
 import { withRetries } from "../../src/models/retries.js";
 import { explain, upstreamErrors } from "../../src/models/upstream-errors.js";
@@ -23,6 +24,8 @@ async function outlives(error, seconds, { hasAnswered = true, settings = {}, ...
   );
   if (hasAnswered) await step(model);
   vi.useFakeTimers();
+  // Without this, an import from node:timers/promises keeps the real timer.
+  syncBuiltinESMExports();
   try {
     upAt = Date.now() + seconds * 1000;
     const outcome = step(model, fields).then(
@@ -33,6 +36,7 @@ async function outlives(error, seconds, { hasAnswered = true, settings = {}, ...
     return await outcome;
   } finally {
     vi.useRealTimers();
+    syncBuiltinESMExports();
   }
 }
 

@@ -11,6 +11,13 @@ const MAX_BACK_OFF_MS = 8000;
 const MAX_WAIT_MS = 60_000;
 const MIN_BACKGROUND_RETRIES = 5;
 
+export interface Clock {
+  now(): number;
+  sleep(ms: number, signal: AbortSignal): Promise<void>;
+}
+
+const REAL_CLOCK: Clock = { now: () => Date.now(), sleep: (ms, signal) => sleep(ms, undefined, { signal }) };
+
 const backOffMs = (attempt: number) =>
   Math.min(FIRST_WAIT_MS * 2 ** attempt, MAX_BACK_OFF_MS) * (1 - Math.random() / 4);
 
@@ -18,7 +25,7 @@ const backOffMs = (attempt: number) =>
  * Takes a step again after a failure that may pass. Any such failure gets a few retries. An outage is waited out for a
  * time instead, since a try costs nothing then. None of a step's calls has run before its end, so none runs twice.
  */
-export function withRetries(model: Model, settings: RetrySettings): Model {
+export function withRetries(model: Model, settings: RetrySettings, clock = REAL_CLOCK): Model {
   /** A server that has never answered is more likely set up wrongly than restarting, and its user should hear so soon. */
   let hasAnswered = false;
 
@@ -46,17 +53,17 @@ export function withRetries(model: Model, settings: RetrySettings): Model {
           }
           return;
         } catch (error) {
-          failingSince ??= Date.now();
+          failingSince ??= clock.now();
           const mayRetry = error instanceof UpstreamError && (request.canRestart || !answer.hasSpoken);
           const waitMs = mayRetry
-            ? chooseWait(error, attempt, Date.now() - failingSince, request.isBackground)
+            ? chooseWait(error, attempt, clock.now() - failingSince, request.isBackground)
             : undefined;
           if (!mayRetry || waitMs === undefined) {
             yield* answer.held;
             throw error;
           }
           yield { type: "repair", repair: answer.hasBegun ? "step_cut_off" : "step_retried", original: error.message };
-          await sleep(waitMs, undefined, { signal }).catch(() => Promise.reject(abortError(signal)));
+          await clock.sleep(waitMs, signal).catch(() => Promise.reject(abortError(signal)));
         }
       }
     },

@@ -1,5 +1,4 @@
-import { syncBuiltinESMExports } from "node:module";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { withRetries } from "../../src/models/retries.js";
 import { explain, upstreamErrors } from "../../src/models/upstream-errors.js";
 import { settingsSchema } from "../../src/settings/schema.js";
@@ -12,32 +11,29 @@ const DOWN = upstreamErrors.unreachable(label, "refused");
 
 /** Resolves with whether a step succeeds if the server fails for this long. */
 async function outlives(error, seconds, { hasAnswered = true, settings = {}, ...fields } = {}) {
+  let now = 0;
   let upAt = 0;
   const model = withRetries(
     {
       async *step() {
-        if (Date.now() < upAt) throw error;
+        if (now < upAt) throw error;
         yield* modelThatWrites(["ok"]).step();
       },
     },
     settingsSchema.parse(settings),
+    {
+      now: () => now,
+      async sleep(ms) {
+        now += ms;
+      },
+    },
   );
   if (hasAnswered) await step(model);
-  vi.useFakeTimers();
-  // Without this, an import from node:timers/promises keeps the real timer.
-  syncBuiltinESMExports();
-  try {
-    upAt = Date.now() + seconds * 1000;
-    const outcome = step(model, fields).then(
-      () => true,
-      () => false,
-    );
-    await vi.runAllTimersAsync();
-    return await outcome;
-  } finally {
-    vi.useRealTimers();
-    syncBuiltinESMExports();
-  }
+  upAt = seconds * 1000;
+  return step(model, fields).then(
+    () => true,
+    () => false,
+  );
 }
 
 test.each([

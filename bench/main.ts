@@ -17,6 +17,7 @@ import { burst, creation } from "./scenarios/creation.js";
 import { firstUse } from "./scenarios/first-use.js";
 import { idle } from "./scenarios/idle.js";
 import { lists } from "./scenarios/lists.js";
+import { parking } from "./scenarios/parking.js";
 import { profile } from "./scenarios/profile.js";
 import { steps } from "./scenarios/steps.js";
 
@@ -28,6 +29,7 @@ const SCENARIOS = {
   bulk,
   steps,
   idle,
+  parking,
   lists,
   profile,
   "first-use": firstUse,

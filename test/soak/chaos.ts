@@ -16,11 +16,13 @@ export class Chaos {
   /** For a silent model and for a stalled client. */
   readonly timeoutMs = 10_000;
   peakMemoryMb = 0;
+  seed;
   private dice;
   private flags;
 
   static async start(seed, upstreamUrl) {
     const chaos = new Chaos();
+    chaos.seed = seed;
     chaos.dice = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 10_000 });
     chaos.flags =
       `--pool-size 2 --log-level error --context-window 128000 --upstream-url ${upstreamUrl} --upstream-retries 0

@@ -1,4 +1,5 @@
 // Many sessions run self-checking commands while the server, supervisors and containers are killed at random,
+// while a few more race with parking, waking and deleting,
 // and while another tenant brings bad upstreams, huge bodies, stalled clients and dropped requests.
 
 import { rmSync } from "node:fs";
@@ -6,6 +7,7 @@ import { parseArgs } from "node:util";
 import { removeSandboxes } from "../support/engine.js";
 import { startScriptedUpstream } from "../support/scripted-upstream.js";
 import { Chaos } from "./chaos.js";
+import { Racer } from "./racer.js";
 import { MODELS, Troublemaker } from "./troublemaker.js";
 import { Worker } from "./worker.js";
 
@@ -21,6 +23,7 @@ const [sessions, commands, kills, seed] = [values.sessions, values.commands, val
 
 /** The resident memory of a server whose heap is capped at 1 GB. */
 const MAX_MEMORY_MB = 2048;
+const RACERS = 4;
 
 const tally = {
   right: 0,
@@ -34,6 +37,7 @@ const tally = {
   leftOnEngine: 0,
   abandoned: 0,
 };
+const races = { racedCommands: 0, parkings: 0, racedDeletes: 0 };
 const startedAt = Date.now();
 const upstream = await startScriptedUpstream();
 upstream.respondWith((body) => {
@@ -48,6 +52,9 @@ try {
 
   await troublemaker.start();
 
+  const done = new AbortController();
+  const racing = Array.from({ length: RACERS }, (_, index) => new Racer(index, chaos, tally, races).raceUntil(done.signal));
+
   let issued = 0;
   await Promise.all(
     workers.map(async (worker) => {
@@ -61,6 +68,8 @@ try {
     }),
   );
   await chaos.settled;
+  done.abort();
+  await Promise.all(racing);
   // A server that is killed cannot remove the container of the one dropped request that it may be running.
   tally.abandoned = Math.max(0, (await troublemaker.stop()) - chaos.kills.serverKills);
   for (const worker of workers) await worker.auditAndClose();
@@ -76,6 +85,7 @@ console.table({
   commands,
   ...chaos.kills,
   ...troublemaker.counts,
+  ...races,
   ...tally,
   peakMemoryMb: chaos.peakMemoryMb,
   seconds: Math.round((Date.now() - startedAt) / 1000),

@@ -21,18 +21,23 @@ const suites = (...names: string[]) => names.map((name) => `test/${name}.test.ts
 const STORE_SUITES = suites(
   "store/*",
   "api/responses",
-  "responses/{background,history,history.unit}",
+  "responses/{background,history,history.unit,session-key}",
   "uploads/{files,skills,quota}",
-  "containers/files",
+  "containers/{files,changes,parking-rules}",
   "approvals/{client,operator}",
-  "recovery/idempotency",
+  "recovery/{idempotency,long-runs}",
   "access/keys",
   "security/tenants",
   "backup/backup",
 );
 
 /** These pass on Docker in `main`, and again on Kubernetes. */
-const RUNTIME_SUITES = suites("sandbox/runtime", "supervisor/{stateless,persistent}", "security/secrets");
+const RUNTIME_SUITES = suites(
+  "sandbox/runtime",
+  "supervisor/{stateless,persistent}",
+  "security/secrets",
+  "containers/parking",
+);
 
 export default defineConfig({
   test: {
@@ -49,10 +54,10 @@ export default defineConfig({
       project("compose", suites("compose/*"), { hookTimeout: 600_000, testTimeout: 180_000 }),
       project("clients", suites("clients/*", "python/*")),
       project("models", suites("real-models/*"), { hookTimeout: 900_000, testTimeout: 600_000 }),
-      project("postgres", [...STORE_SUITES, ...suites("peers/{forwarding,failover}")], {
+      project("postgres", [...STORE_SUITES, ...suites("peers/{forwarding,failover,parking}")], {
         env: { TEST_STORE: "postgres" },
       }),
-      project("kubernetes", [...RUNTIME_SUITES, ...suites("cluster/*", "peers/kill-under-load")], {
+      project("kubernetes", [...RUNTIME_SUITES, ...suites("cluster/*", "peers/{kill-under-load,parking}")], {
         env: { TEST_STORE: "postgres", TEST_RUNTIME: "kubernetes" },
         globalSetup: [ENGINE_SETUP, "test/cluster/global-setup.ts"],
       }),

@@ -147,7 +147,8 @@ test("a parameter that the server refuses costs a warning, and not the response"
 test("a step that breaks off after its reasoning is taken again", async () => {
   upstream.script({ reasoning: "First try.", drop: true }, { reasoning: "Second try.", ...shellStep("echo a") }, {});
   const response = await ask();
-  expect(typesOf(response)).toEqual(["reasoning", "reasoning", "shell_call", "shell_call_output", "message"]);
+  expect(typesOf(response)).toEqual(["reasoning", "shell_call", "shell_call_output", "message"]);
+  expect(JSON.stringify(response.output[0])).toContain("Second try.");
 });
 
 test("an image is fetched for a server that fetches none, under the rules for a file_url", async () => {

@@ -7,9 +7,9 @@ import { serverForFile } from "../support/server.js";
 
 const { baseUrl, upstream } = await serverForFile();
 
-async function connect(key = API_KEY) {
+async function connect(key = API_KEY, headers = {}) {
   const socket = new WebSocket(`${baseUrl.replace("http", "ws")}/responses`, {
-    headers: { authorization: `Bearer ${key}` },
+    headers: { authorization: `Bearer ${key}`, ...headers },
   });
   await once(socket, "open");
   onTestFinished(() => socket.terminate());
@@ -31,6 +31,15 @@ async function connect(key = API_KEY) {
 
 test("a wrong key cannot connect", async () => {
   await expect(connect("wrong")).rejects.toThrow("401");
+});
+
+test("the session key of the upgrade request leads every connection to one container", async () => {
+  const stdoutFor = async (input) => {
+    const { ask } = await connect(API_KEY, { "x-shellyard-session": "chat" });
+    return stdoutOf((await ask({ model: "literal", input, tools: [AUTO_SHELL] })).response);
+  };
+  await stdoutFor("echo kept > f");
+  expect(await stdoutFor("cat f")).toEqual(["kept\n"]);
 });
 
 test("an unstored response is continued on its connection, and on no other", async () => {

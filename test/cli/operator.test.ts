@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { turnLogFiles } from "../../src/turn-log/files.js";
 import { API_KEY, AUTO_SHELL, apiAt, containerOf } from "../support/api.js";
 import { folderWith } from "../support/folder.js";
+import { park } from "../support/parking.js";
 import { shellyard } from "../support/run-program.js";
 import { shellStep } from "../support/scripted-upstream.js";
 import { serverForTest } from "../support/server.js";
@@ -115,6 +116,41 @@ test("log shows a session as a transcript, and flags what is torn or strange wit
   const lines = (await cli("log", id, "--json")).stdout.trim().split("\n");
   expect(lines.map((line) => JSON.parse(line).session)).toEqual(lines.map(() => id));
   expect(lines).toContain(strange[2]);
+});
+
+test("log finds a session by a response's id, and by its key all containers that the key has had", async () => {
+  const { server, cli } = await setUp();
+  const ask = (input, key) =>
+    server.client.responses.create(
+      { model: "literal", input, tools: [AUTO_SHELL] },
+      { headers: { "x-shellyard-session": key } },
+    );
+  const printed = async (given) => (await cli("log", given)).stdout.match(/(?<=^ {2}\| )\w+/gm);
+  const first = await ask("echo first", "chat 42");
+  await server.client.containers.delete(containerOf(first));
+  await ask("echo second", "chat 42");
+  await ask("echo other", "chat 43");
+
+  expect(await printed("chat 42")).toEqual(["first", "second"]);
+  expect(await printed(first.id)).toEqual(["first"]);
+});
+
+test("ps shows what is parked, and rm removes one user's containers", async () => {
+  const { server, cli, json } = await setUp();
+  const [running, parked, other] = await Promise.all(
+    ["a=b&c", "a=b&c", "a"].map((user) => server.create({ metadata: { user } })),
+  );
+  await server.run(parked, "head -c 3M /dev/urandom > data");
+  await park(server, parked);
+
+  const { stdout } = await cli("ps", "--metadata", "user=a=b&c");
+  expect(stdout).toMatch(new RegExp(`${parked.slice(-8)} .* parked .* 3(\\.\\d+)?m\n`));
+  expect(stdout).toMatch(new RegExp(`${running.slice(-8)} .* running .* -\n`));
+  expect(stdout).not.toContain(other.slice(-8));
+
+  expect((await cli("rm", "--metadata", "user")).stderr).toContain("KEY=VALUE");
+  await cli("rm", "--metadata", "user=a=b&c");
+  expect(await json("ps")).toMatchObject([{ id: other }]);
 });
 
 test("log --follow shows a session's past and then what comes", async () => {

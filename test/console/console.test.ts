@@ -5,6 +5,7 @@ import { afterAll, expect, onTestFinished, test } from "vitest";
 import { API_KEY, AUTO_SHELL, apiAt, stdoutOf } from "../support/api.js";
 import { installation } from "../support/installation.js";
 import { withNewKey } from "../support/keys.js";
+import { isParked, park } from "../support/parking.js";
 import { shellStep } from "../support/scripted-upstream.js";
 import { serverForFile } from "../support/server.js";
 
@@ -135,6 +136,22 @@ test("watching keeps no container alive", async () => {
   expect(await page.getByLabel("Command").count()).toBe(0);
   await page.getByLabel("Show expired").check();
   await shows(page.getByRole("navigation"), "Expired");
+});
+
+test("a parked container is shown as such, and only a command wakes it", async () => {
+  const team = await newTenant();
+  const id = await team.create();
+  await team.run(id, "echo kept > a");
+  await park(team, id);
+  const page = await openConsole(team);
+  await page.goto(`${page.url()}#${id}`);
+  await shows(page.getByRole("navigation"), "Parked");
+  await shows(page.getByRole("log"), "echo kept > a");
+  expect(await isParked(team, id)).toBe(true);
+
+  await page.getByLabel("Command").fill("tr a-z A-Z < a");
+  await page.keyboard.press("Enter");
+  await shows(page.getByRole("log"), "KEPT");
 });
 
 test("a wrong key and a revoked key are told so", async () => {

@@ -32,6 +32,8 @@ describe.for(releases)("what $name stored", (release) => {
     for (const [path, digest] of Object.entries(recorded.digests))
       expect(sha256(Buffer.from(await (await send("GET", path)).arrayBuffer())), path).toBe(digest);
 
+    expect((await client.get("/responses?status=completed")).data.map(({ id }) => id)).toContain(recorded.responseId);
+
     const records = (await turnLogOf(dataDir)).filter(({ tenant }) => tenant === "team");
     expect(records).toHaveLength(recorded.turnLogLength);
     expect(records.map(describeRecord).join("\n")).toMatch(

@@ -6,6 +6,7 @@ import { API_KEY } from "../support/api.js";
 import { query } from "../support/engine.js";
 import { folderWith } from "../support/folder.js";
 import { installation } from "../support/installation.js";
+import { park } from "../support/parking.js";
 import { runRaw } from "../support/raw-api.js";
 import { spawnServer } from "../support/server-process.js";
 import { releases } from "./fixtures.js";
@@ -50,5 +51,8 @@ test.for(releases)(
 
     const tools = [{ type: "code_interpreter", container: id }];
     expect((await client.responses.create({ model: "literal", input: "6 * 7", tools })).output_text).toBe("42");
+
+    await park(server, id);
+    expect((await run(id, "cat /mnt/data/piped")).stdout).toBe("raw");
   },
 );

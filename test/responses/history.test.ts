@@ -73,12 +73,10 @@ describe("turn two finds the container of turn one", () => {
     expect(JSON.stringify(sent())).toContain("container of the earlier turns is gone");
   });
 
-  test("and is refused if it asks to change that container", async () => {
+  test("and is refused if it asks for what that container cannot change", async () => {
     writeThenRead();
-    const tools = [{ type: "shell", environment: { type: "container_auto", memory_limit: "4g" } }];
-    await expect(ask({ previous_response_id: (await ask()).id, tools })).rejects.toThrow(
-      "'memory_limit' cannot change",
-    );
+    const tools = [{ type: "shell", environment: { type: "container_auto", shell_mode: "persistent" } }];
+    await expect(ask({ previous_response_id: (await ask()).id, tools })).rejects.toThrow("'shell_mode' cannot change");
   });
 });
 

@@ -5,6 +5,7 @@ import { describe, expect, test } from "vitest";
 import { containerOf, stdoutOf } from "../support/api.js";
 import { allRows, lookInside } from "../support/engine.js";
 import { installation } from "../support/installation.js";
+import { park } from "../support/parking.js";
 import { shellStep } from "../support/scripted-upstream.js";
 import { serverForFile } from "../support/server.js";
 import { allowlist, CA_FILE, reaching, site } from "./sites.js";
@@ -114,6 +115,13 @@ test("no secret is in the environment, the files, the model's input, the answer,
   ];
   expect([inside, stored.join()]).toEqual(Array(2).fill(expect.stringContaining("placeholder_")));
   expect(JSON.stringify([places, stored]).includes("s3cret")).toBe(false);
+});
+
+test("a secret outlives parking", async () => {
+  const own = await create(policy);
+  await park({ client }, own);
+  await curl(`${api.url}/woken`, own);
+  expect(api.requests.at(-1)).toMatchObject({ url: "/woken", authorization: `Bearer ${VALUE}` });
 });
 
 test("after a restart the error says to send the secret again, and doing so mends it", async () => {

@@ -63,6 +63,7 @@ const BY_PATH = {
   "GET /containers/{container_id}/service": undefined,
   "GET /containers/{container_id}/usage": undefined,
   "GET /containers/{container_id}/transcript": undefined,
+  "POST /containers/{container_id}/park": {},
   "POST /containers/{container_id}/snapshots": {},
   "GET /snapshots/{snapshot_id}": undefined,
   "GET /snapshots/{snapshot_id}/content": undefined,
@@ -129,6 +130,7 @@ const BY_BODY = {
 
 const LISTS = [
   "GET /containers",
+  "GET /responses",
   "GET /conversations",
   "GET /files",
   "GET /skills",

@@ -53,7 +53,9 @@ try {
   await troublemaker.start();
 
   const done = new AbortController();
-  const racing = Array.from({ length: RACERS }, (_, index) => new Racer(index, chaos, tally, races).raceUntil(done.signal));
+  const racing = Array.from({ length: RACERS }, (_, index) =>
+    new Racer(index, chaos, tally, races).raceUntil(done.signal),
+  );
 
   let issued = 0;
   await Promise.all(

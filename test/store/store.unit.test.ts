@@ -24,9 +24,9 @@ const many = (count, work) => Promise.all(Array.from({ length: count }, (_, inde
 test("rows come back as they went in: large numbers, a NUL, half a character and a long path", async () => {
   const store = await storeForTest();
   const { containers } = store;
-  const row = containerRow({ name: "naïve 🐚" });
+  const row = containerRow({ name: "naïve 🐚", parked_bytes: 2 ** 40 });
   await containers.insert(row);
-  expect(await containers.find("t", row.id)).toEqual(row);
+  expect(await containers.find("t", row.id)).toMatchObject(row);
 
   const items = [message("a\0b \ud800")];
   await addConversation(store, "conv", items);

@@ -14,7 +14,9 @@ import { query, sandboxesOf } from "../support/engine.js";
 import { folderWith } from "../support/folder.js";
 import { installation } from "../support/installation.js";
 import { withNewKey } from "../support/keys.js";
+import { park } from "../support/parking.js";
 import { shellyard } from "../support/run-program.js";
+import { serverForTest } from "../support/server.js";
 import { turnLogOf } from "../support/turn-log.js";
 
 const DONE = { code: 0, stderr: "" };
@@ -96,6 +98,18 @@ test("a file that is deleted during a backup is in it, and --adopt takes the ses
   const restored = await copy.start();
   expect(await contentOf(restored, fileId)).toEqual(content);
   expect((await restored.run(id, "cat note")).stdout).toBe("mine\n");
+});
+
+test("a container that is parked as an archive is in the backup, and wakes in the copy", async () => {
+  const [server, copy] = [await serverForTest({}, { ephemeral: true }), installation()];
+  const id = await server.create();
+  await server.run(id, "echo kept > note");
+  await park(server, id);
+
+  const file = join(folderWith(), "backup.tar");
+  expect(await shellyard(["backup", file, ...storeOf(server.dataDir)])).toMatchObject(DONE);
+  expect(await shellyard(["restore", file, ...storeOf(copy.dataDir)])).toMatchObject(DONE);
+  expect((await (await copy.start()).run(id, "cat note")).stdout).toBe("kept\n");
 });
 
 test("a damaged backup restores nothing, and a database is never overwritten", async () => {

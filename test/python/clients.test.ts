@@ -11,7 +11,7 @@ const server = await serverForFile();
 const { upstream } = server;
 
 describe.for(["plain", "stream"])("%s", (mode) => {
-  test.for(["openai_sdk", "agents_sdk", "agent_framework", "agent_framework_unstored"])(
+  test.for(["openai_sdk", "agents_sdk", "agent_framework", "agent_framework_unstored", "pydantic_ai"])(
     "%s reads in turn two what turn one wrote",
     async (client) => {
       const [answer, cwd] = [scriptTwoTurns(upstream), folderWith()];

@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+import uuid
 
 SHELL = {"type": "shell", "environment": {"type": "container_auto"}}
 TURNS = ["write", "read"]
@@ -64,6 +65,23 @@ async def agent_framework_local(stream):
         return subprocess.run(command, shell=True, capture_output=True, text=True).stdout
 
     return await agent_framework(stream, func=run_here, approval_mode="never_require")
+
+
+async def pydantic_ai(stream):
+    """It drops shell items from its history, so only the session key leads back to the container."""
+    from pydantic_ai import Agent
+
+    agent, history = Agent("openai-responses:m"), None
+    settings = {"openai_native_tools": [SHELL], "extra_headers": {"x-shellyard-session": str(uuid.uuid4())}}
+    for text in TURNS:
+        if stream:
+            async with agent.run_stream(text, message_history=history, model_settings=settings) as result:
+                answer = await result.get_output()
+        else:
+            result = await agent.run(text, message_history=history, model_settings=settings)
+            answer = result.output
+        history = result.all_messages()
+    return answer
 
 
 print(asyncio.run(globals()[sys.argv[1]]("stream" in sys.argv)))

@@ -46,7 +46,7 @@ export class Troublemaker {
     this.repeat("badUpstreams", () => this.expectFailure({ model: "endless" }, /max_reply_size|request_memory/));
     this.repeat("badUpstreams", () => this.expectFailure({ model: "silent" }, /upstream_timeout_ms/));
     this.repeat("badUpstreams", () =>
-      this.expectFailure({ model: "greedy", tools }, /max_response_size|request_memory|max_steps/),
+      this.expectFailure({ model: "greedy", tools }, /max_response_size|request_memory/),
     );
     for (let client = 0; client < 3; client++) this.repeat("hugeBodies", () => this.sendHugeBody());
     this.repeat("stalledClients", () => this.stallUpload());

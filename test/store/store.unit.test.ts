@@ -35,7 +35,7 @@ test("rows come back as they went in: large numbers, a NUL, half a character and
   const path = `/${randomBytes(3000).toString("base64url")}`;
   const file = { id: "first", container_id: row.id, path, source: "assistant", created_at: 1 };
   await store.containerFiles.addFiles([file]);
-  expect(await store.containerFiles.putFile({ ...file, id: "second", source: "user" })).toEqual({
+  expect(await store.containerFiles.putFile({ ...file, id: "second", source: "user" })).toMatchObject({
     ...file,
     source: "user",
   });

@@ -9,7 +9,7 @@ import { backUp } from "../../src/backup/backup.js";
 import { loadSettings } from "../../src/settings/load.js";
 import { Blobs } from "../../src/store/data-dir/blobs.js";
 import { apiAt, collect, stdoutOf } from "../support/api.js";
-import { databaseUrlOf } from "../support/backend.js";
+import { databaseUrlOf, onPostgres } from "../support/backend.js";
 import { query, sandboxesOf } from "../support/engine.js";
 import { folderWith } from "../support/folder.js";
 import { installation } from "../support/installation.js";
@@ -100,7 +100,8 @@ test("a file that is deleted during a backup is in it, and --adopt takes the ses
   expect((await restored.run(id, "cat note")).stdout).toBe("mine\n");
 });
 
-test("a container that is parked as an archive is in the backup, and wakes in the copy", async () => {
+// An ephemeral server parks as Kubernetes does, and has no use for PostgreSQL.
+test.skipIf(onPostgres)("a container that is parked as an archive is in the backup", async () => {
   const [server, copy] = [await serverForTest({}, { ephemeral: true }), installation()];
   const id = await server.create();
   await server.run(id, "echo kept > note");

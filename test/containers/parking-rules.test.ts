@@ -8,6 +8,8 @@ import { serverForTest } from "../support/server.js";
 
 const QUICK = { idle_minutes: 0.01, sweep_interval_ms: 100 };
 
+import { onPostgres } from "../support/backend.js";
+
 async function fateOf(server, id) {
   const look = async () => {
     const { status, parked_until } = await listed(server, id);
@@ -136,7 +138,8 @@ test("Python and a persistent shell work after a wake", async () => {
   expect(await python("print('x' in globals())")).toContain("False");
 });
 
-test("where a sandbox goes when it stops, the files are kept in an archive", async () => {
+// An ephemeral server has no use for PostgreSQL.
+test.skipIf(onPostgres)("where a sandbox goes when it stops, the files are kept in an archive", async () => {
   const server = await serverForTest({ pool_size: 1 }, { ephemeral: true });
   const id = await usedContainer(server, { memory_limit: "2g", env: { A: "kept" } }, "echo a > a; echo b > ~/b");
   const before = sandboxOf(server.dataDir, id);
@@ -147,7 +150,7 @@ test("where a sandbox goes when it stops, the files are kept in an archive", asy
   expect((await sandboxOf(server.dataDir, id).inspect()).HostConfig.Memory).toBe(2 ** 31);
 });
 
-test("a container whose files cannot be archived goes on running", async () => {
+test.skipIf(onPostgres)("a container whose files cannot be archived goes on running", async () => {
   const server = await serverForTest({}, { ephemeral: true });
   const id = await usedContainer(server, {}, "echo a > a; chmod 0 a");
   await expect(park(server, id)).rejects.toMatchObject({ code: "pack_failed" });

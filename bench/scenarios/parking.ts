@@ -38,6 +38,8 @@ export async function parking({ report, scratchDir, scaled }: Bench): Promise<vo
   report.ratio("Wake to first output, against a create with no pool", samples.wake, samples.cold, 1);
 
   const count = scaled(200);
+  // The heaps of the server and the engine grow with this work even when nothing is kept, so it is done once beforehand.
+  for (let made = 0; made < count; made++) await (await createParked(server)).remove();
   await calm();
   const [freeBefore, residentBefore] = [availableBytes(), residentBytes(server.pid)];
   for (let made = 0; made < count; made++) await createParked(server);

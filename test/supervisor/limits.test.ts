@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { AUTO_SHELL, collect, eventsOf, exited } from "../support/api.js";
 import { asRoot, SUPERVISOR_PID, sandboxOf } from "../support/engine.js";
 import { installation } from "../support/installation.js";
+import { park } from "../support/parking.js";
 import { shellStep } from "../support/scripted-upstream.js";
 import { serverForFile, serverForTest } from "../support/server.js";
 import { peakMemoryMb } from "../support/server-process.js";
@@ -62,6 +63,13 @@ describe("the disk limit", () => {
       stderr: expect.stringMatching(/not run.*max_disk/),
       outcome: exited(-1),
     });
+  });
+
+  test("counts what was written before the container was parked", async () => {
+    const id = await create();
+    await run(id, "fallocate -l 40M a");
+    await park({ client }, id);
+    expect((await run(id, "fallocate -l 40M b; sleep 20")).stderr).toMatch(DISK_NOTE);
   });
 
   test("stops a background job, and tells the next command", async () => {

@@ -45,8 +45,9 @@ export class DiskWatch {
     private readonly config: SupervisorConfig,
     private readonly isBusy: () => boolean,
   ) {
-    if (isRestart(config)) this.usageUpperBound = Infinity;
-    else writeFileSync(birthFile(config), "");
+    if (!isRestart(config)) writeFileSync(birthFile(config), "");
+    // What was written before a restart is counted in the background, so that the first command need not wait for it.
+    else if (config.toolsDir) setTimeout(() => this.measure(), BUSY_POLL_MS);
     this.bornMs = statSync(birthFile(config)).ctimeMs;
     this.ceiling = config.diskLimitBytes;
     this.schedule();

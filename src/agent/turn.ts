@@ -102,7 +102,8 @@ async function askModel(turn: Turn, progress: Progress): Promise<Step> {
     ...turn.options,
     maxOutputTokens: maxOutputTokens && Math.min(maxOutputTokens - progress.outputTokens, turn.context.roomForAnswer),
     messages: turn.announcesLastSteps ? withStepsLeft(prompt, turn.maxSteps - progress.steps) : prompt,
-    canRestart: true,
+    // A client that joins the pieces of a JSON answer could not discard a first try.
+    canRestart: turn.options.isBackground === true || (turn.options.format?.type ?? "text") === "text",
     tools: turn.tools.map((tool) => tool.definition),
     toolChoice: chooseTools(turn, progress),
   };

@@ -4,6 +4,7 @@ import type { ContainerFactory } from "../commands/container-factory.js";
 import type { Containers } from "../containers/containers.js";
 import type { Environments } from "../containers/environment.js";
 import { keyed, type Route, route } from "../http/route.js";
+import { setWarningHeader } from "../http/warning-header.js";
 import { deletion, pageOf } from "../protocol/common.js";
 import {
   type Container,
@@ -14,7 +15,7 @@ import {
 } from "../protocol/containers.js";
 import { environmentSnapshot } from "../protocol/environment.js";
 import { newId } from "../protocol/ids.js";
-import { warningsField } from "../protocol/warnings.js";
+import { warnings, warningsField } from "../protocol/warnings.js";
 
 interface Deps {
   containers: Containers;
@@ -66,7 +67,10 @@ export const containerRoutes = ({
     summary: "List containers",
     query: listContainersQuery,
     returns: pageOf(container),
-    handle: ({ tenant, query }) => containers.list(tenant, query),
+    handle({ tenant, query, response }) {
+      if (query.session === null || query.metadata === null) setWarningHeader(response, [warnings.malformedFilter()]);
+      return containers.list(tenant, query);
+    },
   }),
   route({
     method: "get",

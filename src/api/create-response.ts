@@ -51,6 +51,8 @@ function createOnce(
   const { sessionKey } = readSessionHeader(request.headers);
   const keyedRequest = { ...keyed(context), ...(sessionKey && { content: [request.path, body, sessionKey] }) };
   const retries = request.get("x-stainless-retry-count");
+  const timeoutMs =
+    1000 * Number(request.get("x-stainless-timeout") ?? request.get("x-stainless-read-timeout")) || undefined;
   // A stream or a background response has begun its answer before any command runs, and so is never retried.
   const mayBeRetried = retries !== undefined && !keyedRequest.key && !sink && !body.background;
 
@@ -64,7 +66,7 @@ function createOnce(
       });
     }
     const run = (beforeCall?: BeforeCall) => create(responses, context, attempt, { sink, beforeCall });
-    return mayBeRetried ? cutRequests.guard({ ...keyedRequest, isRetry: Number(retries) > 0 }, run) : run();
+    return mayBeRetried ? cutRequests.guard({ ...keyedRequest, isRetry: Number(retries) > 0, timeoutMs }, run) : run();
   });
 }
 

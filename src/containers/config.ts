@@ -50,7 +50,7 @@ export type ContainerConfig = Readonly<{
   /** Only while it is parked. */
   parked?: ParkedLayout | undefined;
   /** Set from a wake until a model has been told what did not survive. */
-  wokeFrom?: "stop" | "archive" | undefined;
+  wokeFrom?: "stop" | "archive" | "partial_archive" | undefined;
   /** When it last woke in a new sandbox, which knows nothing of the commands before. */
   restoredAt?: number | undefined;
   network: NetworkConfig;

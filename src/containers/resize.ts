@@ -1,4 +1,3 @@
-import { errors } from "../protocol/errors.js";
 import { MIN_RESIZED_BYTES } from "../sandbox/pool.js";
 import type { Runtime, SandboxSpec } from "../sandbox/runtime.js";
 import { onAbort } from "../util/signals.js";
@@ -23,11 +22,8 @@ export async function resize(
 
   const needsOtherHeap = before !== after && Math.min(before, after) < MIN_RESIZED_BYTES && !runtime.hostDir;
   if (!runtime.canResize || needsOtherHeap) {
-    release?.();
-    await parking.restart(user, container, spec, signal);
-    const restarted = await containers.open(user, container.id, signal);
-    // Another request can wake it first, on a peer.
-    return restarted.config.spec.memoryBytes === after ? restarted : Promise.reject(errors.containerParked());
+    await parking.restart(container, spec).finally(release);
+    return containers.open(user, container.id, signal);
   }
 
   try {

@@ -180,7 +180,7 @@ export class RunningContainer {
     });
   }
 
-  /** Only `Parking` calls it, which also sees to the sandbox and the row. */
+  /** Only `parking/` calls it, which also sees to the sandbox and the row. */
   markParked(): void {
     this.moveTo({ type: "parked" });
   }

@@ -109,8 +109,9 @@ export const listContainersQuery = pageQuery.extend({
   name: plainText.optional(),
   /** `running` includes the parked ones, as a container's own `status` does. */
   status: z.enum(["running", "parked"]).optional(),
-  session: z.string().optional().catch(undefined),
-  metadata: z.record(z.string(), z.string()).optional().catch(undefined),
+  // A release ignored these two, so a malformed one cannot be an error. It becomes null, which matches nothing.
+  session: z.string().nullish().catch(null),
+  metadata: z.record(z.string(), z.string()).nullish().catch(null),
 });
 export type ListContainersQuery = z.infer<typeof listContainersQuery>;
 

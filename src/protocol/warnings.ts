@@ -44,6 +44,20 @@ export const warnings = {
     message: `This turn has no 'network_policy', and the container '${containerId}' keeps the network that an earlier turn gave it. To turn it off, send network_policy: {type: 'disabled'}.`,
   }),
 
+  filesNotRestored: (reason: string): Warning => ({
+    code: "files_not_restored",
+    message: `Some files could not be put back when the container woke (${reason}). Make them again. All others are there.`,
+  }),
+  malformedFilter: (): Warning => ({
+    code: "malformed_filter",
+    message: "A filter is malformed, so nothing matches it. Write session=KEY once, and metadata[KEY]=VALUE.",
+  }),
+  stepTakenAgain: (): Warning => ({
+    code: "step_taken_again",
+    message:
+      "The model server cut an answer off, and was asked again. Discard the text that was streamed for the incomplete message, which is now empty.",
+  }),
+
   repeatedItem: (id: string): Warning => ({
     code: "repeated_item",
     message: `The conversation already has an item with the id '${id}'. The model is given both, and lists show only the first. Leave out 'id' to add a new item.`,

@@ -9,12 +9,22 @@ import { DAY_MS } from "../util/time.js";
 /** An SDK retries within seconds, but may have to go on trying while a server restarts. */
 const KEEP_MS = 15 * 60_000;
 
+/**
+ * A proxy can hide that a client has given up. A request that has run for the SDK's timeout, or for this long, is
+ * therefore taken for cut off. A younger one is more likely another user's.
+ */
+const MAX_TRUSTED_AGE_MS = 60_000;
+/** A request reaches this code a little after the SDK has started its timer. */
+const TIMEOUT_SHARE = 0.9;
+
 export interface PlainRequest {
   tenant: string;
   /** Everything that makes this request the same as another. */
   content: unknown;
   /** Whether the SDK says that it has sent this request before. */
   isRetry: boolean;
+  /** How long the SDK waits for an answer, if it says so. */
+  timeoutMs: number | undefined;
   /** Fires when the client goes away, or the server stops. */
   signal: AbortSignal;
 }
@@ -36,13 +46,14 @@ export class CutRequests {
     const { unanswered, secret } = this.store;
     const { tenant, content, signal } = request;
     const fingerprint = () => sha256(secret + JSON.stringify(content));
-    if (request.isRetry) await this.refuseIfCut(tenant, fingerprint());
+    const started_at = Date.now();
+    if (request.isRetry) await this.refuseIfCut(request, fingerprint());
 
     let onAnswer = async () => {};
     let stored: Promise<void> | undefined;
     const store: BeforeCall = async (response_id, container_id) => {
       const row = { response_id, tenant, container_id, fingerprint: fingerprint(), owner: this.servers.ownId };
-      await unanswered.insert({ ...row, expires_at: Date.now() + DAY_MS });
+      await unanswered.insert({ ...row, started_at, expires_at: Date.now() + DAY_MS });
       const markCut = () => unanswered.markCut(response_id, Date.now() + KEEP_MS);
       const unlink = onAbort(signal, () => writeWithBackgroundRetry(markCut).catch(() => {}));
       onAnswer = async () => {
@@ -60,8 +71,10 @@ export class CutRequests {
     }
   }
 
-  private async refuseIfCut(tenant: string, fingerprint: string): Promise<void> {
-    const [cut] = await this.servers.orphans(await this.store.unanswered.find(tenant, fingerprint));
+  private async refuseIfCut({ tenant, timeoutMs = Infinity }: PlainRequest, fingerprint: string): Promise<void> {
+    const twins = await this.store.unanswered.find(tenant, fingerprint);
+    const givenUpBefore = Date.now() - Math.min(timeoutMs * TIMEOUT_SHARE, MAX_TRUSTED_AGE_MS);
+    const cut = (await this.servers.orphans(twins))[0] ?? twins.find(({ started_at }) => started_at <= givenUpBefore);
     if (!cut) return;
     const place = cut.container_id ? ` in the container '${cut.container_id}'` : "";
     const message =

@@ -198,7 +198,7 @@ export class Run {
         ...plan.turn,
         options: {
           ...modelOptions(request),
-          readsWhole: !options.sink,
+          readsWhole: !options.sink && !request.background,
           isBackground: response.background,
           fetchImage: deps.attachments.imageFetcher(this.memory, caller.settings.max_history_size),
           memory: this.memory,

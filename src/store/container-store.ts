@@ -129,7 +129,7 @@ export class ContainerStore {
     tenant: string,
     { name, status, session, metadata = {}, ...page }: ListContainersQuery,
   ): Promise<ContainerRow[]> {
-    if (session?.includes("\0")) return Promise.resolve([]);
+    if (session === null || metadata === null || session?.includes("\0")) return Promise.resolve([]);
     let matching = this.ofTenant(tenant).where((is) => is.and({ name, session }));
     if (status) matching = matching.where("status", "in", [status, "parked"]);
     for (const pair of Object.entries(metadata))

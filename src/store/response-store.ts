@@ -29,7 +29,8 @@ const ITEMS_PER_TRANSACTION = 500;
 const TOTAL_BYTES = sql<number>`coalesce(sum(${BODY_BYTES}), 0)`.as("bytes");
 
 const toColumns = (response: ResponseObject) => ({
-  status: response.status,
+  // A background response with `store: false` is kept for its client to poll, and is not listed.
+  status: response.store ? response.status : null,
   body: JSON.stringify({ ...response, output: [] }),
 });
 
@@ -125,6 +126,7 @@ export class ResponseStore {
       .selectFrom("responses")
       .select("id")
       .where((is) => is.and({ tenant, status, container_id: container }))
+      .where("status", "is not", null)
       .where("expires_at", ">", Date.now());
     return paged(matching, page);
   }

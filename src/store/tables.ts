@@ -45,7 +45,7 @@ export interface ResponseRow {
   owner: string | null;
   previous_id: string | null;
   container_id: string | null;
-  status: string;
+  status: string | null;
   /** The response object, without its output. */
   body: string;
   expires_at: number;
@@ -164,6 +164,7 @@ export interface UnansweredRow {
   container_id: string | null;
   /** The server on which the client still waits; null once it has gone. */
   owner: string | null;
+  started_at: number;
   expires_at: number;
 }
 

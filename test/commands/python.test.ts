@@ -34,6 +34,15 @@ test("state lasts between calls and turns, and a last expression is printed", as
   expect(logsOf(second)).toEqual(["(20, 'text')"]);
 });
 
+test("a change of the container's variables reaches Python, which keeps its own", async () => {
+  const id = await create({ env: { CHANGED: "old", REMOVED: "old", OWN: "old" } });
+  await logs(["import os; os.environ['OWN'] = 'mine'"], id);
+  await client.post(`/containers/${id}`, { body: { env: { CHANGED: "new", OWN: "old" } } });
+  expect(await logs(["[os.getenv(name) for name in ('CHANGED', 'REMOVED', 'OWN')]"], id)).toEqual([
+    "['new', None, 'mine']",
+  ]);
+});
+
 test("a traceback shows only the code's own frames, and costs no state", async () => {
   const [, error, syntax, input, exit, after] = await logs([
     "def f():\n    raise ValueError('no')",

@@ -106,6 +106,18 @@ test("containers are found by their metadata", async () => {
   expect(await find({ user: "ada" })).toEqual([bob, ada]);
 });
 
+test.for(["metadata=user", "session=a&session=b"])(
+  "the malformed filter %s matches nothing, and says so",
+  async (filter) => {
+    await create();
+    const answer = await server.send("GET", `/containers?${filter}`);
+    expect([(await answer.json()).data, answer.headers.get("x-shellyard-warning")]).toEqual([
+      [],
+      expect.stringContaining("malformed_filter"),
+    ]);
+  },
+);
+
 test.for([{ on_idle: "sleep" }, { metadata: { a: 1 } }, { session: "key" }])(
   "%j, which an earlier release ignored, is ignored with a warning",
   async (fields) => {

@@ -168,3 +168,18 @@ test("a service starts again at a wake, with the variables that it was permitted
   await park(server, target);
   await expect.poll(async () => (await server.run(id, "cat </dev/tcp/db/7000")).stdout).toBe("first");
 });
+
+test.skipIf(onPostgres)(
+  "a file that cannot be unpacked costs only itself, and a restart refuses to lose it",
+  async () => {
+    const server = await serverForTest({}, { ephemeral: true });
+    const tooDeep = "for i in $(seq 20); do d=$(printf %0250d $i); mkdir $d; cd $d; done; touch deep";
+    const id = await usedContainer(server, {}, `echo kept > ~/a; ${tooDeep}`);
+    const resized = await server.send("POST", `/containers/${id}`, { memory_limit: "256m" });
+    expect((await resized.json()).error).toMatchObject({ code: "unpack_failed" });
+
+    await park(server, id);
+    expect((await server.run(id, "cat ~/a")).stdout).toBe("kept\n");
+    expect((await listed(server, id)).warnings).toMatchObject([{ code: "files_not_restored" }]);
+  },
+);

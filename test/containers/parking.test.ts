@@ -123,3 +123,14 @@ test("other memory and CPUs come with the same files", async () => {
   expect(await changed.json()).toMatchObject({ id, memory_limit: "600m", cpus: 0.5 });
   expect((await run(id, allocate)).stdout).toBe("0\nkept\n");
 });
+
+test("a restart for another size keeps the container's place and files, whatever the bounds on parking", async () => {
+  const own = await serverForTest({ max_containers: 1, max_parked_containers: 0, sweep_interval_ms: 10 });
+  const id = await own.create({ memory_limit: "256m" });
+  await own.run(id, "echo kept > a");
+  const waiting = own.create().catch(({ status }) => status);
+  expect(await own.client.post(`/containers/${id}`, { body: { memory_limit: "1g" } })).toMatchObject({ id });
+  expect((await own.run(id, "cat a")).stdout).toBe("kept\n");
+  expect(await waiting).toBe(429);
+  await expect.poll(() => sandboxesOf(own.dataDir)).toHaveLength(1);
+});

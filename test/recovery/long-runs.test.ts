@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import OpenAI from "openai";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { API_KEY, AUTO_SHELL, collect, containerOf, stdoutOf } from "../support/api.js";
@@ -32,6 +33,21 @@ describe("a request that the SDK sends again", () => {
     expect(error).toMatchObject({ status: 409, code: "already_ran", message: expect.stringContaining(responseId) });
     expect([containerId, (await run(id, "cat log")).stdout]).toEqual([id, "pushed\n"]);
     expect((await client.responses.retrieve(responseId)).status).toBe("cancelled");
+  });
+
+  test("while the first still runs, as behind a proxy, is refused once that is as old as the timeout", async () => {
+    const id = await server.create();
+    const request = { ...pushing(id), input: "echo pushed >> log; until [ -e go ]; do sleep 0.1; done" };
+    const retry = (timeout) => client.responses.create(request, { ...RETRY, timeout });
+    const first = client.responses.create(request);
+    await expect.poll(async () => (await run(id, "cat log")).stdout).toBe("pushed\n");
+    await sleep(2000);
+    await expect(retry(2000)).rejects.toMatchObject({ code: "already_ran" });
+
+    const anotherUsers = retry(600_000);
+    await expect.poll(async () => (await run(id, "cat log")).stdout).toBe("pushed\npushed\n");
+    await run(id, "touch go");
+    await Promise.all([first, anotherUsers]);
   });
 
   test("after a kill -9 does not run twice", async () => {
@@ -120,21 +136,46 @@ test("a response that uses all of its steps is incomplete, and can be continued"
 describe("a step that is cut off is taken again", () => {
   const script = () => upstream.script({ text: "Half an ans", drop: true }, { text: "A whole answer." });
 
-  test.for([false, true])("and leaves no trace, with background: %s", async (background) => {
+  test.for([false, true])("and is no part of the answer, with background: %s", async (background) => {
     script();
     const { id } = await ask({ background });
     await expect.poll(async () => (await client.responses.retrieve(id)).output_text).toBe("A whole answer.");
   });
 
-  test("and what a stream has sent stays as an incomplete item", async () => {
+  test("and a message that a stream has begun is left empty, with a warning", async () => {
     script();
     const { response } = (await collect(await ask({ stream: true }))).at(-1);
-    expect([response.status, ...response.output.map(({ status, content }) => [status, content[0].text])]).toEqual([
-      "completed",
-      ["incomplete", "Half an ans"],
+    expect(response).toMatchObject({ status: "completed", warnings: [{ code: "step_taken_again" }] });
+    expect(response.output.map(({ status, content }) => [status, content[0].text])).toEqual([
+      ["incomplete", ""],
       ["completed", "A whole answer."],
     ]);
+    upstream.script({ text: "ok" });
+    await ask({ previous_response_id: response.id });
+    expect(upstream.requests[0].body.messages.at(-2).content).toBe("A whole answer.");
   });
+
+  test("but not once a part of a JSON answer has been streamed", async () => {
+    upstream.script({ text: '{"answer": "par', drop: true }, { text: '{"answer": "whole"}' });
+    const stream = await ask({ stream: true, tools: [], text: { format: { type: "json_object" } } });
+    await expect(collect(stream)).rejects.toThrow();
+    expect(upstream.requests).toHaveLength(1);
+  });
+});
+
+test("a follower of a background response gets its text before the step has ended", async () => {
+  upstream.script({ text: "So far", hang: true });
+  const { id } = await ask({ background: true });
+  for await (const { type } of await client.responses.retrieve(id, { stream: true }))
+    if (type === "response.output_text.delta") break;
+  expect((await client.responses.cancel(id)).output[0].content[0].text).toMatch(/^So /);
+});
+
+test("a background response that is not to be stored is not listed", async () => {
+  upstream.script({ text: "secret" });
+  const { id } = await ask({ background: true, store: false });
+  await expect.poll(async () => (await client.responses.retrieve(id)).status).toBe("completed");
+  expect((await client.get("/responses")).data.map((listed) => listed.id)).not.toContain(id);
 });
 
 test("a conversation outlives a restart of its model server, parking and a kill -9", async () => {

@@ -79,3 +79,18 @@ test("a malformed key is ignored with a warning", async () => {
     expect.stringContaining("'x-shellyard-session' was ignored"),
   ]);
 });
+
+test("a key that leads away from the history's container says so to the model", async () => {
+  await ask("touch a", {}, header("elsewhere"));
+  const previous_response_id = (await ask("touch b")).id;
+  upstream.script({ text: "done" });
+  await ask("go", { model: "m", previous_response_id }, header("elsewhere"));
+  expect(JSON.stringify(upstream.requests[0].body)).toContain("in another container");
+});
+
+test.for(["latin1", "utf8"])("a header in %s is the same key as the option", async (encoding) => {
+  const first = await ask("true", { tools: shellWith("josé") });
+  expect(containerOf(await ask("true", {}, header(Buffer.from("josé", encoding).toString("latin1"))))).toBe(
+    containerOf(first),
+  );
+});

@@ -47,7 +47,7 @@ test("a copy to the database under test and back to SQLite has every row of ever
     owner: null,
     expires_at: 1,
   });
-  await first.unanswered.insert({ response_id: "resp", tenant: "t", fingerprint: "f", expires_at: 1 });
+  await first.unanswered.insert({ response_id: "resp", tenant: "t", fingerprint: "f", started_at: 0, expires_at: 1 });
   expect([await isUnused(first.db), await isUnused(middle.db)]).toEqual([false, true]);
 
   await copyDatabase(first.db, middle.db);

@@ -69,7 +69,9 @@ describe("the disk limit", () => {
     const id = await create();
     await run(id, "fallocate -l 40M a");
     await park({ client }, id);
-    expect((await run(id, "fallocate -l 40M b; sleep 20")).stderr).toMatch(DISK_NOTE);
+    expect((await run(id, "fallocate -l 40M b")).stderr).toMatch(DISK_NOTE);
+    await park({ client }, id);
+    expect((await run(id, "head -c 50M /dev/zero > c; du -m c")).stdout).toBe("1\tc\n");
   });
 
   test("stops a background job, and tells the next command", async () => {

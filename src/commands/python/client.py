@@ -139,7 +139,7 @@ def main():
     connection, pid = open_kernel()
     stdout = array.array("i", [sys.stdout.fileno()])
     connection.sendmsg([b"\0"], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, stdout)])
-    connection.sendall(json.dumps(request["cell"]).encode() + b"\n")
+    connection.sendall(json.dumps(dict(request["cell"], env=dict(os.environ))).encode() + b"\n")
 
     ending = wait_for_end(connection, pid, request["seconds"])
     if ending == "crashed":

@@ -24,6 +24,7 @@ PID = os.getpid()
 # The cells' own `__main__`, where pickle and multiprocessing look for what they define.
 notebook = types.ModuleType("__main__")
 is_interruptible = False
+given_variables = dict(os.environ)
 
 
 def on_interrupt(*_):
@@ -98,6 +99,15 @@ def find_new_packages():
     importlib.invalidate_caches()
 
 
+def follow_variables(variables):
+    """Takes on what has changed in the container's variables, and leaves what cells have set."""
+    global given_variables
+    for name in given_variables.keys() - variables.keys():
+        os.environ.pop(name, None)
+    os.environ.update(variables.items() - given_variables.items())
+    given_variables = variables
+
+
 def stop_if_abandoned(connection, finished, grace):
     """A cancelled call kills only the client. Its cell must not run on."""
     try:
@@ -127,6 +137,7 @@ def serve(connection, name):
     threading.Thread(target=stop_if_abandoned, args=(connection, finished, cell["grace"]), daemon=True).start()
 
     figures.begin(cell["figures"], cell["most_figures"])
+    follow_variables(cell["env"])
     find_new_packages()
     signal.signal(signal.SIGINT, on_interrupt)
     succeeded = guarded(execute, cell["code"], name)

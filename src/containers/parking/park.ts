@@ -64,7 +64,9 @@ async function commit(
   container.markParked();
   try {
     await runtime.stopping?.stop(row.sandbox_id);
-    await (draft ? store.blobs.keep(draft, blobId, record) : record());
+    // A write that fails may have been made all the same, so the blob is left to the sweep, which asks the store.
+    if (draft) await store.blobs.keep(draft, blobId, record, { removesOnFailure: false });
+    else await record();
   } finally {
     pool.launcher.forget(claim);
   }

@@ -28,7 +28,6 @@ export async function packBlob(
   sandbox: Sandbox,
   hasArchive: boolean,
 ): Promise<PackedBlob> {
-  const { ended, config } = container;
   const cited = await containerFiles.latestCited(container.id, MAX_CITED_FILES);
   const layout: ParkedLayout = { citedFiles: [], archiveStart: 0 };
 
@@ -45,12 +44,16 @@ export async function packBlob(
       // A file that changed while it was read has no copy.
       if (layout.archiveStart === start + entry.bytes) layout.citedFiles.push({ id, start, bytes: entry.bytes });
     }
-    if (!hasArchive) return;
-    const tar = fromSandbox(await sandbox.exportSnapshot(ended), ended);
-    yield* wholeTar(tar, ARCHIVE_BYTES_PER_DISK_BYTE * config.spec.diskBytes);
+    if (hasArchive) yield* await exportFiles(container, sandbox);
   }
   const isEmpty = cited.length === 0 && !hasArchive;
   return { layout, draft: isEmpty ? undefined : await blobs.draft(Readable.from(content(), { objectMode: false })) };
+}
+
+/** A tar of the working directory and the home folder. */
+export async function exportFiles({ ended, config }: RunningContainer, sandbox: Sandbox): Promise<Readable> {
+  const tar = fromSandbox(await sandbox.exportSnapshot(ended), ended);
+  return wholeTar(tar, ARCHIVE_BYTES_PER_DISK_BYTE * config.spec.diskBytes);
 }
 
 /** Without `bytes`, it reads to the end. It rejects with ENOENT if the container has woken or gone meanwhile. */

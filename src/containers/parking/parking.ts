@@ -3,11 +3,14 @@ import { ApiError, errors, hasErrorCode } from "../../protocol/errors.js";
 import type { SandboxSpec } from "../../sandbox/runtime.js";
 import type { ContainerRow } from "../../store/tables.js";
 import { writeWithBackgroundRetry } from "../../util/background-retry.js";
-import type { ContainerUser } from "../config.js";
+import { onAbort } from "../../util/signals.js";
+import { oneContainer } from "../admission.js";
+import { type ContainerUser, idleMsOf, storedConfig } from "../config.js";
 import type { RunningContainer } from "../running-container.js";
 import type { ParkingDeps } from "./deps.js";
 import { type ParkOutcome, park } from "./park.js";
 import { ParkedContainers } from "./parked-containers.js";
+import { restart } from "./restart.js";
 import { wake } from "./wake.js";
 
 /** Moves containers between running and parked, one move at a time for each. */
@@ -22,7 +25,9 @@ export class Parking {
   async tryToPark(container: RunningContainer): Promise<ParkOutcome> {
     const { owned, settings } = this.deps;
     if (settings.max_parked_containers === 0) return "too_large";
-    const outcome = await owned.transitions.run(container.id, () => this.park(container, settings.max_parked_disk));
+    const outcome = await owned.transitions.run(container.id, () =>
+      this.stopWith(container, () => park(this.deps, container, settings.max_parked_disk)),
+    );
     if (outcome === "parked") await this.parked.keepWithinBounds();
     return outcome;
   }
@@ -51,10 +56,21 @@ export class Parking {
   }
 
   /** Gives a container another size, where its sandbox cannot take that while it runs. */
-  restart(user: ContainerUser, container: RunningContainer, spec: SandboxSpec, signal: AbortSignal): Promise<void> {
-    return this.deps.owned.transitions.run(container.id, async () => {
-      if ((await this.park(container, Infinity)) === "in_use") throw errors.containerInUse("restart with another size");
-      await this.wakeIfParked(user, container.id, signal, spec);
+  restart(container: RunningContainer, spec: SandboxSpec): Promise<void> {
+    const { owned, admission } = this.deps;
+    return owned.transitions.run(container.id, async () => {
+      // No create that is waiting may take its place meanwhile.
+      let releasePlace = () => {};
+      const unlink = onAbort(container.ended, () => {
+        releasePlace = admission.occupy(container.tenant, oneContainer(container.config.spec));
+      });
+      try {
+        await this.stopWith(container, () => restart(this.deps, container, spec));
+        await this.reclaim(container);
+      } finally {
+        unlink();
+        releasePlace();
+      }
     });
   }
 
@@ -62,47 +78,51 @@ export class Parking {
     this.isClosed = true;
   }
 
-  private async park(container: RunningContainer, maxBytes: number): Promise<ParkOutcome> {
-    const { networks, owned, store } = this.deps;
-    const { id, tenant } = container;
+  /** Does work that may stop a container, and sees to its secrets and to a failure. */
+  private async stopWith<Result>(container: RunningContainer, work: () => Promise<Result>): Promise<Result> {
+    const { networks, owned } = this.deps;
     container.ended.throwIfAborted();
     try {
-      return await park(this.deps, container, maxBytes);
+      return await work();
     } catch (error) {
       // The row may still say "running", and then nothing would ever end the container.
-      const reclaim = async () => void (this.isClosed || this.reclaim(await store.containers.find(tenant, id)));
       if (container.state.type === "parked")
-        writeWithBackgroundRetry(() => owned.transitions.run(id, reclaim)).catch(() => {});
+        writeWithBackgroundRetry(() => owned.transitions.run(container.id, () => this.reclaim(container))).catch(
+          () => {},
+        );
       throw error;
     } finally {
       const secrets = networks.secretsOf(container);
-      if (container.state.type === "parked" && secrets.length > 0) this.parked.secrets.set(id, secrets);
+      if (container.state.type === "parked" && secrets.length > 0) this.parked.secrets.set(container.id, secrets);
     }
   }
 
-  private async wakeIfParked(
-    user: ContainerUser,
-    id: string,
-    signal: AbortSignal,
-    spec?: SandboxSpec,
-  ): Promise<boolean> {
+  private async wakeIfParked(user: ContainerUser, id: string, signal: AbortSignal): Promise<boolean> {
     const { owned, store, servers } = this.deps;
     const row = await store.containers.find(user.tenant, id);
     if (!row || row.status === "expired" || row.status === "lost" || owned.hasEnded(id)) return false;
     if (this.isClosed || servers.isStopping) throw errors.stopping();
 
-    if (row.status === "running") return this.reclaim(row) || servers.hasPeers;
-    if (row.expires_at <= Date.now()) await this.parked.end(row);
-    else await wake(this.deps, this.parked, { user, row, spec, signal });
+    if (row.status === "running") {
+      if (row.owner !== servers.ownId) return servers.hasPeers;
+      this.adoptAgain(row);
+    } else if (row.expires_at <= Date.now()) await this.parked.end(row);
+    else await wake(this.deps, this.parked, { user, row, signal });
     return true;
   }
 
-  /** Takes back a container that a failed move has left running by its row alone. Returns whether it runs here now. */
-  private reclaim(row: ContainerRow | undefined): boolean {
-    const { owned, servers, activator } = this.deps;
-    if (row?.status !== "running" || row.owner !== servers.ownId || owned.hasEnded(row.id)) return false;
-    if (!owned.peek(row.tenant, row.id)) activator.adopt([row], this.parked.secrets.get(row.id));
+  /** Takes back a container that was stopped, if its row still says that it runs here. */
+  private async reclaim({ tenant, id }: RunningContainer): Promise<void> {
+    const { owned, store, servers } = this.deps;
+    const row = this.isClosed ? undefined : await store.containers.find(tenant, id);
+    if (row?.status === "running" && row.owner === servers.ownId && !owned.hasEnded(id)) this.adoptAgain(row);
+  }
+
+  private adoptAgain(row: ContainerRow): void {
+    const { owned, activator } = this.deps;
+    // It gets a new idle time, or one that cannot be parked would be stopped and started at every sweep.
+    const renewed = { ...row, expires_at: Date.now() + idleMsOf(storedConfig(row)) };
+    if (!owned.peek(row.tenant, row.id)) activator.adopt([renewed], this.parked.secrets.get(row.id));
     this.parked.secrets.delete(row.id);
-    return true;
   }
 }

@@ -1,21 +1,24 @@
-import { errors, hasErrorCode } from "../../protocol/errors.js";
+import { hasErrorCode } from "../../protocol/errors.js";
+import { warnings } from "../../protocol/warnings.js";
 import type { Claim } from "../../sandbox/pool.js";
-import { SandboxGone, type SandboxSpec } from "../../sandbox/runtime.js";
+import type { Sandbox } from "../../sandbox/sandbox.js";
 import type { ContainerRow } from "../../store/tables.js";
-import { codeOf } from "../../util/errors.js";
+import { codeOf, messageOf } from "../../util/errors.js";
 import { oneContainer } from "../admission.js";
 import { type ContainerConfig, type ContainerUser, idleMsOf, storedConfig } from "../config.js";
 import { unpack } from "../files/archives.js";
 import { SANDBOX } from "../sandbox-handle.js";
 import type { ParkingDeps } from "./deps.js";
+import { moveToNewSandbox } from "./new-sandbox.js";
 import { readBlob } from "./parked-blob.js";
 import type { ParkedContainers } from "./parked-containers.js";
+
+/** Tar has unpacked all else, and would refuse these files at every wake. Giving up would put all files out of reach. */
+const LASTING_REFUSAL = /(File name too long|Permission denied|Operation not permitted|File exists)\n.*previous errors/;
 
 export interface WakeRequest {
   user: ContainerUser;
   row: ContainerRow;
-  /** Another size to wake with. */
-  spec?: SandboxSpec | undefined;
   signal: AbortSignal;
 }
 
@@ -23,13 +26,13 @@ export interface WakeRequest {
 export async function wake(deps: ParkingDeps, parked: ParkedContainers, request: WakeRequest): Promise<void> {
   const { store, admission, activator, activity } = deps;
   const { user, row, signal } = request;
-  const spec = request.spec ?? storedConfig(row).spec;
+  const { spec } = storedConfig(row);
   const releaseCapacity = await admission.admit(user, oneContainer(spec), signal);
   const startedAt = Date.now();
 
   let woken: { row: ContainerRow; claim: Claim } | undefined;
   try {
-    woken = await (row.sandbox_id ? takeStopped(deps, request, spec) : restoreArchive(deps, parked, request, spec));
+    woken = await (row.sandbox_id ? takeStopped(deps, request) : restoreArchive(deps, parked, request));
   } finally {
     if (!woken) releaseCapacity();
   }
@@ -52,48 +55,30 @@ export async function wake(deps: ParkingDeps, parked: ParkedContainers, request:
   }
 }
 
-async function takeStopped(deps: ParkingDeps, request: WakeRequest, spec: SandboxSpec) {
+async function takeStopped(deps: ParkingDeps, request: WakeRequest) {
   const { sandbox_id } = request.row;
-  if (request.spec)
-    await deps.runtime.resize(sandbox_id, spec).catch((error) => error instanceof SandboxGone || Promise.reject(error));
-  const row = await markRunning(deps, request, sandbox_id, {
-    spec,
-    wokeFrom: storedConfig(request.row).wokeFrom ?? "stop",
-  });
+  const row = await markRunning(deps, request, sandbox_id, { wokeFrom: storedConfig(request.row).wokeFrom ?? "stop" });
   return row && { row, claim: deps.pool.launcher.adopt(sandbox_id) };
 }
 
-/** The row changes only once the new sandbox has all of the files, so a crash before that leaves the container parked. */
-async function restoreArchive(deps: ParkingDeps, parked: ParkedContainers, request: WakeRequest, spec: SandboxSpec) {
-  const { store, runtime, pool } = deps;
-  const start = storedConfig(request.row).parked?.archiveStart ?? 0;
-  const tar = await readBlob(store.blobs, request.row, start).catch((error) =>
+async function restoreArchive(deps: ParkingDeps, parked: ParkedContainers, request: WakeRequest) {
+  const config = storedConfig(request.row);
+  const tar = await readBlob(deps.store.blobs, request.row, config.parked?.archiveStart ?? 0).catch((error) =>
     codeOf(error) === "ENOENT" ? undefined : Promise.reject(error),
   );
   if (!tar) return void (await parked.end(request.row, "was parked, and its archive is missing from the data folder"));
 
-  const claim = pool.claim(spec);
-  try {
-    await claim.started;
-    if (claim.needsResize) await runtime.resize(claim.sandbox.id, spec);
-    await unpack(claim.sandbox, Infinity, "/", tar);
-  } catch (error) {
-    pool.launcher.discard(claim);
-    throw error instanceof SandboxGone
-      ? errors.sandboxFailed("it was lost while the container woke. Try again.")
-      : error;
-  } finally {
-    tar.destroy();
-  }
-
-  let row: ContainerRow | undefined;
-  try {
-    row = await markRunning(deps, request, claim.sandbox.id, { spec, wokeFrom: "archive", restoredAt: Date.now() });
-    return row && { row, claim };
-  } finally {
-    // A write that fails may have been made all the same, so the sandbox is left to the sweep, which asks the store.
-    if (!row) pool.launcher.forget(claim);
-  }
+  let losses: Partial<ContainerConfig> = {};
+  const fill = (sandbox: Sandbox) =>
+    unpack(sandbox, Infinity, "/", tar).catch((error) => {
+      const reason = LASTING_REFUSAL.exec(messageOf(error))?.[1];
+      if (!reason || messageOf(error).includes("No space left")) throw error;
+      const others = config.warnings?.filter(({ code }) => code !== "files_not_restored") ?? [];
+      losses = { wokeFrom: "partial_archive", warnings: [...others, warnings.filesNotRestored(reason)] };
+    });
+  const record = (sandboxId: string) =>
+    markRunning(deps, request, sandboxId, { wokeFrom: "archive", restoredAt: Date.now(), ...losses });
+  return moveToNewSandbox(deps, config.spec, fill, record).finally(() => tar.destroy());
 }
 
 function markRunning(

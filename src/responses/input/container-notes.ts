@@ -4,14 +4,20 @@ import type { Workspace } from "../tools/workspace.js";
 
 /** What the model must know of its surroundings. It is not stored, as it is true of this request alone. */
 
-const REPLACED =
-  "[shellyard] The container of the earlier turns is gone. This turn runs in a new one, without the files, " +
-  "installed packages and processes that earlier commands made.";
+const REPLACED = {
+  new:
+    "[shellyard] The container of the earlier turns is gone. This turn runs in a new one, without the files, " +
+    "installed packages and processes that earlier commands made.",
+  old: "[shellyard] This turn runs in another container than the earlier turns did. It has its own files, and not theirs.",
+};
 
 const PARKED = "[shellyard] The container was stopped since the last step, and has been started again. ";
+const ALL_ELSE =
+  "Files and packages elsewhere, background processes, Python's variables and the shell's state are gone.";
 const WOKEN = {
   stop: `${PARKED}All of its files are as they were. Background processes have ended, and Python's variables and the shell's functions and jobs are gone.`,
-  archive: `${PARKED}The files in /mnt/data and the home folder are as they were. Files and packages elsewhere, background processes, Python's variables and the shell's state are gone.`,
+  archive: `${PARKED}The files in /mnt/data and the home folder are kept. ${ALL_ELSE}`,
+  partial_archive: `${PARKED}The files in /mnt/data and the home folder are kept, but for a few that could not be put back. ${ALL_ELSE}`,
 };
 
 const asUser = (note: string): Message => ({ role: "user", content: textContent(note) });
@@ -33,9 +39,9 @@ export function filesAndSkillsMessages(tools: RequestedTool[], workspace: Worksp
 }
 
 /** Tells the model what has become of the container since its last step. */
-export function withContainerNote(messages: Message[], { isReplacement, container }: Workspace): Message[] {
+export function withContainerNote(messages: Message[], { replacement, container }: Workspace): Message[] {
   const { wokeFrom } = container.config;
-  const note = isReplacement ? REPLACED : wokeFrom && WOKEN[wokeFrom];
+  const note = replacement ? REPLACED[replacement] : wokeFrom && WOKEN[wokeFrom];
   if (!note) return messages;
   const last = messages.at(-1);
   // A turn that goes on after a client's tool has run commands since the user last spoke.

@@ -7,7 +7,7 @@ import { newId, randomHex } from "../../protocol/ids.js";
 import { type FileCitation, hasStatus, type Item, type ItemOf } from "../../protocol/items.js";
 import type { ResponseObject } from "../../protocol/responses.js";
 import type { EventSink, ResponseEvent, StreamEvent } from "../../protocol/stream-events.js";
-import type { Warning } from "../../protocol/warnings.js";
+import { type Warning, warnings } from "../../protocol/warnings.js";
 import { writeWithBackgroundRetry } from "../../util/background-retry.js";
 import { seal } from "../../util/seal.js";
 import { unlessAborted } from "../../util/signals.js";
@@ -152,9 +152,9 @@ export class ResponseWriter {
   }
 
   private warn(found: Warning): void {
-    const { warnings = [] } = this.response;
-    if (warnings.length >= MAX_WARNINGS || warnings.some(({ message }) => message === found.message)) return;
-    this.response.warnings = [...warnings, found];
+    const earlier = this.response.warnings ?? [];
+    if (earlier.length >= MAX_WARNINGS || earlier.some(({ message }) => message === found.message)) return;
+    this.response.warnings = [...earlier, found];
     this.options.onWarning(found);
   }
 
@@ -209,9 +209,13 @@ export class ResponseWriter {
     if (!isLast) await this.record.saveProgress();
   }
 
-  /** What a stream has already sent cannot be taken back, so it stays as an incomplete item. */
+  /** An item that a stream has announced cannot be taken back. A message is emptied, so that it is no part of the answer. */
   private abandonStep(): Promise<void> {
     this.blank = "";
+    if (this.open?.type === "message") {
+      partOf(this.open).text = "";
+      this.warn(warnings.stepTakenAgain());
+    }
     return this.close("incomplete");
   }
 

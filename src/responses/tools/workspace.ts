@@ -14,8 +14,8 @@ import type { ContainerRequest } from "./container-request.js";
 /** The container in which a response's tools run. */
 export interface Workspace {
   container: RunningContainer;
-  /** Whether it stands in for an earlier one that is gone. */
-  isReplacement: boolean;
+  /** Set if the earlier turns ran in another container: this one is new, or is an old one that a key has led to. */
+  replacement: "new" | "old" | undefined;
   warnings: Warning[];
   /** Lets the container idle again. */
   release(): void;
@@ -45,11 +45,7 @@ export class WorkspaceOpener {
 
   async open({ id, options }: ContainerRequest, clues: Clues): Promise<Workspace> {
     const { deps, caller, signal } = this;
-    if (id)
-      return this.continueIn(await deps.containers.open(caller, id, signal), options, {
-        isReplacement: false,
-        found: [],
-      });
+    if (id) return this.continueIn(await deps.containers.open(caller, id, signal), options);
 
     const session = options.session ?? clues.sessionKey;
     const key = session ? { session } : clues.conversationId ? { conversation_id: clues.conversationId } : undefined;
@@ -64,7 +60,11 @@ export class WorkspaceOpener {
     }
   }
 
-  private async findOrCreate(options: AutoContainerOptions, key: ContainerKey | undefined, lastId: string | null) {
+  private async findOrCreate(
+    options: AutoContainerOptions,
+    key: ContainerKey | undefined,
+    lastId: string | null,
+  ): Promise<Workspace> {
     const { deps, caller, signal } = this;
     const keyedId = key && (await deps.store.containers.findByKey(caller.tenant, key))?.id;
     const found =
@@ -72,8 +72,8 @@ export class WorkspaceOpener {
         ? ((await this.find(keyedId)) ?? (await this.giveSessionKey(lastId, key.session)))
         : ((await this.find(lastId)) ?? (await this.find(keyedId)));
     if (found) {
-      const isReplacement = lastId !== null && lastId !== found.id;
-      return this.continueIn(found, options, { isReplacement, found: this.checkKeptNetwork(found, options) });
+      const workspace = await this.continueIn(found, options, this.checkKeptNetwork(found, options));
+      return lastId === null || lastId === found.id ? workspace : { ...workspace, replacement: "old" };
     }
 
     const container = await deps.containerFactory.create(
@@ -85,7 +85,7 @@ export class WorkspaceOpener {
       !container.wasOpened && (await deps.containers.delete(caller.tenant, container.id)).deleted;
     return {
       container,
-      isReplacement: Boolean(lastId ?? keyedId),
+      replacement: (lastId ?? keyedId) ? "new" : undefined,
       warnings: container.config.warnings ?? [],
       release: container.hold(),
       discardIfNew: () => this.whileLocked(key, discard),
@@ -95,7 +95,7 @@ export class WorkspaceOpener {
   private async continueIn(
     opened: RunningContainer,
     options: AutoContainerOptions,
-    { isReplacement, found }: { isReplacement: boolean; found: Warning[] },
+    networkWarnings: Warning[] = [],
   ): Promise<Workspace> {
     const { deps, caller, signal } = this;
     assertSameOptions(options, opened.id, opened.config);
@@ -107,8 +107,14 @@ export class WorkspaceOpener {
       release();
       throw error;
     }
-    for (const each of found) deps.logWarning(each, { container: container.id });
-    return { container, isReplacement, warnings: [...found, ...warnings], release, discardIfNew: async () => false };
+    for (const each of networkWarnings) deps.logWarning(each, { container: container.id });
+    return {
+      container,
+      replacement: undefined,
+      warnings: [...networkWarnings, ...warnings],
+      release,
+      discardIfNew: async () => false,
+    };
   }
 
   private async find(id: string | null | undefined): Promise<RunningContainer | undefined> {

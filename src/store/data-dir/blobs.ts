@@ -61,7 +61,12 @@ export class Blobs {
   }
 
   /** The bytes are safely on disk before `record` writes the row that promises them. */
-  async keep<Result>(draft: Draft, id: string, record: () => Promise<Result>): Promise<Result> {
+  async keep<Result>(
+    draft: Draft,
+    id: string,
+    record: () => Promise<Result>,
+    { removesOnFailure = true } = {},
+  ): Promise<Result> {
     this.pending.add(id);
     try {
       await sync(draft.path);
@@ -70,7 +75,7 @@ export class Blobs {
       if (process.platform !== "win32") await sync(this.dir, "r");
       return await record();
     } catch (error) {
-      await this.remove(id);
+      if (removesOnFailure) await this.remove(id);
       throw error;
     } finally {
       this.pending.delete(id);

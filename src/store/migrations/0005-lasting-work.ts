@@ -26,7 +26,7 @@ create index responses_by_status on responses (tenant, status, id);
 create index responses_by_container on responses (container_id, id) where container_id is not null;
 create table unanswered_requests (
   response_id text primary key, tenant text not null, fingerprint text not null, container_id text, owner text,
-  expires_at bigint not null
+  started_at bigint not null, expires_at bigint not null
 );
 create index unanswered_by_fingerprint on unanswered_requests (fingerprint)
 `;

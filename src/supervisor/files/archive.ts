@@ -28,7 +28,7 @@ export async function unpackArchive(config: SupervisorConfig, dir: string, archi
   });
   let stderr = "";
   tar.stderr?.on("data", (text) => {
-    stderr = (stderr + text).slice(0, MAX_STDERR_LENGTH);
+    stderr = (stderr + text).slice(-MAX_STDERR_LENGTH);
   });
   tar.stdin?.on("error", () => {}).write(start);
   if (archive.readableEnded || archive.destroyed) tar.stdin?.end();

@@ -1,4 +1,4 @@
-import { existsSync, statfsSync, statSync, writeFileSync } from "node:fs";
+import { constants, existsSync, openSync, readFileSync, statfsSync, statSync, writeFileSync, writeSync } from "node:fs";
 import type { SupervisorConfig } from "../../channel/messages.js";
 import { serviceAccount } from "../commands/service.js";
 import { attempt } from "../errors.js";
@@ -22,6 +22,16 @@ const MAX_BUSY_POLLS_UNMEASURED = 60_000 / BUSY_POLL_MS;
 
 const birthFile = ({ stateDir }: SupervisorConfig): string => `${stateDir}/born`;
 
+/** What outlives a restart, or each wake of a parked container would bring a new allowance. */
+interface Tally {
+  usageUpperBound: number;
+  ceiling: number;
+  breachesInARow: number;
+}
+
+const TALLY_BYTES = 200;
+const tallyFile = ({ stateDir }: SupervisorConfig): string => `${stateDir}/disk.json`;
+
 export const isRestart = (config: SupervisorConfig): boolean => existsSync(birthFile(config));
 
 /**
@@ -33,10 +43,11 @@ export class DiskWatch {
   breaches = 0;
   private readonly bornMs: number;
   private ceiling: number;
-  private usageUpperBound = 0;
+  private usageUpperBound: number;
   private lastUsed = usedOnDisk();
   private busyPollsUnmeasured = 0;
-  private breachesInARow = 0;
+  private breachesInARow: number;
+  private readonly tallyDescriptor: number;
   private measuring = Promise.resolve();
   private nextMeasure: Promise<void> | undefined;
   private timer: NodeJS.Timeout | undefined;
@@ -46,16 +57,21 @@ export class DiskWatch {
     private readonly isBusy: () => boolean,
   ) {
     if (!isRestart(config)) writeFileSync(birthFile(config), "");
-    // What was written before a restart is counted in the background, so that the first command need not wait for it.
+    // What a background job wrote just before a restart is in no count yet. The first command need not wait for that.
     else if (config.toolsDir) setTimeout(() => this.measure(), BUSY_POLL_MS);
     this.bornMs = statSync(birthFile(config)).ctimeMs;
-    this.ceiling = config.diskLimitBytes;
+    const saved: Tally | undefined = attempt(() => JSON.parse(readFileSync(tallyFile(config), "utf8")));
+    this.usageUpperBound = saved?.usageUpperBound ?? 0;
+    this.ceiling = saved?.ceiling ?? config.diskLimitBytes;
+    this.breachesInARow = saved?.breachesInARow ?? 0;
+    this.tallyDescriptor = openSync(tallyFile(config), constants.O_WRONLY | constants.O_CREAT, 0o600);
+    this.saveTally();
     this.schedule();
   }
 
   get fileBlocks(): number | "unlimited" | undefined {
-    if (this.breaches === 0) return undefined;
-    return this.breachesInARow > 0 ? BLOCKS_WHEN_OVER : "unlimited";
+    if (this.breachesInARow > 0) return BLOCKS_WHEN_OVER;
+    return this.breaches > 0 ? "unlimited" : undefined;
   }
 
   get isExhausted(): boolean {
@@ -84,7 +100,10 @@ export class DiskWatch {
     // Outside a container there is no sandbox to measure, and the processes are not ours to kill.
     if (!this.config.toolsDir) return false;
     const used = usedOnDisk();
-    this.usageUpperBound += Math.max(0, used - this.lastUsed);
+    if (used > this.lastUsed) {
+      this.usageUpperBound += used - this.lastUsed;
+      this.saveTally();
+    }
     this.lastUsed = used;
     return this.usageUpperBound > this.ceiling;
   }
@@ -119,6 +138,14 @@ export class DiskWatch {
     }
     if (this.usageUpperBound <= limit) this.breachesInARow = 0;
     this.ceiling = this.usageUpperBound > limit ? Math.min(this.ceiling, this.usageUpperBound + SLACK_BYTES) : limit;
+    this.saveTally();
+  }
+
+  /** It is overwritten in place, which still works when the disk is full. */
+  private saveTally(): void {
+    const { usageUpperBound, ceiling, breachesInARow } = this;
+    const tally: Tally = { usageUpperBound, ceiling, breachesInARow };
+    attempt(() => writeSync(this.tallyDescriptor, JSON.stringify(tally).padEnd(TALLY_BYTES), 0));
   }
 }
 

@@ -23,7 +23,7 @@ const STORE_SUITES = suites(
   "api/responses",
   "responses/{background,history,history.unit,session-key}",
   "uploads/{files,skills,quota}",
-  "containers/{files,changes,parking-rules}",
+  "containers/{files,cited-files,changes,parking-rules}",
   "approvals/{client,operator}",
   "recovery/{idempotency,long-runs}",
   "access/keys",
@@ -34,7 +34,8 @@ const STORE_SUITES = suites(
 /** These pass on Docker in `main`, and again on Kubernetes. */
 const RUNTIME_SUITES = suites(
   "sandbox/runtime",
-  "supervisor/{stateless,persistent}",
+  "supervisor/{stateless,persistent,ordinary-programs}",
+  "agent/pictures",
   "security/secrets",
   "containers/parking",
 );

@@ -45,6 +45,8 @@ await build({
     "node-proxy": "src/supervisor/network/node-proxy.ts",
     relay: "src/supervisor/relay.ts",
     "pod-setup": "src/supervisor/pod-setup.ts",
+    "apply-patch": "src/supervisor/helpers/apply-patch.ts",
+    "view-image": "src/supervisor/helpers/view-image.ts",
   },
   outdir: "dist",
   outExtension: { ".js": ".cjs" },

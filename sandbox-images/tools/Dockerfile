@@ -11,3 +11,8 @@ RUN mkdir /tools \
  && cp -L "$(ldd /bin/sh | awk '$1 ~ /\/ld-/ { print $1 }')" /tools/ld.so
 
 COPY supervisor.cjs node-proxy.cjs relay.cjs pod-setup.cjs /tools/
+
+# Commands for the model, which are last on every image's PATH.
+COPY apply-patch.cjs view-image.cjs /tools/
+COPY helper.sh /tools/bin/apply_patch
+RUN chmod 755 /tools/bin/apply_patch && cp /tools/bin/apply_patch /tools/bin/view_image

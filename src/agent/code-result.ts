@@ -4,7 +4,7 @@ import type { ToolResult } from "./events.js";
 
 export const CODE_TOOL = "python";
 
-/** Plots go to the user. The model is only told of them, since many models cannot see. */
+/** This is also what later turns are shown, so a plot is only named. The turn that makes it adds the picture. */
 export function codeResult(codeOutput: CodeOutput[] | null | undefined): ToolResult {
   if (!codeOutput) return { content: textContent("[The output of this call is no longer in the history.]") };
   const lines = codeOutput.map((output) =>

@@ -11,7 +11,7 @@ const definition = {
   name: CODE_TOOL,
   description:
     "Runs Python like a notebook cell, in a Linux container whose working directory is /mnt/data. Variables last " +
-    "between calls, the value of a last expression is printed, and matplotlib figures are shown to the user. " +
+    "between calls, the value of a last expression is printed, and matplotlib figures are shown to you and the user. " +
     SHARING_FILES,
   parameters: {
     type: "object",

@@ -1,16 +1,24 @@
 import type { EnvironmentSnapshot } from "../protocol/environment.js";
 
+const HELPERS =
+  "- The command `apply_patch` edits files: give it a `*** Begin Patch` patch on stdin. The command `view_image PATH` shows you a picture.";
+
 /** Describes the sandbox to the model, which would otherwise spend its first commands finding that out. */
 export function environmentInstructions(environment: EnvironmentSnapshot, isHost = false): string {
   const { os, architecture, shell, user, working_directory, shell_mode, limits } = environment;
   const tools = Object.entries(environment.tools);
   const installed = tools.flatMap(([name, version]) => (version ? `${name} (${version.replace(/ \(.*/, "")})` : []));
   const missing = tools.flatMap(([name, version]) => (version ? [] : name));
+  const packages = Object.entries(environment.python_packages).map(([name, version]) => `${name} ${version}`);
   return [
     "## Shell environment",
     `- ${os}, ${architecture}. The shell is ${shell}, and is ${shell_mode}. You are ${user}, in ${working_directory}.`,
     installed.length > 0 && `- Installed: ${installed.join(", ")}.`,
     missing.length > 0 && `- Not installed: ${missing.join(", ")}.`,
+    packages.length > 0
+      ? `- Python packages: ${packages.join(", ")}.`
+      : environment.tools.python && "- Python has only its standard library.",
+    !isHost && HELPERS,
     isHost
       ? "- This is the user's own machine, with its network and its real files. There is no sandbox."
       : `- ${describeNetwork(environment)}`,

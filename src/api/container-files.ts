@@ -1,14 +1,21 @@
 import { z } from "zod";
 import type { Containers } from "../containers/containers.js";
+import type { CitedFiles } from "../containers/files/cited-files.js";
 import type { ContainerFiles } from "../containers/files/container-files.js";
 import type { ContainerInputs } from "../containers/files/container-inputs.js";
-import type { CitedFiles } from "../containers/parking/cited-files.js";
 import type { RunningContainer } from "../containers/running-container.js";
 import { sendDownload } from "../http/download.js";
 import { type FormRules, withForm } from "../http/multipart.js";
 import { type Context, type Route, route } from "../http/route.js";
-import { deletion, pageOf, pageQuery } from "../protocol/common.js";
-import { containerFile, copyFileRequest, filePart } from "../protocol/files.js";
+import { setWarningHeader } from "../http/warning-header.js";
+import { deletion } from "../protocol/common.js";
+import {
+  containerFile,
+  containerFilePage,
+  copyFileRequest,
+  filePart,
+  listContainerFilesQuery,
+} from "../protocol/files.js";
 
 export function containerFileRoutes(
   containers: Containers,
@@ -45,9 +52,13 @@ export function containerFileRoutes(
       method: "get",
       path: "/containers/{container_id}/files",
       summary: "List the files under a container's /mnt/data",
-      query: pageQuery,
-      returns: pageOf(containerFile),
-      handle: (context) => inContainer(context, (container) => files.list(container, context.query, context.signal)),
+      query: listContainerFilesQuery,
+      returns: containerFilePage,
+      async handle(context) {
+        const page = await inContainer(context, (container) => files.list(container, context.query, context.signal));
+        setWarningHeader(context.response, page.warnings);
+        return page;
+      },
     }),
     route({
       method: "get",
@@ -56,8 +67,8 @@ export function containerFileRoutes(
       returns: containerFile,
       async handle(context) {
         const { tenant, params, signal } = context;
-        const copy = await citedFiles.retrieve(tenant, params.container_id, params.file_id);
-        return copy ?? inContainer(context, (container) => files.retrieve(container, params.file_id, signal));
+        const copy = await citedFiles.find(tenant, params.container_id, params.file_id);
+        return copy?.file ?? inContainer(context, (container) => files.retrieve(container, params.file_id, signal));
       },
     }),
     route({
@@ -67,8 +78,8 @@ export function containerFileRoutes(
       returns: "bytes",
       async handle(context) {
         const { tenant, params, signal } = context;
-        const copy = await citedFiles.open(tenant, params.container_id, params.file_id);
-        if (copy) return sendDownload(context, copy).finally(copy.close);
+        const copy = await citedFiles.find(tenant, params.container_id, params.file_id);
+        if (copy) return sendDownload(context, copy.content);
         return inContainer(context, async (container) =>
           sendDownload(context, await files.content(container, params.file_id, signal)),
         );
@@ -80,7 +91,7 @@ export function containerFileRoutes(
       summary: "Delete a container's file",
       returns: deletion,
       handle: (context) =>
-        inContainer(context, (container) => files.delete(container, context.params.file_id, context.signal)),
+        inContainer(context, (container) => citedFiles.delete(container, context.params.file_id, context.signal)),
     }),
   ];
 }

@@ -28,7 +28,7 @@ export async function buildImages(
   onProgress: (line: string) => void,
 ): Promise<string[]> {
   const engine = new Engine(resolveEndpoint(process.env));
-  const images = new Images(engine, { buildNetwork: settings.build_network, onProgress });
+  const images = new Images(engine, { buildSettings: settings, onProgress });
   const references: string[] = [];
   for (const name of new Set([TOOLS_IMAGE, ...names])) {
     if (!buildContext(name)) throw errors.unknownOwnImage(name);

@@ -22,7 +22,7 @@ export async function createRuntime(
     unref: options.unref,
     ociRuntime: settings.gvisor ? "runsc" : undefined,
     selfRemoving: options.selfRemoving,
-    buildNetwork: settings.build_network,
+    buildSettings: settings,
     onProgress: options.onProgress ?? ((line) => log.info(line)),
     log,
   });

@@ -9,12 +9,12 @@ import { Gate } from "../commands/gate.js";
 import { defaultSpec } from "../containers/config.js";
 import { Containers } from "../containers/containers.js";
 import { Environments } from "../containers/environment.js";
+import { CitedFiles } from "../containers/files/cited-files.js";
 import { ContainerFiles } from "../containers/files/container-files.js";
 import { ContainerInputs } from "../containers/files/container-inputs.js";
 import { Snapshots } from "../containers/files/snapshots.js";
 import { LiveFeed } from "../containers/live-feed.js";
 import { Networks } from "../containers/network/networks.js";
-import { CitedFiles } from "../containers/parking/cited-files.js";
 import { Authority } from "../egress/authority.js";
 import { checkedFetch } from "../egress/checked-fetch.js";
 import { Dialer } from "../egress/dialer.js";
@@ -148,6 +148,7 @@ export async function wire(
   const approvals = new Approvals(store.approvals, turnLog, servers);
   const gate = new Gate({ approvals, turnLog, callLogs, activity: containers.activity });
 
+  const citedFiles = new CitedFiles(store, containers, containerFiles);
   const responseDeps: ResponseDeps = {
     store,
     memory: new MemoryBudget(settings),
@@ -170,7 +171,7 @@ export async function wire(
     workspaceLocks: new KeyedMutex(),
     environments: new Environments({ settings, runtime, pool, meta: store.meta }),
     windows: new ContextWindows(models, settings.context_window, logWarning),
-    attachments: new Attachments({ files, containerFiles, inputs, outboundFetch, log }),
+    attachments: new Attachments({ files, citedFiles, inputs, outboundFetch, log }),
   };
   const activeResponses = new ActiveResponses();
   const recovery = new Recovery(responseDeps, activeResponses, findCaller);
@@ -186,7 +187,7 @@ export async function wire(
     files,
     skills,
     containerFiles,
-    citedFiles: new CitedFiles(store, containers.owned),
+    citedFiles,
     snapshots,
     keys,
     activeResponses,

@@ -87,6 +87,10 @@ export interface CommandRequest {
   sessionEnv: Record<string, string>;
   /** Whether to point programs at the proxy port. */
   usesProxy?: boolean;
+  /** The container's limit, which programs are told by variables. Absent outside a container. */
+  cpus?: number | undefined;
+  /** Whether a model will be shown what `view_image` attaches. */
+  wantsPictures?: boolean | undefined;
   /** Variables for this command alone. */
   env?: Record<string, string>;
   cwd?: string;
@@ -107,6 +111,8 @@ export interface CommandEnding {
   durationMs: number;
   /** What the model must know beyond the output. */
   notes: string[];
+  /** The names under which the command's pictures can be taken. */
+  pictures?: string[] | undefined;
 }
 
 export interface SupervisorStatus {

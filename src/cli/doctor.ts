@@ -9,11 +9,12 @@ import { policySettings } from "../settings/policy.js";
 import type { Settings } from "../settings/schema.js";
 import { messageOf } from "../util/errors.js";
 import { check } from "./check.js";
+import { checkDomain } from "./doctor-domain.js";
 import { checkContextWindow, checkModel } from "./doctor-model.js";
 import { checkSandbox } from "./doctor-sandbox.js";
 
 /** Tries the settings on a throwaway installation, so that a running server and its data are left alone. */
-export async function doctor(settings: Settings): Promise<void> {
+export async function doctor(settings: Settings, domains: string[] = []): Promise<void> {
   const data_dir = mkdtempSync(join(tmpdir(), "shellyard-doctor-"));
   const trial: Settings = {
     ...settings,
@@ -32,10 +33,10 @@ export async function doctor(settings: Settings): Promise<void> {
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 
   const server = await startServer(trial, { ephemeral: true, onProgress: (line) => console.log(`      ${line}`) });
-  await examine(server, settings).finally(server.close);
+  await examine(server, settings, domains).finally(server.close);
 }
 
-async function examine(server: Server, settings: Settings): Promise<void> {
+async function examine(server: Server, settings: Settings, domains: string[]): Promise<void> {
   const { runtime, models } = server;
   const { image, model, database_url } = settings;
   const hasEngine = await check("engine", async () => {
@@ -47,6 +48,7 @@ async function examine(server: Server, settings: Settings): Promise<void> {
   const hasImage = hasEngine && (await check("image", () => runtime.prepare(image).then(() => image)));
   if (hasImage && runtime.kind === "kubernetes") await check("network", () => checkPolicy(server, settings));
   if (hasImage) await checkSandbox(server, settings);
+  for (const domain of hasImage ? domains : []) await checkDomain(server, domain);
   if (database_url) await check("database", () => checkDatabase(database_url));
 
   if (!model) return console.log("skip  model: add --model NAME to try a tool call against your model server");

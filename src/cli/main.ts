@@ -13,7 +13,8 @@ const COMMANDS: Record<string, () => Command | Promise<Command>> = {
   doctor: () =>
     withSettingFlags(new Command("doctor"))
       .description("check the engine, the image and the limits; with --model, a tool call too")
-      .action(async (flags) => (await import("./doctor.js")).doctor(loadSettingsFromFlags(flags))),
+      .option("--allow <domain...>", "try to reach these from a sandbox")
+      .action(async (flags) => (await import("./doctor.js")).doctor(loadSettingsFromFlags(flags), flags.allow)),
   run: async () => (await import("./run/command.js")).runCommand(),
   agent: async () => (await import("./agent/command.js")).agentCommand(),
   ps: async () => (await import("./containers.js")).psCommand(),

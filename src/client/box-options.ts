@@ -1,5 +1,5 @@
 import type { CreateContainerRequest } from "../protocol/containers.js";
-import { expandPresets } from "./allow.js";
+import { expandPresets } from "../settings/domain-presets.js";
 import { ShellyardError } from "./error.js";
 import type { Abortable } from "./transport.js";
 import type { Readiness } from "./wait.js";

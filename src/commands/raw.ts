@@ -26,7 +26,7 @@ export function runRaw(execution: Execution<"raw">, { stdin, onStart, onOutput }
       const result = await sandbox.runRaw(stamp(command), { input: stdin.pipe(input), onOutput, signal });
       activity.emit("result", result);
       log.result({ outcome: result.outcome, duration_ms: result.duration_ms, ...input.recorded });
-      return result;
+      return { ...result, notes: [...result.notes, ...container.takeNotes()] };
     } catch (error) {
       log.close(signal.reason ?? container.ended.reason ?? error, input.recorded);
       throw error;

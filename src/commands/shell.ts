@@ -9,6 +9,7 @@ import type { Sandbox } from "../sandbox/sandbox.js";
 import type { Execution } from "./execution.js";
 import { defaultOutputLength, defaultTimeoutMs } from "./limits.js";
 import type { ProgramRequest } from "./request.js";
+import { explainResult } from "./result-notes.js";
 
 /** Time for the supervisor to kill a command and report, beyond the command's timeout. */
 const REPORTING_GRACE_MS = 120_000;
@@ -23,6 +24,8 @@ export interface ShellHooks {
   onStart?(): void;
   onOutput?(index: number, stream: StreamName, text: string): void;
   onResult?(index: number, result: CommandResult): Promise<void>;
+  /** Is given what `view_image` has attached. These bytes may be anything. */
+  onPicture?: ((picture: Buffer) => void) | undefined;
   /** Stores the results, which the sandbox keeps until this has resolved. */
   commit?(results: CommandResult[]): Promise<void>;
 }
@@ -58,23 +61,30 @@ export function runShell(execution: Execution<"shell">, hooks: ShellHooks): Prom
 const wasKilled = ({ outcome }: CommandResult): boolean => isDeepStrictEqual(outcome, UNKNOWN_OUTCOME);
 
 /** Has the supervisor run one command of a call, and resolves with its result. */
-export function sendCommand(
-  { container, request, signal, stamp, log, activity }: Execution<"shell"> | Execution<"python">,
+export async function sendCommand(
+  execution: Execution<"shell"> | Execution<"python">,
   sandbox: Sandbox,
   index: number,
   command: CommandRequest,
-  hooks: Pick<ShellHooks, "onOutput" | "memory"> = {},
+  { onOutput, onPicture, memory }: Pick<ShellHooks, "onOutput" | "onPicture" | "memory">,
 ): Promise<CommandResult> {
+  const { container, request, signal, stamp, log, activity } = execution;
+  const pictures: string[] = [];
   log.markStarted();
-  return sandbox.run(commandId(request, index), stamp(command), {
+  const result = await sandbox.run(commandId(request, index), stamp({ ...command, wantsPictures: onPicture && true }), {
     signal,
-    hasRoom: (bytes) => hooks.memory?.tryAdd(bytes) ?? true,
+    hasRoom: (bytes) => memory?.tryAdd(bytes) ?? true,
     replyTimeoutMs: command.timeoutMs + REPORTING_GRACE_MS,
     onOutput(stream, text) {
-      hooks.onOutput?.(index, stream, text);
+      onOutput?.(index, stream, text);
       activity.emit("output", container.id, { type: "output", call: request.callId, index, stream, text });
     },
+    explain: (output) => explainResult(execution, command, output),
+    onPictures: (names) => pictures.push(...names),
   });
+  // A picture that cannot be read is no reason to lose the result. It is passed on as an empty one.
+  for (const name of pictures) onPicture?.(await sandbox.takePicture(name).catch(() => Buffer.alloc(0)));
+  return result;
 }
 
 export const commandId = ({ callId }: ProgramRequest, index: number): string => `${callId}-${index}`;

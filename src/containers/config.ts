@@ -26,12 +26,6 @@ export interface ServiceConfig {
   command?: string[] | undefined;
 }
 
-/** Where things are in a parked container's blob: copies of its cited files, and then any tar of its folders. */
-export interface ParkedLayout {
-  citedFiles: { id: string; start: number; bytes: number }[];
-  archiveStart: number;
-}
-
 /** Stored with the container as JSON, so a key cannot be renamed without a migration. */
 export type ContainerConfig = Readonly<{
   spec: SandboxSpec;
@@ -47,8 +41,6 @@ export type ContainerConfig = Readonly<{
   /** The container's own `on_idle`. Without it, the container parks only if `parksByDefault` is set. */
   onIdle?: Container["on_idle"] | undefined;
   parksByDefault?: boolean | undefined;
-  /** Only while it is parked. */
-  parked?: ParkedLayout | undefined;
   /** Set from a wake until a model has been told what did not survive. */
   wokeFrom?: "stop" | "archive" | "partial_archive" | undefined;
   /** When it last woke in a new sandbox, which knows nothing of the commands before. */
@@ -86,7 +78,8 @@ export const storeMetadata = (metadata: Container["metadata"]): string => JSON.s
 /** Who uses a container: the tenant that it belongs to, and the settings that hold for the key. */
 export type ContainerUser = Pick<Caller, "tenant" | "settings">;
 
-export type ContainerVariables = Required<Pick<CommandRequest, "sessionEnv" | "usesProxy">>;
+export type ContainerVariables = Required<Pick<CommandRequest, "sessionEnv" | "usesProxy">> &
+  Pick<CommandRequest, "cpus">;
 
 export const defaultSpec = (settings: Settings): SandboxSpec => ({
   image: settings.image,
@@ -107,7 +100,7 @@ export const endingOf = (
   status,
   expires_at: Math.round(Date.now() + retention_days * DAY_MS),
   last_active_at: row.last_active_at,
-  config: JSON.stringify({ ...storedConfig(row), fate, parked: undefined }),
+  config: JSON.stringify({ ...storedConfig(row), fate }),
 });
 
 export function toContainerObject(row: ContainerRow): Container {
@@ -137,7 +130,11 @@ export function toContainerObject(row: ContainerRow): Container {
 }
 
 /** The variables that every program in the container gets, in the form that the channel takes. */
-export function containerVariables({ env, network, links = [] }: ContainerConfig): ContainerVariables {
+export function containerVariables({ env, network, links = [], spec, hostDir }: ContainerConfig): ContainerVariables {
   const linkNames = links.map(({ name }) => name);
-  return { sessionEnv: { ...env, ...networkVariables(network, linkNames) }, usesProxy: network.type === "allowlist" };
+  return {
+    sessionEnv: { ...env, ...networkVariables(network, linkNames) },
+    usesProxy: network.type === "allowlist",
+    cpus: hostDir ? undefined : spec.cpus,
+  };
 }

@@ -14,6 +14,21 @@ import { showUser } from "./user.js";
 const PROBE_TIMEOUT_MS = 30_000;
 const MAX_LINE_LENGTH = 80;
 
+const MAX_PACKAGES = 60;
+
+/** Prints the Python packages that somebody asked for by name, or that no other needs. */
+const LIST_PACKAGES = `
+import re
+from importlib.metadata import distributions
+plain = lambda name: re.sub(r"[-_.]+", "-", re.match(r"[\\w.-]*", name)[0]).lower()
+found = [each for each in distributions() if each.metadata["Name"]]
+needed = {plain(name) for each in found for name in each.requires or [] if "extra" not in name.partition(";")[2]}
+for each in found:
+    name = plain(each.metadata["Name"])
+    if name not in ("pip", "setuptools", "wheel") and (name not in needed or each.read_text("REQUESTED") is not None):
+        print("package.%s=%s" % (name, each.version), flush=True)
+`;
+
 /** Prints `name=value` lines. A tool is reported before it is run, so one that hangs is not taken for missing. */
 const probeScript = (tools: string[]): string => `
   [ -r /etc/os-release ] && . /etc/os-release
@@ -25,6 +40,7 @@ const probeScript = (tools: string[]): string => `
     flag=--version; [ "$tool" = go ] && flag=version
     { said=$("$tool" "$flag" 2>&1) && echo "$said" | while read -r line; do [ "$line" ] && echo "tool.$tool=$line" && break; done; } &
   done
+  python3 -c '${LIST_PACKAGES}' 2>/dev/null &
   wait`;
 
 /** Tells what a container is like, from a probe of its image that is made once and stored. */
@@ -50,6 +66,12 @@ export class Environments {
       user: spec.root || spec.uid !== undefined ? showUser(spec) : (found.user ?? ""),
       working_directory: found.directory ?? "",
       tools: Object.fromEntries(settings.probe_tools.map((tool) => [tool, found[`tool.${tool}`] ?? null])),
+      python_packages: Object.fromEntries(
+        Object.entries(found)
+          .flatMap(([key, version]) => (key.startsWith("package.") ? [[key.replace("package.", ""), version]] : []))
+          .sort()
+          .slice(0, MAX_PACKAGES),
+      ),
       limits: {
         memory: formatSize(spec.memoryBytes),
         cpus: spec.cpus,

@@ -11,6 +11,9 @@ import { parseUser, showUser } from "./user.js";
 /** The supervisor and a shell need this much. */
 const MIN_MEMORY_BYTES = 64 << 20;
 
+export const isImageAllowed = (image: string, settings: Settings): boolean =>
+  image === settings.image || settings.allowed_images.some((allowed) => allowed === image || allowed === "*");
+
 /** Fills a request in with the operator's defaults, and holds it to the operator's limits. */
 export function resolveConfig(
   options: ContainerOptions,
@@ -19,7 +22,7 @@ export function resolveConfig(
   isAuto: boolean,
 ): ContainerConfig {
   const image = options.image ?? settings.image;
-  if (image !== settings.image && !settings.allowed_images.some((allowed) => allowed === image || allowed === "*")) {
+  if (!isImageAllowed(image, settings)) {
     const allowed = [...new Set([settings.image, ...settings.allowed_images])].join(", ");
     throw errors.imageUnavailable(image, `the setting allowed_images permits only ${allowed}.`);
   }

@@ -16,6 +16,7 @@ import type { ContainerState } from "./state.js";
 
 /** The stored deadline may lag the true one by this much, which spares most commands a write. */
 const STORE_ACTIVITY_EVERY_MS = 1000;
+const MAX_NOTES = 5;
 
 export interface RunningContainerDeps {
   store: ContainerStore;
@@ -43,6 +44,7 @@ export class RunningContainer {
   private readonly ending = new AbortController();
   /** Two writes on two database connections could otherwise overtake each other. */
   private readonly saveMutex = new Mutex();
+  private readonly notes = new Set<string>();
   private holders = 0;
   private storedActivityAt: number;
   private lingerSentAt = 0;
@@ -105,6 +107,17 @@ export class RunningContainer {
 
   toObject(): Container {
     return toContainerObject(this.currentRow);
+  }
+
+  /** Keeps a note for the result of the next command that ends. */
+  addNote(note: string): void {
+    if (this.notes.size < MAX_NOTES) this.notes.add(note);
+  }
+
+  takeNotes(): string[] {
+    const notes = [...this.notes];
+    this.notes.clear();
+    return notes;
   }
 
   /** Keeps the container from expiring until the returned function is called. */

@@ -11,8 +11,8 @@ export interface Model {
 
 export type ContentPart =
   | { type: "text"; text: string }
-  /** `url` is a data URL, or an address that the upstream fetches. */
-  | { type: "image"; url: string; detail?: string | undefined }
+  /** `url` is a data URL, or an address that the upstream fetches. A picture is an image that comes from the sandbox. */
+  | { type: "image"; url: string; detail?: string | undefined; isPicture?: boolean }
   /** A PDF, as a data URL. */
   | { type: "document"; filename: string; url: string };
 
@@ -167,5 +167,17 @@ export function addToResult(result: ToolMessage, note: string): ToolMessage {
     ...result,
     content: [...result.content, ...textContent(note)],
     shellOutput: last && result.shellOutput?.with(-1, { ...last, stderr: `${last.stderr}\n${note}` }),
+  };
+}
+
+export const isPicture = (part: ContentPart): boolean => part.type === "image" && part.isPicture === true;
+
+/** Puts a sentence in the place of a message's pictures, from the first on. */
+export function replacePictures(message: Message, sentence: string, count = Infinity): Message {
+  if (message.role !== "tool" || count <= 0 || !message.content.some(isPicture)) return message;
+  const replaced = new Set(message.content.filter(isPicture).slice(0, count));
+  return {
+    ...message,
+    content: message.content.map((part) => (replaced.has(part) ? { type: "text", text: sentence } : part)),
   };
 }

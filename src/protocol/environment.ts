@@ -12,6 +12,8 @@ export const environmentSnapshot = container.pick({ image: true, shell_mode: tru
   working_directory: z.string(),
   /** Each tool's own version line. Null for one that is not installed. */
   tools: z.record(z.string(), z.string().nullable()),
+  /** The version of each, without those that are only there for another. */
+  python_packages: z.record(z.string(), z.string()),
   limits: z.object({
     memory: z.string(),
     cpus: z.number(),

@@ -167,7 +167,10 @@ export const errors = {
     ),
 
   unknownOwnImage: (image: string): ApiError =>
-    errors.imageUnavailable(image, "Shellyard's own images are shellyard/base and shellyard/full, with no tag."),
+    errors.imageUnavailable(
+      image,
+      "Shellyard's own images are shellyard/base, shellyard/data and shellyard/full, with no tag.",
+    ),
 
   databaseUnavailable: (database: string, reason: string) =>
     new ApiError(

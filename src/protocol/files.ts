@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { objectId, pageQuery, plainText } from "./common.js";
+import { objectId, pageOf, pageQuery, plainText } from "./common.js";
+import { warning } from "./warnings.js";
 
 export const filePart = z.file().describe("Sent with a file name.");
 
@@ -43,3 +44,11 @@ export const containerFile = z.object({
   source: z.enum(["user", "assistant"]),
 });
 export type ContainerFile = z.infer<typeof containerFile>;
+
+export const listContainerFilesQuery = pageQuery.extend({
+  path: plainText.max(4096).optional().describe("Only the files in and below this folder of /mnt/data."),
+});
+export type ListContainerFilesQuery = z.infer<typeof listContainerFilesQuery>;
+
+export const containerFilePage = pageOf(containerFile).extend({ warnings: z.array(warning).optional() });
+export type ContainerFilePage = z.infer<typeof containerFilePage>;

@@ -48,6 +48,15 @@ export const warnings = {
     code: "files_not_restored",
     message: `Some files could not be put back when the container woke (${reason}). Make them again. All others are there.`,
   }),
+  listCut: (folder: string, max: number): Warning => ({
+    code: "list_cut",
+    message: `${folder} has more than ${max} files, and only the ${max} nearest to it are listed. Name a folder with 'path' to see the others.`,
+  }),
+  citationFollowsPath: (): Warning => ({
+    code: "citation_follows_path",
+    message:
+      "A cited file could not be copied, so its id gives whatever is at its path later. Download it now. A container keeps copies of up to 1,000 cited files and 256 MB.",
+  }),
   malformedFilter: (): Warning => ({
     code: "malformed_filter",
     message: "A filter is malformed, so nothing matches it. Write session=KEY once, and metadata[KEY]=VALUE.",

@@ -1,22 +1,22 @@
 import { unescape as percentDecode } from "node:querystring";
 import type { Logger } from "pino";
 import type { Reservation } from "../access/memory-budget.js";
-import type { ContainerFiles } from "../containers/files/container-files.js";
+import type { CitedFiles } from "../containers/files/cited-files.js";
 import { type ContainerInputs, fileTag } from "../containers/files/container-inputs.js";
 import type { RunningContainer } from "../containers/running-container.js";
 import { download } from "../egress/download.js";
 import { type ContentPart, textContent } from "../models/model.js";
-import type { FileCitation, InputFile, InputImage } from "../protocol/items.js";
+import type { InputFile, InputImage } from "../protocol/items.js";
 import { inMemory } from "../uploads/content.js";
 import type { Files } from "../uploads/files.js";
 import { sha256 } from "../util/seal.js";
 import { historyTooLarge } from "./input/history-selection.js";
 import { asImageUrl, asPromptParts, readFileData } from "./input/inline-content.js";
-import { citeFiles } from "./output/citations.js";
+import { type Citations, citeFiles, NO_CITATIONS } from "./output/citations.js";
 
 export interface AttachmentDeps {
   files: Files;
-  containerFiles: ContainerFiles;
+  citedFiles: CitedFiles;
   inputs: ContainerInputs;
   outboundFetch: typeof fetch;
   log: Logger;
@@ -81,10 +81,10 @@ export class Attachments {
   }
 
   /** Never rejects: an answer without its citations is better than none. */
-  cite(container: RunningContainer, text: string, figurePaths: string[]): Promise<FileCitation[]> {
-    return citeFiles(this.deps.containerFiles, container, text, figurePaths).catch((error) => {
+  cite(container: RunningContainer, text: string, figurePaths: string[]): Promise<Citations> {
+    return citeFiles(this.deps.citedFiles, container, text, figurePaths).catch((error) => {
       this.deps.log.warn({ err: error, container: container.id }, "The files that an answer names were not cited.");
-      return [];
+      return NO_CITATIONS;
     });
   }
 }

@@ -17,6 +17,7 @@ import { loadHistory } from "./input/history.js";
 import type { Past } from "./input/past.js";
 import { conversationIdOf } from "./input/past.js";
 import { buildContext, mayCompact, modelOptions } from "./input/prompt.js";
+import { NO_CITATIONS } from "./output/citations.js";
 import { ResponseRecord } from "./output/record.js";
 import { newResponse } from "./output/response-object.js";
 import { TurnLogger } from "./output/turn-logger.js";
@@ -258,7 +259,9 @@ export class Run {
       signal,
       onWarning: (warning) => deps.logWarning(warning, { response: options.id }),
       cite: async (text) =>
-        container && !signal.aborted ? deps.attachments.cite(container, text, this.uncitedFigures.splice(0)) : [],
+        container && !signal.aborted
+          ? deps.attachments.cite(container, text, this.uncitedFigures.splice(0))
+          : NO_CITATIONS,
     });
   }
 

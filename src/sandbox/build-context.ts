@@ -5,14 +5,17 @@ import { Readable } from "node:stream";
 import { pack } from "tar-stream";
 import { packagePath } from "../util/package-path.js";
 
-const BUNDLES = ["supervisor.cjs", "node-proxy.cjs", "relay.cjs", "pod-setup.cjs"];
+const BUNDLES = ["supervisor.cjs", "node-proxy.cjs", "relay.cjs", "pod-setup.cjs", "apply-patch.cjs", "view-image.cjs"];
 
 export interface BuildContext {
   /** Named by content, so that a change makes a new image and never replaces one in use. */
   tag: string;
   /** The `shellyard/*` image that this one starts from. */
   parent?: { image: string; tag: string };
-  archive(): Readable;
+  /** Any other image that it starts from. */
+  base?: string | undefined;
+  /** The certificates are no part of the tag, since they only let the build reach its packages. */
+  archive(certificates: string): Readable;
 }
 
 /** The recipe of a `shellyard/*` image, from `sandbox-images/`. */
@@ -23,7 +26,8 @@ export function buildContext(image: string): BuildContext | undefined {
 
   const files = new Map(readdirSync(dir).map((file) => [file, readFileSync(join(dir, file))]));
   for (const bundle of name === "tools" ? BUNDLES : []) files.set(bundle, readFileSync(packagePath(`dist/${bundle}`)));
-  const parentImage = /^ARG PARENT=(\S+)/m.exec(String(files.get("Dockerfile")))?.[1];
+  const dockerfile = String(files.get("Dockerfile"));
+  const parentImage = /^ARG PARENT=(\S+)/m.exec(dockerfile)?.[1];
   const parentTag = parentImage && buildContext(parentImage)?.tag;
 
   const hash = createHash("sha256").update(parentTag ?? "");
@@ -32,8 +36,10 @@ export function buildContext(image: string): BuildContext | undefined {
   return {
     tag: `${image}:${hash.digest("hex").slice(0, 16)}`,
     ...(parentImage && parentTag && { parent: { image: parentImage, tag: parentTag } }),
-    archive() {
+    base: /^FROM (\w\S*)/m.exec(dockerfile)?.[1],
+    archive(certificates) {
       const archive = pack();
+      archive.entry({ name: "extra.pem", mtime: new Date(0) }, certificates);
       for (const [file, content] of files) archive.entry({ name: file, mtime: new Date(0) }, content);
       archive.finalize();
       return Readable.from(archive, { objectMode: false });

@@ -1,11 +1,21 @@
 import { StringDecoder } from "node:string_decoder";
 import { FrameDecoder, FrameKind } from "../channel/frames.js";
 import type { StreamName } from "../channel/messages.js";
-import { type CommandResult, noteLine } from "../protocol/exec.js";
+import { type CommandOutput, type CommandResult, noteLine } from "../protocol/exec.js";
 import { ChannelLost } from "./channel-errors.js";
 import { brokenReply, commandEnding, MAX_SMALL_REPLY_BYTES, parseReply } from "./replies.js";
 
 export type OutputListener = (stream: StreamName, text: string) => void;
+
+export interface ReaderHooks {
+  onOutput: OutputListener;
+  /** Asked before each piece of output is kept. */
+  hasRoom?: (bytes: number) => boolean;
+  /** Returns the server's own notes on a result, which follow the supervisor's. */
+  explain?: (output: CommandOutput) => string[];
+  /** Is given the names under which the command's pictures can be taken. */
+  onPictures?: (names: string[]) => void;
+}
 
 const ROOM_FOR_MARKERS = 200;
 
@@ -17,8 +27,7 @@ export class CommandReader {
 
   constructor(
     private readonly maxOutputLength: number,
-    private readonly onOutput: OutputListener,
-    private readonly hasRoom: (bytes: number) => boolean = () => true,
+    private readonly hooks: ReaderHooks,
   ) {}
 
   async read(exchange: (onData: (chunk: Buffer) => void) => Promise<void>): Promise<CommandResult> {
@@ -46,7 +55,9 @@ export class CommandReader {
     });
     if (ending.length === 0) throw new ChannelLost("the reply was cut off");
 
-    const { outcome, durationMs, notes } = parseReply(ending, commandEnding);
+    const { outcome, durationMs, notes, pictures } = parseReply(ending, commandEnding);
+    if (pictures) this.hooks.onPictures?.(pictures);
+    notes.push(...(this.hooks.explain?.({ ...this.text, outcome }) ?? []));
     if (this.dropped > 0)
       notes.push(
         `The last ${this.dropped} characters of output were dropped: the server was short of memory (request_memory).`,
@@ -57,13 +68,13 @@ export class CommandReader {
 
   private receive(stream: StreamName, text: string): void {
     this.seen[stream] += text.length;
-    if (this.dropped === 0 && this.hasRoom(text.length)) this.add(stream, text);
+    if (this.dropped === 0 && (this.hooks.hasRoom?.(text.length) ?? true)) this.add(stream, text);
     else this.dropped += text.length;
   }
 
   private add(stream: StreamName, text: string): void {
     if (!text) return;
     this.text[stream] += text;
-    this.onOutput(stream, text);
+    this.hooks.onOutput(stream, text);
   }
 }

@@ -1,5 +1,6 @@
 import type { Readable } from "node:stream";
 import { z } from "zod";
+import { MAX_PICTURES_PER_COMMAND } from "../channel/pictures.js";
 import { errors } from "../protocol/errors.js";
 import { outcome } from "../protocol/exec.js";
 
@@ -11,6 +12,7 @@ export const commandEnding = z.object({
   outcome,
   durationMs: z.number().nonnegative(),
   notes: z.array(z.string().max(1000)).max(10),
+  pictures: z.array(z.string().max(100)).max(MAX_PICTURES_PER_COMMAND).optional(),
 });
 
 const limit = z.number().nullable();
@@ -44,6 +46,10 @@ export async function readJson<Schema extends z.ZodType>(
   schema: Schema,
   maxBytes = MAX_SMALL_REPLY_BYTES,
 ): Promise<z.output<Schema>> {
+  return parseReply([await readBytes(reply, maxBytes)], schema);
+}
+
+export async function readBytes(reply: Readable, maxBytes: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of reply as AsyncIterable<Buffer>) {
@@ -51,5 +57,5 @@ export async function readJson<Schema extends z.ZodType>(
     if (size > maxBytes) throw brokenReply();
     chunks.push(chunk);
   }
-  return parseReply(chunks, schema);
+  return Buffer.concat(chunks);
 }

@@ -9,6 +9,7 @@ import {
   type ServiceRequest,
   type SupervisorStatus,
 } from "../channel/messages.js";
+import { MAX_PICTURE_BYTES } from "../channel/pictures.js";
 import { errors } from "../protocol/errors.js";
 import type { CommandResult, RawExecResult } from "../protocol/exec.js";
 import { randomHex } from "../protocol/ids.js";
@@ -16,11 +17,11 @@ import { type ServiceState, serviceState } from "../protocol/service.js";
 import type { Authorized } from "./authorized.js";
 import type { Channel, ChannelRequest } from "./channel.js";
 import { ChannelLost, ChannelTimeout } from "./channel-errors.js";
-import { CommandReader, type OutputListener } from "./command-reader.js";
+import { CommandReader, type ReaderHooks } from "./command-reader.js";
 import { acceptConnections, type ConnectionListener, type Destination } from "./connections.js";
 import { type RawStreams, runRaw } from "./raw-command.js";
 import { ReconnectingChannel } from "./reconnecting-channel.js";
-import { fileEntry, readJson, supervisorStatus } from "./replies.js";
+import { fileEntry, readBytes, readJson, supervisorStatus } from "./replies.js";
 import type { Runtime } from "./runtime.js";
 
 const MAX_ATTEMPTS = 5;
@@ -30,10 +31,7 @@ const MAX_ENTRY_BYTES = 4300;
 /** JSON can spell one byte in six. */
 const MAX_SERVICE_STATE_BYTES = 7 * MAX_SERVICE_LOG_BYTES;
 
-export interface RunOptions {
-  onOutput: OutputListener;
-  /** Asked before each piece of output is kept. */
-  hasRoom?: (bytes: number) => boolean;
+export interface RunOptions extends ReaderHooks {
   /** Asks the supervisor to kill the command. The result, which then says so, is still awaited. */
   signal: AbortSignal;
   /** After this long the supervisor, which keeps the command's own timeout, is taken to be broken. */
@@ -78,9 +76,9 @@ export class Sandbox {
   private async sendCommand(
     id: string,
     request: CommandRequest,
-    { onOutput, hasRoom, signal, replyTimeoutMs }: RunOptions,
+    { signal, replyTimeoutMs, ...hooks }: RunOptions,
   ): Promise<CommandResult> {
-    const reader = new CommandReader(request.maxOutputLength, onOutput, hasRoom);
+    const reader = new CommandReader(request.maxOutputLength, hooks);
     const command = { path: "/command", query: { id } };
     const cancel = () => this.ask({ ...command, method: "DELETE" }, z.null()).catch(() => {});
     const giveUpAt = Date.now() + replyTimeoutMs;
@@ -116,6 +114,16 @@ export class Sandbox {
   runRaw(request: Authorized<RawCommandRequest>, streams: RawStreams): Promise<RawExecResult> {
     this.isUsed = true;
     return this.retrying((channel) => runRaw(channel, request, streams), 1);
+  }
+
+  /** Each picture can be taken once. */
+  async takePicture(name: string): Promise<Buffer> {
+    const request = { method: "POST", path: "/picture", query: { name } } as const;
+    const signal = AbortSignal.timeout(QUICK_REPLY_MS);
+    return this.retrying(
+      async (channel) => readBytes(await channel.request({ ...request, signal }), MAX_PICTURE_BYTES),
+      1,
+    );
   }
 
   /** Lets the supervisor forget these results. It is sent a little later, with any others, off the caller's path. */

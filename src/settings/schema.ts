@@ -72,6 +72,7 @@ export const settingsSchema = z.strictObject({
     .enum(["warn", "refuse"])
     .default("warn")
     .describe("what a request gets for a hosted tool that Shellyard lacks, such as web_search"),
+  max_pictures: whole(0).default(8).describe("plots and viewed images that the model is shown at once; 0 for none"),
   describe_environment: yesOrNo.default(true).describe("tell the model of the sandbox's system, tools and limits"),
   probe_tools: listOf(text.regex(/^\w[\w.+-]*$/, "expected the name of a program"))
     .default(["git", "curl", "jq", "python", "pip", "node", "npm", "java", "php", "ruby", "go", "gcc", "make"])
@@ -124,7 +125,7 @@ export const settingsSchema = z.strictObject({
   build_network: text.optional().describe("Docker network for building shellyard/* images"),
   image: text.default("shellyard/base").describe("default image"),
   allowed_images: listOf(text)
-    .default(["shellyard/base", "shellyard/full"])
+    .default(["shellyard/base", "shellyard/data", "shellyard/full"])
     .describe("other images that a request may name; * for any"),
   pool_size: whole(0, 1000).default(2).describe("sandboxes kept started and unused, of each pooled image"),
   pool_images: listOf(text).default([]).describe("images that are kept warm beside the default one"),

@@ -3,6 +3,8 @@ import type { PageQuery } from "../protocol/common.js";
 import { batches, paged } from "./paging.js";
 import type { ContainerFileRow, Database } from "./tables.js";
 
+const startsWith = (prefix: string) => sql<boolean>`substr(path, 1, ${[...prefix].length}) = ${prefix}`;
+
 /** Gives each path in a container its lasting id. */
 export class ContainerFileStore {
   constructor(private readonly db: Database) {}
@@ -11,12 +13,11 @@ export class ContainerFileStore {
     return this.selectFiles(containerId).where("id", "=", id).executeTakeFirst();
   }
 
-  listFiles(containerId: string, page: PageQuery): Promise<ContainerFileRow[]> {
-    return paged(this.selectFiles(containerId), page);
+  listFiles(containerId: string, pathPrefix: string, page: PageQuery): Promise<ContainerFileRow[]> {
+    return paged(this.selectFiles(containerId).where(startsWith(pathPrefix)), page);
   }
 
   findUserFile(containerId: string, pathPrefixes: string[]): Promise<ContainerFileRow | undefined> {
-    const startsWith = (prefix: string) => sql<boolean>`substr(path, 1, ${prefix.length}) = ${prefix}`;
     return this.selectFiles(containerId)
       .where("source", "=", "user")
       .where((row) => row.or(pathPrefixes.map(startsWith)))
@@ -57,19 +58,6 @@ export class ContainerFileStore {
 
   async deleteFile(id: string): Promise<void> {
     await this.db.deleteFrom("container_files").where("id", "=", id).execute();
-  }
-
-  async markCited(ids: string[]): Promise<void> {
-    for (const batch of batches(ids))
-      await this.db.updateTable("container_files").set({ cited_at: Date.now() }).where("id", "in", batch).execute();
-  }
-
-  latestCited(containerId: string, limit: number): Promise<ContainerFileRow[]> {
-    return this.selectFiles(containerId)
-      .where("cited_at", "is not", null)
-      .orderBy("cited_at", "desc")
-      .limit(limit)
-      .execute();
   }
 
   private selectFiles(containerId: string) {

@@ -1,6 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { randomHex, SERVER_ID_LENGTH } from "../protocol/ids.js";
 import { ApprovalStore } from "./approval-store.js";
+import { CitedFileStore } from "./cited-file-store.js";
 import { ContainerFileStore } from "./container-file-store.js";
 import { ContainerStore } from "./container-store.js";
 import { ConversationStore } from "./conversation-store.js";
@@ -41,6 +42,7 @@ export interface Store {
   approvals: ApprovalStore;
   containers: ContainerStore;
   containerFiles: ContainerFileStore;
+  citedFiles: CitedFileStore;
   responses: ResponseStore;
   events: EventStore;
   items: ItemStore;
@@ -86,6 +88,7 @@ export async function openStore(dataDir: string, { databaseUrl, besideServer }: 
       approvals: new ApprovalStore(db),
       containers: new ContainerStore(db),
       containerFiles: new ContainerFileStore(db),
+      citedFiles: new CitedFileStore(db),
       responses: new ResponseStore(db, serverId),
       events: new EventStore(db),
       items: new ItemStore(db),
@@ -105,6 +108,6 @@ export async function openStore(dataDir: string, { databaseUrl, besideServer }: 
   }
 }
 
-export async function listBlobIds({ files, skills, snapshots, containers }: Store): Promise<string[]> {
-  return (await Promise.all([files, skills, snapshots, containers].map((table) => table.blobIds()))).flat();
+export async function listBlobIds({ files, skills, snapshots, containers, citedFiles }: Store): Promise<string[]> {
+  return (await Promise.all([files, skills, snapshots, containers, citedFiles].map((table) => table.blobIds()))).flat();
 }

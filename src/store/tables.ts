@@ -34,8 +34,13 @@ export interface ContainerFileRow {
   path: string;
   source: "user" | "assistant";
   created_at: number;
-  /** When an answer last cited it. */
-  cited_at: number | null;
+}
+
+/** A copy of a file as it was when an answer cited it. Its blob has the same id. */
+export interface CitedFileRow extends ContainerFileRow {
+  bytes: number;
+  /** The file's own time, which with its size tells whether it has changed since. */
+  modified_at: string;
 }
 
 export interface ResponseRow {
@@ -215,6 +220,7 @@ export interface Tables {
   meta: { key: string; value: string };
   containers: ContainerRow;
   container_files: ContainerFileRow;
+  cited_files: CitedFileRow;
   responses: ResponseRow;
   items: ItemRow;
   item_digests: ItemDigestRow;

@@ -7,10 +7,16 @@ import { CONFIG_VARIABLE, type SupervisorConfig } from "../channel/messages.js";
  */
 const ADDED = new RegExp(`^(KUBERNETES_\\w+|${CONFIG_VARIABLE}|HOSTNAME|HOME|USER)$`);
 
-/** Kubernetes tells the server nothing of an image. Its variables are those of the container's first process. */
 export function readConfig(): SupervisorConfig {
-  const config: SupervisorConfig = JSON.parse(process.env[CONFIG_VARIABLE] ?? "");
-  if (!config.pod) return config;
+  const given: SupervisorConfig = JSON.parse(process.env[CONFIG_VARIABLE] ?? "");
+  const config = given.pod ? withImageOfPod(given) : given;
+  if (!config.toolsDir) return config;
+  // The helper commands come last, so that an image's own of the same name are used.
+  return { ...config, env: { ...config.env, PATH: `${config.env.PATH}:${config.toolsDir}/bin` } };
+}
+
+/** Kubernetes tells the server nothing of an image. Its variables are those of the container's first process. */
+function withImageOfPod(config: SupervisorConfig): SupervisorConfig {
   const pairs = readFileSync("/proc/1/environ", "utf8")
     .split("\0")
     .map((entry) => entry.split(/=(.*)/s, 2));

@@ -8,11 +8,15 @@ import {
   readFileSync,
   rmSync,
   statSync,
+  writeFileSync,
 } from "node:fs";
 import { dirname } from "node:path";
 import type { SupervisorConfig } from "../channel/messages.js";
 import { attempt } from "./errors.js";
 import { asUser } from "./user.js";
+
+const GIT_CONFIG = "/etc/gitconfig";
+const GIT_IDENTITY = "[user]\n\tname = Shellyard\n\temail = sandbox@shellyard.invalid\n";
 
 /** Gives any image what the base image has: a named user who can write to a home and a working directory. */
 export function prepareSandbox(config: SupervisorConfig): void {
@@ -32,6 +36,13 @@ export function prepareSandbox(config: SupervisorConfig): void {
   const name = config.env.USER;
   provideEntry("/etc/passwd", config.uid, `${name}:x:${config.uid}:${config.gid}::${config.home}:/bin/sh`);
   provideEntry("/etc/group", config.gid, `${name}:x:${config.gid}:`);
+  provideGitIdentity();
+}
+
+/** Git refuses to commit without one. It goes first in the first file that git reads, so any other identity wins. */
+function provideGitIdentity(): void {
+  const own = attempt(() => readFileSync(GIT_CONFIG, "latin1")) ?? "";
+  if (!own.includes(GIT_IDENTITY)) attempt(() => writeFileSync(GIT_CONFIG, GIT_IDENTITY + own, "latin1"));
 }
 
 /** Without CAP_CHOWN the only way to give the user a directory is to let the user make it. */

@@ -12,6 +12,7 @@ import type {
 import { splice } from "../util/streams.js";
 import { CommandRecord } from "./commands/command-record.js";
 import type { Commands } from "./commands/commands.js";
+import { takePicture } from "./commands/pictures.js";
 import { runRaw } from "./commands/raw-command.js";
 import type { Service } from "./commands/service.js";
 import { errorCode } from "./errors.js";
@@ -23,7 +24,8 @@ import { cgroup, effectiveLimits } from "./limits/cgroup.js";
 import type { StreamHandler } from "./listener.js";
 import type { LinkPorts } from "./network/link-ports.js";
 import { connectToPort } from "./network/ports.js";
-import { type ProxyPort, trust } from "./network/proxy-port.js";
+import type { ProxyPort } from "./network/proxy-port.js";
+import { trust } from "./network/proxy-setup.js";
 import { readStart } from "./read-start.js";
 import { findShell } from "./shell/shell.js";
 
@@ -42,6 +44,7 @@ type Route = (body: ServerHttp2Stream, param: (name: string) => string) => unkno
 const defineRoutes = ({ config, commands, idleStop, proxyPort, links, service }: Deps): Record<string, Route> => ({
   "PUT /command": async (body, param) => commands.run(param("id"), (await json(body)) as CommandRequest),
   "DELETE /command": (_, param) => commands.cancel(param("id")),
+  "POST /picture": (_, param) => takePicture(config, param("name")),
   "POST /raw-command": (body) => runRaw(config, commands, body),
   "GET /shell": () => findShell(config),
   "POST /acknowledge": async (body) => commands.acknowledge((await json(body)) as string[]),

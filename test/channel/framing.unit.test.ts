@@ -72,8 +72,10 @@ test("a command's output is read once and whole, wherever the channel was lost a
       const output = Buffer.concat(written.map(([stream, text]) => encodeFrame(FrameKind[stream], text)));
       const ending = encodeFrame(FrameKind.ending, JSON.stringify({ outcome: exited(0), durationMs: 1, notes: [] }));
       const streamed = { stdout: "", stderr: "" };
-      const reader = new CommandReader(10_000, (stream, text) => {
-        streamed[stream] += text;
+      const reader = new CommandReader(10_000, {
+        onOutput(stream, text) {
+          streamed[stream] += text;
+        },
       });
       const read = (bytes) => reader.read(async (onData) => [...cut(bytes, sizes)].forEach(onData));
 

@@ -4,9 +4,9 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { pack } from "tar-stream";
 import { expect, test } from "vitest";
-import { expandPresets } from "../../src/client/allow.js";
 import { Glob } from "../../src/client/glob.js";
 import { unpack } from "../../src/client/unpack.js";
+import { expandPresets } from "../../src/settings/domain-presets.js";
 import { folderWith } from "../support/folder.js";
 
 function tarOf(headers) {

@@ -148,7 +148,7 @@ test("figures become images and citations", async () => {
       "print('no figure')",
       "from PIL import Image; Image.new('RGB', (4, 4))",
     ],
-    { type: "auto", image: "shellyard/full" },
+    { type: "auto", image: "shellyard/data" },
   );
   const outputs = callsOf(response).map((call) => call.outputs);
   expect(outputs.map((all) => all.map(({ type }) => type))).toEqual([["image", "image"], ["logs"], ["image"]]);

@@ -50,9 +50,6 @@ test("retrieving, listing, watching and fetching a cited file leave it parked", 
   for (const status of ["running", "parked"])
     expect((await client.containers.list({ status })).data.map(({ id }) => id)).toContain(container_id);
   expect(await isParked(server, container_id)).toBe(true);
-
-  await run(container_id, "echo newer > a.txt");
-  expect(await contentOf(cited)).toBe("newer\n");
 });
 
 test("an idle conversation is parked, and the model is told once what did not survive", async () => {

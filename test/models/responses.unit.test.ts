@@ -96,6 +96,18 @@ test("the native shell stands in for the function, in both directions", async ()
   ]);
 });
 
+test("the pictures of native calls follow all of the step's results", async () => {
+  upstream.script({ calls: [...shellStep("a").calls, ...shellStep("b").calls] }, {});
+  const content = [{ type: "image", url: "data:,", isPicture: true }];
+  await step(native, { messages: answered(await step(native), { content }) });
+  const picture = { type: "input_image", image_url: "data:," };
+  expect(sent().input.slice(-3)).toMatchObject([
+    { type: "shell_call_output" },
+    { type: "shell_call_output" },
+    { role: "user", content: [{ type: "input_text" }, picture, picture] },
+  ]);
+});
+
 test("a native call that never ran has its reason as stderr", async () => {
   upstream.script(shellStep("ls"), {});
   await step(native, { messages: answered(await step(native), { content: textContent("Denied.") }) });

@@ -4,12 +4,17 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
+import { allowlist, reaching, says, site } from "../security/sites.js";
 import { API_KEY, exited } from "../support/api.js";
 import { promptOf } from "../support/files.js";
 import { shellStep } from "../support/scripted-upstream.js";
 import { serverForFile } from "../support/server.js";
 
-const { baseUrl, dataDir, upstream, create, run } = await serverForFile();
+const [secure, plain] = [
+  await site("secure.test", says("secure")),
+  await site("plain.test", says("plain"), { tls: false }),
+];
+const { baseUrl, dataDir, upstream, create, run } = await serverForFile(reaching(secure, plain));
 const id = await create({ image: "shellyard/full" });
 
 test.each([
@@ -27,6 +32,15 @@ test.each([
   ["C++", "g++ -x c++ -o cpp - && ./cpp", '#include <iostream>\nint main() { std::cout << 6 * 7 << "\\n"; }'],
 ])("%s runs", async (_, command, stdin) => {
   expect(await run(id, command, { stdin })).toMatchObject({ stdout: "42\n", stderr: "", outcome: exited(0) });
+});
+
+test("Java reaches allowed hosts through the proxy, and trusts the company's certificates", async () => {
+  const stdin = `class A { public static void main(String[] urls) throws Exception {
+    for (String url : urls) new java.net.URL(url).openStream().transferTo(System.out);
+  } }`;
+  const online = await create({ image: "shellyard/full", ...allowlist([secure, plain]) });
+  const result = await run(online, `cat >A.java; java A.java ${secure.url} ${plain.url}`, { stdin });
+  expect(result).toMatchObject({ stdout: "secureplain", outcome: exited(0) });
 });
 
 test("the CSV example uploads, analyses and downloads", async () => {

@@ -47,6 +47,14 @@ describe.each(["stateless", "persistent"])("BusyBox with a %s shell", (shell_mod
   });
 });
 
+test("the helper commands work in an image with another libc and hostile variables", async () => {
+  const stdin = "*** Begin Patch\n*** Add File: a\n+GIF89a\n*** End Patch";
+  expect(await run(await create({ image }), "apply_patch >/dev/null && view_image a", { stdin })).toMatchObject({
+    stdout: "Attached a\n",
+    stderr: "",
+  });
+});
+
 test("an image with no shell, or with a malformed name, is refused at create", async () => {
   await expect(create({ image: await busyboxImage({ without: ["sh"] }) })).rejects.toThrow("neither bash nor sh");
   await expect(create({ image: "a/../b" })).rejects.toThrow("a name has the form");

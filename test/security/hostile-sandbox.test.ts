@@ -55,6 +55,6 @@ last.settimeout(30)
 print(last.recv(12).decode())`;
   expect(await server.run(id, "python -", { stdin: script })).toMatchObject({
     stdout: "waits\nHTTP/1.1 403\n",
-    stderr: "",
+    stderr: expect.stringMatching(/^\[shellyard\] A connection was refused/),
   });
 });

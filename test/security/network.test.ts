@@ -6,10 +6,11 @@ import { Dialer } from "../../src/egress/dialer.js";
 import { loadSettings } from "../../src/settings/load.js";
 import { AUTO_SHELL, exited, stdoutOf } from "../support/api.js";
 import { sandboxOf } from "../support/engine.js";
+import { shellyard } from "../support/run-program.js";
 import { shellStep } from "../support/scripted-upstream.js";
 import { serverForFile, serverForTest } from "../support/server.js";
 import { turnLogOf } from "../support/turn-log.js";
-import { allowlist, rawToProxy, reaching, says, site } from "./sites.js";
+import { allowlist, CA_FILE, rawToProxy, reaching, says, site } from "./sites.js";
 
 const secure = await site("secure.test", says("secure"));
 const plain = await site("www.plain.test", says("plain"), { tls: false });
@@ -141,6 +142,37 @@ describe("a spelling trick is refused", () => {
     await run(id, `curl -s -H 'Host: denied.test' ${plain.url}/fronted`);
     expect(plain.requests.at(-1)).toMatchObject({ url: "/fronted", host: plain.domain });
   });
+});
+
+test("the result names each refused host once, though the program has hidden the refusal", async () => {
+  const own = await create(allowlist([secure]));
+  expect((await run(own, "for host in a a b; do curl -s https://$host.test; done")).stderr).toMatch(
+    /^\[shellyard\] A connection was refused: a.test:443 is not in the allowed_domains[^:]*: b.test:443 [^:]*$/,
+  );
+  expect((await run(own, "true")).stderr).toBe("");
+});
+
+test("a preset stands for its domains, in a request and in the operator's list, unless an internal host has its name", async () => {
+  const strict = await serverForTest({ allowed_domains: ["pypi", "npm"], internal_hosts: ["npm=127.0.0.1"] });
+  const domainsFor = async (...allowed_domains) =>
+    (await strict.client.containers.create({ name: "n", network_policy: { type: "allowlist", allowed_domains } }))
+      .network_policy.allowed_domains;
+  expect(await domainsFor("pypi", "npm")).toEqual(["pypi.org", "files.pythonhosted.org", "npm"]);
+  expect(await domainsFor("pypi.org")).toEqual(["pypi.org"]);
+  await expect(domainsFor("apt")).rejects.toThrow("is not allowed");
+});
+
+test("doctor --allow says whether a sandbox reaches a domain, and if not, what to set", async () => {
+  const hosts = ["--internal-hosts", secure.internal];
+  const domainLines = async (...args) =>
+    (await shellyard(["doctor", ...hosts, ...args])).stdout.split("\n").filter((line) => line.includes(" domain "));
+  expect(await domainLines("--outbound-ca", CA_FILE, "--allow", secure.domain, unnamed.domain)).toEqual([
+    `ok    domain ${secure.domain}: ${secure.url}/ answered 200`,
+    expect.stringMatching(/^FAIL .*not on the public internet.*internal_hosts/),
+  ]);
+  expect(await domainLines("--allow", secure.domain)).toEqual([
+    expect.stringMatching(/^FAIL .*certificate.*outbound_ca/),
+  ]);
 });
 
 test("Shellyard itself is refused", async () => {

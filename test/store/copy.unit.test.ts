@@ -47,6 +47,16 @@ test("a copy to the database under test and back to SQLite has every row of ever
     owner: null,
     expires_at: 1,
   });
+  const cited = {
+    id: "cfile",
+    container_id: "c",
+    path: "/a",
+    source: "user",
+    bytes: 1,
+    modified_at: "1.5",
+    created_at: 1,
+  };
+  await first.citedFiles.insert(cited);
   await first.unanswered.insert({ response_id: "resp", tenant: "t", fingerprint: "f", started_at: 0, expires_at: 1 });
   expect([await isUnused(first.db), await isUnused(middle.db)]).toEqual([false, true]);
 

@@ -7,5 +7,5 @@ export default async function setup({ name }) {
   const engine = new Engine(resolveEndpoint(process.env));
   const runtime = new DockerRuntime({ engine, installationId: "set-up", log: pino(), onProgress: console.log });
   await runtime.prepare("shellyard/base");
-  if (name === "main") await runtime.prepare("shellyard/full");
+  if (name === "main") for (const image of ["shellyard/data", "shellyard/full"]) await runtime.prepare(image);
 }

@@ -1,10 +1,19 @@
-import { type Message, type Model, type ToolCall, type ToolDefinition, textContent } from "../../models/model.js";
+import {
+  type Message,
+  type Model,
+  replacePictures,
+  type ToolCall,
+  type ToolDefinition,
+  textContent,
+} from "../../models/model.js";
 import { type Warning, warnings } from "../../protocol/warnings.js";
 import type { CompactionStage } from "../../settings/compaction.js";
 import { sum } from "../../util/sum.js";
 import type { Emit } from "../events.js";
 import type { CutPoints } from "./cut-points.js";
+import { Excess } from "./excess.js";
 import { addMessage, countGroupTokens, type Group, toGroups } from "./groups.js";
+import { countPictures, keepLatestPictures, PICTURE_REMOVED } from "./pictures.js";
 import { fitGroup } from "./shrink.js";
 import { runStage, type StageInputs } from "./strategies.js";
 import { summarizeWith } from "./summarizer.js";
@@ -26,6 +35,8 @@ export interface ContextOptions {
   maxOutputTokens?: number | undefined;
   /** The client's own threshold. Past it the conversation is summarized, and the client is given the result. */
   threshold?: number | undefined;
+  /** The most pictures from the sandbox that a prompt holds. */
+  maxPictures?: number;
   /** Applied to each result on its way to the model. */
   filter?: ((text: string) => string) | undefined;
 }
@@ -58,6 +69,7 @@ export class Context {
   /** The tokens that the whole prompt may take, as the upstream counts them. */
   private fullRoom: number;
   private hasDropped: boolean;
+  private hasHadPictures = false;
 
   constructor(
     messages: Message[],
@@ -102,6 +114,7 @@ export class Context {
 
   add(message: Message): void {
     addMessage(this.groups, this.filtered(message));
+    this.hasHadPictures ||= countPictures([message]) > 0;
   }
 
   /** Adds calls that have been approved. If the step that made them also had text, the calls join that message. */
@@ -144,6 +157,7 @@ export class Context {
       },
     };
 
+    if (this.hasHadPictures) this.removeOldPictures(budget);
     if (pipeline.length > 0) {
       this.groups = this.groups.map((group) => (group.kind === "calls" ? fitGroup(group, budget * STEP_SHARE) : group));
     }
@@ -160,8 +174,21 @@ export class Context {
       type: "compacted",
       tokensBefore,
       tokensAfter: this.tokens,
-      conversation: isForClient ? this.conversation : undefined,
+      conversation: isForClient
+        ? this.conversation.map((message) => replacePictures(message, PICTURE_REMOVED))
+        : undefined,
     });
+  }
+
+  /** Pictures go before any text does. Those of the newest step stay, since the model has not seen them yet. */
+  private removeOldPictures(budget: number): void {
+    const { pipeline, threshold = Infinity, maxPictures = Infinity } = this.options;
+    const whole = this.groups.filter(({ digested }) => !digested);
+    const isCutDue =
+      this.tokens > Math.min(threshold, this.room) ||
+      pipeline.some(({ when }) => new Excess(whole, { tokens: when.tokens }, budget).remains);
+    const unseen = countPictures(this.groups.at(-1)?.messages ?? []);
+    this.groups = keepLatestPictures(this.groups, Math.min(maxPictures, isCutDue ? unseen : Infinity));
   }
 
   /**

@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { PRESET_NAMES } from "../../client/allow.js";
+import { PRESET_NAMES } from "../../settings/domain-presets.js";
 import { OWN_FAILURE } from "./exit-codes.js";
 import {
   parseCpus,

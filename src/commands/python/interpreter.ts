@@ -5,7 +5,7 @@ import { type CommandResult, noteLine } from "../../protocol/exec.js";
 import { packagePath } from "../../util/package-path.js";
 import type { Execution } from "../execution.js";
 import { defaultOutputLength, defaultTimeoutMs } from "../limits.js";
-import { commandId, sendCommand, useShell } from "../shell.js";
+import { commandId, type ShellHooks, sendCommand, useShell } from "../shell.js";
 import type { Figure } from "./figures.js";
 import { MAX_FIGURES, readFigures } from "./figures.js";
 
@@ -16,7 +16,12 @@ import { MAX_FIGURES, readFigures } from "./figures.js";
 
 const source = (name: string): string => readFileSync(packagePath(`dist/commands/python/${name}`), "utf8");
 const CLIENT = source("client.py");
-const SOURCES = Object.fromEntries(["kernel.py", "shellyard_figures.py"].map((name) => [name, source(name)]));
+const SOURCES = Object.fromEntries(
+  ["kernel.py", "shellyard_display.py", "shellyard_figures.py", "shellyard_streams.py"].map((name) => [
+    name,
+    source(name),
+  ]),
+);
 
 /** `-I` keeps a file such as /mnt/data/json.py from standing in for the standard library. */
 const COMMAND = `python3 -I -S -c 'import json, sys; request = json.load(sys.stdin.buffer); exec(request["client"])'`;
@@ -39,7 +44,7 @@ export interface PythonResult {
 
 export async function runPython(
   execution: Execution<"python">,
-  { onStart }: { onStart(): void },
+  { onStart, onPicture }: Pick<ShellHooks, "onStart" | "onPicture">,
 ): Promise<PythonResult> {
   const { caller, container, request, variables, signal, log, activity } = execution;
   const {
@@ -68,8 +73,8 @@ export async function runPython(
   };
 
   const result = await useShell(container, true, signal, async (sandbox) => {
-    onStart();
-    const finished = await sendCommand(execution, sandbox, 0, command);
+    onStart?.();
+    const finished = await sendCommand(execution, sandbox, 0, command, { onPicture });
     sandbox.acknowledge([commandId(request, 0)]);
     return finished;
   });
@@ -91,7 +96,7 @@ function formatLogs({ stdout, stderr, outcome }: CommandResult): string {
     outcome.type === "timeout"
       ? ["The code timed out (command_timeout_ms). Its variables may be lost."]
       : outcome.exit_code === NOT_FOUND_EXIT_CODE
-        ? ["This container's image has no python3. Use one that has, such as shellyard/full."]
+        ? ["This container's image has no python3. Use one that has, such as shellyard/data."]
         : [];
   return logs + noteLine(logs, note);
 }

@@ -16,26 +16,24 @@ import threading
 import traceback
 import types
 
+import shellyard_display
 import shellyard_figures as figures
+import shellyard_streams as streams
 
-HOME = os.path.dirname(__file__)
 PID = os.getpid()
+MAY_AWAIT = getattr(ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", 0)
+IS_COROUTINE = 0x80
 
 # The cells' own `__main__`, where pickle and multiprocessing look for what they define.
 notebook = types.ModuleType("__main__")
 is_interruptible = False
 given_variables = dict(os.environ)
+loop = None
 
 
 def on_interrupt(*_):
     if is_interruptible:
         raise KeyboardInterrupt
-
-
-def display(*values):
-    for value in values:
-        if not figures.show_value(value):
-            print(repr(value))
 
 
 def as_system_call(line):
@@ -57,17 +55,52 @@ def execute(code, name):
     tree = parse(code, name)
     shows_last = tree.body and isinstance(tree.body[-1], ast.Expr) and not code.rstrip().endswith(";")
     last = ast.Expression(tree.body.pop().value) if shows_last else None
-    exec(compile(tree, name, "exec"), vars(notebook))
-    value = eval(compile(last, name, "eval"), vars(notebook)) if last else None
+    evaluate(compile(tree, name, "exec", MAY_AWAIT))
+    value = evaluate(compile(last, name, "eval", MAY_AWAIT)) if last else None
     if value is not None:
         notebook._ = value
-        display(value)
+        streams.restore()
+        shellyard_display.display(value)
+
+
+def evaluate(code):
+    result = eval(code, vars(notebook))
+    return wait_for(result) if code.co_flags & IS_COROUTINE else result
+
+
+def wait_for(coroutine):
+    """All cells share one loop, so a client or a task of one cell works in the next. Only a cell that awaits runs it."""
+    import asyncio  # Slow to load.
+
+    global loop
+    if loop is None or loop.is_closed():
+        loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    task = loop.create_task(coroutine)
+    try:
+        return loop.run_until_complete(task)
+    finally:
+        # An interrupted cell must not go on when a later one awaits.
+        if task.cancel():
+            loop.run_until_complete(asyncio.wait([task], timeout=1))
+        elif not task.cancelled():
+            task.exception()  # Or the loop would report it once more.
 
 
 def print_error(error):
     report = traceback.TracebackException.from_exception(error)
-    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(HOME)]
-    print("".join(report.format()), end="", file=sys.__stderr__)
+    # The frames of the event loop come before those of a cell that awaits.
+    cells = [index for index, frame in enumerate(report.stack) if frame.filename.startswith("<cell ")]
+    del report.stack[: cells[0] if cells else 0]
+    report.stack[:] = shellyard_display.other_frames(report.stack)
+    report_text("".join(report.format()))
+
+
+def report_text(text):
+    try:
+        sys.stderr.write(text)
+    except OSError:
+        pass  # The cell has closed the descriptor itself.
 
 
 def guarded(action, *arguments):
@@ -81,10 +114,11 @@ def guarded(action, *arguments):
             succeeded = True
         finally:
             is_interruptible = False
+            streams.restore()
     except SystemExit as exit:
         succeeded = not exit.code
         if exit.code:
-            print("SystemExit: %s" % exit.code, file=sys.__stderr__)
+            report_text("SystemExit: %s\n" % exit.code)
     except BaseException as error:
         print_error(error)
     if os.getpid() != PID:
@@ -120,19 +154,12 @@ def stop_if_abandoned(connection, finished, grace):
             os.killpg(PID, signal.SIGKILL)
 
 
-def send_output_to(descriptor):
-    """Both streams share one descriptor, which keeps their order, and subprocesses inherit it."""
-    os.dup2(descriptor, 1)
-    os.dup2(descriptor, 2)
-    os.close(descriptor)
-
-
 def serve(connection, name):
     connection.sendall(b"?")
     _, attached, _, _ = connection.recvmsg(1, socket.CMSG_SPACE(4))
     with connection.makefile("rb") as lines:
         cell = json.loads(lines.readline())
-    send_output_to(array.array("i", attached[0][2])[0])
+    streams.send_to(array.array("i", attached[0][2])[0])
     finished = threading.Event()
     threading.Thread(target=stop_if_abandoned, args=(connection, finished, cell["grace"]), daemon=True).start()
 
@@ -144,21 +171,20 @@ def serve(connection, name):
     guarded(figures.show_open)
 
     finished.set()
-    send_output_to(os.open(os.devnull, os.O_WRONLY))
+    streams.send_to(os.open(os.devnull, os.O_WRONLY))
     connection.sendall(b"." if succeeded else b"!")
 
 
 def main():
     listener = socket.socket(fileno=int(sys.argv[1]))
     listener.set_inheritable(False)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    streams.restore()
     sys.argv = [""]
     sys.path[0] = ""
     sys.modules["shellyard_kernel"] = sys.modules["__main__"]
     sys.modules["__main__"] = notebook
-    builtins.display = display
-    figures.watch_for_pyplot()
+    builtins.display = shellyard_display.display
+    shellyard_display.install()
 
     calls = 0
     while True:

@@ -1,6 +1,7 @@
 """Saves what a notebook would show as a picture, in the folder where the server looks after each call."""
 
-import importlib.machinery
+import base64
+import io
 import os
 import sys
 
@@ -54,24 +55,29 @@ def show_value(value):
         if isinstance(value, getattr(sys.modules.get(module), kind, ())):
             show(value)
             return True
+    for method, convert in (("_repr_png_", write_bytes), ("_repr_jpeg_", write_as_png)):
+        content = representation(value, method)
+        if content:
+            save(convert(base64.b64decode(content) if isinstance(content, str) else content))
+            return True
     return False
 
 
-class PyplotFinder:
-    """Replaces `show` as pyplot loads. A backend of our own would be undone by `matplotlib.use("Agg")`."""
-
-    def find_spec(self, name, path, target=None):
-        spec = importlib.machinery.PathFinder.find_spec(name, path) if name == PYPLOT else None
-        if spec:
-            load = spec.loader.exec_module
-
-            def load_and_replace_show(module):
-                load(module)
-                module.show = show_open
-
-            spec.loader.exec_module = load_and_replace_show
-        return spec
+def representation(value, method):
+    """Calls one of the methods by which objects tell a notebook how they look. Its class must have it: a mock has all."""
+    found = getattr(value, method)() if hasattr(type(value), method) else None
+    return found[0] if isinstance(found, tuple) else found
 
 
-def watch_for_pyplot():
-    sys.meta_path.insert(0, PyplotFinder())
+def write_as_png(content):
+    from PIL import Image
+
+    return Image.open(io.BytesIO(content)).convert("RGBA").save
+
+
+def write_bytes(content):
+    def write(path):
+        with open(path, "wb") as file:
+            file.write(content)
+
+    return write

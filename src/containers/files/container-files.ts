@@ -1,8 +1,10 @@
+import { posix } from "node:path";
 import type { FileEntry } from "../../channel/messages.js";
-import { type Deletion, type Page, type PageQuery, toPage } from "../../protocol/common.js";
+import { type PageQuery, toPage } from "../../protocol/common.js";
 import { errors } from "../../protocol/errors.js";
-import type { ContainerFile } from "../../protocol/files.js";
+import type { ContainerFile, ContainerFilePage, ListContainerFilesQuery } from "../../protocol/files.js";
 import { newId, unixSeconds } from "../../protocol/ids.js";
+import { warnings } from "../../protocol/warnings.js";
 import type { ContainerFileStore } from "../../store/container-file-store.js";
 import { batches } from "../../store/paging.js";
 import type { ContainerFileRow } from "../../store/tables.js";
@@ -17,16 +19,27 @@ const MAX_SKIPPED_FILES = 100;
 export class ContainerFiles {
   constructor(private readonly store: ContainerFileStore) {}
 
-  async list(container: RunningContainer, query: PageQuery, signal: AbortSignal): Promise<Page<ContainerFile>> {
-    return (query.after && (await this.listKnown(container, query, signal))) || this.listAll(container, query, signal);
+  async list(
+    container: RunningContainer,
+    query: ListContainerFilesQuery,
+    signal: AbortSignal,
+  ): Promise<ContainerFilePage> {
+    const folder = posix.resolve(WORK_DIR, query.path ?? ".");
+    if (!`${folder}/`.startsWith(`${WORK_DIR}/`))
+      throw errors.invalid("path", `'path' must be inside ${WORK_DIR}. Use the archive route for other folders.`);
+    const known = query.after && (await this.listKnown(container, folder, query, signal));
+    return known || this.listAll(container, folder, query, signal);
   }
 
   /**
    * Makes a later page from the ids that the first page gave out, since a walk for each page would be quadratic. Resolves
    * with nothing for the last page, which must look for new files, and where too many files have gone.
    */
-  private async listKnown(container: RunningContainer, query: PageQuery, signal: AbortSignal) {
-    const rows = await this.store.listFiles(container.id, { ...query, limit: query.limit + MAX_SKIPPED_FILES });
+  private async listKnown(container: RunningContainer, folder: string, query: PageQuery, signal: AbortSignal) {
+    const rows = await this.store.listFiles(container.id, `${folder}/`, {
+      ...query,
+      limit: query.limit + MAX_SKIPPED_FILES,
+    });
     const files: ContainerFile[] = [];
     for (const batch of batches(rows, query.limit + 1)) {
       const entries = await Promise.all(
@@ -40,18 +53,22 @@ export class ContainerFiles {
 
   private async listAll(
     container: RunningContainer,
+    folder: string,
     { limit, order, after }: PageQuery,
     signal: AbortSignal,
-  ): Promise<Page<ContainerFile>> {
-    const entries = await listUnder(container, WORK_DIR, MAX_LISTED_FILES, signal);
-    const oldestFirst = entries.toSorted((a, b) => a.modifiedMs - b.modifiedMs);
+  ): Promise<ContainerFilePage> {
+    const entries = await listUnder(container, folder, MAX_LISTED_FILES + 1, signal);
+    const oldestFirst = entries.slice(0, MAX_LISTED_FILES).sort((a, b) => a.modifiedMs - b.modifiedMs);
     const files = await this.identify(container, oldestFirst);
     const precedes = (a: string, b: string) => (order === "asc" ? a < b : a > b);
     const rest = files.filter(({ id }) => after === undefined || precedes(after, id));
-    return toPage(
+    const page = toPage(
       rest.sort((a, b) => (precedes(a.id, b.id) ? -1 : 1)),
       limit,
     );
+    return entries.length > MAX_LISTED_FILES
+      ? { ...page, warnings: [warnings.listCut(folder, MAX_LISTED_FILES)] }
+      : page;
   }
 
   async retrieve(container: RunningContainer, id: string, signal: AbortSignal): Promise<ContainerFile> {
@@ -63,12 +80,13 @@ export class ContainerFiles {
     return fileContent(container, (await this.find(container, id, signal)).entry, signal);
   }
 
-  async delete(container: RunningContainer, id: string, signal: AbortSignal): Promise<Deletion> {
+  /** Resolves with the path that the file had. */
+  async delete(container: RunningContainer, id: string, signal: AbortSignal): Promise<string> {
     const { path } = (await this.find(container, id, signal)).row;
     await onFiles(container, path, signal, (sandbox) => sandbox.deleteFile(path));
     await this.store.deleteFile(id);
     await container.updateConfig({ files: container.config.files.filter((listed) => listed !== path) });
-    return { id, object: "container.file.deleted", deleted: true };
+    return path;
   }
 
   /** Writes a user's file at the path that its tag and name give. */
@@ -84,7 +102,7 @@ export class ContainerFiles {
   }
 
   /** Gives ids to the files that have none yet. */
-  private async identify(container: RunningContainer, entries: FileEntry[]): Promise<ContainerFile[]> {
+  async identify(container: RunningContainer, entries: FileEntry[]): Promise<ContainerFile[]> {
     const paths = entries.map(({ path }) => path);
     let rows = await this.store.filesAt(container.id, paths);
     const unknown = paths.filter((path) => !rows.has(path));
@@ -96,13 +114,6 @@ export class ContainerFiles {
       const row = rows.get(entry.path);
       return row ? [toContainerFile(row, entry)] : [];
     });
-  }
-
-  /** Gives ids to files that an answer cites, and marks them, so that they can be fetched while the container is parked. */
-  async cite(container: RunningContainer, entries: FileEntry[]): Promise<ContainerFile[]> {
-    const files = await this.identify(container, entries);
-    await this.store.markCited(files.map(({ id }) => id));
-    return files;
   }
 
   private async find(container: RunningContainer, id: string, signal: AbortSignal) {
@@ -119,13 +130,9 @@ const newRow = (container: RunningContainer, path: string, source: ContainerFile
   path,
   source,
   created_at: Date.now(),
-  cited_at: null,
 });
 
-export const toContainerFile = (
-  { cited_at: _, ...row }: ContainerFileRow,
-  { bytes }: { bytes: number },
-): ContainerFile => ({
+export const toContainerFile = (row: ContainerFileRow, { bytes }: { bytes: number }): ContainerFile => ({
   ...row,
   object: "container.file",
   bytes,

@@ -2,6 +2,7 @@ import type { NetworkPolicy, ShownNetworkPolicy } from "../../protocol/container
 import { covers, type DomainRule, parseRule, parseRules } from "../../protocol/domains.js";
 import { errors } from "../../protocol/errors.js";
 import { randomHex } from "../../protocol/ids.js";
+import { expandPresets } from "../../settings/domain-presets.js";
 import type { Settings } from "../../settings/schema.js";
 
 /** A network policy as it is stored: secrets are there by name, and never by value. */
@@ -18,11 +19,12 @@ export function resolveNetwork(
   previous?: NetworkConfig,
 ): NetworkConfig {
   if (!policy && settings.default_domains.length > 0)
-    return { type: "allowlist", domains: settings.default_domains, secrets: [] };
+    return { type: "allowlist", domains: withPresets(settings.default_domains, settings), secrets: [] };
   if (policy?.type !== "allowlist") return { type: "disabled" };
 
   const permitted = settings.allowed_domains && [...settings.allowed_domains, ...settings.default_domains];
-  const beyond = permitted && findUncovered(policy.allowed_domains, permitted);
+  const domains = withPresets(policy.allowed_domains, settings);
+  const beyond = permitted && findUncovered(domains, withPresets(permitted, settings));
   if (beyond) {
     throw errors.invalid(
       "network_policy",
@@ -32,7 +34,7 @@ export function resolveNetwork(
   const given = policy.domain_secrets ?? [];
   const stray = findUncovered(
     given.map(({ domain }) => domain),
-    policy.allowed_domains,
+    [...policy.allowed_domains, ...domains],
   );
   if (stray)
     throw errors.invalid(
@@ -48,7 +50,13 @@ export function resolveNetwork(
     placeholders.set(name, placeholder);
     return { domain, name, placeholder };
   });
-  return { type: "allowlist", domains: policy.allowed_domains, secrets };
+  return { type: "allowlist", domains, secrets };
+}
+
+/** A name such as `npm` is a preset, unless the operator has an internal host of that name. */
+function withPresets(names: string[], { internal_hosts }: Settings): string[] {
+  const isInternal = (name: string) => internal_hosts.some(({ rule }) => rule.host === name.toLowerCase());
+  return names.flatMap((name) => (isInternal(name) ? name : expandPresets([name])));
 }
 
 const findUncovered = (wanted: string[], allowed: string[]): string | undefined =>

@@ -74,8 +74,8 @@ export class Networks {
     await sandbox.trust([secrets.length > 0 ? await authority.certificate() : "", dialer.extraCertificates].join("\n"));
   }
 
-  private grantFor({ id, tenant }: RunningContainer, { domains, secrets }: Allowlist, values: string[]): Grant {
-    const log = this.deps.turnLog.for({ tenant, session: id });
+  private grantFor(container: RunningContainer, { domains, secrets }: Allowlist, values: string[]): Grant {
+    const log = this.deps.turnLog.for({ tenant: container.tenant, session: container.id });
     const logged = { minute: 0, count: 0 };
     return {
       rules: parseRules(domains),
@@ -85,6 +85,8 @@ export class Networks {
         value: values[index],
       })),
       onRefusal(domain, reason) {
+        // Most programs hide the proxy's answer behind an error of their own.
+        container.addNote(`A connection was refused: ${reason}`);
         const minute = Math.floor(Date.now() / 60_000);
         if (minute !== logged.minute) Object.assign(logged, { minute, count: 0 });
         try {

@@ -1,10 +1,11 @@
 import { errors } from "../../protocol/errors.js";
 import { newId } from "../../protocol/ids.js";
+import type { Draft } from "../../store/data-dir/blobs.js";
 import { DAY_MS } from "../../util/time.js";
 import type { RunningContainer } from "../running-container.js";
 import { SANDBOX } from "../sandbox-handle.js";
+import { exportFiles } from "./archive.js";
 import type { ParkingDeps } from "./deps.js";
-import { type PackedBlob, packBlob } from "./parked-blob.js";
 
 export type ParkOutcome = "parked" | "in_use" | "too_large";
 
@@ -22,18 +23,19 @@ export async function park(deps: ParkingDeps, container: RunningContainer, maxBy
     if ((await container.status()).runningCommands > 0) return undefined;
     // The engine counts the holes in a file, which the container's own limit does not.
     const sandboxBytes = Math.min((await runtime.stopping?.measure(sandbox.id)) ?? 0, container.config.spec.diskBytes);
-    const blob = await packBlob(store, container, sandbox, !runtime.stopping);
-    return { blob, bytes: sandboxBytes + (blob.draft?.bytes ?? 0) };
+    const citedBytes = (await store.citedFiles.use(container.id)).bytes;
+    const archive = runtime.stopping ? undefined : await store.blobs.draft(await exportFiles(container, sandbox));
+    return { archive, bytes: sandboxBytes + citedBytes + (archive?.bytes ?? 0) };
   });
   if (!packed) return "in_use";
   try {
     ended.throwIfAborted();
     if (container.useCount !== useCount) return "in_use";
     if (packed.bytes > maxBytes) return "too_large";
-    await commit(deps, container, packed.blob, packed.bytes);
+    await commit(deps, container, packed.archive, packed.bytes);
     return "parked";
   } finally {
-    await packed.blob.draft?.discard();
+    await packed.archive?.discard();
   }
 }
 
@@ -41,18 +43,18 @@ export async function park(deps: ParkingDeps, container: RunningContainer, maxBy
 async function commit(
   { settings, store, runtime, pool, activity }: ParkingDeps,
   container: RunningContainer,
-  { draft, layout }: PackedBlob,
+  archive: Draft | undefined,
   parked_bytes: number,
 ): Promise<void> {
-  const { row, config } = container;
+  const { row } = container;
   const { claim } = container[SANDBOX];
   const blobId = newId("parking");
   const record = async () => {
     const isStored = await store.containers.update(row, {
       status: "parked",
-      config: JSON.stringify({ ...config, parked: layout }),
+      config: row.config,
       sandbox_id: runtime.stopping ? row.sandbox_id : "",
-      blob_id: draft ? blobId : null,
+      blob_id: archive ? blobId : null,
       parked_bytes,
       last_active_at: row.last_active_at,
       expires_at: Math.round(row.last_active_at + settings.park_days * DAY_MS),
@@ -65,7 +67,7 @@ async function commit(
   try {
     await runtime.stopping?.stop(row.sandbox_id);
     // A write that fails may have been made all the same, so the blob is left to the sweep, which asks the store.
-    if (draft) await store.blobs.keep(draft, blobId, record, { removesOnFailure: false });
+    if (archive) await store.blobs.keep(archive, blobId, record, { removesOnFailure: false });
     else await record();
   } finally {
     pool.launcher.forget(claim);

@@ -4,9 +4,9 @@ import type { ContainerConfig } from "../config.js";
 import { unpack } from "../files/archives.js";
 import type { RunningContainer } from "../running-container.js";
 import { SANDBOX } from "../sandbox-handle.js";
+import { exportFiles } from "./archive.js";
 import type { ParkingDeps } from "./deps.js";
 import { moveToNewSandbox } from "./new-sandbox.js";
-import { exportFiles } from "./parked-blob.js";
 
 /**
  * Gives a container a sandbox of another size, and leaves its row for the caller to adopt again. The row says "running"

@@ -3,6 +3,7 @@ import { warnings } from "../../protocol/warnings.js";
 import type { Claim } from "../../sandbox/pool.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
 import type { ContainerRow } from "../../store/tables.js";
+import { openFile } from "../../uploads/content.js";
 import { codeOf, messageOf } from "../../util/errors.js";
 import { oneContainer } from "../admission.js";
 import { type ContainerConfig, type ContainerUser, idleMsOf, storedConfig } from "../config.js";
@@ -10,7 +11,6 @@ import { unpack } from "../files/archives.js";
 import { SANDBOX } from "../sandbox-handle.js";
 import type { ParkingDeps } from "./deps.js";
 import { moveToNewSandbox } from "./new-sandbox.js";
-import { readBlob } from "./parked-blob.js";
 import type { ParkedContainers } from "./parked-containers.js";
 
 /** Tar has unpacked all else, and would refuse these files at every wake. Giving up would put all files out of reach. */
@@ -63,7 +63,7 @@ async function takeStopped(deps: ParkingDeps, request: WakeRequest) {
 
 async function restoreArchive(deps: ParkingDeps, parked: ParkedContainers, request: WakeRequest) {
   const config = storedConfig(request.row);
-  const tar = await readBlob(deps.store.blobs, request.row, config.parked?.archiveStart ?? 0).catch((error) =>
+  const tar = await openFile(deps.store.blobs.pathOf(request.row.blob_id ?? "")).catch((error) =>
     codeOf(error) === "ENOENT" ? undefined : Promise.reject(error),
   );
   if (!tar) return void (await parked.end(request.row, "was parked, and its archive is missing from the data folder"));
@@ -87,7 +87,7 @@ function markRunning(
   sandbox_id: string,
   changes: Partial<ContainerConfig>,
 ): Promise<ContainerRow | undefined> {
-  const config = { ...storedConfig(row), ...changes, parked: undefined };
+  const config = { ...storedConfig(row), ...changes };
   const now = Date.now();
   return store.containers.unpark(
     row,

@@ -1,7 +1,7 @@
 import { warnings } from "../../protocol/warnings.js";
 import type { Message, ModelRequest } from "../model.js";
 import { type Correction, says, toolsDigest } from "./correction.js";
-import { inlineImages, toolImagesDigest, withoutToolImages } from "./images.js";
+import { inlineImages, picturesLesson, toolImagesDigest, withoutPictures, withoutToolImages } from "./images.js";
 import {
   alternateRoles,
   fillEmptyContent,
@@ -113,4 +113,12 @@ export const CORRECTIONS: Correction[] = [
     warning: warnings.schemasSimplified(),
   },
   ...PARAMETER_CORRECTIONS,
+  {
+    // No client asked for these images, so whatever the refusal says, they must not be why a request fails.
+    repair: "no_pictures",
+    isCalledFor: says(),
+    apply: onMessages(withoutPictures),
+    lesson: ({ messages }) => picturesLesson(messages),
+    warning: warnings.toolImagesLeftOut(),
+  },
 ];

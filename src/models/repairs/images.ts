@@ -1,6 +1,6 @@
 import { ApiError } from "../../protocol/errors.js";
 import { sha256 } from "../../util/seal.js";
-import { type ContentPart, type Message, type ModelRequest, textContent, textOf } from "../model.js";
+import { type ContentPart, type Message, type ModelRequest, replacePictures, textContent, textOf } from "../model.js";
 
 export const withoutToolImages = (messages: Message[]): Message[] =>
   messages.map((message) => {
@@ -16,6 +16,14 @@ export function toolImagesDigest(messages: Message[]): string | undefined {
     for (const part of message.role === "tool" ? message.content : [])
       if (part.type !== "text") marks.push(`${part.url.length} ${part.url.slice(-100)}`);
   return marks.length > 0 ? sha256(marks.join()) : undefined;
+}
+
+export const withoutPictures = (messages: Message[]): Message[] =>
+  messages.map((message) => replacePictures(message, "[This picture cannot be shown to this model.]"));
+
+export function picturesLesson(messages: Message[]): string | undefined {
+  const digest = toolImagesDigest(messages);
+  return digest && `pictures ${digest}`;
 }
 
 const isRemoteImage = (part: ContentPart): part is ContentPart & { type: "image" } =>

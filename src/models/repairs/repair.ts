@@ -26,6 +26,7 @@ export const REPAIRS = [
   "placeholder_signatures",
   "inline_images",
   "no_tool_images",
+  "no_pictures",
   "alternating_roles",
   "no_system_role",
   "single_calls",

@@ -1,7 +1,15 @@
 import { type CommandOutput, type ShellAction, shellAction } from "../../protocol/exec.js";
 import { type JsonObject, parseJson } from "../../util/json.js";
 import { replayableArguments } from "../arguments.js";
-import { type ContentPart, type Message, type Reasoning, type ToolMessage, textOf } from "../model.js";
+import {
+  type ContentPart,
+  isPicture,
+  type Message,
+  type Reasoning,
+  type ToolMessage,
+  textContent,
+  textOf,
+} from "../model.js";
 import { CallIds, type ProviderStateCodec } from "../provider-state.js";
 import { callState, reasoningState } from "./wire.js";
 
@@ -17,8 +25,20 @@ export function responsesInput(
   const ids = new CallIds();
   const shellActions = new Map<string, ShellAction>();
 
-  return messages.flatMap((message): JsonObject[] => {
-    if (message.role === "tool") return [resultItem(message, ids.of(message.callId), shellActions.get(message.callId))];
+  const pictures: ContentPart[] = [];
+
+  /** A `shell_call_output` holds only text, so its pictures follow the step's results in a message. */
+  function resultItems(message: ToolMessage, isLastOfStep: boolean): JsonObject[] {
+    const action = shellActions.get(message.callId);
+    if (action) pictures.push(...message.content.filter(isPicture));
+    const item = resultItem(message, ids.of(message.callId), action);
+    if (!isLastOfStep || pictures.length === 0) return [item];
+    const content = [...textContent("[From the tool results above]"), ...pictures.splice(0)].map(inputPart);
+    return [item, { type: "message", role: "user", content }];
+  }
+
+  return messages.flatMap((message, index): JsonObject[] => {
+    if (message.role === "tool") return resultItems(message, messages[index + 1]?.role !== "tool");
     if (message.role !== "assistant") {
       return [{ type: "message", role: message.role, content: message.content.map(inputPart) }];
     }

@@ -1,5 +1,6 @@
 import { unescape as percentDecoded } from "node:querystring";
 import { extension } from "mime-types";
+import { imageTypeOf } from "../../channel/pictures.js";
 import { type ContentPart, textContent } from "../../models/model.js";
 import { formatSize } from "../../protocol/common.js";
 import { errors } from "../../protocol/errors.js";
@@ -10,13 +11,6 @@ import { isText } from "../../util/bytes.js";
 /** Files that travel inside a request: from the client as `file_data`, and to a model that has no container. */
 
 const MAX_INLINE_BYTES = 50 << 20;
-
-const IMAGE_SIGNATURES = {
-  "image/png": /^\x89PNG/,
-  "image/jpeg": /^\xff\xd8\xff/,
-  "image/gif": /^GIF8/,
-  "image/webp": /^RIFF.{4}WEBP/s,
-};
 
 const USE_A_CONTAINER = "Add a hosted shell or code_interpreter tool, and the model can read it in the container.";
 
@@ -33,8 +27,7 @@ export function readFileData(fileData: string, filename: string | null | undefin
 
 export async function asImageUrl(file: Content): Promise<string> {
   const data = await readSmall(file, "Send a smaller image.");
-  const start = data.toString("latin1", 0, 12);
-  const [type] = Object.entries(IMAGE_SIGNATURES).find(([, signature]) => signature.test(start)) ?? [];
+  const type = imageTypeOf(data);
   if (type) return dataUrl(type, data);
   throw errors.invalid("input", `'${file.filename}' is not a PNG, JPEG, GIF or WebP image. Send it as an input_file.`);
 }

@@ -105,6 +105,7 @@ export async function buildContext(
     tools: tools.map(({ definition }) => definition),
     pipeline: isLiteral || !mayCompact(settings, request) ? [] : settings.compaction,
     cutPoints: deps.cutPoints,
+    maxPictures: settings.max_pictures,
     hasDropped: history.hasGaps,
     window,
     isWindowKnown,

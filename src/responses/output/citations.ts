@@ -1,10 +1,11 @@
 import { posix } from "node:path";
 import type { FileEntry } from "../../channel/messages.js";
-import type { ContainerFiles } from "../../containers/files/container-files.js";
+import type { CitedFiles } from "../../containers/files/cited-files.js";
 import { WORK_DIR } from "../../containers/files/paths.js";
 import { findEntry, listUnder, MAX_LISTED_FILES } from "../../containers/files/sandbox-files.js";
 import type { RunningContainer } from "../../containers/running-container.js";
 import type { FileCitation } from "../../protocol/items.js";
+import { type Warning, warnings } from "../../protocol/warnings.js";
 import { findMentions, type Mention } from "./mentions.js";
 
 /** If the listing of files was cut off, this many readings of a path are looked up one by one. */
@@ -18,34 +19,42 @@ interface Cited {
   isLink: boolean;
 }
 
+export interface Citations {
+  annotations: FileCitation[];
+  warning?: Warning;
+}
+
+export const NO_CITATIONS: Citations = { annotations: [] };
+
 /** Cites the figures that were shown, and the files that a text names. */
 export async function citeFiles(
-  files: ContainerFiles,
+  files: CitedFiles,
   container: RunningContainer,
   text: string,
   figurePaths: string[],
-): Promise<FileCitation[]> {
+): Promise<Citations> {
   const figures = await Promise.all(figurePaths.map((path) => lookUp(container, path)));
   const shown = figures.flatMap((entry) => (entry ? [{ entry, start: 0, end: 0 }] : []));
   const all = [...shown, ...withoutRepeats(await resolve(container, findMentions(text)))];
-  const identified = await files.cite(
+  const { ids, isWhole } = await files.cite(
     container,
     all.map(({ entry }) => entry),
   );
   const codePointsBefore = (index: number) => text.slice(0, index).replace(SURROGATE_PAIR, "_").length;
 
-  return all.flatMap(({ entry, start, end }) => {
-    const file = identified.find(({ path }) => path === entry.path);
-    if (!file) return [];
+  const annotations = all.flatMap(({ entry, start, end }): FileCitation | [] => {
+    const id = ids.get(entry.path);
+    if (!id) return [];
     return {
       type: "container_file_citation",
       container_id: container.id,
-      file_id: file.id,
-      filename: end === 0 ? `${file.id}.png` : posix.basename(file.path),
+      file_id: id,
+      filename: end === 0 ? `${id}.png` : posix.basename(entry.path),
       start_index: codePointsBefore(start),
       end_index: codePointsBefore(end),
     };
   });
+  return isWhole ? { annotations } : { annotations, warning: warnings.citationFollowsPath() };
 }
 
 async function resolve(container: RunningContainer, mentions: Mention[]): Promise<Cited[]> {

@@ -4,7 +4,7 @@ import type { AssistantMessage, FinishReason, ProviderState, ToolCall } from "..
 import { ApiError, errors, toApiError } from "../../protocol/errors.js";
 import type { CommandOutput } from "../../protocol/exec.js";
 import { newId, randomHex } from "../../protocol/ids.js";
-import { type FileCitation, hasStatus, type Item, type ItemOf } from "../../protocol/items.js";
+import { hasStatus, type Item, type ItemOf } from "../../protocol/items.js";
 import type { ResponseObject } from "../../protocol/responses.js";
 import type { EventSink, ResponseEvent, StreamEvent } from "../../protocol/stream-events.js";
 import { type Warning, warnings } from "../../protocol/warnings.js";
@@ -15,6 +15,7 @@ import { compactionItem } from "../input/compaction-item.js";
 import { present } from "../input/resolve-items.js";
 import { packCall } from "../input/stored-call.js";
 import { approvalItem, callItem } from "./call-item.js";
+import type { Citations } from "./citations.js";
 import { closing, opening, outputDelta, outputDone, partOf, textDelta, textPart } from "./item-events.js";
 import { OutputSize } from "./output-size.js";
 import type { ResponseRecord } from "./record.js";
@@ -33,7 +34,7 @@ export interface WriterOptions {
   signal: AbortSignal;
   /** Called once for each warning that the turn adds to the response. */
   onWarning(warning: Warning): void;
-  cite(text: string): Promise<FileCitation[]>;
+  cite(text: string): Promise<Citations>;
 }
 
 /** Turns a turn's events into a response's items and stream events. An item is stored before it is announced as done. */
@@ -285,7 +286,9 @@ export class ResponseWriter {
     if (hasStatus(item)) item.status = status;
     if (item.type === "mcp_call" && item.error) item.status = "failed";
     if (item.type === "message") {
-      partOf(item).annotations = await this.options.cite(partOf(item).text);
+      const { annotations, warning } = await this.options.cite(partOf(item).text);
+      partOf(item).annotations = [...annotations];
+      if (warning) this.warn(warning);
       await this.record.saveHandle(item.id, this.step);
     }
     await this.record.saveLastItem();

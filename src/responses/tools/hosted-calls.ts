@@ -3,8 +3,10 @@ import { type Reservation, RUNNING_WORK_WAIT_MS } from "../../access/memory-budg
 import { pythonResult } from "../../agent/code-tool.js";
 import type { Emit, HostedAction, McpAction, ToolResult } from "../../agent/events.js";
 import { mcpResult } from "../../agent/mcp-tool.js";
+import { CallPictures } from "../../agent/pictures.js";
 import { shellResult } from "../../agent/shell-tool.js";
 import type { CallDecision } from "../../agent/tool.js";
+import { MAX_PICTURE_BYTES } from "../../channel/pictures.js";
 import type { Permit } from "../../commands/authorize.js";
 import type { Programs, ResponseContext } from "../../commands/request.js";
 import type { RunningContainer } from "../../containers/running-container.js";
@@ -52,6 +54,7 @@ export interface HostedCallsOptions {
 export class HostedCalls {
   private hasAskedClient = false;
   private isWaitingResumably = false;
+  private pictureBytes = 0;
 
   constructor(
     private readonly deps: Pick<ResponseDeps, "gate" | "approvals" | "callLogs">,
@@ -74,30 +77,44 @@ export class HostedCalls {
   private decide(call: ToolCall, action: HostedAction): Promise<CallDecision> {
     const { gate } = this.deps;
     const { onEffect: onStart, onFigure, memory } = this.options;
+    const pictures = new CallPictures(this.options.caller.settings.max_pictures);
     switch (action.type) {
       case "shell":
         return this.throughGate(call, "shell", action.shell, async (permit, emit) => {
           const { result } = gate.start(permit, {
             memory,
             onStart,
+            onPicture: pictures.add,
             onOutput: (index, stream, text) => void emit({ type: "command.output", index, stream, text }),
             onResult: (index, finished) => emit({ type: "command.end", index, output: withoutDuration(finished) }),
           });
-          return shellResult((await result).map(withoutDuration));
+          return this.withPictures(shellResult((await result).map(withoutDuration)), pictures);
         });
       case "code":
         return this.throughGate(call, "python", { code: action.code }, async (permit) => {
-          const result = await gate.start(permit, { onStart }).result;
-          for (const { path } of result.figures) onFigure(path);
+          const result = await gate.start(permit, { onStart, onPicture: pictures.add }).result;
+          for (const { path, png } of result.figures) {
+            onFigure(path);
+            pictures.add(png);
+          }
           await memory.add(
             result.logs.length + sum(result.figures.map(({ png }) => png?.length ?? 0)),
             RUNNING_WORK_WAIT_MS,
           );
-          return pythonResult(result);
+          return this.withPictures(pythonResult(result), pictures);
         });
       case "mcp":
         return this.decideRemote(call, action);
     }
+  }
+
+  private async withPictures(result: ToolResult, pictures: CallPictures): Promise<ToolResult> {
+    const { memory, caller } = this.options;
+    // The prompt lets go of old pictures, so a long turn is charged for no more than one prompt can hold.
+    const bytes = Math.min(pictures.bytes, 2 * MAX_PICTURE_BYTES * caller.settings.max_pictures - this.pictureBytes);
+    this.pictureBytes += bytes;
+    if (bytes > 0) await memory.add(bytes, RUNNING_WORK_WAIT_MS);
+    return pictures.attachTo(result);
   }
 
   private async throughGate<Kind extends "shell" | "python">(

@@ -26,6 +26,12 @@ export interface SandboxTemplate {
   selfRemoving?: boolean | undefined;
 }
 
+/**
+ * The size of /dev/shm cannot change once a sandbox runs, and its memory can. What it holds counts against the memory
+ * limit, so that is left to be its only bound.
+ */
+const SHARED_MEMORY_BYTES = 2 ** 40;
+
 export const resources = ({ memoryBytes, cpus }: Capacity) => ({
   Memory: memoryBytes,
   MemorySwap: memoryBytes,
@@ -66,6 +72,7 @@ export function containerOptions(template: SandboxTemplate): ContainerCreateOpti
       CapAdd: capabilitiesFor(spec),
       SecurityOpt: ["no-new-privileges"],
       ...resources(spec),
+      ShmSize: SHARED_MEMORY_BYTES,
       PidsLimit: spec.processes,
       Ulimits: [{ Name: "core", Soft: 0, Hard: 0 }],
       // Stdout is the channel, and must not be written to the engine's disk.

@@ -1,20 +1,13 @@
 import { execFile } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
-import { homedir } from "node:os";
-import { join } from "node:path";
 import { z } from "zod";
+import { parseJson } from "../../util/json.js";
 import { DOCKER_HUB } from "../image-name.js";
+import { readCliConfig } from "./cli-config.js";
 
 /** What `docker login` files Docker Hub under. */
 const HUB_ADDRESS = "https://index.docker.io/v1/";
 const HELPER_TIMEOUT_MS = 60_000;
 
-const text = z.string().optional();
-const dockerConfig = z.object({
-  auths: z.record(z.string(), z.object({ auth: text, username: text, password: text, identitytoken: text })).nullish(),
-  credHelpers: z.record(z.string(), z.string()).nullish(),
-  credsStore: text,
-});
 const helperAnswer = z.object({ Username: z.string(), Secret: z.string() });
 
 export type Credentials = { serveraddress: string } & (
@@ -27,10 +20,7 @@ const hostOf = (address: string): string =>
 
 /** Finds a login as the Docker CLI does: the registry's helper, else the default one, else the file itself. */
 export async function findCredentials(registry: string, env: NodeJS.ProcessEnv): Promise<Credentials | undefined> {
-  const file = join(env.DOCKER_CONFIG || join(homedir(), ".docker"), "config.json");
-  if (!existsSync(file)) return undefined;
-  const config = parseOrNothing(dockerConfig, readFileSync(file, "utf8"));
-  if (!config) throw new Error(`${file} is not a Docker configuration`);
+  const config = readCliConfig(env);
   const host = hostOf(registry);
   const serveraddress = host === DOCKER_HUB ? HUB_ADDRESS : host;
   const entryIn = <Entry>(entries: Record<string, Entry> | null | undefined) =>
@@ -57,18 +47,10 @@ export async function findCredentials(registry: string, env: NodeJS.ProcessEnv):
 function askHelper(program: string, address: string, env: NodeJS.ProcessEnv) {
   return new Promise<z.infer<typeof helperAnswer> | undefined>((resolve, reject) => {
     const child = execFile(program, ["get"], { env, timeout: HELPER_TIMEOUT_MS }, (error, stdout) => {
-      if (!error) resolve(parseOrNothing(helperAnswer, stdout));
+      if (!error) resolve(helperAnswer.safeParse(parseJson(stdout)).data);
       else if (/credentials not found/i.test(stdout)) resolve(undefined);
       else reject(new Error(`${program} failed (${error.code ?? error.signal})`));
     });
     child.stdin?.on("error", () => {}).end(address);
   });
-}
-
-function parseOrNothing<Schema extends z.ZodType>(schema: Schema, json: string): z.output<Schema> | undefined {
-  try {
-    return schema.parse(JSON.parse(json));
-  } catch {
-    return undefined;
-  }
 }

@@ -7,6 +7,7 @@ import { errors } from "../../protocol/errors.js";
 import { messageOf } from "../../util/errors.js";
 import { type BuildContext, buildContext } from "../build-context.js";
 import { type ImageName, parseImageName } from "../image-name.js";
+import { type BuildSettings, findBuildAccess } from "./build-access.js";
 import { findCredentials } from "./credentials.js";
 import { type Engine, ignoring, statusOf } from "./engine.js";
 
@@ -19,7 +20,7 @@ export interface Image {
 }
 
 export interface ImageOptions {
-  buildNetwork?: string | undefined;
+  buildSettings?: BuildSettings;
   onProgress: (line: string) => void;
 }
 
@@ -74,6 +75,12 @@ export class Images {
       await (context ? this.build(name, context) : this.pull(name, parsed));
       info = await inspect();
     }
+    // With this tag a user's Dockerfile can begin `FROM shellyard/base`. Shellyard does not need it, so a refusal is harmless.
+    if (context && !info.RepoTags.includes(`${name}:latest`))
+      await this.engine.docker
+        .getImage(info.Id)
+        .tag({ repo: name, tag: "latest" })
+        .catch(() => {});
     const pairs = (info.Config?.Env ?? []).map((entry) => entry.split(/=(.*)/s, 2));
     const { Entrypoint, Cmd, User, WorkingDir } = info.Config ?? {};
     const program = {
@@ -87,20 +94,16 @@ export class Images {
 
   private async build(name: string, context: BuildContext): Promise<void> {
     if (context.parent) await this.get(context.parent.image);
-    this.options.onProgress(`Building ${name}. This happens once, and can take a few minutes.`);
-    const progress = await this.engine.docker.buildImage(context.archive(), {
+    const { buildSettings = {}, onProgress } = this.options;
+    onProgress(`Building ${name}. This happens once, and can take a few minutes.`);
+    const { options, certificates } = await findBuildAccess(this.engine, context.base, buildSettings, onProgress);
+    const progress = await this.engine.docker.buildImage(context.archive(certificates), {
+      ...options,
       t: context.tag,
       forcerm: true,
-      networkmode: this.options.buildNetwork ?? (await this.defaultBuildNetwork()),
-      ...(context.parent && { buildargs: { PARENT: context.parent.tag } }),
+      buildargs: { ...options.buildargs, ...(context.parent && { PARENT: context.parent.tag }) },
     });
     await this.follow(name, progress, /^(Step |Fetched |Successfully tagged)/);
-  }
-
-  /** An engine that runs without its bridge has no other way to reach the packages. */
-  private async defaultBuildNetwork(): Promise<string> {
-    const networks = await this.engine.docker.listNetworks();
-    return networks.some(({ Driver }) => Driver === "bridge") ? "default" : "host";
   }
 
   private async pull(name: string, { registry, repository, version }: ImageName): Promise<void> {

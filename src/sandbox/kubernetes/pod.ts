@@ -28,6 +28,8 @@ const FILES_MOUNT = "/.shellyard/files";
 /** A container that restarts gets a new file system. These are on the pod's volume, and stay. */
 const KEPT = { data: WORK_DIR, home: HOME_DIR, tmp: "/tmp", state: STATE_DIR };
 const ROOM_FOR_TOOLS = 256 << 20;
+/** A pod's /dev/shm outlives a restart, so a full one must leave the supervisor enough memory to start. */
+const SHARED_MEMORY_SHARE = 0.75;
 
 export interface PodOptions {
   installationId: string;
@@ -127,6 +129,10 @@ export function buildPod(template: SandboxTemplate): V1Pod {
         { name: "tools", emptyDir: {} },
         { name: "files", emptyDir: {} },
         { name: "run", emptyDir: { medium: "Memory" } },
+        {
+          name: "shm",
+          emptyDir: { medium: "Memory", sizeLimit: String(Math.round(spec.memoryBytes * SHARED_MEMORY_SHARE)) },
+        },
       ],
       initContainers: [
         { ...container("tools", toolsImage, ["sh", "-c", prepare], ["CHOWN"]), volumeMounts: forSetup },
@@ -142,6 +148,7 @@ export function buildPod(template: SandboxTemplate): V1Pod {
           volumeMounts: [
             { ...tools, readOnly: true },
             { name: "run", mountPath: RUN_DIR },
+            { name: "shm", mountPath: "/dev/shm" },
             ...Object.entries(KEPT).map(([subPath, mountPath]) => ({ name: "files", subPath, mountPath })),
           ],
         },

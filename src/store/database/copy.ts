@@ -13,6 +13,7 @@ const KEYS: Record<Exclude<keyof Tables, "servers" | "rate_limits">, string[]> =
   keys: ["id"],
   containers: ["id"],
   container_files: ["id"],
+  cited_files: ["id"],
   responses: ["id"],
   items: ["parent_id", "position"],
   item_digests: ["parent_id", "position"],

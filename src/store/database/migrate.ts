@@ -5,6 +5,7 @@ import * as runningContainers from "../migrations/0002-running-containers.js";
 import * as servers from "../migrations/0003-servers.js";
 import * as boundedReads from "../migrations/0004-bounded-reads.js";
 import * as lastingWork from "../migrations/0005-lasting-work.js";
+import * as citedFiles from "../migrations/0006-cited-files.js";
 import type { Database } from "../tables.js";
 
 /** A released migration never changes: add another. */
@@ -14,6 +15,7 @@ const MIGRATIONS = {
   "0003-servers": servers,
   "0004-bounded-reads": boundedReads,
   "0005-lasting-work": lastingWork,
+  "0006-cited-files": citedFiles,
 };
 
 export async function migrate(db: Database): Promise<void> {

@@ -18,7 +18,6 @@ create unique index containers_by_session on containers (tenant, session) where 
 create unique index containers_by_conversation on containers (tenant, conversation_id) where conversation_id is not null;
 create index containers_by_sandbox on containers (sandbox_id);
 create index containers_parked on containers (tenant, last_active_at, parked_bytes) where status = 'parked';
-alter table container_files add column cited_at bigint;
 alter table responses add column status text;
 update responses set status = case ${STATUS_IN_BODY} end;
 create index responses_by_tenant on responses (tenant, id);

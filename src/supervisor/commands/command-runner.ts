@@ -8,8 +8,8 @@ import {
   UNKNOWN_OUTCOME,
 } from "../../channel/messages.js";
 import { attempt } from "../errors.js";
-import { cgroup, effectiveLimits } from "../limits/cgroup.js";
 import { DiskWatch, isRestart } from "../limits/disk-watch.js";
+import { LimitNotes } from "../limits/limit-notes.js";
 import { makeRoom } from "../limits/process-limit.js";
 import { existingProcesses, findProcesses, killProcesses, signal } from "../limits/processes.js";
 import type { Fifos } from "../shell/fifos.js";
@@ -19,6 +19,7 @@ import { OutputPipes } from "../shell/output-pipes.js";
 import type { Shell } from "../shell/shell.js";
 import type { Job } from "../shell/shell-script.js";
 import { Shells } from "../shell/shells.js";
+import { collectPictures } from "./pictures.js";
 
 /** Can hold the command back, as a `DataHandler` can. */
 export type OutputHandler = (stream: StreamName, bytes: Buffer) => unknown;
@@ -31,8 +32,6 @@ type Interruption = "timeout" | "cancelled";
 /** A waiting shell can be killed by another command just as it is handed this one. */
 const MAX_SHELLS_TRIED = 5;
 
-const MIB = 1 << 20;
-
 const restartNote = ({ pod, workDir, home }: SupervisorConfig): string =>
   `The sandbox had restarted: its processes are gone, and its files ${pod ? `in ${workDir}, ${home} and /tmp ` : ""}are kept.`;
 
@@ -42,7 +41,7 @@ export class CommandRunner {
   private readonly disk: DiskWatch;
   private readonly outputs: OutputPipes;
   private readonly runningTags = new Set<number>();
-  private reportedBreaches = 0;
+  private readonly limitNotes: LimitNotes;
   private readonly pendingNotes: string[];
   // Random, so that tags differ from those of another supervisor on the same machine.
   private nextTag = 2 ** 30 + Math.floor(Math.random() * 2 ** 29);
@@ -55,6 +54,7 @@ export class CommandRunner {
     this.shells = new Shells(config);
     this.outputs = new OutputPipes(fifos);
     this.disk = new DiskWatch(config, () => this.runningTags.size > 0);
+    this.limitNotes = new LimitNotes(config, this.disk);
   }
 
   /** Rejects only if the command has not been started. */
@@ -63,7 +63,7 @@ export class CommandRunner {
       throw new Error("the container kept writing past its disk limit (max_disk). Create a new one");
     const tag = this.nextTag++;
     const notes = [...this.pendingNotes.splice(0), ...(await makeRoom(this.config, this.runningTags))];
-    const limitNotes = this.watchLimits();
+    const limitNotes = this.limitNotes.watch();
     const startedAt = performance.now();
     let timer: NodeJS.Timeout | undefined;
     const interrupted = new Promise<Interruption>((resolve) => {
@@ -77,7 +77,8 @@ export class CommandRunner {
       const outcome = await this.runWithPipes(request, tag, onOutput, interrupted, notes);
       const durationMs = Math.round(performance.now() - startedAt);
       await this.disk.check();
-      return { outcome, durationMs, notes: [...notes, ...limitNotes()] };
+      const pictures = collectPictures(this.config, tag, request.wantsPictures);
+      return { outcome, durationMs, notes: [...notes, ...limitNotes()], pictures };
     } finally {
       clearTimeout(timer);
       this.runningTags.delete(tag);
@@ -146,29 +147,5 @@ export class CommandRunner {
     signal(target, "SIGKILL");
     await shell.exited;
     await killProcesses(() => [...knownByParent, ...find()]);
-  }
-
-  /** Returns a function that names the limits that have been hit since this call. */
-  private watchLimits(): () => string[] {
-    if (!this.config.toolsDir) return () => [];
-    const { outOfMemoryKills, refusedForks } = cgroup;
-    const { reportedBreaches } = this;
-    return () => {
-      const { memoryBytes, processes } = effectiveLimits();
-      const notes: string[] = [];
-      if (cgroup.outOfMemoryKills > outOfMemoryKills) {
-        const limit = Math.round((memoryBytes ?? 0) / MIB);
-        notes.push(`A process was killed: the container ran out of memory (${limit} MiB, set by memory_limit).`);
-      }
-      if (cgroup.refusedForks > refusedForks) {
-        notes.push(`A fork failed: the container reached its limit of ${processes} processes (max_processes).`);
-      }
-      if (this.disk.breaches > reportedBreaches) {
-        this.reportedBreaches = this.disk.breaches;
-        const limit = Math.round(this.config.diskLimitBytes / MIB);
-        notes.push(`All processes were killed: the disk limit of ${limit} MiB (max_disk) is used up. Delete files.`);
-      }
-      return notes;
-    };
   }
 }

@@ -6,7 +6,7 @@ import type { ServiceStatus } from "../../channel/messages.js";
 import { MAX_SERVICE_LOG_BYTES, type ServiceRequest, type SupervisorConfig } from "../../channel/messages.js";
 import { attempt } from "../errors.js";
 import { type Account, resolveUser } from "../image-user.js";
-import { withProxy } from "../network/proxy-port.js";
+import { withProxy } from "../network/proxy-setup.js";
 import type { Fifos } from "../shell/fifos.js";
 import { OutputPipe } from "../shell/output-pipe.js";
 import { COMMAND_NICENESS } from "../shell/shell.js";

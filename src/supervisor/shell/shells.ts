@@ -1,10 +1,11 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import type { RawCommandRequest, SupervisorConfig } from "../../channel/messages.js";
 import { attempt } from "../errors.js";
-import { withProxy } from "../network/proxy-port.js";
+import { withProxy } from "../network/proxy-setup.js";
 import { asUser } from "../user.js";
 import { Shell, type ShellState } from "./shell.js";
 import { enter, exportChanges } from "./shell-script.js";
+import { threadLimits } from "./thread-limits.js";
 
 export interface PreparedShell {
   shell: Shell;
@@ -31,8 +32,11 @@ export class Shells {
     this.startSpare();
   }
 
-  async take({ persistent, sessionEnv, usesProxy }: RawCommandRequest): Promise<PreparedShell> {
-    const env = usesProxy ? withProxy(this.config, sessionEnv) : sessionEnv;
+  async take({ persistent, sessionEnv, usesProxy, cpus }: RawCommandRequest): Promise<PreparedShell> {
+    const env = {
+      ...threadLimits(this.config, cpus),
+      ...(usesProxy ? withProxy(this.config, sessionEnv) : sessionEnv),
+    };
     if (persistent) {
       const prepared = await this.takePersistent();
       const setup = Buffer.concat([prepared.setup, Buffer.from(exportChanges(env, this.given))]);

@@ -1,0 +1,1 @@
+PATH=/home/oai/.local/bin:$PATH:/.shellyard/tools/ready/bin

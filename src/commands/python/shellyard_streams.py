@@ -1,0 +1,49 @@
+"""The kernel's stdout and stderr, which no cell can spoil for the cells after it."""
+
+import io
+import os
+import sys
+
+
+class LastingFile(io.FileIO):
+    """A cell's wrapper closes what it wraps when it is collected."""
+
+    def close(self):
+        pass
+
+
+class LastingStream(io.TextIOWrapper):
+    def close(self):
+        self.flush()
+
+    def detach(self):
+        return self.buffer
+
+
+def open_stream(descriptor):
+    return LastingStream(LastingFile(descriptor, "w", closefd=False), encoding="utf-8", write_through=True)
+
+
+stdout, stderr = open_stream(1), open_stream(2)
+
+
+def restore():
+    """Flushes whatever a cell has put in the streams' place, and puts them back."""
+    for name in ("stdout", "stderr"):
+        try:
+            getattr(sys, name).flush()
+        except Exception:
+            pass  # It is closed, or is no stream.
+    sys.stdout = sys.__stdout__ = stdout
+    sys.stderr = sys.__stderr__ = stderr
+    for stream in (stdout, stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace", write_through=True)
+
+
+def send_to(descriptor):
+    """Both streams share one descriptor, which keeps their order, and subprocesses inherit it."""
+    os.dup2(descriptor, 1)
+    os.dup2(descriptor, 2)
+    # It is 1 or 2 itself if a cell had closed that.
+    if descriptor > 2:
+        os.close(descriptor)

@@ -1,0 +1,43 @@
+import type { SupervisorConfig } from "../../channel/messages.js";
+import { cgroup, effectiveLimits } from "./cgroup.js";
+import type { DiskWatch } from "./disk-watch.js";
+
+const MIB = 1 << 20;
+
+/** Names the limits that a sandbox has met. A kill between two commands is told with the next one's result. */
+export class LimitNotes {
+  /** A pod's count of kills can outlive a restart, of which the first command is told anyway. */
+  private reported = { kills: cgroup.outOfMemoryKills, breaches: 0 };
+
+  constructor(
+    private readonly config: SupervisorConfig,
+    private readonly disk: DiskWatch,
+  ) {}
+
+  /** Call it when a command starts. The function that it returns gives that command's notes. */
+  watch(): () => string[] {
+    if (!this.config.toolsDir) return () => [];
+    const { reported } = this;
+    const { outOfMemoryKills: killsAtStart, refusedForks } = cgroup;
+    return () => {
+      const { memoryBytes, processes } = effectiveLimits();
+      const [kills, breaches] = [cgroup.outOfMemoryKills, this.disk.breaches];
+      this.reported = { kills, breaches };
+      const notes: string[] = [];
+      if (kills > reported.kills) {
+        const event =
+          kills > killsAtStart ? "A process was killed" : "A background process was killed before this command";
+        notes.push(`${event}: the container ran out of memory (${inMib(memoryBytes ?? 0)}, set by memory_limit).`);
+      }
+      if (cgroup.refusedForks > refusedForks)
+        notes.push(`A fork failed: the container reached its limit of ${processes} processes (max_processes).`);
+      if (breaches > reported.breaches) {
+        const limit = inMib(this.config.diskLimitBytes);
+        notes.push(`All processes were killed: the disk limit of ${limit} (max_disk) is used up. Delete files.`);
+      }
+      return notes;
+    };
+  }
+}
+
+const inMib = (bytes: number): string => `${Math.round(bytes / MIB)} MiB`;

@@ -68,7 +68,8 @@ export const containerRoutes = ({
     query: listContainersQuery,
     returns: pageOf(container),
     handle({ tenant, query, response }) {
-      if (query.session === null || query.metadata === null) setWarningHeader(response, [warnings.malformedFilter()]);
+      if (query.session === null || query.metadata === null)
+        setWarningHeader(response, [warnings.malformedFilter("Write session=KEY once, and metadata[KEY]=VALUE")]);
       return containers.list(tenant, query);
     },
   }),

@@ -30,11 +30,13 @@ export function explainResult(
 
 function explainMissingModule(
   { caller, container }: Execution<"shell"> | Execution<"python">,
-  { stdout, stderr }: CommandOutput,
+  { stdout, stderr, outcome }: CommandOutput,
 ): string[] {
   const { spec, hostDir } = container.config;
   if (hostDir || spec.image === DATA_IMAGE || !isImageAllowed(DATA_IMAGE, caller.settings)) return [];
-  const ends = `${stdout.slice(-SEARCHED_LENGTH)}\n${stderr.slice(-SEARCHED_LENGTH)}`;
+  // A command that succeeds may only have printed an old log.
+  const hasFailed = outcome.type === "exit" && outcome.exit_code !== 0;
+  const ends = `${hasFailed ? stdout.slice(-SEARCHED_LENGTH) : ""}\n${stderr.slice(-SEARCHED_LENGTH)}`;
   const missing = [...ends.matchAll(MISSING_MODULE)].find(([, name = ""]) => DATA_MODULES.includes(name))?.[1];
   return missing
     ? [`The image ${DATA_IMAGE} has ${missing}. The user can choose it for a new container, with the option image.`]

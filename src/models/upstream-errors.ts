@@ -190,7 +190,9 @@ export function explain(label: UpstreamLabel, path: string, errorBody: UpstreamE
     return error(400, "model_not_found", "does not have this model. GET /v1/models lists those it has.", "model");
   }
   if (status === 403) return error(502, "upstream_key_refused", `denied access. Check ${label.keySetting}.`);
-  if (status === 404 || status === 405 || /unexpected endpoint/i.test(words)) {
+  // A gateway says 404 when none of a model's providers takes images.
+  const isNotFound = status === 404 && !/\bimage input/i.test(words);
+  if (isNotFound || status === 405 || /unexpected endpoint/i.test(words)) {
     const apiFix = path === "/responses" ? ` If it has only Chat Completions, set ${label.apiSetting} to chat.` : "";
     return error(502, "upstream_not_found", `has no route ${path}. ${urlFix(label)}${apiFix}`);
   }

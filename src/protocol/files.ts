@@ -46,7 +46,8 @@ export const containerFile = z.object({
 export type ContainerFile = z.infer<typeof containerFile>;
 
 export const listContainerFilesQuery = pageQuery.extend({
-  path: plainText.max(4096).optional().describe("Only the files in and below this folder of /mnt/data."),
+  // A release ignored it, so a malformed one cannot be an error. It becomes null, which matches nothing.
+  path: plainText.max(4096).nullish().catch(null).describe("Only the files in and below this folder of /mnt/data."),
 });
 export type ListContainerFilesQuery = z.infer<typeof listContainerFilesQuery>;
 

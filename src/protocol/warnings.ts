@@ -55,11 +55,11 @@ export const warnings = {
   citationFollowsPath: (): Warning => ({
     code: "citation_follows_path",
     message:
-      "A cited file could not be copied, so its id gives whatever is at its path later. Download it now. A container keeps copies of up to 1,000 cited files and 256 MB.",
+      "A cited file could not be copied, so its id gives whatever is at its path later. Download it now. A container keeps copies of up to 1,000 cited files, and 256 MiB or max_disk.",
   }),
-  malformedFilter: (): Warning => ({
+  malformedFilter: (fix: string): Warning => ({
     code: "malformed_filter",
-    message: "A filter is malformed, so nothing matches it. Write session=KEY once, and metadata[KEY]=VALUE.",
+    message: `A filter is malformed, so nothing matches it. ${fix}.`,
   }),
   stepTakenAgain: (): Warning => ({
     code: "step_taken_again",

@@ -39,8 +39,7 @@ export interface ContainerFileRow {
 /** A copy of a file as it was when an answer cited it. Its blob has the same id. */
 export interface CitedFileRow extends ContainerFileRow {
   bytes: number;
-  /** The file's own time, which with its size tells whether it has changed since. */
-  modified_at: string;
+  sha256: string;
 }
 
 export interface ResponseRow {

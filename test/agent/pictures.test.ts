@@ -78,18 +78,24 @@ test("what a command puts in a picture's place is not shown", async () => {
   expect(JSON.stringify(upstream.requests[1].body)).toContain("3 of this call's pictures cannot be shown");
 });
 
-test.for(["This model does not support image input", "Nein"])(
-  "a model that refuses with %j gets a sentence",
-  async (message) => {
-    upstream.respondWith((body) => {
-      if (picturesIn({ body }).length > 0) return { error: { status: 400, body: { error: { message } } } };
-      return body.messages.length === 1 ? shellStep(view(message[0])) : { text: JSON.stringify(body.messages) };
-    });
-    const response = await server.client.responses.create({ model: "m", input: "go", tools: [AUTO_SHELL] });
-    expect(response.output_text).toContain("cannot be shown to this model");
-    expect(response.warnings).toMatchObject([{ code: "tool_images_left_out" }]);
-  },
-);
+test.for([
+  [400, "This model does not support image input"],
+  [404, "No endpoints found that support image input"],
+  [500, "Kaputt"],
+])("a model that refuses with %i %j gets a sentence", async ([status, message]) => {
+  upstream.respondWith((body) => {
+    if (picturesIn({ body }).length > 0) return { error: { status, body: { error: { message } } } };
+    return body.messages.length === 1 ? shellStep(view(message[0])) : { text: JSON.stringify(body.messages) };
+  });
+  const response = await server.client.responses.create({ model: "m", input: "go", tools: [AUTO_SHELL] });
+  expect(response.output_text).toContain("cannot be shown to this model");
+  expect(response.warnings).toMatchObject([{ code: "tool_images_left_out" }]);
+});
+
+test("an outage costs the model no picture", async () => {
+  await ask([shellStep(view("a")), { error: { status: 503, body: "overloaded" } }]);
+  expect(upstream.requests.map(picturesIn)).toEqual([[], ["a"], ["a"]]);
+});
 
 test("with max_pictures 0 none is sent", async () => {
   const blind = await serverForTest({ max_pictures: 0 });

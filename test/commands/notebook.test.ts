@@ -49,7 +49,11 @@ test.for([
   ["wraps twice", "for _ in 'ab': sys.stdout = io.TextIOWrapper(sys.stdout.buffer)\nprint('own')", "own"],
   ["detaches", "sys.stdout = codecs.getwriter('utf-8')(sys.stdout.detach()); print('own')", "own"],
   ["reopens", "sys.stdout = os.fdopen(sys.stdout.fileno(), 'w'); print('own')", "own"],
-  ["reconfigures", "sys.stdout.reconfigure(encoding='ascii', write_through=False); print('own')", "own"],
+  [
+    "reconfigures",
+    "sys.stdout.reconfigure(encoding='ascii', write_through=False, newline='\\r\\n'); print(sys.stdout.name, sys.stdout.mode, end='')",
+    "<stdout> w",
+  ],
   ["replaces", "sys.stdout = sys.stderr = io.StringIO(); print('hidden'); 'value'", "'value'"],
   ["removes", "sys.stdout = sys.__stdout__ = None; del sys.stderr", ""],
   ["closes", "sys.stdout.close(); sys.stderr.buffer.close()", ""],

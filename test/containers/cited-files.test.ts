@@ -3,13 +3,13 @@ import { collect } from "../support/api.js";
 import { blobsIn, bytesOf, citationsOf } from "../support/files.js";
 import { withNewKey } from "../support/keys.js";
 import { shellStep } from "../support/scripted-upstream.js";
-import { serverForFile } from "../support/server.js";
+import { serverForFile, serverForTest } from "../support/server.js";
 
 const server = await serverForFile({ sweep_interval_ms: 100 });
-const { client, create, run, upstream, dataDir } = server;
+const { client, create, run, dataDir } = server;
 const { files } = client.containers;
 
-async function cite(container_id, command) {
+async function cite(container_id, command, { client, upstream } = server) {
   upstream.script(shellStep(command), { text: "See /mnt/data/chart.png" });
   const tools = [{ type: "shell", environment: { type: "container_reference", container_id } }];
   const response = await client.responses.create({ model: "m", input: "go", tools });
@@ -20,9 +20,9 @@ const textOf = async (container_id, id, api = server) =>
 
 test("a citation keeps the file as it was, and a listed id follows the path", async () => {
   const container = await create();
-  const first = await cite(container, "echo first > chart.png");
+  const first = await cite(container, "echo first > chart.png; touch -d @0 chart.png");
   const [listed] = (await files.list(container)).data;
-  const second = await cite(container, "echo other > chart.png");
+  const second = await cite(container, "echo other > chart.png; touch -d @0 chart.png");
   expect((await cite(container, "true")).id).toBe(second.id);
   await run(container, "echo latest > chart.png");
 
@@ -54,11 +54,24 @@ test("deleting a citation spares a newer file, and deleting a file takes its cit
   expect((await run(container_id, "ls; echo 4 > chart.png")).stdout).toBe("");
   expect(await textOf(container_id, second.id)).toBe("2\n");
 
-  await remove((await files.list(container_id)).data[0]);
+  const [listed] = (await files.list(container_id)).data;
+  await run(container_id, "rm chart.png");
+  await remove(listed);
+  await expect(remove(listed)).rejects.toMatchObject({ status: 404 });
   for (const { id } of [first, second, third]) {
     await expect(textOf(container_id, id)).rejects.toMatchObject({ status: 404 });
     expect(blobsIn(dataDir)).not.toContain(id);
   }
+});
+
+test("a container's copies take no more than its disk may", async () => {
+  const small = await serverForTest({ max_disk: "64m" });
+  const container = await small.create();
+  const first = await cite(container, "truncate -s 40M chart.png", small);
+  expect(await cite(container, "true", small)).toEqual({ id: first.id, warnings: undefined });
+  expect((await cite(container, "echo >> chart.png", small)).warnings).toMatchObject([
+    { code: "citation_follows_path" },
+  ]);
 });
 
 test("a file that is too large to copy is cited by its listed id, with a warning", async () => {
@@ -82,5 +95,9 @@ test("path lists one folder, page by page, and a list that was cut says so", asy
     expect(paths.sort()).toEqual(["a", "b", "deep/c"]);
   }
   expect((await files.list(id, { path: "absent" })).data).toEqual([]);
-  await expect(files.list(id, { path: "../../etc" })).rejects.toThrow("must be inside /mnt/data");
+  for (const query of ["path=../../etc", "path=a&path=b"])
+    expect(await (await server.send("GET", `/containers/${id}/files?${query}`)).json()).toMatchObject({
+      data: [],
+      warnings: [{ code: "malformed_filter" }],
+    });
 });

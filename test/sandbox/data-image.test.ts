@@ -87,12 +87,12 @@ print(pypdf.PdfReader("a.pdf").pages[0].extract_text(), pdfplumber.open("a.pdf")
 test("IPython's display shows pictures and text, and a wide table keeps its columns", async () => {
   const [shown, table] = await outputsOf(
     `from IPython.display import Image, Markdown, display
-import PIL.Image
+import PIL.Image, pandas
 for name in ("a.png", "a.jpg"): PIL.Image.new("RGB", (4, 4)).save(name); display(Image(name))
-display(Markdown("**bold**"))`,
+display(Markdown("**bold**"), display_id=True).update(pandas.DataFrame({"a": [1]}).style)`,
     "import pandas as pd; pd.DataFrame({f'column_{n}': ['x' * 60] for n in range(30)})",
   );
-  expect(shown).toMatchObject([{ logs: "**bold**" }, { type: "image" }, { type: "image" }]);
+  expect(shown).toMatchObject([{ logs: "**bold**\n a\n0 1\n" }, { type: "image" }, { type: "image" }]);
   expect(table[0].logs).toContain("column_15");
   expect(table[0].logs).not.toContain("...");
 });

@@ -53,7 +53,7 @@ test("a copy to the database under test and back to SQLite has every row of ever
     path: "/a",
     source: "user",
     bytes: 1,
-    modified_at: "1.5",
+    sha256: "s",
     created_at: 1,
   };
   await first.citedFiles.insert(cited);

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
+import { linkSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -32,6 +32,13 @@ test.for([
   ["by two anchors", "A\nf\nx\nB\nf\nx\n", "@@ B\n@@ f\n-x\n+y", "A\nf\nx\nB\nf\ny\n"],
   ["with the anchor repeated as context", "f\nx\n", "@@ f\n f\n-x\n+y", "f\ny\n"],
   ["twice under one anchor", "f\na\nb\nc\n", "@@ f\n-a\n+A\n@@ f\n-c\n+C", "f\nA\nb\nC\n"],
+  [
+    "twice under an anchor that a later line has too",
+    "f\na\nb\nf\nc\n",
+    "@@ f\n-a\n+A\n@@ f\n-b\n+B",
+    "f\nA\nB\nf\nc\n",
+  ],
+  ["with a blank line between the hunks", "a\nb\nc\n", "-a\n+A\n\n@@\n-c\n+C", "A\nb\nC\n"],
   ["at the end of the file", "x\na\nx\n", "-x\n+y\n*** End of File", "x\na\ny\n"],
   ["by adding to the end", "a\n", "@@\n+b", "a\nb\n"],
   ["by adding under an anchor", "a\nc\n", "@@ a\n+b", "a\nb\nc\n"],
@@ -71,6 +78,15 @@ test("a miss shows the lines that did not match, and the file's closest", () => 
   );
   expect(() => update("a\nb\n", "-b\n+B\n@@\n-a\n+A")).toThrow("They are at line 1, but must be at line 3 or later");
   expect(() => update("a\n", "@@ def f():\n-a")).toThrow('f has no line "def f():"');
+});
+
+test.for([
+  ["a second anchor that is only above the first", "A\nf\nx\nB\nx\n", "@@ B\n@@ f\n-x\n+y", 'no line "f" below "B"'],
+  ["an addition above the hunk before it", "A\nB\nx\ny\n", "@@ B\n-x\n+X\n@@ A\n+new", "in the file's order"],
+  ["two functions that fit", "f\na\nb\nf\nb\n", "@@ f\n-a\n+A\n@@ f\n-b\n+B", "at line 3 and at line 5"],
+  ["line numbers alone", "a\nb\n", "@@ -1,0 +2,1 @@\n+new", "only by line numbers"],
+])("a hunk is not placed by %s", ([, content, body, reason]) => {
+  expect(() => update(content, body)).toThrow(reason);
 });
 
 test.for([
@@ -119,4 +135,15 @@ test.for([
   const first = "*** Update File: DIR/a\n-a\n+A\n*** Delete File: DIR/c\n*** Add File: DIR/new/d\n+d";
   expect(() => apply(dir, `${first}\n${last}`)).toThrow("Nothing was changed");
   expect(contentsOf(dir)).toEqual(files);
+});
+
+test("two names of one file are one file", () => {
+  const dir = folderWith({ "real/a": "a\n", source: "s\n" });
+  symlinkSync("real", join(dir, "link"));
+  linkSync(join(dir, "real/a"), join(dir, "hard"));
+  expect(() =>
+    apply(dir, "*** Update File: DIR/source\n*** Move to: DIR/real/n\n*** Add File: DIR/link/n\n+n"),
+  ).toThrow("twice");
+  apply(dir, "*** Update File: DIR/link/a\n+b\n*** Update File: DIR/real/a\n+c");
+  expect(contentsOf(dir)).toMatchObject({ hard: "a\nb\nc\n", source: "s\n" });
 });

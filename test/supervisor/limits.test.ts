@@ -66,12 +66,14 @@ describe("the disk limit", () => {
   });
 
   test("counts what was written before the container was parked", async () => {
-    const id = await create();
+    const id = await create({ shell_mode: "persistent" });
     await run(id, "fallocate -l 40M a");
     await park({ client }, id);
     expect((await run(id, "fallocate -l 40M b")).stderr).toMatch(DISK_NOTE);
     await park({ client }, id);
     expect((await run(id, "head -c 50M /dev/zero > c; du -m c")).stdout).toBe("1\tc\n");
+    await run(id, "rm a b c");
+    expect((await run(id, "ulimit -f")).stdout).toBe("unlimited\n");
   });
 
   test("stops a background job, and tells the next command", async () => {

@@ -41,10 +41,19 @@ describe("shared memory", () => {
     await client.containers.delete(id);
   });
 
+  test.skipIf(onKubernetes)("is named when it has left a program no room", async () => {
+    const { stderr } = await run(
+      await create({ memory_limit: "256m" }),
+      `${fill("150M")}; python3 -c 'bytearray(150 << 20)'`,
+    );
+    expect(stderr).toMatch(/out of memory.*Files in \/dev\/shm hold most/);
+  });
+
   test("cannot pass the limit, and the container is of use afterwards", async () => {
     const id = await create({ memory_limit: "256m" });
     await run(id, "echo kept > a");
     expect((await run(id, fill("300M"))).outcome).not.toEqual(exited(0));
+    // The supervisor itself can be killed for memory, which costs one command its result.
     await expect.poll(async () => (await run(id, "rm -f /dev/shm/a; cat a")).stdout).toBe("kept\n");
   });
 });
@@ -86,6 +95,7 @@ describe("a result says why", () => {
     expect((await run(id, "python3 -c 'import docx'")).stderr).toMatch(
       /\[shellyard\] The image shellyard\/data has docx/,
     );
+    expect((await run(id, "python3 -c 'import docx' 2>log; cat log")).stderr).toBe("");
     expect((await run(id, "python3 -c 'import other'")).stderr).not.toContain("[shellyard]");
   });
 });

@@ -4,6 +4,7 @@ import importlib.machinery
 import os
 import sys
 import traceback
+import types
 import warnings
 
 import shellyard_figures as figures
@@ -22,10 +23,12 @@ VARIABLES = {
 }
 
 
-def display(*values, **_):
+def display(*values, display_id=None, **_):
     for value in values:
         if not figures.show_value(value):
             print(as_text(value))
+    # What has been printed cannot change, so an update is shown below it.
+    return types.SimpleNamespace(update=display, display=display) if display_id else None
 
 
 def as_text(value):

@@ -20,11 +20,15 @@ class LastingStream(io.TextIOWrapper):
         return self.buffer
 
 
-def open_stream(descriptor):
-    return LastingStream(LastingFile(descriptor, "w", closefd=False), encoding="utf-8", write_through=True)
+def open_stream(descriptor, name):
+    file = LastingFile(descriptor, "w", closefd=False)
+    file.name = name
+    stream = LastingStream(file, encoding="utf-8", write_through=True)
+    stream.mode = "w"
+    return stream
 
 
-stdout, stderr = open_stream(1), open_stream(2)
+stdout, stderr = open_stream(1, "<stdout>"), open_stream(2, "<stderr>")
 
 
 def restore():
@@ -37,7 +41,7 @@ def restore():
     sys.stdout = sys.__stdout__ = stdout
     sys.stderr = sys.__stderr__ = stderr
     for stream in (stdout, stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace", write_through=True)
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n", write_through=True)
 
 
 def send_to(descriptor):

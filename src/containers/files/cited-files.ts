@@ -4,6 +4,7 @@ import type { FileEntry } from "../../channel/messages.js";
 import type { Deletion } from "../../protocol/common.js";
 import type { ContainerFile } from "../../protocol/files.js";
 import { newId } from "../../protocol/ids.js";
+import type { Draft } from "../../store/data-dir/blobs.js";
 import type { Store } from "../../store/store.js";
 import type { CitedFileRow } from "../../store/tables.js";
 import { type Content, openFile } from "../../uploads/content.js";
@@ -15,8 +16,6 @@ import { fileContent, findEntry } from "./sandbox-files.js";
 /** The copies of one container. Past these bounds, a citation has the id that follows the file's path. */
 const MAX_COPIES = 1000;
 const MAX_COPIED_BYTES = 256 << 20;
-
-const versionOf = ({ path, bytes, modifiedMs }: FileEntry) => ({ path, bytes, modified_at: String(modifiedMs) });
 
 /**
  * Copies of files as they were when answers cited them. An old answer then still shows its own chart, and showing it
@@ -56,7 +55,7 @@ export class CitedFiles {
     const row = await this.store.citedFiles.find(containerId, { id });
     if (!row || !(await this.containers.retrieve(tenant, containerId).then(({ status }) => status === "running")))
       return undefined;
-    const { modified_at: _, ...fields } = row;
+    const { sha256: _, ...fields } = row;
     const open = () => openFile(this.store.blobs.pathOf(id));
     return {
       file: toContainerFile(fields, row),
@@ -66,42 +65,64 @@ export class CitedFiles {
 
   /** A listed id deletes the file and its copies. A copy's id deletes that copy, and the file if it has not changed since. */
   async delete(container: RunningContainer, id: string, signal: AbortSignal): Promise<Deletion> {
-    const { citedFiles, blobs } = this.store;
+    const { citedFiles, containerFiles, blobs } = this.store;
     const copy = await citedFiles.find(container.id, { id });
     if (copy) await this.deleteOriginal(container, copy, signal);
-    const which = copy ? { id } : { path: await this.files.delete(container, id, signal) };
-    await blobs.remove(...(await citedFiles.delete(container.id, which)));
+    const listed = copy ? undefined : await containerFiles.findFile(container.id, id);
+    const ids = await citedFiles.delete(container.id, listed ? { path: listed.path } : { id });
+    await blobs.remove(...ids);
+    // A command may have removed a file whose copies were still there.
+    const isGone = listed && ids.length > 0 && !(await findEntry(container, listed.path, signal));
+    if (!copy && !isGone) await this.files.delete(container, id, signal);
     return { id, object: "container.file.deleted", deleted: true };
   }
 
   private async deleteOriginal(container: RunningContainer, copy: CitedFileRow, signal: AbortSignal): Promise<void> {
     const entry = await findEntry(container, copy.path, signal);
-    if (entry?.bytes !== copy.bytes || versionOf(entry).modified_at !== copy.modified_at) return;
+    if (entry?.bytes !== copy.bytes) return;
+    const draft = await this.draft(container, entry);
+    await draft.discard();
+    if (draft.sha256 !== copy.sha256) return;
     for (const { id } of await this.files.identify(container, [entry])) await this.files.delete(container, id, signal);
   }
 
+  /** A file's time does not tell whether it has changed, since `unzip` and `cp -p` set it. So it is always read. */
   private async copy(
     container: RunningContainer,
     entry: FileEntry,
     { source }: ContainerFile,
   ): Promise<CitedFileRow | undefined> {
     const { citedFiles, blobs } = this.store;
-    const earlier = await citedFiles.find(container.id, versionOf(entry));
-    if (earlier) return earlier;
+    const { path, bytes } = entry;
+    const maxBytes = Math.min(MAX_COPIED_BYTES, container.config.spec.diskBytes);
     const used = await citedFiles.use(container.id);
-    if (used.files >= MAX_COPIES || used.bytes + entry.bytes > MAX_COPIED_BYTES) return undefined;
+    const hasRoom = used.files < MAX_COPIES && used.bytes + bytes <= maxBytes;
+    if (!hasRoom && !(await citedFiles.find(container.id, { path, bytes }))) return undefined;
 
+    const draft = await this.draft(container, entry);
+    try {
+      const { sha256 } = draft;
+      const earlier = await citedFiles.find(container.id, { path, sha256 });
+      if (earlier || !hasRoom) return earlier;
+      const row = {
+        id: newId("containerFile"),
+        container_id: container.id,
+        path,
+        source,
+        bytes,
+        sha256,
+        created_at: Date.now(),
+      };
+      await blobs.keep(draft, row.id, () => citedFiles.insert(row));
+      return row;
+    } finally {
+      await draft.discard();
+    }
+  }
+
+  private async draft(container: RunningContainer, entry: FileEntry): Promise<Draft> {
     const content = await fileContent(container, entry, container.ended).open();
-    const draft = await blobs.draft(Readable.from(exactly(entry.bytes, content), { objectMode: false }));
-    const row = {
-      ...versionOf(entry),
-      id: newId("containerFile"),
-      container_id: container.id,
-      source,
-      created_at: Date.now(),
-    };
-    await blobs.keep(draft, row.id, () => citedFiles.insert(row)).finally(draft.discard);
-    return row;
+    return this.store.blobs.draft(Readable.from(exactly(entry.bytes, content), { objectMode: false }));
   }
 }
 

@@ -24,9 +24,12 @@ export class ContainerFiles {
     query: ListContainerFilesQuery,
     signal: AbortSignal,
   ): Promise<ContainerFilePage> {
-    const folder = posix.resolve(WORK_DIR, query.path ?? ".");
-    if (!`${folder}/`.startsWith(`${WORK_DIR}/`))
-      throw errors.invalid("path", `'path' must be inside ${WORK_DIR}. Use the archive route for other folders.`);
+    const folder = query.path !== null && posix.resolve(WORK_DIR, query.path ?? ".");
+    if (!folder || !`${folder}/`.startsWith(`${WORK_DIR}/`))
+      return {
+        ...toPage([], query.limit),
+        warnings: [warnings.malformedFilter(`Give 'path' once, as a folder inside ${WORK_DIR}`)],
+      };
     const known = query.after && (await this.listKnown(container, folder, query, signal));
     return known || this.listAll(container, folder, query, signal);
   }
@@ -80,13 +83,11 @@ export class ContainerFiles {
     return fileContent(container, (await this.find(container, id, signal)).entry, signal);
   }
 
-  /** Resolves with the path that the file had. */
-  async delete(container: RunningContainer, id: string, signal: AbortSignal): Promise<string> {
+  async delete(container: RunningContainer, id: string, signal: AbortSignal): Promise<void> {
     const { path } = (await this.find(container, id, signal)).row;
     await onFiles(container, path, signal, (sandbox) => sandbox.deleteFile(path));
     await this.store.deleteFile(id);
     await container.updateConfig({ files: container.config.files.filter((listed) => listed !== path) });
-    return path;
   }
 
   /** Writes a user's file at the path that its tag and name give. */

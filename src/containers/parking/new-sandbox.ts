@@ -9,12 +9,12 @@ import type { ParkingDeps } from "./deps.js";
  * Gives a container a new sandbox. `record` comes only once `fill` has put the files there, so that a crash or a failure
  * before that loses nothing. It resolves with the container's new row, or with nothing if the container is gone.
  */
-export async function moveToNewSandbox(
+export async function moveToNewSandbox<Row extends ContainerRow | undefined>(
   { runtime, pool }: ParkingDeps,
   spec: SandboxSpec,
   fill: (sandbox: Sandbox) => Promise<void>,
-  record: (sandboxId: string) => Promise<ContainerRow | undefined>,
-): Promise<{ row: ContainerRow; claim: Claim } | undefined> {
+  record: (sandboxId: string) => Promise<Row>,
+): Promise<{ row: Row; claim: Claim }> {
   const claim = pool.claim(spec);
   try {
     await claim.started;
@@ -27,10 +27,10 @@ export async function moveToNewSandbox(
       : error;
   }
 
-  let row: ContainerRow | undefined;
+  let row: Row | undefined;
   try {
     row = await record(claim.sandbox.id);
-    return row && { row, claim };
+    return { row, claim };
   } finally {
     // A write that fails may have been made all the same, so the sandbox is left to the sweep, which asks the store.
     if (!row) pool.launcher.forget(claim);

@@ -67,7 +67,6 @@ async function replaceSandbox(
     },
     (sandboxId) => record(deps, container, sandboxId, { spec, wokeFrom: "archive", restoredAt: Date.now() }),
   );
-  if (!moved) return;
   launcher.forget(moved.claim);
   launcher.discard(old);
 }

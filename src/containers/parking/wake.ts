@@ -78,7 +78,8 @@ async function restoreArchive(deps: ParkingDeps, parked: ParkedContainers, reque
     });
   const record = (sandboxId: string) =>
     markRunning(deps, request, sandboxId, { wokeFrom: "archive", restoredAt: Date.now(), ...losses });
-  return moveToNewSandbox(deps, config.spec, fill, record).finally(() => tar.destroy());
+  const { row, claim } = await moveToNewSandbox(deps, config.spec, fill, record).finally(() => tar.destroy());
+  return row && { row, claim };
 }
 
 function markRunning(

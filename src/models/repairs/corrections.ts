@@ -1,7 +1,7 @@
 import { warnings } from "../../protocol/warnings.js";
 import type { Message, ModelRequest } from "../model.js";
 import { type Correction, says, toolsDigest } from "./correction.js";
-import { inlineImages, picturesLesson, toolImagesDigest, withoutPictures, withoutToolImages } from "./images.js";
+import { inlineImages, toolImagesDigest, withoutPictures, withoutToolImages } from "./images.js";
 import {
   alternateRoles,
   fillEmptyContent,
@@ -114,11 +114,12 @@ export const CORRECTIONS: Correction[] = [
   },
   ...PARAMETER_CORRECTIONS,
   {
-    // No client asked for these images, so whatever the refusal says, they must not be why a request fails.
+    // No client asked for these images, so whatever the refusal says, they must not be why a request fails. The cause is
+    // only a guess, so the next step tries them again.
     repair: "no_pictures",
-    isCalledFor: says(),
+    isCalledFor: (error) => error.isUnexplained && !error.isOutage,
     apply: onMessages(withoutPictures),
-    lesson: ({ messages }) => picturesLesson(messages),
+    lesson: () => undefined,
     warning: warnings.toolImagesLeftOut(),
   },
 ];

@@ -21,11 +21,6 @@ export function toolImagesDigest(messages: Message[]): string | undefined {
 export const withoutPictures = (messages: Message[]): Message[] =>
   messages.map((message) => replacePictures(message, "[This picture cannot be shown to this model.]"));
 
-export function picturesLesson(messages: Message[]): string | undefined {
-  const digest = toolImagesDigest(messages);
-  return digest && `pictures ${digest}`;
-}
-
 const isRemoteImage = (part: ContentPart): part is ContentPart & { type: "image" } =>
   part.type === "image" && !part.url.startsWith("data:");
 

@@ -5,7 +5,7 @@ import type { Tables } from "../tables.js";
 const STATEMENTS = `
 create table cited_files (
   id text primary key, container_id text not null, path text not null, source text not null, bytes bigint not null,
-  modified_at text not null, created_at bigint not null
+  sha256 text not null, created_at bigint not null
 );
 create index cited_files_by_container on cited_files (container_id)
 `;

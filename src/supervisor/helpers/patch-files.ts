@@ -14,7 +14,7 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { attempt } from "../errors.js";
 import type { FileChange } from "./patch-format.js";
 import { applyHunks } from "./patch-hunks.js";
@@ -36,9 +36,15 @@ export function applyPatch(changes: FileChange[]): string[] {
   return summary;
 }
 
-/** A link is written through, and is itself deleted or moved. */
+/** Spells a path in one way, whatever links lead to its folder. */
+function placeOf(path: string): string {
+  const folder = dirname(resolve(path));
+  return join(existsSync(folder) ? realpathSync(folder) : placeOf(folder), basename(resolve(path)));
+}
+
+/** A link to a file is written through. Deleting or moving it removes only the link. */
 const targetOf = (plan: Plan, path: string): string =>
-  plan.has(resolve(path)) || !existsSync(path) ? resolve(path) : realpathSync(path);
+  plan.has(placeOf(path)) || !existsSync(path) ? placeOf(path) : realpathSync(path);
 
 function read(plan: Plan, path: string): Version | undefined {
   const planned = plan.get(targetOf(plan, path));
@@ -53,21 +59,22 @@ function addToPlan(plan: Plan, change: FileChange): string {
   const { path } = change;
   const current = read(plan, path);
   if (change.type === "add") {
+    if (plan.get(targetOf(plan, path))) throw new Error(`The patch writes ${path} twice. Nothing was changed.`);
     const content = Buffer.from(change.lines.map((line) => `${line}\n`).join(""));
     plan.set(targetOf(plan, path), { content, stats: current?.stats });
     return `${current ? "M" : "A"} ${path}`;
   }
   if (!current) throw new Error(`${path} does not exist in ${process.cwd()}. Nothing was changed.`);
   if (change.type === "delete") {
-    plan.set(resolve(path), null);
+    plan.set(placeOf(path), null);
     return `D ${path}`;
   }
 
   const { moveTo = path, hunks } = change;
   const updated = { ...current, content: applyHunks(path, current.content, hunks) };
-  if (resolve(moveTo) !== resolve(path)) {
+  if (placeOf(moveTo) !== placeOf(path)) {
     if (read(plan, moveTo)) throw new Error(`${moveTo} exists already. Delete it first. Nothing was changed.`);
-    plan.set(resolve(path), null);
+    plan.set(placeOf(path), null);
   }
   plan.set(targetOf(plan, moveTo), updated);
   return `M ${moveTo}`;
@@ -89,7 +96,7 @@ function carryOut(plan: Plan): void {
       const draft = join(dirname(path), `.apply-patch-${process.pid}-${commits.length}`);
       made.push(mkdirSync(dirname(path), { recursive: true }) ?? draft);
       write(draft, version);
-      commits.push(() => renameSync(draft, path));
+      commits.push(() => (exists?.isFile() && exists.nlink > 1 ? overwrite(path, draft) : renameSync(draft, path)));
     }
     const folder = [...plan.keys()].find((path) => lstatSync(path, { throwIfNoEntry: false })?.isDirectory());
     if (folder) throw new Error(`${folder} cannot be both a file and a folder`);
@@ -105,4 +112,11 @@ function write(path: string, { content, stats }: Version): void {
   if (!stats) return;
   attempt(() => chownSync(path, stats.uid, stats.gid));
   chmodSync(path, stats.mode);
+}
+
+/** A rename would part the file from its other names. */
+function overwrite(path: string, draft: string): void {
+  const content = readFileSync(draft);
+  rmSync(draft);
+  writeFileSync(path, content);
 }

@@ -16,6 +16,8 @@ const END = "*** End Patch";
 const END_OF_FILE = "*** End of File";
 const HEADER = /^\*\*\* (Add|Delete|Update) File:\s*(\S.*)$/;
 const MOVE = /^\*\*\* Move to:\s*(\S.*)$/;
+/** A unified diff has these. Models count badly, so they are not used. */
+const LINE_NUMBERS = /^@@ -\d[\d,]* \+\d[\d,]* @@/;
 
 const EXAMPLE = `${BEGIN}
 *** Update File: path/to/file
@@ -67,6 +69,7 @@ function parseAddedLine(path: string, line: string): string {
 function parseUpdate(path: string, body: string[]): FileChange {
   const moveTo = MOVE.exec(body[0] ?? "")?.[1]?.trim();
   const hunks: Hunk[] = [];
+  const numbered = new Set<Hunk>();
   const begin = (): Hunk => {
     const hunk = { anchors: [], lines: [], isAtEnd: false };
     hunks.push(hunk);
@@ -78,14 +81,18 @@ function parseUpdate(path: string, body: string[]): FileChange {
     // An empty line stands for one that stays, whose space an editor has trimmed.
     const sign = line[0] ?? " ";
     if (line.startsWith("@@")) {
-      const { anchors } = hunk.lines.length > 0 ? begin() : hunk;
-      // A unified diff's line numbers say nothing here.
-      const anchor = line.replace(/^@@( -\d[\d,]* \+\d[\d,]* @@.*)?/, "").trim();
-      if (anchor) anchors.push(anchor);
+      const next = hunk.lines.length > 0 ? begin() : hunk;
+      const anchor = line.slice(2).trim();
+      if (LINE_NUMBERS.test(line)) numbered.add(next);
+      else if (anchor) next.anchors.push(anchor);
     } else if (line.trim() === END_OF_FILE) hunk.isAtEnd = true;
     else if (sign === " " || sign === "-" || sign === "+") hunk.lines.push({ sign, text: line.slice(1) });
     else throw malformed(`In ${path}, the line ${quoted(line)} must begin with a space, "-", "+" or "@@".`);
   }
+  if ([...numbered].some(({ lines }) => lines.every(({ sign }) => sign === "+")))
+    throw malformed(
+      `In ${path}, a hunk is placed only by line numbers, which are not read. Give it a line that stays.`,
+    );
   if (!moveTo && !hunks.some((hunk) => hunk.lines.some(({ sign }) => sign !== " ")))
     throw malformed(`The update of ${path} has no line that begins with "-" or "+".`);
   return { type: "update", path, moveTo, hunks: hunks.filter((hunk) => hunk.lines.length > 0) };

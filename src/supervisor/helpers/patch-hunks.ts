@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { sum } from "../../util/sum.js";
 import type { Hunk } from "./patch-format.js";
 
@@ -33,8 +34,10 @@ export function applyHunks(path: string, content: Buffer, hunks: Hunk[]): Buffer
 
   let result = mark;
   let next = 0;
-  for (const hunk of hunks) {
-    const start = locate(path, file, hunk, next);
+  for (const [index, given] of hunks.entries()) {
+    const hunk = withoutSeparator(file, given, next);
+    const repeatsAnchors = hunk.anchors.length > 0 && isDeepStrictEqual(hunk.anchors, hunks[index - 1]?.anchors);
+    const start = locate(path, file, hunk, next, repeatsAnchors);
     result += lines.slice(next, start).join("");
     next = start;
     for (const { sign, text } of hunk.lines) {
@@ -47,23 +50,54 @@ export function applyHunks(path: string, content: Buffer, hunks: Hunk[]): Buffer
   return Buffer.from(lacksLastEnding ? result.replace(/\r?\n$/, "") : result, "latin1");
 }
 
-/** Returns the index of a hunk's first line, which is at `from` or later. */
-function locate(path: string, file: Lines, { anchors, lines, isAtEnd }: Hunk, from: number): number {
-  const expected = lines.filter(({ sign }) => sign !== "+").map(({ text }) => text);
-  let anchorAt: number | undefined;
-  for (const anchor of anchors) {
-    // Several hunks in one function may each name it.
-    anchorAt = file.findAnchor(anchor, anchorAt === undefined ? from : anchorAt + 1) ?? file.findAnchor(anchor, 0);
-    if (anchorAt === undefined)
-      throw new Error(`${path} has no line "${anchor}", which follows an @@. Nothing was changed.`);
-  }
-  const end = file.texts.length - expected.length;
-  if (expected.length === 0) return anchorAt === undefined || isAtEnd ? end : Math.max(from, anchorAt + 1);
+const oldLines = ({ lines }: Hunk): string[] => lines.filter(({ sign }) => sign !== "+").map(({ text }) => text);
 
-  const earliest = Math.max(from, anchorAt ?? 0, isAtEnd ? end : 0);
+/** An empty line at a hunk's end may be one of the file's, or may only part this hunk from the next. */
+function withoutSeparator(file: Lines, hunk: Hunk, from: number): Hunk {
+  if (file.find(oldLines(hunk), from) !== undefined) return hunk;
+  const end = hunk.lines.findLastIndex(({ sign, text }) => sign !== " " || text !== "") + 1;
+  return { ...hunk, lines: hunk.lines.slice(0, end) };
+}
+
+/** Returns the index of a hunk's first line, which is at `from` or later. */
+function locate(path: string, file: Lines, hunk: Hunk, from: number, repeatsAnchors: boolean): number {
+  const expected = oldLines(hunk);
+  const anchorAt = findAnchors(path, file, hunk.anchors, from);
+  const end = file.texts.length - expected.length;
+  if (expected.length === 0) {
+    if (anchorAt === undefined || hunk.isAtEnd) return end;
+    if (anchorAt + 1 >= from) return anchorAt + 1;
+    throw new Error(
+      `In ${path}, lines are to be added under "${hunk.anchors.at(-1)}", but an earlier hunk is further down. Put the hunks in the file's order, and give each a line that stays. Nothing was changed.`,
+    );
+  }
+
+  const earliest = Math.max(from, anchorAt ?? 0, hunk.isAtEnd ? end : 0);
   const start = file.find(expected, earliest);
-  if (start === undefined) throw new Error(describeMiss(path, file, expected, earliest));
-  return start;
+  // The hunk may mean the function of the hunk before it, and not the next of the same name.
+  const nearer = repeatsAnchors && !hunk.isAtEnd ? file.find(expected, from) : undefined;
+  if (start !== undefined && nearer !== undefined && nearer < earliest)
+    throw new Error(
+      `A hunk under "${hunk.anchors.at(-1)}" fits ${path} at line ${nearer + 1} and at line ${start + 1}. Give it more lines that stay, or an @@ line for its class. Nothing was changed.`,
+    );
+  const found = start ?? nearer;
+  if (found === undefined) throw new Error(describeMiss(path, file, expected, earliest));
+  return found;
+}
+
+/** Returns the index of the last anchor's line. The first may be before `from`, since several hunks can name one class. */
+function findAnchors(path: string, file: Lines, anchors: string[], from: number): number | undefined {
+  let at: number | undefined;
+  for (const anchor of anchors) {
+    at =
+      at === undefined
+        ? (file.findAnchor(anchor, from) ?? file.findAnchor(anchor, 0))
+        : file.findAnchor(anchor, at + 1);
+    if (at !== undefined) continue;
+    const place = anchor === anchors[0] ? "" : ` below "${anchors[0]}"`;
+    throw new Error(`${path} has no line "${anchor}"${place}, which follows an @@. Nothing was changed.`);
+  }
+  return at;
 }
 
 function describeMiss(path: string, file: Lines, expected: string[], earliest: number): string {

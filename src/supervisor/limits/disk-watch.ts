@@ -47,6 +47,7 @@ export class DiskWatch {
   private lastUsed = usedOnDisk();
   private busyPollsUnmeasured = 0;
   private breachesInARow: number;
+  private readonly startedOverLimit: boolean;
   private readonly tallyDescriptor: number;
   private measuring = Promise.resolve();
   private nextMeasure: Promise<void> | undefined;
@@ -64,6 +65,7 @@ export class DiskWatch {
     this.usageUpperBound = saved?.usageUpperBound ?? 0;
     this.ceiling = saved?.ceiling ?? config.diskLimitBytes;
     this.breachesInARow = saved?.breachesInARow ?? 0;
+    this.startedOverLimit = this.breachesInARow > 0;
     this.tallyDescriptor = openSync(tallyFile(config), constants.O_WRONLY | constants.O_CREAT, 0o600);
     this.saveTally();
     this.schedule();
@@ -71,7 +73,7 @@ export class DiskWatch {
 
   get fileBlocks(): number | "unlimited" | undefined {
     if (this.breachesInARow > 0) return BLOCKS_WHEN_OVER;
-    return this.breaches > 0 ? "unlimited" : undefined;
+    return this.breaches > 0 || this.startedOverLimit ? "unlimited" : undefined;
   }
 
   get isExhausted(): boolean {

@@ -1,4 +1,6 @@
+import { statfsSync } from "node:fs";
 import type { SupervisorConfig } from "../../channel/messages.js";
+import { attempt } from "../errors.js";
 import { cgroup, effectiveLimits } from "./cgroup.js";
 import type { DiskWatch } from "./disk-watch.js";
 
@@ -28,6 +30,10 @@ export class LimitNotes {
         const event =
           kills > killsAtStart ? "A process was killed" : "A background process was killed before this command";
         notes.push(`${event}: the container ran out of memory (${inMib(memoryBytes ?? 0)}, set by memory_limit).`);
+        if (sharedMemoryBytes() > (memoryBytes ?? Infinity) / 2)
+          notes.push(
+            "Files in /dev/shm hold most of it. Unless they are deleted, the sandbox may restart, which empties /dev/shm.",
+          );
       }
       if (cgroup.refusedForks > refusedForks)
         notes.push(`A fork failed: the container reached its limit of ${processes} processes (max_processes).`);
@@ -41,3 +47,8 @@ export class LimitNotes {
 }
 
 const inMib = (bytes: number): string => `${Math.round(bytes / MIB)} MiB`;
+
+function sharedMemoryBytes(): number {
+  const stats = attempt(() => statfsSync("/dev/shm"));
+  return stats ? (stats.blocks - stats.bfree) * stats.bsize : 0;
+}

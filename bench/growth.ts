@@ -63,9 +63,11 @@ async function compareTurns(history, outputBytes) {
   return { history, outputBytes, "CPU ms at turn 50": early, "CPU ms at turn 500": late };
 }
 
-async function longInput(messages) {
+const manyMessages = (length) =>
+  Array.from({ length }, (_, number) => ({ role: "user", content: `message ${number}` }));
+
+async function largeInput(name, input) {
   upstream.script({ text: "ok" });
-  const input = Array.from({ length: messages }, (_, number) => ({ role: "user", content: `message ${number}` }));
   const body = JSON.stringify({ model: "m", input });
   let [isDone, longestWaitMs] = [false, 0];
   const measuring = measureCpu(() => send("POST", "/responses", body).then((answer) => answer.text())).finally(() => {
@@ -76,7 +78,7 @@ async function longInput(messages) {
     await client.files.list();
     longestWaitMs = Math.max(longestWaitMs, Date.now() - startedAt);
   }
-  return { messages, "CPU ms": await measuring, "longest wait of another request, ms": longestWaitMs };
+  return { input: name, "CPU ms": await measuring, "longest wait of another request, ms": longestWaitMs };
 }
 
 async function listing(files) {
@@ -90,8 +92,12 @@ try {
   for (const history of ["chain", "conversation"])
     for (const outputBytes of [20, 3000, 64_000]) sessions.push(await compareTurns(history, outputBytes));
   console.table(sessions);
-  await longInput(4000);
-  console.table([await longInput(4000), await longInput(40_000)]);
+  await largeInput("warm-up", manyMessages(4000));
+  console.table([
+    await largeInput("4,000 messages", manyMessages(4000)),
+    await largeInput("40,000 messages", manyMessages(40_000)),
+    await largeInput("one message of 90 MB", "word ".repeat(18 << 20)),
+  ]);
   console.table([await listing(1000), await listing(10_000)]);
 } finally {
   await stop();

@@ -1,6 +1,7 @@
 import { type Agent, request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { codeOf } from "../util/errors.js";
+import { withTimeout } from "../util/signals.js";
 
 /** The `openai` client reads the body of an error whole, so it is cut at this size. */
 const MAX_ERROR_BYTES = 1 << 20;
@@ -27,15 +28,11 @@ export function fetchWithIdleTimeout(idleTimeoutMs: number, agent?: Agent): type
     });
 
     // The clock runs only during a wait, so a slow reader is not taken for a silent server.
-    function unlessIdle<Value>(waiting: Promise<Value>): Promise<Value> {
-      return new Promise((resolve, reject) => {
-        const timer = setTimeout(() => {
-          reject(new IdleTimeoutError(idleTimeoutMs));
-          request.destroy();
-        }, idleTimeoutMs);
-        waiting.then(resolve, reject).finally(() => clearTimeout(timer));
+    const unlessIdle = <Value>(waiting: Promise<Value>) =>
+      withTimeout(idleTimeoutMs, waiting, () => {
+        request.destroy();
+        return new IdleTimeoutError(idleTimeoutMs);
       });
-    }
 
     const reply = await unlessIdle(
       new Promise<IncomingMessage>((resolve, reject) => {

@@ -1,6 +1,7 @@
 import { type Reservation, RUNNING_WORK_WAIT_MS } from "../access/memory-budget.js";
 import { formatSize } from "../protocol/common.js";
 import type { Settings } from "../settings/schema.js";
+import { responsiveNow } from "../util/event-loop.js";
 import { withTimeout } from "../util/signals.js";
 import { type UpstreamLabel, upstreamErrors } from "./upstream-errors.js";
 
@@ -31,9 +32,9 @@ export class ReplyLimits {
       untilSilent < untilLate
         ? upstreamErrors.silent(this.label, maxSilentMs)
         : upstreamErrors.tooSlow(this.label, maxMs);
-    const startedAt = performance.now();
+    const startedAt = responsiveNow();
     const result = await withTimeout(Math.max(0, Math.min(untilSilent, untilLate)), arrival, toError);
-    const elapsedMs = performance.now() - startedAt;
+    const elapsedMs = responsiveNow() - startedAt;
     this.silentMs += elapsedMs;
     this.waitedMs += elapsedMs;
     if (this.silentMs > maxSilentMs || this.waitedMs > maxMs) throw toError();

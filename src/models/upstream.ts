@@ -5,7 +5,7 @@ import { ApiError } from "../protocol/errors.js";
 import type { UpstreamSettings } from "../settings/upstream.js";
 import { codeOf, messageOf } from "../util/errors.js";
 import { isObject, type JsonObject, parseJson } from "../util/json.js";
-import { forwardAbort } from "../util/signals.js";
+import { forwardAbort, withTimeout } from "../util/signals.js";
 import { type Credentials, readCredentials } from "./credentials.js";
 import { readErrorBody, retryAfterMs } from "./error-body.js";
 import { fetchWithIdleTimeout, IdleTimeoutError } from "./idle-timeout-fetch.js";
@@ -125,10 +125,12 @@ export class Upstream {
   /** Makes an optional lookup, and resolves with nothing if it fails. `path` is relative to the base URL. */
   async lookUp(path: string, body?: object, timeoutMs = LOOKUP_MS): Promise<unknown> {
     const url = new URL(path, `${this.label.url}/`).href;
-    const signal = AbortSignal.timeout(timeoutMs);
+    const lookup = new AbortController();
+    const { signal } = lookup;
     const asking = body ? this.client.post(url, { body, signal }) : this.client.get(url, { signal });
     const reading = asking.asResponse().then((reply) => readText(this.limitReply().read(reply)));
-    return reading.then(parseJson, () => undefined);
+    const late = () => upstreamErrors.silent(this.label, timeoutMs);
+    return withTimeout(timeoutMs, reading, late).then(parseJson, () => lookup.abort());
   }
 
   /** The error that an upstream's error body stands for. */

@@ -4,6 +4,7 @@ import { connect, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError, errors } from "../protocol/errors.js";
 import { seal, unseal } from "../util/seal.js";
+import { withTimeout } from "../util/signals.js";
 import type { Lease } from "./lease.js";
 import { OwnedByPeerError, type Peer } from "./servers.js";
 
@@ -82,7 +83,7 @@ export class Peers {
     const { hostname, port } = new URL(url);
     const host = hostname.replace(/^\[|\]$/g, "");
     const socket = connect({ host, port: Number(port || 80), noDelay: true }).on("error", () => {});
-    await once(socket, "connect", { signal: AbortSignal.timeout(CONNECT_TIMEOUT_MS) }).catch(() => {
+    await withTimeout(CONNECT_TIMEOUT_MS, once(socket, "connect"), () => new Error("timed out")).catch(() => {
       socket.destroy();
       throw new PeerDeclinedError();
     });

@@ -10,6 +10,7 @@ import type { CreateResponseRequest, ResponseObject } from "../protocol/response
 import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
 import { type Warning, warnings, warningsField } from "../protocol/warnings.js";
 import type { TurnScope } from "../turn-log/record.js";
+import { yieldIfLarge } from "../util/event-loop.js";
 import { forwardAbort } from "../util/signals.js";
 import type { ResponseDeps } from "./deps.js";
 import { applyApprovals, approvedCall } from "./input/approval-history.js";
@@ -41,6 +42,9 @@ export interface PreparedRun {
   /** Never rejects: a failure is the response's ending. */
   execute(): Promise<RunResult>;
 }
+
+/** Each pass over a history of this many items takes long enough that other requests should run in between. */
+const LONG_HISTORY = 5000;
 
 type Plan = Awaited<ReturnType<Run["plan"]>>;
 
@@ -102,7 +106,7 @@ export class Run {
       findWindow: async () =>
         options.keepsWholePast ? Infinity : (await deps.windows.find(request.model, signal)).window,
     });
-    await yieldIfLong(loaded);
+    await this.letOthersRun(loaded);
     const declared = declaredTools(request, loaded.items);
     this.warn(checkMissingTools(declared.missing, declared.tools, request, settings));
     if ((request.max_steps ?? 0) > settings.max_steps) this.warn([warnings.maxStepsLowered(settings.max_steps)]);
@@ -126,7 +130,7 @@ export class Run {
       signal,
     );
 
-    await yieldIfLong(loaded);
+    await this.letOthersRun(loaded);
     const containerId = container?.id ?? history.containerId;
     return {
       turn: { model, context, tools, toolChoice },
@@ -150,6 +154,7 @@ export class Run {
     const logScope = { tenant, key, session: containerId ?? response.id, response: response.id };
     const logger = new TurnLogger(deps.turnLog.for(logScope), response.store);
     if (!options.resume) logger.input(request, history.input, container?.row.session ?? undefined);
+    await this.letOthersRun(loaded);
 
     const record = new ResponseRecord(response, {
       store: deps.store,
@@ -192,6 +197,7 @@ export class Run {
 
     const converse = async (): Promise<TurnEnding> => {
       await writer.begin(options.resume?.sequence);
+      await this.letOthersRun(plan.loaded);
       if (options.generate === false) return "stop";
       for (const list of plan.toolLists) await writer.addWhole(list);
       const definitions = plan.turn.tools.map(({ definition }) => definition);
@@ -280,6 +286,10 @@ export class Run {
     return this.workspace;
   }
 
+  private letOthersRun({ items }: Past): Promise<void> {
+    return items.length > LONG_HISTORY ? nextTurn() : yieldIfLarge(this.memory.bytes);
+  }
+
   private warn(found: Warning[]): void {
     for (const each of found) this.deps.logWarning(each, { response: this.options.id });
     this.warnings.push(...found);
@@ -308,7 +318,3 @@ function withIds(error: ApiError, responseId: string, containerId: string | null
   const named = new ApiError(error.status, error.code, message, error.param, { cause: error.cause });
   return Object.assign(named, { retryAfterSeconds: error.retryAfterSeconds });
 }
-
-/** Each pass over a history of this many items takes long enough that other requests should run in between. */
-const LONG_HISTORY = 5000;
-const yieldIfLong = ({ items }: Past) => items.length > LONG_HISTORY && nextTurn();

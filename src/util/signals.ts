@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { READ_EVERY_MS, responsiveNow } from "./event-loop.js";
 
 /** Stops waiting when the signal fires. The work itself goes on. */
 export async function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
@@ -26,10 +27,17 @@ const SHUTDOWN_TIMEOUT_MS = 3000;
 export const waitAtMost = (work: Promise<unknown>, ms = SHUTDOWN_TIMEOUT_MS): Promise<unknown> =>
   Promise.race([work, sleep(ms, undefined, { ref: false })]);
 
-/** Stops waiting after `ms`, with the error that `late` makes. */
+/** Stops waiting after `ms`, with the error that `late` makes. Time in which the event loop is blocked does not count. */
 export function withTimeout<Result>(ms: number, work: Promise<Result>, late: () => Error): Promise<Result> {
   return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(late()), ms).unref();
+    const deadline = responsiveNow() + ms;
+    const checkIn = (leftMs: number) => setTimeout(check, Math.min(leftMs, READ_EVERY_MS)).unref();
+    let timer = checkIn(ms);
+    function check(): void {
+      const leftMs = deadline - responsiveNow();
+      if (leftMs > 0) timer = checkIn(leftMs);
+      else reject(late());
+    }
     work.then(resolve, reject).finally(() => clearTimeout(timer));
   });
 }

@@ -32,6 +32,15 @@ test("text that keeps coming ends at the limit on a step's time, and not at that
     "upstream_step_timeout_ms",
   ));
 
+test("time in which Shellyard itself is too busy to listen does not count against the model", async () => {
+  upstream.respondWith(() => {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2500);
+    return { text: "ok" };
+  });
+  const model = modelWith({ upstream_timeout_ms: 2000, upstream_step_timeout_ms: 2000, upstream_retries: 0 });
+  expect((await step(model)).text).toBe("ok");
+});
+
 test.for([
   ["text", { chunk: chatChunk({ content: big }) }],
   ["a call's arguments", { chunk: chatChunk({ tool_calls: [{ index: 0, function: { arguments: big } }] }) }],

@@ -66,11 +66,16 @@ async function compareTurns(history, outputBytes) {
 const manyMessages = (length) =>
   Array.from({ length }, (_, number) => ({ role: "user", content: `message ${number}` }));
 
+async function expectSuccess(answer) {
+  const text = await answer.text();
+  if (!answer.ok) throw new Error(text);
+}
+
 async function largeInput(name, input) {
   upstream.script({ text: "ok" });
   const body = JSON.stringify({ model: "m", input });
   let [isDone, longestWaitMs] = [false, 0];
-  const measuring = measureCpu(() => send("POST", "/responses", body).then((answer) => answer.text())).finally(() => {
+  const measuring = measureCpu(() => send("POST", "/responses", body).then(expectSuccess)).finally(() => {
     isDone = true;
   });
   for (; !isDone; await sleep(20)) {

@@ -32,6 +32,7 @@ export class ReplyLimits {
       untilSilent < untilLate
         ? upstreamErrors.silent(this.label, maxSilentMs)
         : upstreamErrors.tooSlow(this.label, maxMs);
+    // `withTimeout` keeps reading this clock during the wait.
     const startedAt = responsiveNow();
     const result = await withTimeout(Math.max(0, Math.min(untilSilent, untilLate)), arrival, toError);
     const elapsedMs = responsiveNow() - startedAt;

@@ -129,8 +129,12 @@ export class Upstream {
     const { signal } = lookup;
     const asking = body ? this.client.post(url, { body, signal }) : this.client.get(url, { signal });
     const reading = asking.asResponse().then((reply) => readText(this.limitReply().read(reply)));
-    const late = () => upstreamErrors.silent(this.label, timeoutMs);
-    return withTimeout(timeoutMs, reading, late).then(parseJson, () => lookup.abort());
+    try {
+      return parseJson(await withTimeout(timeoutMs, reading, () => new Error("timed out")));
+    } catch {
+      lookup.abort();
+      return undefined;
+    }
   }
 
   /** The error that an upstream's error body stands for. */

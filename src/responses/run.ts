@@ -1,5 +1,4 @@
 import { EventEmitter } from "node:events";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Caller } from "../access/caller.js";
 import type { Reservation } from "../access/memory-budget.js";
 import { runTurn, type TurnEnding } from "../agent/turn.js";
@@ -10,7 +9,7 @@ import type { CreateResponseRequest, ResponseObject } from "../protocol/response
 import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
 import { type Warning, warnings, warningsField } from "../protocol/warnings.js";
 import type { TurnScope } from "../turn-log/record.js";
-import { yieldIfLarge } from "../util/event-loop.js";
+import { LARGE_BYTES, letOthersRun } from "../util/event-loop.js";
 import { forwardAbort } from "../util/signals.js";
 import type { ResponseDeps } from "./deps.js";
 import { applyApprovals, approvedCall } from "./input/approval-history.js";
@@ -106,7 +105,7 @@ export class Run {
       findWindow: async () =>
         options.keepsWholePast ? Infinity : (await deps.windows.find(request.model, signal)).window,
     });
-    await this.letOthersRun(loaded);
+    await this.yieldIfLarge(loaded);
     const declared = declaredTools(request, loaded.items);
     this.warn(checkMissingTools(declared.missing, declared.tools, request, settings));
     if ((request.max_steps ?? 0) > settings.max_steps) this.warn([warnings.maxStepsLowered(settings.max_steps)]);
@@ -130,7 +129,7 @@ export class Run {
       signal,
     );
 
-    await this.letOthersRun(loaded);
+    await this.yieldIfLarge(loaded);
     const containerId = container?.id ?? history.containerId;
     return {
       turn: { model, context, tools, toolChoice },
@@ -154,7 +153,7 @@ export class Run {
     const logScope = { tenant, key, session: containerId ?? response.id, response: response.id };
     const logger = new TurnLogger(deps.turnLog.for(logScope), response.store);
     if (!options.resume) logger.input(request, history.input, container?.row.session ?? undefined);
-    await this.letOthersRun(loaded);
+    await this.yieldIfLarge(loaded);
 
     const record = new ResponseRecord(response, {
       store: deps.store,
@@ -197,7 +196,7 @@ export class Run {
 
     const converse = async (): Promise<TurnEnding> => {
       await writer.begin(options.resume?.sequence);
-      await this.letOthersRun(plan.loaded);
+      await this.yieldIfLarge(plan.loaded);
       if (options.generate === false) return "stop";
       for (const list of plan.toolLists) await writer.addWhole(list);
       const definitions = plan.turn.tools.map(({ definition }) => definition);
@@ -286,8 +285,8 @@ export class Run {
     return this.workspace;
   }
 
-  private letOthersRun({ items }: Past): Promise<void> {
-    return items.length > LONG_HISTORY ? nextTurn() : yieldIfLarge(this.memory.bytes);
+  private async yieldIfLarge({ items }: Past): Promise<void> {
+    if (items.length > LONG_HISTORY || this.memory.bytes > LARGE_BYTES) await letOthersRun();
   }
 
   private warn(found: Warning[]): void {

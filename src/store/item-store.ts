@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { sql } from "kysely";
 import type { Item } from "../protocol/items.js";
 import { isUnfinished } from "../protocol/items.js";
-import { yieldIfLarge } from "../util/event-loop.js";
+import { LARGE_BYTES, letOthersRun } from "../util/event-loop.js";
 import { sum } from "../util/sum.js";
 import { toDigest } from "./item-digest.js";
 import { batches } from "./paging.js";
@@ -27,8 +27,8 @@ export async function putItems(db: Database, first: Omit<ItemRow, "id" | "body">
     // SQLite's calls never yield, and other requests must be answered during a long write.
     if (position > first.position) await nextTurn();
     const rows = batch.map((item) => ({ ...first, position: position++, id: item.id, body: JSON.stringify(item) }));
-    const size = sum(rows.map(({ body }) => body.length));
-    await yieldIfLarge(size);
+    const isLarge = sum(rows.map(({ body }) => body.length)) > LARGE_BYTES;
+    if (isLarge) await letOthersRun();
     await db
       .insertInto("items")
       .values(rows)
@@ -36,7 +36,7 @@ export async function putItems(db: Database, first: Omit<ItemRow, "id" | "body">
         conflict.columns(["parent_id", "position"]).doUpdateSet({ body: (row) => row.ref("excluded.body") }),
       )
       .execute();
-    await yieldIfLarge(size);
+    if (isLarge) await letOthersRun();
     await putDigests(db, rows, batch);
   }
 }

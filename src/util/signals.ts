@@ -27,17 +27,22 @@ const SHUTDOWN_TIMEOUT_MS = 3000;
 export const waitAtMost = (work: Promise<unknown>, ms = SHUTDOWN_TIMEOUT_MS): Promise<unknown> =>
   Promise.race([work, sleep(ms, undefined, { ref: false })]);
 
-/** Stops waiting after `ms`, with the error that `late` makes. Time in which the event loop is blocked does not count. */
+/** Stops waiting after `ms` on the clock of `responsiveNow`, with the error that `late` makes. */
 export function withTimeout<Result>(ms: number, work: Promise<Result>, late: () => Error): Promise<Result> {
   return new Promise((resolve, reject) => {
     const deadline = responsiveNow() + ms;
     const checkIn = (leftMs: number) => setTimeout(check, Math.min(leftMs, READ_EVERY_MS)).unref();
     let timer = checkIn(ms);
+    let giveUp: NodeJS.Immediate | undefined;
     function check(): void {
       const leftMs = deadline - responsiveNow();
       if (leftMs > 0) timer = checkIn(leftMs);
-      else reject(late());
+      // Timers fire before sockets are read, and the answer may be waiting in one.
+      else giveUp = setImmediate(() => reject(late()));
     }
-    work.then(resolve, reject).finally(() => clearTimeout(timer));
+    work.then(resolve, reject).finally(() => {
+      clearTimeout(timer);
+      clearImmediate(giveUp);
+    });
   });
 }

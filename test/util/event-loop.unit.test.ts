@@ -1,17 +1,32 @@
+import { once } from "node:events";
 import { stat } from "node:fs/promises";
-import { expect, test } from "vitest";
-import { yieldIfLarge } from "../../src/util/event-loop.js";
+import { MessageChannel } from "node:worker_threads";
+import { expect, onTestFinished, test } from "vitest";
+import { letOthersRun } from "../../src/util/event-loop.js";
+import { withTimeout } from "../../src/util/signals.js";
 
-test.for([
-  [90 << 20, true],
-  [1000, false],
-])("after a pass over %i bytes that I/O began, a timer that is due fires first: %s", async ([bytes, firesFirst]) => {
+const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+
+test("a timer that came due during an I/O callback fires before the work goes on", async () => {
   await stat(".");
   let hasFired = false;
   setTimeout(() => {
     hasFired = true;
   });
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
-  await yieldIfLarge(bytes);
-  expect(hasFired).toBe(firesFirst);
+  block(10);
+  await letOthersRun();
+  expect(hasFired).toBe(true);
 });
+
+test("an answer that arrived while the event loop was blocked is not late", async () => {
+  const { port1, port2 } = new MessageChannel();
+  onTestFinished(() => port1.close());
+  await new Promise(setImmediate);
+  const answer = withTimeout(10, once(port1, "message"), () => new Error("late"));
+  port2.postMessage("here");
+  block(50);
+  expect(await answer).toEqual(["here"]);
+});
+
+test("an answer that never comes is late, also after more than one check", () =>
+  expect(withTimeout(600, new Promise(() => {}), () => new Error("late"))).rejects.toThrow("late"));

@@ -10,7 +10,6 @@ const BRIEF = ["--client-timeout-ms", "1000", "--sweep-interval-ms", "200"];
 
 test("a client that stops sending or reading is dropped on every kind of route, and its container then expires", async () => {
   const { client, create, run, baseUrl, printed } = await cappedServer(...BRIEF);
-  const id = await create({ expires_after: { anchor: "last_active_at", minutes: 0.1 } });
   const file = await upload(client, "big", Buffer.alloc(30e6));
   const large = { commands: ["yes | head -c 10000000"], max_output_length: 1e7 };
   const { id: responseId } = await client.responses.create({
@@ -19,6 +18,8 @@ test("a client that stops sending or reading is dropped on every kind of route, 
     tools: [AUTO_SHELL],
     instructions: "a".repeat(1e7),
   });
+  // The container comes last, or it could expire during the slow steps above.
+  const id = await create({ expires_after: { anchor: "last_active_at", minutes: 0.1 } });
   await run(id, "head -c 30M /dev/zero > big");
   const [inContainer] = await collect(client.containers.files.list(id));
 

@@ -84,8 +84,10 @@ export class Upstream {
       for await (const data of isStream
         ? readEventData(limits.read(reply))
         : [await readText(limits.read(reply)), "[DONE]"]) {
-        if (data.startsWith("[DONE]")) yield DONE;
-        else if (data.trim() || !isStream) {
+        if (data.startsWith("[DONE]")) {
+          await limits.addEvent(0);
+          yield DONE;
+        } else if (data.trim() || !isStream) {
           const event = this.parseEvent(path, data);
           await limits.addEvent(measure(event));
           yield event;

@@ -52,9 +52,10 @@ test.for([
 
 test("an error without end is cut, and reported", () => expectFailure({ chunk: big, status: 500 }, {}, "status 500"));
 
-test("a request is charged for the answer, and not for its framing", async () => {
+test.for([0, 5])("a request is charged for the answer, not its framing (chunks %i ms apart)", async (chunkGapMs) => {
   const memory = reserve();
-  upstream.script({ chunks: [...Array(50).fill(chatChunk({ content: "ab" })), chatChunk({}, "stop"), DONE] });
+  const chunks = [...Array(50).fill(chatChunk({ content: "ab" })), chatChunk({}, "stop"), DONE];
+  upstream.script({ chunks, chunkGapMs });
   await step(modelWith(), { memory });
   expect(memory.bytes).toBe(50 * (2 + 32));
 });

@@ -11,6 +11,8 @@ export interface Step {
   usage?: { input: number; output: number } | null;
   /** A wait before the reply begins. */
   delayMs?: number;
+  /** Makes each chunk arrive by itself. */
+  chunkGapMs?: number;
   /** Sends the step's text, reasoning or chunks, if it has any, and then nothing until the caller hangs up. */
   hang?: true;
   /** Like `hang`, but breaks the connection. */

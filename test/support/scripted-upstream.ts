@@ -96,6 +96,7 @@ async function play(step: Step, { path, body }: UpstreamRequest, response: Serve
   response.setHeader("content-type", "text/event-stream");
   for (const chunk of chunks) {
     await write(response, chunk);
+    if (step.chunkGapMs) await sleep(step.chunkGapMs);
   }
   if (step.drop) response.socket?.end();
   else if (!step.hang) response.end();

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
+import { blockEventLoop } from "../support/event-loop.js";
 import { failureOf, routerWith, step, upstreamForFile } from "../support/models.js";
 import { chatChunk, DONE } from "../support/scripted-upstream.js";
 import { reserve } from "../support/store.js";
@@ -34,7 +35,7 @@ test("text that keeps coming ends at the limit on a step's time, and not at that
 
 test("time in which Shellyard itself is too busy to listen does not count against the model", async () => {
   upstream.respondWith(() => {
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2500);
+    blockEventLoop(2500);
     return { text: "ok" };
   });
   const model = modelWith({ upstream_timeout_ms: 2000, upstream_step_timeout_ms: 2000, upstream_retries: 0 });

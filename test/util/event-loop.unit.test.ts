@@ -4,8 +4,7 @@ import { MessageChannel } from "node:worker_threads";
 import { expect, onTestFinished, test } from "vitest";
 import { letOthersRun } from "../../src/util/event-loop.js";
 import { withTimeout } from "../../src/util/signals.js";
-
-const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+import { blockEventLoop } from "../support/event-loop.js";
 
 test("a timer that came due during an I/O callback fires before the work goes on", async () => {
   await stat(".");
@@ -13,7 +12,7 @@ test("a timer that came due during an I/O callback fires before the work goes on
   setTimeout(() => {
     hasFired = true;
   });
-  block(10);
+  blockEventLoop(10);
   await letOthersRun();
   expect(hasFired).toBe(true);
 });
@@ -24,7 +23,7 @@ test("an answer that arrived while the event loop was blocked is not late", asyn
   await new Promise(setImmediate);
   const answer = withTimeout(10, once(port1, "message"), () => new Error("late"));
   port2.postMessage("here");
-  block(50);
+  blockEventLoop(50);
   expect(await answer).toEqual(["here"]);
 });
 

@@ -4,8 +4,8 @@ import { existsSync, rmSync, writeFileSync } from "node:fs";
 import type { Socket } from "node:net";
 import { constants, setPriority } from "node:os";
 import { basename } from "node:path";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import type { SupervisorConfig } from "../../channel/messages.js";
+import { letOthersRun } from "../../util/event-loop.js";
 import { attempt, errnoError } from "../errors.js";
 import { asUser, userIds } from "../user.js";
 import { type Dialect, driver, type Job, jobScript } from "./shell-script.js";
@@ -114,7 +114,7 @@ export class Shell {
     this.alive = false;
     this.exitStatus = status;
     // The shell's report that it had started may still be in the socket. One turn of the event loop reads it.
-    if (!this.hasStarted) await nextTurn().then(() => nextTurn());
+    if (!this.hasStarted) await letOthersRun();
     this.control.destroy();
     rmSync(this.dialect.jobFile, { force: true });
     this.onStatus(status);

@@ -5,22 +5,9 @@ import { docker, sandboxesOf, sandboxOf } from "../support/engine.js";
 import { engineProxy } from "../support/engine-proxy.js";
 import { installation } from "../support/installation.js";
 import { withNewKey } from "../support/keys.js";
+import { claimWarm } from "../support/pool.js";
 import { shellStep, startScriptedUpstream } from "../support/scripted-upstream.js";
 import { serverForTest } from "../support/server.js";
-
-/** Creates containers until one comes from the pool. The others are deleted, so the pool can catch up. */
-async function claimWarm({ send, client }, options = {}) {
-  let id;
-  const claim = async () => {
-    const answer = await send("POST", "/containers", { name: "warm", ...options });
-    ({ id } = await answer.json());
-    const source = answer.headers.get("x-shellyard-pool");
-    if (source !== "hit") await client.containers.delete(id);
-    return source;
-  };
-  await expect.poll(claim, { interval: 1500 }).toBe("hit");
-  return id;
-}
 
 const countOf = async ({ dataDir }) => (await sandboxesOf(dataDir)).length;
 

@@ -1,6 +1,7 @@
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { exited } from "../support/api.js";
 import { onKubernetes } from "../support/backend.js";
+import { claimWarm } from "../support/pool.js";
 import { serverForFile } from "../support/server.js";
 
 const server = await serverForFile({ pool_size: 1 });
@@ -30,13 +31,8 @@ describe("shared memory", () => {
   const fill = (size) => `head -c ${size} /dev/zero > /dev/shm/a && du -m /dev/shm/a`;
 
   test("follows the memory limit, also in a sandbox from the pool", async () => {
-    const createLarge = async () => {
-      const { data, response } = await client.containers.create({ name: "n", memory_limit: "4g" }).withResponse();
-      if (onKubernetes || response.headers.get("x-shellyard-pool") === "hit") return data.id;
-      await client.containers.delete(data.id);
-      throw new Error("The pool is not ready.");
-    };
-    const id = await vi.waitFor(createLarge, { timeout: 60_000, interval: 1000 });
+    // A pod cannot be resized, so there a container of another size never comes from the pool.
+    const id = await (onKubernetes ? create({ memory_limit: "4g" }) : claimWarm(server, { memory_limit: "4g" }));
     expect((await run(id, fill("1100M"))).stdout).toBe("1100\t/dev/shm/a\n");
     await client.containers.delete(id);
   });

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { patchOperation } from "../protocol/client-tools.js";
-import type { RequestedTool } from "../protocol/tools.js";
+import { patchOperation } from "../protocol/responses/client-tools.js";
+import type { RequestedTool } from "../protocol/responses/tools.js";
 import { parseArguments, type Tool } from "./tool.js";
 import { flatName, type QualifiedName } from "./tool-names.js";
 

@@ -1,5 +1,5 @@
 import { textContent } from "../models/model.js";
-import type { CodeOutput } from "../protocol/items.js";
+import type { CodeOutput } from "../protocol/responses/items.js";
 import type { ToolResult } from "./events.js";
 
 export const CODE_TOOL = "python";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Figure } from "../commands/python/figures.js";
 import type { PythonResult } from "../commands/python/interpreter.js";
-import type { CodeOutput } from "../protocol/items.js";
+import type { CodeOutput } from "../protocol/responses/items.js";
 import { CODE_TOOL, codeResult } from "./code-result.js";
 import type { ToolResult } from "./events.js";
 import { SHARING_FILES } from "./shell-tool.js";

@@ -9,10 +9,10 @@ import type {
   TokenUsage,
   ToolCall,
 } from "../models/model.js";
-import type { PatchOperation } from "../protocol/client-tools.js";
 import type { CommandOutput, ShellAction } from "../protocol/exec.js";
-import type { CodeOutput } from "../protocol/items.js";
-import type { McpOutcome } from "../protocol/mcp.js";
+import type { PatchOperation } from "../protocol/responses/client-tools.js";
+import type { CodeOutput } from "../protocol/responses/items.js";
+import type { McpOutcome } from "../protocol/responses/mcp.js";
 import type { Warning } from "../protocol/warnings.js";
 import type { QualifiedName } from "./tool-names.js";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { textContent } from "../models/model.js";
-import type { ListedTool, McpOutcome } from "../protocol/mcp.js";
+import type { ListedTool, McpOutcome } from "../protocol/responses/mcp.js";
 import type { McpAction, ToolResult } from "./events.js";
 import { parseArguments, type Tool } from "./tool.js";
 import { fitName } from "./tool-names.js";

@@ -6,9 +6,9 @@ import {
   conversation,
   createConversationRequest,
   updateConversationRequest,
-} from "../protocol/conversations.js";
-import { item } from "../protocol/items.js";
-import { includeQuery, listItemsQuery } from "../protocol/responses.js";
+} from "../protocol/responses/conversations.js";
+import { item } from "../protocol/responses/items.js";
+import { includeQuery, listItemsQuery } from "../protocol/responses/responses.js";
 import type { Conversations } from "../responses/conversations.js";
 import { present } from "../responses/input/resolve-items.js";
 

@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
-import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
+import type { EventSink, StreamEvent } from "../protocol/responses/stream-events.js";
 
 type Wrapped = { type: "keepalive"; sequence_number: number; event: StreamEvent };
 

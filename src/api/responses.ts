@@ -1,7 +1,7 @@
 import { EventStream } from "../http/event-stream.js";
 import { type Route, route } from "../http/route.js";
 import { deletion, pageOf } from "../protocol/common.js";
-import { item } from "../protocol/items.js";
+import { item } from "../protocol/responses/items.js";
 import {
   compactedResponse,
   compactRequest,
@@ -11,7 +11,7 @@ import {
   listResponsesQuery,
   response as responseSchema,
   retrieveResponseQuery,
-} from "../protocol/responses.js";
+} from "../protocol/responses/responses.js";
 import { type CreateResponseDeps, createResponse } from "./create-response.js";
 import { adaptForOlderSdks, type WireEvent } from "./older-sdks.js";
 

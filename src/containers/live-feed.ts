@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Caller } from "../access/caller.js";
 import type { LiveFeedNotice, OutputDelta } from "../protocol/live-feed.js";
-import type { EventSink } from "../protocol/stream-events.js";
+import type { EventSink } from "../protocol/responses/stream-events.js";
 import type { TurnRecord } from "../turn-log/record.js";
 import type { Redactor } from "../turn-log/redactor.js";
 import { SessionReader } from "../turn-log/session-reader.js";

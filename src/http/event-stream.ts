@@ -1,5 +1,5 @@
 import type { ServerResponse } from "node:http";
-import type { EventSink } from "../protocol/stream-events.js";
+import type { EventSink } from "../protocol/responses/stream-events.js";
 import { waitForDrain } from "../util/streams.js";
 import { keepAlive } from "./keep-alive.js";
 

@@ -1,4 +1,4 @@
-import type { McpTool } from "../protocol/mcp.js";
+import type { McpTool } from "../protocol/responses/mcp.js";
 import { maskSecrets } from "../util/text.js";
 
 /** An `mcp` tool's `headers` and `authorization` go to its server, and nowhere else. */

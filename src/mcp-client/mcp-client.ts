@@ -9,7 +9,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { formatSize } from "../protocol/common.js";
 import { ApiError } from "../protocol/errors.js";
-import type { ListedTool, McpOutcome, McpTool } from "../protocol/mcp.js";
+import type { ListedTool, McpOutcome, McpTool } from "../protocol/responses/mcp.js";
 import { VERSION } from "../protocol/version.js";
 import type { Settings } from "../settings/schema.js";
 import { messageOf } from "../util/errors.js";

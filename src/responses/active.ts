@@ -1,6 +1,6 @@
 import type { ApiError } from "../protocol/errors.js";
 import { errors } from "../protocol/errors.js";
-import type { ResponseObject } from "../protocol/responses.js";
+import type { ResponseObject } from "../protocol/responses/responses.js";
 import type { Run, RunResult } from "./run.js";
 
 /** The responses that are running on this server. */

@@ -6,7 +6,7 @@ import { type ContainerInputs, fileTag } from "../containers/files/container-inp
 import type { RunningContainer } from "../containers/running-container.js";
 import { download } from "../egress/download.js";
 import { type ContentPart, textContent } from "../models/model.js";
-import type { InputFile, InputImage } from "../protocol/items.js";
+import type { InputFile, InputImage } from "../protocol/responses/items.js";
 import { inMemory } from "../uploads/content.js";
 import type { Files } from "../uploads/files.js";
 import { sha256 } from "../util/seal.js";

@@ -1,10 +1,10 @@
 import type { Caller } from "../access/caller.js";
 import type { Reservation } from "../access/memory-budget.js";
 import { type Deletion, type Page, type PageQuery, toPage } from "../protocol/common.js";
-import type { Conversation } from "../protocol/conversations.js";
 import { errors } from "../protocol/errors.js";
 import { newId, unixSeconds } from "../protocol/ids.js";
-import type { InputItem, Item } from "../protocol/items.js";
+import type { Conversation } from "../protocol/responses/conversations.js";
+import type { InputItem, Item } from "../protocol/responses/items.js";
 import { type LogWarning, type Warning, warnings, warningsField } from "../protocol/warnings.js";
 import type { Spans } from "../store/history-store.js";
 import type { Store } from "../store/store.js";

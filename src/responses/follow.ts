@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { type Reservation, RUNNING_WORK_WAIT_MS } from "../access/memory-budget.js";
-import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
+import type { EventSink, StreamEvent } from "../protocol/responses/stream-events.js";
 import type { EventStore } from "../store/event-store.js";
 import type { Run } from "./run.js";
 

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Reservation } from "../access/memory-budget.js";
 import { type Page, type PageQuery, toPage } from "../protocol/common.js";
 import { errors } from "../protocol/errors.js";
-import type { Item } from "../protocol/items.js";
+import type { Item } from "../protocol/responses/items.js";
 import { type HistoryStore, type Place, type Spans, spansBeyond } from "../store/history-store.js";
 import { present } from "./input/resolve-items.js";
 

@@ -5,14 +5,14 @@ import { estimateInputTokens } from "../models/usage.js";
 import { type Deletion, type Page, toPage } from "../protocol/common.js";
 import { relayedCode } from "../protocol/error-codes.js";
 import { ApiError, errors, type RunIds } from "../protocol/errors.js";
-import type { Item } from "../protocol/items.js";
+import type { Item } from "../protocol/responses/items.js";
 import type {
   CompactedResponse,
   CreateResponseRequest,
   ListResponsesQuery,
   ResponseObject,
-} from "../protocol/responses.js";
-import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
+} from "../protocol/responses/responses.js";
+import type { EventSink, StreamEvent } from "../protocol/responses/stream-events.js";
 import type { StoredResponse } from "../store/response-store.js";
 import { FIRST_OUTPUT_POSITION } from "../store/response-store.js";
 import { forwardAbort } from "../util/signals.js";

@@ -1,7 +1,7 @@
 import type { Reservation } from "../access/memory-budget.js";
 import type { RunIds } from "../protocol/errors.js";
-import type { ResponseObject } from "../protocol/responses.js";
-import type { EventSink, StreamEvent } from "../protocol/stream-events.js";
+import type { ResponseObject } from "../protocol/responses/responses.js";
+import type { EventSink, StreamEvent } from "../protocol/responses/stream-events.js";
 import type { Warning } from "../protocol/warnings.js";
 import type { ApprovalRow } from "../store/tables.js";
 import type { BeforeCall } from "./cut-requests.js";

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { PageQuery } from "../protocol/common.js";
-import type { Item } from "../protocol/items.js";
+import type { Item } from "../protocol/responses/items.js";
 import { lock } from "./database/postgres.js";
 import { putItems } from "./item-store.js";
 import { paged } from "./paging.js";

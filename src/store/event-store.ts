@@ -1,4 +1,4 @@
-import type { StreamEvent } from "../protocol/stream-events.js";
+import type { StreamEvent } from "../protocol/responses/stream-events.js";
 import { type BeforeRead, BODY_BYTES } from "./item-store.js";
 import type { Database, EventRow } from "./tables.js";
 

@@ -1,8 +1,8 @@
 import { sql } from "kysely";
 import { LRUCache } from "lru-cache";
 import type { PageQuery } from "../protocol/common.js";
-import type { Item } from "../protocol/items.js";
-import type { ResponseObject } from "../protocol/responses.js";
+import type { Item } from "../protocol/responses/items.js";
+import type { ResponseObject } from "../protocol/responses/responses.js";
 import { toDigest } from "./item-digest.js";
 import { BODY_BYTES, SMALL_ITEM_BYTES, toItem } from "./item-store.js";
 import { IS_PINNED } from "./migrations/0004-bounded-reads.js";

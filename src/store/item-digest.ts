@@ -1,4 +1,4 @@
-import type { CodeOutput, Item, Part } from "../protocol/items.js";
+import type { CodeOutput, Item, Part } from "../protocol/responses/items.js";
 import { cutJson, cutText } from "../util/text.js";
 
 /** Twice what the `digest` strategy keeps, so that it gives the same prompt from a digest as from the whole item. */

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { sql } from "kysely";
-import type { Item } from "../protocol/items.js";
-import { isUnfinished } from "../protocol/items.js";
+import type { Item } from "../protocol/responses/items.js";
+import { isUnfinished } from "../protocol/responses/items.js";
 import { LARGE_BYTES, letOthersRun } from "../util/event-loop.js";
 import { sum } from "../util/sum.js";
 import { toDigest } from "./item-digest.js";

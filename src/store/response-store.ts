@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { sql } from "kysely";
 import type { CommandOutput } from "../protocol/exec.js";
-import type { Item } from "../protocol/items.js";
-import { isUnfinished } from "../protocol/items.js";
-import { isRunning, type ListResponsesQuery, type ResponseObject } from "../protocol/responses.js";
-import type { StreamEvent } from "../protocol/stream-events.js";
+import type { Item } from "../protocol/responses/items.js";
+import { isUnfinished } from "../protocol/responses/items.js";
+import { isRunning, type ListResponsesQuery, type ResponseObject } from "../protocol/responses/responses.js";
+import type { StreamEvent } from "../protocol/responses/stream-events.js";
 import { writeWithBackgroundRetry } from "../util/background-retry.js";
 import { appendToConversation } from "./conversation-store.js";
 import { EventStore } from "./event-store.js";

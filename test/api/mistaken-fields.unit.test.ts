@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { findMistakenFields } from "../../src/protocol/mistaken-fields.js";
-import { createResponseRequest } from "../../src/protocol/responses.js";
+import { createResponseRequest } from "../../src/protocol/responses/responses.js";
 
 const shell = (options) => ({ tools: [{ type: "shell", environment: { type: "container_auto", ...options } }] });
 const warningsFor = (extra) => findMistakenFields(createResponseRequest, { model: "m", input: "go", ...extra });

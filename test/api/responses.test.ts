@@ -1,6 +1,6 @@
 import OpenAI7 from "openai-7";
 import { describe, expect, test } from "vitest";
-import { response as responseSchema } from "../../src/protocol/responses.js";
+import { response as responseSchema } from "../../src/protocol/responses/responses.js";
 import { API_KEY, AUTO_SHELL, collect, containerOf, eventsOf, exited, stdoutOf } from "../support/api.js";
 import { query } from "../support/engine.js";
 import { shellStep } from "../support/scripted-upstream.js";

@@ -4,7 +4,7 @@ import { Context } from "../../src/agent/compaction/context.js";
 import { CutPoints } from "../../src/agent/compaction/cut-points.js";
 import { textOf } from "../../src/models/model.js";
 import { newId } from "../../src/protocol/ids.js";
-import { createResponseRequest } from "../../src/protocol/responses.js";
+import { createResponseRequest } from "../../src/protocol/responses/responses.js";
 import { compactionItem } from "../../src/responses/input/compaction-item.js";
 import { loadHistory } from "../../src/responses/input/history.js";
 import { HistoryCache } from "../../src/responses/input/history-cache.js";

@@ -3,7 +3,7 @@ import { WebSocket } from "ws";
 import { isDeclinedByPeer, PeerDeclinedError, type Peers } from "../../peers/peers.js";
 import type { Peer } from "../../peers/servers.js";
 import { errors } from "../../protocol/errors.js";
-import type { EventSink } from "../../protocol/stream-events.js";
+import type { EventSink } from "../../protocol/responses/stream-events.js";
 import { onAbort } from "../../util/signals.js";
 
 interface RelayedEvent {

@@ -1,4 +1,4 @@
-import type { EventSink, StreamEvent } from "../../protocol/stream-events.js";
+import type { EventSink, StreamEvent } from "../../protocol/responses/stream-events.js";
 import { showCommand } from "../../util/escape.js";
 import { describeFailure } from "../print.js";
 import type { Screen } from "./screen.js";

@@ -2,7 +2,7 @@ import type { Caller } from "../../access/caller.js";
 import { ALREADY_RUN, recordedCall, refusalMessage } from "../../approvals/approval-row.js";
 import type { ProviderState, ToolCall } from "../../models/model.js";
 import { ApiError, errors } from "../../protocol/errors.js";
-import type { Item } from "../../protocol/items.js";
+import type { Item } from "../../protocol/responses/items.js";
 import type { ApprovalRow } from "../../store/tables.js";
 import type { ResponseDeps } from "../deps.js";
 import { callIdOf } from "../output/call-item.js";

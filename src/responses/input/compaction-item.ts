@@ -1,7 +1,7 @@
 import type { Message } from "../../models/model.js";
 import { errors } from "../../protocol/errors.js";
 import { newId } from "../../protocol/ids.js";
-import type { ItemOf } from "../../protocol/items.js";
+import type { ItemOf } from "../../protocol/responses/items.js";
 import { seal, unseal } from "../../util/seal.js";
 
 /** What a `compaction` item holds, in place of all that came before it. */

@@ -1,5 +1,5 @@
 import { addToResult, type Message, textContent } from "../../models/model.js";
-import type { RequestedTool } from "../../protocol/tools.js";
+import type { RequestedTool } from "../../protocol/responses/tools.js";
 import type { Workspace } from "../tools/workspace.js";
 
 /** What the model must know of its surroundings. It is not stored, as it is true of this request alone. */

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { Item } from "../../protocol/items.js";
+import type { Item } from "../../protocol/responses/items.js";
 import type { Place } from "../../store/history-store.js";
 import type { HandleRow } from "../../store/tables.js";
 import type { HistorySelection } from "./history-selection.js";

@@ -1,6 +1,6 @@
 import { formatSize } from "../../protocol/common.js";
 import { ApiError } from "../../protocol/errors.js";
-import type { Item } from "../../protocol/items.js";
+import type { Item } from "../../protocol/responses/items.js";
 import { toDigest } from "../../store/item-digest.js";
 import { SMALL_ITEM_BYTES } from "../../store/item-store.js";
 import { isInstruction, isResult } from "./item-kinds.js";

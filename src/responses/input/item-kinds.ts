@@ -1,4 +1,4 @@
-import type { Item, Part } from "../../protocol/items.js";
+import type { Item, Part } from "../../protocol/responses/items.js";
 
 export const handleIdOf = (item: Item): string =>
   "call_id" in item ? item.call_id : item.type === "mcp_approval_response" ? item.approval_request_id : item.id;

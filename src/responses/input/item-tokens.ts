@@ -1,5 +1,5 @@
 import { countTextTokens, TOKENS_PER_ATTACHMENT, TOKENS_PER_MESSAGE } from "../../agent/compaction/tokens.js";
-import type { Item, Part } from "../../protocol/items.js";
+import type { Item, Part } from "../../protocol/responses/items.js";
 import { sum } from "../../util/sum.js";
 
 /** Estimates the tokens that an item adds to a prompt. It errs on the low side, so that no needed item is left unread. */

@@ -12,7 +12,7 @@ import {
 } from "../../models/model.js";
 import { errors } from "../../protocol/errors.js";
 import { unknownOutput } from "../../protocol/exec.js";
-import type { InputFile, InputImage, Item, Part } from "../../protocol/items.js";
+import type { InputFile, InputImage, Item, Part } from "../../protocol/responses/items.js";
 import { unseal } from "../../util/seal.js";
 import { flattenTools, toolName } from "../tools/declared-tools.js";
 import type { History } from "./history.js";

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { Item } from "../../protocol/items.js";
+import type { Item } from "../../protocol/responses/items.js";
 import type { Spans } from "../../store/history-store.js";
 import type { Store } from "../../store/store.js";
 import type { HandleRow } from "../../store/tables.js";

@@ -1,6 +1,6 @@
 import { errors } from "../../protocol/errors.js";
-import type { Item } from "../../protocol/items.js";
-import { type CreateResponseRequest, isRunning } from "../../protocol/responses.js";
+import type { Item } from "../../protocol/responses/items.js";
+import { type CreateResponseRequest, isRunning } from "../../protocol/responses/responses.js";
 import type { Spans } from "../../store/history-store.js";
 import type { Store } from "../../store/store.js";
 

@@ -3,8 +3,8 @@ import type { Reservation } from "../../access/memory-budget.js";
 import { formatSize } from "../../protocol/common.js";
 import { errors } from "../../protocol/errors.js";
 import { newId } from "../../protocol/ids.js";
-import type { InputItem, Item, ItemOf } from "../../protocol/items.js";
-import { hasStatus } from "../../protocol/items.js";
+import type { InputItem, Item, ItemOf } from "../../protocol/responses/items.js";
+import { hasStatus } from "../../protocol/responses/items.js";
 import type { ItemStore } from "../../store/item-store.js";
 
 /** Turns a request's input into whole items: references are looked up, and every item gets an id. */

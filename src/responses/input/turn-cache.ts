@@ -1,5 +1,5 @@
 import type { Message } from "../../models/model.js";
-import type { Item } from "../../protocol/items.js";
+import type { Item } from "../../protocol/responses/items.js";
 import { hasSameElements } from "../../util/lists.js";
 import { isResult } from "./item-kinds.js";
 

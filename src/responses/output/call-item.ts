@@ -2,7 +2,7 @@ import type { Action } from "../../agent/events.js";
 import type { QualifiedName } from "../../agent/tool-names.js";
 import type { ToolCall } from "../../models/model.js";
 import { newId } from "../../protocol/ids.js";
-import type { Item } from "../../protocol/items.js";
+import type { Item } from "../../protocol/responses/items.js";
 import type { CallItem } from "../input/item-kinds.js";
 
 const CALL_DIGITS = 24;

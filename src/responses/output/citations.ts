@@ -4,7 +4,7 @@ import type { CitedFiles } from "../../containers/files/cited-files.js";
 import { WORK_DIR } from "../../containers/files/paths.js";
 import { findEntry, listUnder, MAX_LISTED_FILES } from "../../containers/files/sandbox-files.js";
 import type { RunningContainer } from "../../containers/running-container.js";
-import type { FileCitation } from "../../protocol/items.js";
+import type { FileCitation } from "../../protocol/responses/items.js";
 import { type Warning, warnings } from "../../protocol/warnings.js";
 import { findMentions, type Mention } from "./mentions.js";
 

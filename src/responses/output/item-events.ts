@@ -1,7 +1,7 @@
 import type { StreamName } from "../../channel/messages.js";
 import type { CommandOutput } from "../../protocol/exec.js";
-import type { FileCitation, Item, ItemOf } from "../../protocol/items.js";
-import type { ResponseEvent } from "../../protocol/stream-events.js";
+import type { FileCitation, Item, ItemOf } from "../../protocol/responses/items.js";
+import type { ResponseEvent } from "../../protocol/responses/stream-events.js";
 
 /** The stream events of each kind of item, in the order that OpenAI sends them: opening, progress, closing. */
 

@@ -1,7 +1,7 @@
 import type { CommandOutput } from "../../protocol/exec.js";
-import type { Item } from "../../protocol/items.js";
-import type { ResponseObject } from "../../protocol/responses.js";
-import type { StreamEvent } from "../../protocol/stream-events.js";
+import type { Item } from "../../protocol/responses/items.js";
+import type { ResponseObject } from "../../protocol/responses/responses.js";
+import type { StreamEvent } from "../../protocol/responses/stream-events.js";
 import type { Store } from "../../store/store.js";
 import { DAY_MS } from "../../util/time.js";
 import type { StoredCall } from "../input/stored-call.js";

@@ -1,6 +1,6 @@
 import type { ErrorBody } from "../../protocol/error-body.js";
-import type { ResponseObject } from "../../protocol/responses.js";
-import type { ResponseEvent, StreamEvent } from "../../protocol/stream-events.js";
+import type { ResponseObject } from "../../protocol/responses/responses.js";
+import type { ResponseEvent, StreamEvent } from "../../protocol/responses/stream-events.js";
 import { replay } from "./item-events.js";
 
 export function* beginning(response: ResponseObject): Generator<ResponseEvent> {

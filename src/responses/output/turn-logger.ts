@@ -1,6 +1,6 @@
 import type { AgentEvent } from "../../agent/events.js";
-import type { Item } from "../../protocol/items.js";
-import type { CreateResponseRequest, ResponseObject } from "../../protocol/responses.js";
+import type { Item } from "../../protocol/responses/items.js";
+import type { CreateResponseRequest, ResponseObject } from "../../protocol/responses/responses.js";
 import type { LogTurn } from "../../turn-log/record.js";
 import { contentOf } from "../input/item-kinds.js";
 

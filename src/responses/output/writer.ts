@@ -4,9 +4,9 @@ import type { AssistantMessage, FinishReason, ProviderState, ToolCall } from "..
 import { ApiError, errors, toApiError } from "../../protocol/errors.js";
 import type { CommandOutput } from "../../protocol/exec.js";
 import { newId, randomHex } from "../../protocol/ids.js";
-import { hasStatus, type Item, type ItemOf } from "../../protocol/items.js";
-import type { ResponseObject } from "../../protocol/responses.js";
-import type { EventSink, ResponseEvent, StreamEvent } from "../../protocol/stream-events.js";
+import { hasStatus, type Item, type ItemOf } from "../../protocol/responses/items.js";
+import type { ResponseObject } from "../../protocol/responses/responses.js";
+import type { EventSink, ResponseEvent, StreamEvent } from "../../protocol/responses/stream-events.js";
 import { type Warning, warnings } from "../../protocol/warnings.js";
 import { writeWithBackgroundRetry } from "../../util/background-retry.js";
 import { seal } from "../../util/seal.js";

@@ -1,6 +1,6 @@
 import type { AutoContainerOptions } from "../../protocol/containers.js";
 import { errors } from "../../protocol/errors.js";
-import type { RequestedTool } from "../../protocol/tools.js";
+import type { RequestedTool } from "../../protocol/responses/tools.js";
 
 /** What the tools of one request ask for together: a container's id, options for an automatic container, or both. */
 export interface ContainerRequest {

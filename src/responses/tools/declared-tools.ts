@@ -1,11 +1,11 @@
 import type { z } from "zod";
 import { CODE_TOOL } from "../../agent/code-result.js";
 import { flatName, type QualifiedName } from "../../agent/tool-names.js";
-import { MISSING_TYPES, type missingTool } from "../../protocol/client-tools.js";
 import { errors } from "../../protocol/errors.js";
-import type { Item } from "../../protocol/items.js";
-import type { CreateResponseRequest } from "../../protocol/responses.js";
-import type { NamedTool, RequestedTool } from "../../protocol/tools.js";
+import { MISSING_TYPES, type missingTool } from "../../protocol/responses/client-tools.js";
+import type { Item } from "../../protocol/responses/items.js";
+import type { CreateResponseRequest } from "../../protocol/responses/responses.js";
+import type { NamedTool, RequestedTool } from "../../protocol/responses/tools.js";
 
 const MAX_TOOLS = 1000;
 

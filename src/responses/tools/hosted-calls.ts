@@ -15,7 +15,7 @@ import type { ToolCall } from "../../models/model.js";
 import { textOf } from "../../models/model.js";
 import type { ApiError } from "../../protocol/errors.js";
 import type { CommandOutput, CommandResult } from "../../protocol/exec.js";
-import type { CreateResponseRequest, ResponseObject } from "../../protocol/responses.js";
+import type { CreateResponseRequest, ResponseObject } from "../../protocol/responses/responses.js";
 import type { ApprovalRow } from "../../store/tables.js";
 import type { TurnScope } from "../../turn-log/record.js";
 import { sum } from "../../util/sum.js";

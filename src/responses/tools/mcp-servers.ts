@@ -5,9 +5,9 @@ import type { Tool } from "../../agent/tool.js";
 import type { McpClient } from "../../mcp-client/mcp-client.js";
 import { ApiError } from "../../protocol/errors.js";
 import { newId } from "../../protocol/ids.js";
-import type { Item, ItemOf } from "../../protocol/items.js";
-import type { ListedTool, McpOutcome, McpTool, McpToolFilter } from "../../protocol/mcp.js";
-import type { RequestedTool } from "../../protocol/tools.js";
+import type { Item, ItemOf } from "../../protocol/responses/items.js";
+import type { ListedTool, McpOutcome, McpTool, McpToolFilter } from "../../protocol/responses/mcp.js";
+import type { RequestedTool } from "../../protocol/responses/tools.js";
 import type { Settings } from "../../settings/schema.js";
 
 /** The MCP servers that one request names. */

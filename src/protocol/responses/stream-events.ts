@@ -1,6 +1,6 @@
-import type { StreamName } from "../channel/messages.js";
-import type { ErrorBody } from "./error-body.js";
-import type { CommandOutput } from "./exec.js";
+import type { StreamName } from "../../channel/messages.js";
+import type { ErrorBody } from "../error-body.js";
+import type { CommandOutput } from "../exec.js";
 import type { FileCitation, Item, Part } from "./items.js";
 import type { ResponseObject } from "./responses.js";
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { objectId } from "../common.js";
+import { autoContainerOptions } from "../containers.js";
 import { allowedCallers, clientTools, missingTool, namespace } from "./client-tools.js";
-import { objectId } from "./common.js";
-import { autoContainerOptions } from "./containers.js";
 import { mcpTool, serverLabel } from "./mcp.js";
 
 const shellEnvironment = z.discriminatedUnion("type", [

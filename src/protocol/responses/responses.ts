@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { lenient, metadata, objectId, pageQuery } from "./common.js";
+import { lenient, metadata, objectId, pageQuery } from "../common.js";
+import { warning } from "../warnings.js";
 import { type Item, inputItem, item } from "./items.js";
 import { tool, toolChoice } from "./tools.js";
-import { warning } from "./warnings.js";
 
 const textFormat = z.discriminatedUnion("type", [
   z.object({ type: z.literal("text") }),

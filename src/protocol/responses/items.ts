@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { decision } from "./approvals.js";
+import { decision } from "../approvals.js";
+import { objectId } from "../common.js";
+import { commandOutput } from "../exec.js";
 import { addedTools, namespace, patchOperation } from "./client-tools.js";
-import { objectId } from "./common.js";
-import { commandOutput } from "./exec.js";
 import { mcpCall, mcpListTools } from "./mcp.js";
 
 /** The items of the Responses API. Clients replay them with fields left out, so little is required. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { metadata } from "./common.js";
+import { metadata } from "../common.js";
+import { warning } from "../warnings.js";
 import { inputItem } from "./items.js";
-import { warning } from "./warnings.js";
 
 const items = z.array(inputItem).max(20);
 

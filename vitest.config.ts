@@ -23,7 +23,7 @@ const STORE_SUITES = suites(
   "api/responses",
   "responses/{background,history,history.unit,session-key}",
   "uploads/{files,skills,quota}",
-  "containers/{files,cited-files,changes,parking-rules}",
+  "containers/{files,cited-files,changes,parking-rules,previews}",
   "approvals/{client,operator}",
   "recovery/{idempotency,long-runs}",
   "access/keys",
@@ -36,6 +36,7 @@ const RUNTIME_SUITES = suites(
   "sandbox/runtime",
   "supervisor/{stateless,persistent,ordinary-programs}",
   "agent/pictures",
+  "commands/processes",
   "security/secrets",
   "containers/parking",
 );
@@ -55,13 +56,17 @@ export default defineConfig({
       project("compose", suites("compose/*"), { hookTimeout: 600_000, testTimeout: 180_000 }),
       project("clients", suites("clients/*", "python/*")),
       project("models", suites("real-models/*"), { hookTimeout: 900_000, testTimeout: 600_000 }),
-      project("postgres", [...STORE_SUITES, ...suites("peers/{forwarding,failover,parking}")], {
+      project("postgres", [...STORE_SUITES, ...suites("peers/{forwarding,failover,parking,stepping-in}")], {
         env: { TEST_STORE: "postgres" },
       }),
-      project("kubernetes", [...RUNTIME_SUITES, ...suites("cluster/*", "peers/{kill-under-load,parking}")], {
-        env: { TEST_STORE: "postgres", TEST_RUNTIME: "kubernetes" },
-        globalSetup: [ENGINE_SETUP, "test/cluster/global-setup.ts"],
-      }),
+      project(
+        "kubernetes",
+        [...RUNTIME_SUITES, ...suites("cluster/*", "peers/{kill-under-load,parking,stepping-in}")],
+        {
+          env: { TEST_STORE: "postgres", TEST_RUNTIME: "kubernetes" },
+          globalSetup: [ENGINE_SETUP, "test/cluster/global-setup.ts"],
+        },
+      ),
     ],
   },
 });

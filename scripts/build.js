@@ -62,6 +62,8 @@ const page = await build({
   outdir: "dist/console",
   bundle: true,
   minify: true,
+  // The terminal is most of the code, and is loaded when one is opened.
+  splitting: true,
   format: "esm",
   target: "es2022",
 });

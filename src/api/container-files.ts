@@ -3,6 +3,7 @@ import type { Containers } from "../containers/containers.js";
 import type { CitedFiles } from "../containers/files/cited-files.js";
 import type { ContainerFiles } from "../containers/files/container-files.js";
 import type { ContainerInputs } from "../containers/files/container-inputs.js";
+import { listFolder } from "../containers/files/folders.js";
 import type { RunningContainer } from "../containers/running-container.js";
 import { sendDownload } from "../http/download.js";
 import { type FormRules, withForm } from "../http/multipart.js";
@@ -14,6 +15,8 @@ import {
   containerFilePage,
   copyFileRequest,
   filePart,
+  folder,
+  folderQuery,
   listContainerFilesQuery,
 } from "../protocol/files.js";
 
@@ -59,6 +62,14 @@ export function containerFileRoutes(
         setWarningHeader(context.response, page.warnings);
         return page;
       },
+    }),
+    route({
+      method: "get",
+      path: "/containers/{container_id}/folder",
+      summary: "List one folder of a container, with its folders first",
+      query: folderQuery,
+      returns: folder,
+      handle: (context) => inContainer(context, (container) => listFolder(container, context.query, context.signal)),
     }),
     route({
       method: "get",

@@ -4,17 +4,19 @@ import type { Gate } from "../commands/gate.js";
 import { requirePermit } from "../commands/gate.js";
 import type { Containers } from "../containers/containers.js";
 import { EventStream } from "../http/event-stream.js";
+import { outliveClient } from "../http/requests.js";
 import { type Context, forbidRetry, keyed, type Route, route } from "../http/route.js";
 import { errors, toApiError } from "../protocol/errors.js";
 import {
   type CommandResult,
+  type ExecBody,
   type ExecEvent,
-  type ExecRequest,
-  execRequest,
+  execBody,
   execResult,
   unknownOutput,
 } from "../protocol/exec.js";
 import { newId } from "../protocol/ids.js";
+import { stoppedCall } from "../protocol/watching.js";
 import { serveRawExec } from "./raw-exec.js";
 
 const NOT_RUN: CommandResult = {
@@ -29,7 +31,7 @@ interface Deps {
 }
 
 export function execRoute({ containers, gate, idempotency }: Deps): Route {
-  const run = (context: Context<{ container_id: string }, ExecRequest>, stream: EventStream<ExecEvent> | undefined) =>
+  const run = (context: Context<{ container_id: string }, ExecBody>, stream: EventStream<ExecEvent> | undefined) =>
     idempotency.attempt<CommandResult[], CommandResult[]>(
       keyed(context),
       newId("call"),
@@ -42,7 +44,8 @@ export function execRoute({ containers, gate, idempotency }: Deps): Route {
           forbidRetry(response);
           stream?.open();
         };
-        const { stream: _, ...program } = body;
+        const { stream: _, detach, ...program } = body;
+        if (detach) outliveClient(response);
         const isRepeatable = keyed(context).key !== undefined;
         const request = { kind: "shell", program, author: "caller", via: "exec", callId: id, isRepeatable } as const;
         const container = await containers.open(caller, params.container_id, signal);
@@ -71,7 +74,7 @@ export function execRoute({ containers, gate, idempotency }: Deps): Route {
     method: "post",
     path: "/containers/{container_id}/exec",
     summary: "Run commands in a container",
-    body: execRequest,
+    body: execBody,
     streams: FRAMES_TYPE,
     returns: execResult,
     async handle(context) {
@@ -90,6 +93,22 @@ export function execRoute({ containers, gate, idempotency }: Deps): Route {
     },
   });
 }
+
+export const stopRoute = (containers: Containers): Route =>
+  route({
+    method: "post",
+    path: "/containers/{container_id}/calls/{call_id}/stop",
+    summary: "Stop a running call of any client or model, which is then told so",
+    storesNothingNew: true,
+    returns: stoppedCall,
+    async handle({ caller, tenant, params: { container_id, call_id } }) {
+      await containers.findRow(tenant, container_id);
+      const reason = errors.conflict("command_stopped", `The key '${caller.keyName}' stopped the call.`);
+      if (!containers.owned.peek(tenant, container_id)?.calls.stop(call_id, reason))
+        throw errors.conflict("call_not_running", `The call '${call_id}' is not running in this container.`);
+      return { id: call_id, object: "container.call" as const, stopped: true as const };
+    },
+  });
 
 function replay(results: CommandResult[], stream: EventStream<ExecEvent>): CommandResult[] {
   for (const [command_index, output] of results.entries()) {

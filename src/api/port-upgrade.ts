@@ -1,15 +1,14 @@
 import type { Authenticate } from "../access/authenticate.js";
 import type { Containers } from "../containers/containers.js";
 import { connectToPort } from "../containers/network/ports.js";
+import { joinUpgraded } from "../http/relaying.js";
 import type { Upgrade } from "../http/upgrades.js";
 import type { Peers } from "../peers/peers.js";
 import { errors } from "../protocol/errors.js";
 import { parse } from "../protocol/parse.js";
 import { portParams } from "../protocol/service.js";
-import { splice } from "../util/streams.js";
 
 const PORT_PATH = /^\/v1\/containers\/([\w-]+)\/ports\/([^/]+)$/;
-const SWITCHING = "HTTP/1.1 101 Switching Protocols\r\nconnection: Upgrade\r\nupgrade: tcp\r\n\r\n";
 
 interface Deps {
   containers: Containers;
@@ -21,14 +20,12 @@ interface Deps {
 export const portUpgrade = ({ containers, peers, authenticate }: Deps): Upgrade => ({
   path: PORT_PATH,
   async handle({ method, headers }, socket, head, [containerId = "", port]) {
-    if (head.length > 0) socket.unshift(head);
     const caller = await authenticate(headers);
     if (method !== "GET" || headers.upgrade?.toLowerCase() !== "tcp")
       throw errors.invalid(null, "A port carries plain bytes. Send GET with 'Upgrade: tcp'.");
 
     const address = { tenant: caller.tenant, containerId, ...parse(portParams, { port }) };
     const tunnel = await connectToPort(() => containers.open(caller, containerId), peers, address);
-    socket.write(SWITCHING);
-    splice(socket, tunnel);
+    joinUpgraded(socket, head, { connection: "Upgrade", upgrade: "tcp" }, tunnel);
   },
 });

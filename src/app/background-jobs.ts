@@ -45,9 +45,16 @@ export async function takeOverFromDeadServers({ containers, recovery, servers, c
 async function purgeOldRecords({ settings, store, turnLog }: Parts): Promise<void> {
   const cutoff = Math.round(Date.now() - settings.retention_days * DAY_MS);
   turnLog.purge(cutoff);
-  for (const table of [store.containers, store.responses, store.items, store.idempotency, store.unanswered])
+  for (const table of [
+    store.containers,
+    store.responses,
+    store.items,
+    store.idempotency,
+    store.unanswered,
+    store.previews,
+  ])
     await table.purge(Date.now());
-  await store.approvals.purge(cutoff);
+  for (const table of [store.approvals, store.deletedContainers]) await table.purge(cutoff);
   const conversationDays = settings.conversation_retention_days;
   if (conversationDays) await store.conversations.purge(Math.round(Date.now() - conversationDays * DAY_MS));
 }

@@ -7,6 +7,8 @@ import { findOwnerKey, makeOwnerKey, type OwnerKey } from "../access/owner-key.j
 import { RateLimits } from "../access/rate-limits.js";
 import { passThroughRoutes } from "../api/pass-through.js";
 import { portUpgrade } from "../api/port-upgrade.js";
+import { PreviewGateway } from "../api/previews/gateway.js";
+import { attachUpgrade } from "../api/processes/attach-upgrade.js";
 import { responsesUpgrade } from "../api/websocket/responses-upgrade.js";
 import { createHttpApp } from "../http/app.js";
 import { createHostChecker } from "../http/hosts.js";
@@ -80,6 +82,7 @@ async function serve(app: App, http: HttpServer): Promise<Server> {
       rateLimits: new RateLimits(store.isShared ? store.rates : undefined),
     }),
     checkHost: createHostChecker(settings),
+    previewHosts: new PreviewGateway(app.previews, settings, log),
     maxBodySize: settings.max_body_size,
     clientTimeoutMs: settings.client_timeout_ms,
     memory: app.memory,
@@ -111,8 +114,12 @@ async function serve(app: App, http: HttpServer): Promise<Server> {
   });
   http.removeAllListeners("request").on("request", listener);
   for (const request of early) listener(...request);
-  const upgrades = [portUpgrade({ ...access, containers, peers }), responsesUpgrade({ ...access, responses, peers })];
-  serveUpgrades(http, upgrades, access.checkHost);
+  const upgrades = [
+    portUpgrade({ ...access, containers, peers }),
+    responsesUpgrade({ ...access, responses, peers }),
+    attachUpgrade({ ...app, ...access }),
+  ];
+  serveUpgrades(http, upgrades, access);
 
   const close = async () => {
     // With peers, keep listening: they still forward requests for what this server owns.

@@ -13,8 +13,9 @@ import { CitedFiles } from "../containers/files/cited-files.js";
 import { ContainerFiles } from "../containers/files/container-files.js";
 import { ContainerInputs } from "../containers/files/container-inputs.js";
 import { Snapshots } from "../containers/files/snapshots.js";
-import { LiveFeed } from "../containers/live-feed.js";
 import { Networks } from "../containers/network/networks.js";
+import { Previews } from "../containers/network/previews.js";
+import { LiveFeed } from "../containers/watching/live-feed.js";
 import { Authority } from "../egress/authority.js";
 import { checkedFetch } from "../egress/checked-fetch.js";
 import { Dialer } from "../egress/dialer.js";
@@ -67,6 +68,7 @@ export interface Parts extends ResponseDeps {
   containerFiles: ContainerFiles;
   citedFiles: CitedFiles;
   snapshots: Snapshots;
+  previews: Previews;
   liveFeed: LiveFeed;
   keys: Keys;
   idempotency: Idempotency;
@@ -192,7 +194,8 @@ export async function wire(
     keys,
     activeResponses,
     recovery,
-    liveFeed: new LiveFeed(settings.data_dir, containers, redactor, async ({ keyId }) => !(await findCaller(keyId))),
+    previews: new Previews({ store, containers, peers, keys }),
+    liveFeed: new LiveFeed({ dataDir: settings.data_dir, store, containers, redactor, keys }),
     idempotency: new Idempotency(store.idempotency, servers),
     cutRequests: new CutRequests(store, servers),
     conversations: new Conversations(store, logWarning),

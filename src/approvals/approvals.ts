@@ -143,7 +143,8 @@ export class Approvals {
       throw errors.invalid(null, "This approval is the client's to give, with an mcp_approval_response item.");
     const decided = await this.answer(caller, row, decision);
     if (decided.status !== (decision.approve ? "approved" : "rejected")) {
-      throw errors.conflict("already_decided", `The approval '${id}' is already ${decided.status}.`);
+      const by = decided.decided_by ? ` The key '${decided.decided_by}' decided first, so this changed nothing.` : "";
+      throw errors.conflict("already_decided", `The approval '${id}' is already ${decided.status}.${by}`);
     }
     return toApproval(decided);
   }

@@ -35,7 +35,7 @@ export interface SupervisorConfig {
   stateDir: string;
   /** The image's environment, which commands get and the supervisor does not. */
   env: Record<string, string>;
-  /** Where the loader, `mkfifo` and `tar` are. Absent outside a container, where they come from PATH. */
+  /** Where the loader and programs such as `tar` are. Absent outside a container, where they come from PATH. */
   toolsDir?: string;
   /** What the image would run by itself. Absent outside a container. */
   image?: ImageProgram;
@@ -129,6 +129,19 @@ export interface FileEntry {
   /** Its share of the blocks in use, which is less than `bytes` for a sparse or linked file. An older sandbox gives none. */
   usedBytes?: number | undefined;
   modifiedMs: number;
+}
+
+export interface FolderRequest {
+  path: string;
+  /** Only the names that contain this, in either case. */
+  contains: string;
+  offset: number;
+  limit: number;
+}
+
+export interface FolderListing {
+  entries: { name: string; type: "folder" | "file" | "other"; bytes: number }[];
+  total: number;
 }
 
 export interface SupervisorFailure {

@@ -2,21 +2,20 @@ import type { Command } from "commander";
 import { findOwnerKey, keyFile } from "../access/owner-key.js";
 import { ShellyardError } from "../client/error.js";
 import { Transport, toBaseUrl } from "../client/transport.js";
-import { localBaseUrl } from "../protocol/addresses.js";
+import { isLoopback, localBaseUrl } from "../protocol/addresses.js";
 import { codeOf, messageOf } from "../util/errors.js";
 import { escapeControlCharacters } from "../util/escape.js";
-import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
+import { loadSettingsFromFlags, urlOption, withSettingFlags } from "./setting-flags.js";
 
 export interface ConnectionFlags {
   url?: string;
 }
 
 const TIMEOUT_MS = 30_000;
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 export const withConnectionFlags = (command: Command): Command =>
   withSettingFlags(command, ["data_dir", "port"])
-    .option("--url <url>", "base URL of a server elsewhere")
+    .addOption(urlOption("base URL of a server elsewhere"))
     .option("--api-key <key>", "its key (or SHELLYARD_API_KEY)");
 
 /** A running server: the one that the settings describe, or the one at `--url`. */
@@ -47,7 +46,7 @@ export function connect(flags: ConnectionFlags): Connection {
   const settings = loadSettingsFromFlags(flags);
   const url = flags.url === undefined ? new URL(localBaseUrl(settings.host, settings.port)) : parseUrl(flags.url);
   // The data folder's key is this machine's, and is not sent to another unasked.
-  const isOwn = flags.url === undefined || LOOPBACK.test(url.hostname);
+  const isOwn = flags.url === undefined || isLoopback(url.hostname);
   const key = isOwn ? findOwnerKey(settings)?.value : settings.api_key;
   if (key) return new Connection(url.href, key);
   throw new Error(
@@ -59,6 +58,6 @@ export function connect(flags: ConnectionFlags): Connection {
 
 function parseUrl(text: string): URL {
   const baseUrl = toBaseUrl(text);
-  if (!baseUrl) throw new Error("--url: expected a URL such as http://127.0.0.1:8787/v1.");
+  if (!baseUrl) throw new Error("--url or SHELLYARD_URL: expected a URL such as http://127.0.0.1:8787/v1.");
   return new URL(baseUrl);
 }

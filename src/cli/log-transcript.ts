@@ -57,6 +57,7 @@ function toEntries(record: TurnRecord): Entry[] {
     case "command":
       return [
         !record.response && note(`${localTime(record.time)}, ${record.tool}, key ${record.key}`),
+        record.via === "process" && note(record.call, record.interactive && `, with input by ${record.interactive}`),
         record.cwd && note(`in ${record.cwd}`),
         ...Object.entries({ ...record.container_env, ...record.env }).map(([name, value]) =>
           note(`with ${name}=${value}`),
@@ -73,6 +74,8 @@ function toEntries(record: TurnRecord): Entry[] {
         failure && `  ${note(failure)}`,
       ];
     }
+    case "process_ending":
+      return [note(`the process ${record.call} ended: ${describeFailure(record.outcome) ?? "exit code 0"}`)];
     case "network_refusal":
       return [note(`network refused ${record.domain}: ${record.reason}`)];
     case "compaction":

@@ -1,5 +1,8 @@
 import type { Outcome } from "../channel/messages.js";
-import { escapeJsonControls, oneLine } from "../util/escape.js";
+import { escapeControlCharacters, escapeJsonControls, oneLine } from "../util/escape.js";
+
+/** For Shellyard's own words beside a command's output. */
+export const say = (text: string): void => console.error(`shellyard: ${escapeControlCharacters(text)}`);
 
 export const printJson = (value: unknown): void => console.log(escapeJsonControls(JSON.stringify(value, null, 2)));
 

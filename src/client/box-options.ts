@@ -1,4 +1,4 @@
-import type { CreateContainerRequest } from "../protocol/containers.js";
+import type { Container, CreateContainerRequest } from "../protocol/containers.js";
 import { expandPresets } from "../settings/domain-presets.js";
 import { ShellyardError } from "./error.js";
 import type { Abortable } from "./transport.js";
@@ -56,6 +56,23 @@ export function toCreateRequest(options: BoxOptions): CreateContainerRequest {
     links: links && Object.entries(links).map(toLink),
   };
 }
+
+/** The options that a container shows. Its variables, secrets, service and links are not among them. */
+export const toBoxOptions = ({
+  image,
+  memory_limit,
+  cpus,
+  user,
+  shell_mode,
+  network_policy,
+}: Container): BoxOptions => ({
+  image,
+  cpus,
+  user,
+  memory: memory_limit,
+  shellMode: shell_mode,
+  allow: network_policy.type === "allowlist" ? network_policy.allowed_domains : [],
+});
 
 function toLink([name, { id, ports }]: [string, LinkTarget]) {
   if (ports?.length) return { name, container_id: id, ports: [...ports] };

@@ -2,9 +2,15 @@ import type { Socket } from "node:net";
 import { posix } from "node:path";
 import type { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
+import { INTERACTIVE_SHELL } from "../protocol/attachment.js";
+import type { Page } from "../protocol/common.js";
 import type { Container } from "../protocol/containers.js";
+import type { Folder, FolderQuery } from "../protocol/files.js";
+import type { Preview } from "../protocol/previews.js";
+import type { ContainerProcess, CreateProcessRequest } from "../protocol/processes.js";
 import type { PortState, ServiceState } from "../protocol/service.js";
 import type { Snapshot } from "../protocol/snapshots.js";
+import type { Warning } from "../protocol/warnings.js";
 import { tarEntries } from "../util/tar-entries.js";
 import { type AgentsShell, agentsShell } from "./agents-shell.js";
 import { copyArtifacts } from "./artifacts.js";
@@ -12,7 +18,9 @@ import type { BoxOptions } from "./box-options.js";
 import { ShellyardError } from "./error.js";
 import { type CommandLine, type ExecOptions, type ExecResult, exec } from "./exec.js";
 import { type PackOptions, packContent, packPath } from "./pack-path.js";
-import { type ForwardedPort, forward, openTunnel } from "./port-forward.js";
+import { type ForwardedPort, type ForwardOptions, forward, openTunnel } from "./port-forward.js";
+import { BoxProcess, type ProcessResult, type SpawnOptions, toProcessRequest } from "./processes/box-process.js";
+import { type InteractOptions, interact } from "./processes/interact.js";
 import { Snapshots } from "./snapshots.js";
 import type { Abortable, Transport } from "./transport.js";
 import type { CopyOutOptions } from "./unpack.js";
@@ -29,6 +37,9 @@ export interface Home {
   transport: Transport;
   create(options: BoxOptions): Promise<Box>;
   forget(box: Box): void;
+  onWarning(warning: Warning): void;
+  /** False for a container that someone else made, which closing the box leaves running. */
+  ownsContainer: boolean;
 }
 
 /** A running container. Relative paths in it start from /mnt/data. */
@@ -56,6 +67,28 @@ export class Box implements AsyncDisposable {
   /** A non-zero exit and a timeout are results. An abort kills the command, and rejects with the signal's reason. */
   exec(command: CommandLine, options: ExecOptions = {}): Promise<ExecResult> {
     return exec(this.#home.transport, `${this.#path}/exec`, command, options);
+  }
+
+  /** Starts a process, and resolves without waiting for its end. */
+  spawn(command: CommandLine, options: SpawnOptions = {}): Promise<BoxProcess> {
+    return this.#startProcess(toProcessRequest(command, options), options);
+  }
+
+  /** Newest first, with those that have ended. */
+  async processes(options?: Abortable): Promise<BoxProcess[]> {
+    const { data } = await this.#get<Page<ContainerProcess>>("/processes", options);
+    return data.map((process) => new BoxProcess(this.#home.transport, process));
+  }
+
+  /** Like `exec`, with a terminal if asked, with no time limit, and through restarts of the server. */
+  interact(command: CommandLine, options: InteractOptions = {}): Promise<ProcessResult> {
+    return interact((request) => this.#startProcess(request, options), command, options);
+  }
+
+  /** Opens a shell on this program's own terminal, and resolves when the user leaves it. */
+  shell(options: InteractOptions = {}): Promise<ProcessResult> {
+    const { stdin, stdout, stderr } = process;
+    return this.interact(INTERACTIVE_SHELL, { stdin, stdout, stderr, tty: stdin.isTTY, ...options });
   }
 
   /** For the Agents SDK: `shellTool({ shell: box.asShell() })`. */
@@ -91,6 +124,15 @@ export class Box implements AsyncDisposable {
     throw new ShellyardError(`'${path}' is not a plain file. Use copyOut for a folder.`, "no_file");
   }
 
+  /** One page of a folder's entries, with its folders first. */
+  listFolder(path = ".", options: Partial<Omit<FolderQuery, "path">> & Abortable = {}): Promise<Folder> {
+    const { contains = "", offset = 0, limit = 100 } = options;
+    return this.#get(
+      `/folder?${new URLSearchParams({ path, contains, offset: `${offset}`, limit: `${limit}` })}`,
+      options,
+    );
+  }
+
   async putArchive(tar: Readable, dir = ".", options?: Abortable): Promise<void> {
     await this.#home.transport.upload("PUT", this.#archivePath(dir), tar, options);
   }
@@ -101,16 +143,32 @@ export class Box implements AsyncDisposable {
   }
 
   /** A port on this machine's loopback that leads to `port` in the box. */
-  async forward(port: number, { localPort = 0 } = {}): Promise<ForwardedPort> {
+  async forward(port: number, options: ForwardOptions = {}): Promise<ForwardedPort> {
     // A wrong port or a box that has gone must fail here, where the error can be seen.
     await this.isPortOpen(port);
-    const forwarded = await forward(() => this.connect(port), localPort);
+    const forwarded = await forward(() => this.connect(port), options);
     this.#forwards.push(forwarded);
     return forwarded;
   }
 
   connect(port: number): Promise<Socket> {
     return openTunnel(this.#home.transport, `${this.#path}/ports/${port}`);
+  }
+
+  /** A link by which a browser reaches `port`, for a day unless `expiresInSeconds` says otherwise. */
+  async preview(port: number, options: Pick<SnapshotOptions, "expiresInSeconds" | "signal"> = {}): Promise<Preview> {
+    const body = { port, expires_after: toExpiry(options) };
+    const preview = await this.#home.transport.json<Preview>("POST", `${this.#path}/previews`, body, options);
+    for (const warning of preview.warnings ?? []) this.#home.onWarning(warning);
+    return preview;
+  }
+
+  async previews(options?: Abortable): Promise<Preview[]> {
+    return (await this.#get<Page<Preview>>("/previews", options)).data;
+  }
+
+  async revokePreview(id: string, options?: Abortable): Promise<void> {
+    await this.#home.transport.json("DELETE", `${this.#path}/previews/${encodeURIComponent(id)}`, undefined, options);
   }
 
   async isPortOpen(port: number, options?: Abortable): Promise<boolean> {
@@ -132,9 +190,9 @@ export class Box implements AsyncDisposable {
   }
 
   /** Saves the files in /mnt/data and the home folder. */
-  snapshot({ name, expiresInSeconds: seconds, signal }: SnapshotOptions = {}): Promise<Snapshot> {
-    const body = { name, expires_after: seconds === undefined ? undefined : { seconds } };
-    return this.#home.transport.json("POST", `${this.#path}/snapshots`, body, { signal });
+  snapshot(options: SnapshotOptions = {}): Promise<Snapshot> {
+    const body = { name: options.name, expires_after: toExpiry(options) };
+    return this.#home.transport.json("POST", `${this.#path}/snapshots`, body, options);
   }
 
   /** A new box with this one's options and files, and none of its processes. */
@@ -149,21 +207,30 @@ export class Box implements AsyncDisposable {
     }
   }
 
-  /** Removes the container. A repeat does nothing. */
+  /** Removes the container, unless the box came from `yard.get`. A repeat does nothing. */
   close(): Promise<void> {
-    this.#closing ??= this.#remove().finally(() => this.#home.forget(this));
+    this.#closing ??= this.#letGo().finally(() => this.#home.forget(this));
     return this.#closing;
+  }
+
+  /** Removes the container, whoever made it. */
+  async remove(): Promise<void> {
+    await this.close();
+    if (!this.#home.ownsContainer) await this.#home.transport.deleteIfThere(this.#path);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
 
-  async #remove(): Promise<void> {
+  async #letGo(): Promise<void> {
     for (const forwarded of this.#forwards) await forwarded.close();
-    await this.#home.transport.json("DELETE", this.#path).catch((error) => {
-      if (!(error instanceof ShellyardError && error.status === 404)) throw error;
-    });
+    if (this.#home.ownsContainer) await this.#home.transport.deleteIfThere(this.#path);
+  }
+
+  async #startProcess(request: CreateProcessRequest, options: Abortable): Promise<BoxProcess> {
+    const { transport } = this.#home;
+    return new BoxProcess(transport, await transport.json("POST", `${this.#path}/processes`, request, options));
   }
 
   #get<Reply>(path: string, options?: Abortable): Promise<Reply> {
@@ -174,3 +241,5 @@ export class Box implements AsyncDisposable {
     return `${this.#path}/archive?${new URLSearchParams({ path })}`;
   }
 }
+
+const toExpiry = ({ expiresInSeconds: seconds }: SnapshotOptions) => (seconds === undefined ? undefined : { seconds });

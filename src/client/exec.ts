@@ -1,6 +1,7 @@
 import type { ClientRequest } from "node:http";
 import { Readable, Transform, type Writable } from "node:stream";
 import { encodeFrame, FRAMES_TYPE, FrameDecoder, FrameKind } from "../channel/frames.js";
+import type { Outcome } from "../channel/messages.js";
 import type { RawExecEnding, RawExecRequest, RawExecResult } from "../protocol/exec.js";
 import { quote } from "../util/shell-quote.js";
 import { unlessAborted } from "../util/signals.js";
@@ -37,6 +38,19 @@ export interface ExecResult {
 const TIMEOUT_EXIT_CODE = 124;
 const MAX_BUFFERED_MB = 128;
 
+export const toCommandText = (command: CommandLine): string =>
+  typeof command === "string" ? command : command.map(quote).join(" ");
+
+export const toExitStatus = (outcome: Outcome): Pick<ExecResult, "exitCode" | "timedOut"> =>
+  outcome.type === "timeout"
+    ? { exitCode: TIMEOUT_EXIT_CODE, timedOut: true }
+    : { exitCode: outcome.exit_code, timedOut: false };
+
+export const writeTo = (sink: OutputSink, bytes: Buffer): unknown =>
+  typeof sink === "function"
+    ? sink(bytes)
+    : new Promise((done, fail) => sink.write(bytes, (error) => (error ? fail(error) : done(null))));
+
 export async function exec(
   transport: Transport,
   path: string,
@@ -44,8 +58,7 @@ export async function exec(
   options: ExecOptions,
 ): Promise<ExecResult> {
   const { cwd, env, timeoutMs, stdin, signal } = options;
-  const text = typeof command === "string" ? command : command.map(quote).join(" ");
-  const opening: RawExecRequest = { command: text, cwd, env, timeout_ms: timeoutMs };
+  const opening: RawExecRequest = { command: toCommandText(command), cwd, env, timeout_ms: timeoutMs };
   const [stdout, stderr] = [outlet("stdout", options.stdout), outlet("stderr", options.stderr)];
 
   const request = transport.open("POST", path, { "content-type": FRAMES_TYPE }, options);
@@ -89,8 +102,7 @@ async function* explained(response: Readable, explain: (error: unknown) => unkno
 function toExecResult(ending: RawExecEnding): Omit<ExecResult, "stdout" | "stderr"> {
   if ("error" in ending) throw new ShellyardError(ending.error.message, ending.error.code);
   const { outcome, duration_ms: durationMs, notes }: RawExecResult = ending;
-  const timedOut = outcome.type === "timeout";
-  return { exitCode: timedOut ? TIMEOUT_EXIT_CODE : outcome.exit_code, timedOut, durationMs, notes };
+  return { ...toExitStatus(outcome), durationMs, notes };
 }
 
 /** A command may end before its input does. A stream of the caller's is then left open, with the rest unread. */
@@ -117,8 +129,7 @@ function outlet(name: string, sink: OutputSink | undefined) {
   return {
     text: () => Buffer.concat(kept).toString(),
     async write(bytes: Buffer): Promise<unknown> {
-      if (typeof sink === "function") return sink(bytes);
-      if (sink) return new Promise((done, fail) => sink.write(bytes, (error) => (error ? fail(error) : done(null))));
+      if (sink) return writeTo(sink, bytes);
       keptBytes += bytes.length;
       if (keptBytes <= MAX_BUFFERED_MB << 20) return kept.push(bytes);
       const advice = `Stream it: pass a stream or a function as the option '${name}'.`;

@@ -1,6 +1,9 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
 export type { Server } from "../app/server.js";
+export type { Folder } from "../protocol/files.js";
+export type { Preview } from "../protocol/previews.js";
+export type { ProcessOutput } from "../protocol/processes.js";
 export type { Snapshot } from "../protocol/snapshots.js";
 export type { Warning } from "../protocol/warnings.js";
 export { loadSettings } from "../settings/load.js";
@@ -11,7 +14,10 @@ export type { BoxOptions } from "./box-options.js";
 export type { EmbeddedOptions } from "./embedded.js";
 export { ShellyardError } from "./error.js";
 export type { CommandLine, ExecOptions, ExecResult, OutputSink } from "./exec.js";
-export type { ForwardedPort } from "./port-forward.js";
+export type { ForwardedPort, ForwardOptions } from "./port-forward.js";
+export type { AttachOptions } from "./processes/attach.js";
+export type { BoxProcess, ProcessResult, SpawnOptions } from "./processes/box-process.js";
+export type { InteractOptions } from "./processes/interact.js";
 export { type ConnectOptions, Shellyard } from "./shellyard.js";
 export type { Snapshots } from "./snapshots.js";
 export { startServer } from "./start-server.js";

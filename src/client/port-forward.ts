@@ -11,6 +11,13 @@ export interface ForwardedPort extends AsyncDisposable {
   close(): Promise<void>;
 }
 
+export interface ForwardOptions {
+  /** A free one if absent. */
+  localPort?: number | undefined;
+  /** Is told why a connection could not be passed on. Its client sees only that it was closed. */
+  onError?: ((error: unknown) => void) | undefined;
+}
+
 const LOOPBACK = "127.0.0.1";
 
 /** One connection to a port of a container. */
@@ -29,13 +36,19 @@ export function openTunnel(transport: Transport, path: string): Promise<Socket> 
 }
 
 /** Listens on loopback, and joins each connection to one that `dial` makes. Listening keeps no process alive. */
-export async function forward(dial: () => Promise<Socket>, localPort: number): Promise<ForwardedPort> {
+export async function forward(
+  dial: () => Promise<Socket>,
+  { localPort = 0, onError }: ForwardOptions,
+): Promise<ForwardedPort> {
   const sockets = new Set<Socket>();
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => {
     sockets.add(socket.on("error", () => {}).on("close", () => sockets.delete(socket)));
     dial().then(
       (tunnel) => splice(socket, tunnel),
-      () => socket.destroy(),
+      (error) => {
+        socket.destroy();
+        onError?.(error);
+      },
     );
   }).unref();
   await once(server.listen(localPort, LOOPBACK), "listening").catch((cause) => {

@@ -1,11 +1,11 @@
 import type { Container } from "../protocol/containers.js";
 import type { Warning } from "../protocol/warnings.js";
 import { Box } from "./box.js";
-import { type BoxOptions, toCreateRequest } from "./box-options.js";
+import { type BoxOptions, toBoxOptions, toCreateRequest } from "./box-options.js";
 import type { EmbeddedOptions } from "./embedded.js";
 import { ShellyardError } from "./error.js";
 import { Snapshots } from "./snapshots.js";
-import { Transport, toBaseUrl } from "./transport.js";
+import { type Abortable, Transport, toBaseUrl } from "./transport.js";
 import type { WarningOptions } from "./warnings.js";
 import { emitProcessWarning } from "./warnings.js";
 
@@ -57,11 +57,8 @@ export class Shellyard implements AsyncDisposable {
 
   /** Resolves when the box can run commands and what it waits for holds. */
   async create(options: BoxOptions = {}): Promise<Box> {
-    const transport = this.#transport;
-    const container = await transport.json<Container>("POST", "/containers", toCreateRequest(options), options);
-    const home = { transport, create: this.create.bind(this), forget: (gone: Box) => this.#boxes.delete(gone) };
-    const box = new Box(home, container, options);
-    this.#boxes.add(box);
+    const container = await this.#transport.json<Container>("POST", "/containers", toCreateRequest(options), options);
+    const box = this.#addBox(container, options, true);
     try {
       for (const warning of container.warnings ?? []) this.#onWarning(warning);
       await box.waitFor({ port: options.service ? options.ports : undefined, ...options.waitFor }, options);
@@ -72,6 +69,19 @@ export class Shellyard implements AsyncDisposable {
     }
   }
 
+  /** A box for a container that exists already, such as an agent's. Closing it leaves the container running. */
+  async get(id: string, options?: Abortable): Promise<Box> {
+    const container = await this.#transport.json<Container>(
+      "GET",
+      `/containers/${encodeURIComponent(id)}`,
+      undefined,
+      options,
+    );
+    if (container.status === "expired")
+      throw new ShellyardError(`The container '${id}' has expired. Create a new one.`, "container_expired");
+    return this.#addBox(container, toBoxOptions(container), false);
+  }
+
   close(): Promise<void> {
     this.#closing ??= this.#shutDown();
     return this.#closing;
@@ -79,6 +89,19 @@ export class Shellyard implements AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  #addBox(container: Container, options: BoxOptions, ownsContainer: boolean): Box {
+    const home = {
+      transport: this.#transport,
+      create: this.create.bind(this),
+      forget: (gone: Box) => this.#boxes.delete(gone),
+      onWarning: this.#onWarning,
+      ownsContainer,
+    };
+    const box = new Box(home, container, options);
+    this.#boxes.add(box);
+    return box;
   }
 
   async #shutDown(): Promise<void> {

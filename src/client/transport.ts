@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import http, { type ClientRequest, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
 import https from "node:https";
 import type { Readable } from "node:stream";
@@ -24,7 +25,8 @@ export function toBaseUrl(text: string): string | undefined {
 export class Transport {
   private readonly protocol: typeof http | typeof https;
   private readonly agent: http.Agent;
-  private isClosed = false;
+  private readonly closing = new AbortController();
+  readonly closed: AbortSignal = this.closing.signal;
 
   constructor(
     readonly baseUrl: string,
@@ -33,12 +35,13 @@ export class Transport {
     this.protocol = baseUrl.startsWith("https:") ? https : http;
     // The timeout retires idle connections before a proxy does. It does nothing to one that is in use.
     this.agent = new this.protocol.Agent({ keepAlive: true, noDelay: true, timeout: 4000 });
+    setMaxListeners(0, this.closed);
   }
 
   /** A request whose body is still to be written. */
   open(method: string, path: string, headers: OutgoingHttpHeaders, { signal }: Abortable = {}): ClientRequest {
     signal?.throwIfAborted();
-    if (this.isClosed) throw new ShellyardError("This Shellyard is closed. Make a new one.", "closed");
+    if (this.closed.aborted) throw new ShellyardError("This Shellyard is closed. Make a new one.", "closed");
     const request = this.protocol.request(this.baseUrl + path, {
       method,
       agent: this.agent,
@@ -61,6 +64,12 @@ export class Transport {
   async json<Reply>(method: string, path: string, body?: object, options?: Abortable): Promise<Reply> {
     const request = this.open(method, path, body ? { "content-type": "application/json" } : {}, options);
     return this.read(await this.answerTo(request.end(body && JSON.stringify(body)), options), options);
+  }
+
+  async deleteIfThere(path: string, options?: Abortable): Promise<void> {
+    await this.json("DELETE", path, undefined, options).catch((error) => {
+      if (!(error instanceof ShellyardError && error.status === 404)) throw error;
+    });
   }
 
   async upload<Reply>(method: string, path: string, tar: Readable, options?: Abortable): Promise<Reply> {
@@ -98,14 +107,14 @@ export class Transport {
   }
 
   close(): void {
-    this.isClosed = true;
+    this.closing.abort();
     this.agent.destroy();
   }
 
   /** Turns a connection failure into the error that the caller should see. */
   explain(cause: unknown, { signal }: Abortable = {}): unknown {
     if (signal?.aborted) return signal.reason;
-    if (this.isClosed) return new ShellyardError("This Shellyard was closed during the call.", "closed");
+    if (this.closed.aborted) return new ShellyardError("This Shellyard was closed during the call.", "closed");
     const message = `The connection to ${this.baseUrl} failed (${messageOf(cause)}). Check that the server runs there.`;
     return new ShellyardError(message, "connection_failed", { cause });
   }

@@ -1,5 +1,6 @@
 import type { Caller } from "../access/caller.js";
 import type { Activity } from "../containers/activity.js";
+import { RunningContainer } from "../containers/running-container.js";
 import { ApiError } from "../protocol/errors.js";
 import type { CallLogs } from "../turn-log/call-log.js";
 import { forwardAbort } from "../util/signals.js";
@@ -7,6 +8,7 @@ import type { Authorization, AuthorizeDeps, AuthorizeOptions, Permit } from "./a
 import { authorize } from "./authorize.js";
 import type { Execution } from "./execution.js";
 import { describeForLog, logScope } from "./log-records.js";
+import { runProcess } from "./processes/start.js";
 import { runPython } from "./python/interpreter.js";
 import { runRaw } from "./raw.js";
 import type { ContainerFor, ProgramKind, ProgramRequest } from "./request.js";
@@ -23,6 +25,7 @@ interface Runners {
   shell: typeof runShell;
   raw: typeof runRaw;
   python: typeof runPython;
+  process: typeof runProcess;
   service: typeof runService;
 }
 
@@ -33,6 +36,7 @@ const RUNNERS: { [Kind in ProgramKind]: (execution: Execution<Kind>, hooks: Hook
   shell: runShell,
   raw: runRaw,
   python: runPython,
+  process: runProcess,
   service: runService,
 };
 
@@ -73,11 +77,21 @@ export class Gate {
 
     this.loggedVariables.add(env);
 
-    const killer = new AbortController();
+    const [killer, stopper] = [new AbortController(), new AbortController()];
+    forwardAbort(killer.signal, stopper);
     const unlink = forwardAbort(permitted.signal, killer);
-    const execution = { ...permitted, signal: killer.signal, log, activity };
+    const unlist =
+      container instanceof RunningContainer
+        ? container.calls.add(request.callId, (reason) => stopper.abort(reason))
+        : undefined;
+    const execution = { ...permitted, signal: killer.signal, stop: stopper.signal, log, activity };
     return {
-      result: log.closeAfter(() => RUNNERS[request.kind](execution, hooks), killer.signal).finally(unlink),
+      result: log
+        .closeAfter(() => RUNNERS[request.kind](execution, hooks), killer.signal)
+        .finally(() => {
+          unlink();
+          unlist?.();
+        }),
       kill: (reason) => killer.abort(reason),
     };
   }

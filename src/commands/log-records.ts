@@ -15,13 +15,16 @@ export const logScope = (caller: Caller, container: PlannedContainer, { response
 
 /** Returns the fields of a program's `command` record. */
 export function describeForLog(request: ProgramRequest, config: ContainerConfig, settings: Settings): CommandDetails {
-  const { commands, cwd, env, stdin } = summarize(request, config);
+  const { language, commands, cwd, env, stdin, interactive } = summarize(request, config);
   return {
     call: request.callId,
-    tool: request.response?.call.name ?? (request.kind === "service" ? "service" : "exec"),
+    tool:
+      request.response?.call.name ?? (request.kind === "service" || request.kind === "process" ? request.kind : "exec"),
     via: request.via,
     commands,
+    language: language === "python" ? language : undefined,
     cwd,
+    interactive,
     env_names: env ? Object.keys(env) : undefined,
     env: showVariables(env),
     image: request.kind === "service" ? config.spec.image : undefined,

@@ -8,7 +8,7 @@ export type PolicyDecision = { action: "allow" } | { action: "ask" } | { action:
 type PolicySettings = Pick<Settings, "policy" | "approval">;
 type Patterns = Settings["policy"]["deny"];
 
-export interface PolicyInput extends Pick<ProgramSummary, "language" | "commands"> {
+export interface PolicyInput extends Pick<ProgramSummary, "language" | "commands" | "interactive"> {
   /** The names of the variables that the request and the container set. */
   variableNames: string[];
 }
@@ -28,10 +28,26 @@ const NOT_SIMPLE = /[;&|<>`\n\r(){}]|\$[[']/;
 export const fallbackAction = ({ policy, approval }: PolicySettings): PolicyDecision["action"] =>
   policy.otherwise ?? (approval === "never" ? "allow" : "ask");
 
+/** Whether a caller can have a terminal without an operator's approval. */
+export function allowsAnyInput(settings: PolicySettings): boolean {
+  const action = fallbackAction(settings);
+  return action === "allow" || (action === "ask" && settings.approval === "client");
+}
+
+export function deniesTerminals(settings: PolicySettings): boolean {
+  const action = fallbackAction(settings);
+  return action === "deny" || (action === "ask" && settings.approval === "never");
+}
+
+export const deniesAllCommands = (settings: PolicySettings): boolean =>
+  deniesTerminals(settings) &&
+  settings.policy.allow.length === 0 &&
+  (settings.policy.ask.length === 0 || settings.approval === "never");
+
 /** Applies the operator's rules to a call. The call gets the strictest decision of any of its commands. */
 export function evaluatePolicy(
   settings: PolicySettings,
-  { language, commands, variableNames }: PolicyInput,
+  { language, commands, interactive, variableNames }: PolicyInput,
 ): PolicyDecision {
   const { deny, ask, allow } = settings.policy;
   const evaluateAll = () => commands.map((command) => evaluateText(settings, language, command.trim()));
@@ -42,6 +58,10 @@ export function evaluatePolicy(
   const variable = variableNames.find(canChangeWhatRuns);
   if (variable) {
     const reason = `The variable ${variable} can change what a command runs, so the operator's policy denies every command while it is set.`;
+    decisions.push(fallBack(settings, reason));
+  }
+  if (interactive) {
+    const reason = `Its input could run anything, so the operator's policy denies ${interactive === "terminal" ? "a terminal" : "a process with an open stdin"}.`;
     decisions.push(fallBack(settings, reason));
   }
 

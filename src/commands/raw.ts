@@ -15,7 +15,7 @@ export interface RawHooks {
 
 /** Runs one command whose input and output are streams. The turn log gets the start of its input, and no output. */
 export function runRaw(execution: Execution<"raw">, { stdin, onStart, onOutput }: RawHooks): Promise<RawExecResult> {
-  const { caller, container, request, signal, stamp, log, activity } = execution;
+  const { caller, container, request, stop: signal, stamp, log, activity } = execution;
   const command = { ...commandContext(execution, request.program), command: request.program.command };
 
   return useShell(container, command.persistent, signal, async (sandbox) => {

@@ -2,6 +2,7 @@ import type { RecordedCall } from "../approvals/approval-row.js";
 import type { PlannedContainer, ServiceConfig } from "../containers/config.js";
 import type { RunningContainer } from "../containers/running-container.js";
 import type { ExecRequest, RawExecRequest } from "../protocol/exec.js";
+import type { CreateProcessRequest } from "../protocol/processes.js";
 import type { Via } from "../turn-log/record.js";
 
 /** What can be started in a sandbox, by kind. */
@@ -11,6 +12,8 @@ export interface Programs {
   /** One command whose input and output are streams. */
   raw: RawExecRequest;
   python: { code: string };
+  /** A program that outlives its request. */
+  process: CreateProcessRequest;
   service: ServiceConfig;
 }
 

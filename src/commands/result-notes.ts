@@ -1,6 +1,8 @@
 import type { CommandRequest } from "../channel/messages.js";
 import { isImageAllowed } from "../containers/options.js";
+import { hasErrorCode } from "../protocol/errors.js";
 import type { CommandOutput } from "../protocol/exec.js";
+import { messageOf } from "../util/errors.js";
 import type { Execution } from "./execution.js";
 
 const DATA_IMAGE = "shellyard/data";
@@ -23,6 +25,7 @@ export function explainResult(
   const hasTimedOut = output.outcome.type === "timeout" && execution.request.kind === "shell";
   return [
     ...execution.container.takeNotes(),
+    ...(hasErrorCode(execution.stop.reason, "command_stopped") ? [messageOf(execution.stop.reason)] : []),
     ...explainMissingModule(execution, output),
     ...(hasTimedOut ? [`The command was killed at its time limit of ${timeoutMs} ms (timeout_ms).`] : []),
   ];

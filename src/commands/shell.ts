@@ -10,6 +10,7 @@ import type { Execution } from "./execution.js";
 import { defaultOutputLength, defaultTimeoutMs } from "./limits.js";
 import type { ProgramRequest } from "./request.js";
 import { explainResult } from "./result-notes.js";
+import { showToWatchers } from "./watched-output.js";
 
 /** Time for the supervisor to kill a command and report, beyond the command's timeout. */
 const REPORTING_GRACE_MS = 120_000;
@@ -30,9 +31,12 @@ export interface ShellHooks {
   commit?(results: CommandResult[]): Promise<void>;
 }
 
-/** Runs a call's commands in order. A call that is killed gives the results so far, and starts no more. */
+/**
+ * Runs a call's commands in order. A call that is killed gives the results so far. One that is stopped has a result for
+ * each command, since the supervisor answers that the rest were cancelled before they started.
+ */
 export function runShell(execution: Execution<"shell">, hooks: ShellHooks): Promise<CommandResult[]> {
-  const { caller, container, request, signal, log, activity } = execution;
+  const { caller, container, request, signal, stop, log, activity } = execution;
   const { commands, stdin, max_output_length } = request.program;
   const { settings } = caller;
   const context = { ...commandContext(execution, request.program), stdin: stdin ?? undefined };
@@ -43,13 +47,14 @@ export function runShell(execution: Execution<"shell">, hooks: ShellHooks): Prom
     let budget = FULL_OUTPUTS_PER_CALL * settings.max_output_length;
     for (const [index, command] of commands.entries()) {
       if (signal.aborted) break;
+      const statusIfKilled = stop.aborted ? "not_run" : "interrupted";
       hooks.onStart?.();
       const maxOutputLength = Math.min(cap, Math.max(budget, settings.output_length));
       const result = await sendCommand(execution, sandbox, index, { ...context, command, maxOutputLength }, hooks);
       budget -= result.stdout.length + result.stderr.length;
       results.push(result);
       activity.emit("result", result);
-      log.result({ ...result, status: signal.aborted && wasKilled(result) ? "interrupted" : undefined });
+      log.result({ ...result, status: stop.aborted && wasKilled(result) ? statusIfKilled : undefined });
       await hooks.onResult?.(index, result);
     }
     await hooks.commit?.(results);
@@ -58,7 +63,7 @@ export function runShell(execution: Execution<"shell">, hooks: ShellHooks): Prom
   });
 }
 
-const wasKilled = ({ outcome }: CommandResult): boolean => isDeepStrictEqual(outcome, UNKNOWN_OUTCOME);
+export const wasKilled = ({ outcome }: CommandResult): boolean => isDeepStrictEqual(outcome, UNKNOWN_OUTCOME);
 
 /** Has the supervisor run one command of a call, and resolves with its result. */
 export async function sendCommand(
@@ -68,16 +73,17 @@ export async function sendCommand(
   command: CommandRequest,
   { onOutput, onPicture, memory }: Pick<ShellHooks, "onOutput" | "onPicture" | "memory">,
 ): Promise<CommandResult> {
-  const { container, request, signal, stamp, log, activity } = execution;
+  const { request, stop, stamp, log } = execution;
   const pictures: string[] = [];
+  const show = showToWatchers(execution, index, command.maxOutputLength);
   log.markStarted();
   const result = await sandbox.run(commandId(request, index), stamp({ ...command, wantsPictures: onPicture && true }), {
-    signal,
+    signal: stop,
     hasRoom: (bytes) => memory?.tryAdd(bytes) ?? true,
     replyTimeoutMs: command.timeoutMs + REPORTING_GRACE_MS,
     onOutput(stream, text) {
       onOutput?.(index, stream, text);
-      activity.emit("output", container.id, { type: "output", call: request.callId, index, stream, text });
+      show(stream, text);
     },
     explain: (output) => explainResult(execution, command, output),
     onPictures: (names) => pictures.push(...names),

@@ -7,12 +7,22 @@ import type { ProgramKind, ProgramRequest, Programs } from "./request.js";
 export interface ProgramSummary extends Omit<ExecRequest, "stream"> {
   /** `image` stands for an image's own entrypoint, whose text the server does not know. */
   language: "shell" | "python" | "image";
+  /** Set if it goes on taking input, which no pattern sees. */
+  interactive?: "terminal" | "stdin" | undefined;
 }
 
 const SUMMARIZERS: { [Kind in ProgramKind]: (program: Programs[Kind], config: ContainerConfig) => ProgramSummary } = {
   shell: (program) => ({ language: "shell", ...program }),
   raw: ({ command, ...options }) => ({ language: "shell", ...options, commands: [command] }),
   python: ({ code }) => ({ language: "python", commands: [code] }),
+  // A process needs no timeout, so the limit on timeouts does not apply to it.
+  process: ({ command, cwd, env, stdin, pty }) => ({
+    language: "shell",
+    commands: [command],
+    cwd,
+    env,
+    interactive: pty ? "terminal" : stdin ? "stdin" : undefined,
+  }),
   service: ({ command }, { spec }) =>
     command?.length
       ? { language: "shell", commands: [toCommandLine(command)] }

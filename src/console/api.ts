@@ -1,3 +1,4 @@
+import { ATTACH_PROTOCOL, KEY_PROTOCOL_PREFIX } from "../protocol/attachment.js";
 import type { ErrorBody } from "../protocol/error-body.js";
 
 export class RequestFailed extends Error {
@@ -5,6 +6,7 @@ export class RequestFailed extends Error {
     message: string,
     /** 0 if there was no answer. */
     readonly status = 0,
+    readonly retryAfterMs = 0,
   ) {
     super(message);
   }
@@ -19,6 +21,18 @@ export class Api {
 
   async json<Reply>(method: string, path: string, body?: object, signal?: AbortSignal): Promise<Reply> {
     return (await this.send(method, path, body, signal)).json();
+  }
+
+  /** Resolves once the server has taken the request, and does not wait for the rest of the answer. */
+  async begin(path: string, body: object): Promise<void> {
+    await (await this.send("POST", path, body)).body?.cancel();
+  }
+
+  /** A WebSocket cannot have headers, so the key goes as a subprotocol, in base64url. */
+  openSocket(path: string): WebSocket {
+    const url = new URL(`../v1${path}`, location.href).href.replace(/^http/, "ws");
+    const key = btoa(this.key).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+    return new WebSocket(url, [ATTACH_PROTOCOL, KEY_PROTOCOL_PREFIX + key]);
   }
 
   /** Whatever the file claims to be, the browser is told that it is plain bytes, which it can only save. */
@@ -52,6 +66,7 @@ export class Api {
     if (response.ok) return response;
     if (response.status === 401) this.onKeyRefused();
     const reply: { error?: ErrorBody } = await response.json().catch(() => ({}));
-    throw new RequestFailed(reply.error?.message ?? `The server answered ${response.status}.`, response.status);
+    const message = reply.error?.message ?? `The server answered ${response.status}.`;
+    throw new RequestFailed(message, response.status, 1000 * Number(response.headers.get("retry-after")) || 0);
   }
 }

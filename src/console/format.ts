@@ -6,6 +6,8 @@ export function formatBytes(bytes: number): string {
   return `${Number(value.toFixed(value < 10 ? 1 : 0))} ${UNITS[power]}`;
 }
 
-export const formatTime = (time: string | number): string => new Date(time).toLocaleTimeString();
+const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+export const formatTime = (time: string | number): string => DATE_AND_TIME.format(new Date(time));
 
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;

@@ -3,6 +3,8 @@ import { useMemo, useState } from "preact/hooks";
 import { Api } from "./api.js";
 import { Dashboard } from "./dashboard.js";
 import { ApiContext } from "./hooks.js";
+import { ignoreRepeatedPresses } from "./repeated-presses.js";
+import { endOwnTerminals } from "./session/own-terminals.js";
 import { SignIn } from "./sign-in.js";
 
 /** The key lasts as long as the tab. It is no cookie, so no other page can have the browser send it. */
@@ -17,7 +19,8 @@ function Console() {
     setAccess({ key });
   };
   const signOut = (reason?: string) => {
-    sessionStorage.removeItem(STORED_KEY);
+    sessionStorage.clear();
+    history.replaceState(null, "", location.pathname);
     setAccess({ reason });
   };
   const api = useMemo(() => key && new Api(key, () => signOut("The server no longer accepts that key.")), [key]);
@@ -25,9 +28,15 @@ function Console() {
   if (!api) return <SignIn reason={reason} onAccepted={signIn} />;
   return (
     <ApiContext.Provider value={api}>
-      <Dashboard onSignOut={() => signOut()} />
+      <Dashboard
+        onSignOut={() => {
+          endOwnTerminals(api);
+          signOut();
+        }}
+      />
     </ApiContext.Provider>
   );
 }
 
+ignoreRepeatedPresses();
 render(<Console />, document.body);

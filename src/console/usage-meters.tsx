@@ -1,44 +1,40 @@
-import { useEffect, useRef, useState } from "preact/hooks";
-import type { Container, ContainerUsage } from "../protocol/containers.js";
+import { useMemo, useRef } from "preact/hooks";
+import type { Overview } from "../protocol/watching.js";
 import { formatBytes } from "./format.js";
-import { useLoaded } from "./hooks.js";
 
-const POLL_MS = 2000;
-
-/** Each reading is a request, so only the rows that are on the screen take readings. */
-export function UsageMeters({ container: { id, cpus } }: { container: Container }) {
-  const box = useRef<HTMLDivElement>(null);
-  const [isOnScreen, setOnScreen] = useState(false);
-  useEffect(() => {
-    const observer = new IntersectionObserver((entries) => setOnScreen(entries.at(-1)?.isIntersecting ?? false));
-    if (box.current) observer.observe(box.current);
-    return () => observer.disconnect();
-  }, []);
-
-  const { data, error } = useLoaded<ContainerUsage>(isOnScreen ? `/containers/${id}/usage` : undefined, POLL_MS);
-  const usage = error ? undefined : data;
-  const cores = useCoresInUse(usage);
-  const memory = usage?.memory_bytes ?? undefined;
-  return (
-    <div class="meters" ref={box} title={error}>
-      <Meter name="CPU" value={cores} max={cpus} show={(value) => `${Math.round(100 * value)}%`} />
-      <Meter name="Memory" value={memory} max={usage?.memory_limit_bytes ?? 1} show={formatBytes} />
-    </div>
-  );
+export interface Reading {
+  cores: number | undefined;
+  memoryBytes: number | undefined;
+  memoryLimitBytes: number;
 }
 
-/** Works out the cores in use from the difference between two readings. */
-function useCoresInUse(usage: ContainerUsage | undefined): number | undefined {
-  const previous = useRef<ContainerUsage | undefined>(undefined);
-  const [cores, setCores] = useState<number>();
-  useEffect(() => {
-    const before = previous.current;
-    previous.current = usage;
-    if (!usage?.cpu_seconds || !before?.cpu_seconds) return setCores(undefined);
-    const seconds = (usage.measured_at_ms - before.measured_at_ms) / 1000;
-    if (seconds > 0) setCores(Math.max(0, usage.cpu_seconds - before.cpu_seconds) / seconds);
+/** What each container uses, by id. The cores in use come from the difference between two answers. */
+export function useReadings(usage: Overview["usage"]): Map<string, Reading> {
+  const previous = useRef(new Map<string, Overview["usage"][number]>());
+  return useMemo(() => {
+    const earlier = previous.current;
+    previous.current = new Map(usage.map((now) => [now.container_id, now]));
+    const readings = usage.map((now): [string, Reading] => {
+      const before = earlier.get(now.container_id);
+      const seconds = before ? (now.measured_at_ms - before.measured_at_ms) / 1000 : 0;
+      const used = now.cpu_seconds && before?.cpu_seconds ? now.cpu_seconds - before.cpu_seconds : undefined;
+      const cores = used !== undefined && seconds > 0 ? Math.max(0, used) / seconds : undefined;
+      return [
+        now.container_id,
+        { cores, memoryBytes: now.memory_bytes ?? undefined, memoryLimitBytes: now.memory_limit_bytes },
+      ];
+    });
+    return new Map(readings);
   }, [usage]);
-  return cores;
+}
+
+export function UsageMeters({ reading, cpus }: { reading: Reading | undefined; cpus: number }) {
+  return (
+    <div class="meters">
+      <Meter name="CPU" value={reading?.cores} max={cpus} show={(value) => `${Math.round(100 * value)}%`} />
+      <Meter name="Memory" value={reading?.memoryBytes} max={reading?.memoryLimitBytes ?? 1} show={formatBytes} />
+    </div>
+  );
 }
 
 interface MeterProps {

@@ -1,6 +1,6 @@
 import type { EventEmitter } from "node:events";
 import type { Outcome } from "../channel/messages.js";
-import type { OutputDelta } from "../protocol/live-feed.js";
+import type { OutputDelta } from "../protocol/watching.js";
 
 /** What happens in containers, for those who only watch: the metrics and the console. */
 export type Activity = EventEmitter<{

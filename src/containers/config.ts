@@ -54,6 +54,8 @@ export type ContainerConfig = Readonly<{
   /** The `env` that the service passed the gate with, once that has changed. */
   serviceEnv?: Record<string, string> | undefined;
   links?: ContainerLink[] | undefined;
+  /** Tells an automatic container from the others, which all have the name "auto". */
+  title?: string | undefined;
   /** Why the sandbox was lost, where the runtime could tell. */
   fate?: string | undefined;
   snapshot?: { id: string; isRestored: boolean } | undefined;

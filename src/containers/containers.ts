@@ -36,6 +36,7 @@ import { resolveConfig } from "./options.js";
 import { OwnedContainers } from "./owned-containers.js";
 import { Parking } from "./parking/parking.js";
 import type { RunningContainer } from "./running-container.js";
+import { toDeletedRow } from "./watching/summaries.js";
 
 export interface ContainersDeps {
   settings: Settings;
@@ -220,7 +221,7 @@ export class Containers {
 
   async delete(tenant: string, id: string): Promise<Deletion> {
     const { owned } = this;
-    const reason = errors.notFound("Container", id);
+    const reason = errors.containerDeleted(id);
     await this.findRow(tenant, id);
     // A peer can wake the container meanwhile, and must then delete it itself.
     do {
@@ -230,6 +231,8 @@ export class Containers {
         owned.transitions.run(id, async () => {
           owned.peek(tenant, id)?.end(reason);
           const row = await this.store.delete(id, this.deps.servers.ownId);
+          // The deletion stands without this record, for which a full disk may have no room.
+          if (row) await this.deps.store.deletedContainers.put(toDeletedRow(row)).catch(() => {});
           if (row?.status === "parked") await this.parking.parked.discard(row);
         }),
       );
@@ -266,8 +269,9 @@ export class Containers {
 
   async findRow(tenant: string, id: string): Promise<ContainerRow> {
     const row = await this.store.find(tenant, id);
-    if (!row) throw errors.notFound("Container", id);
-    return row;
+    if (row) return row;
+    const deleted = await this.deps.store.deletedContainers.find(tenant, id);
+    throw deleted ? errors.containerDeleted(id, deleted.deleted_at) : errors.notFound("Container", id);
   }
 
   private present(row: ContainerRow): Container {

@@ -11,6 +11,7 @@ import { Mutex } from "../util/mutex.js";
 import { MAX_TIMER_MS } from "../util/time.js";
 import type { ContainerConfig } from "./config.js";
 import { idleMsOf, onIdleOf, storedConfig, toContainerObject } from "./config.js";
+import { RunningCalls } from "./running-calls.js";
 import { SANDBOX, SandboxHandle } from "./sandbox-handle.js";
 import type { ContainerState } from "./state.js";
 
@@ -34,6 +35,7 @@ export class RunningContainer {
   readonly shellMutex = new Mutex();
   /** Without it, two requests would both find a file missing, and the slower would overwrite the faster's work. */
   readonly inputsMutex = new Mutex();
+  readonly calls = new RunningCalls();
   /** Whether any request but the one that created it has asked for it. */
   wasOpened = false;
   /** Grows with each use, so that work which needs it to be unused can tell that it was not. */

@@ -18,6 +18,7 @@ import { observe } from "./observe.js";
 import { openApiDocument } from "./openapi.js";
 import type { Answer, Route } from "./route.js";
 import { dropIfStalled, inTurn } from "./stalled-clients.js";
+import type { VirtualHosts } from "./virtual-hosts.js";
 import { setWarningHeader } from "./warning-header.js";
 
 export interface HttpAppOptions extends OwnerOptions {
@@ -27,6 +28,7 @@ export interface HttpAppOptions extends OwnerOptions {
   mcp: Answer;
   authenticate: Authenticate;
   checkHost: CheckHost;
+  previewHosts: VirtualHosts;
   maxBodySize: number;
   clientTimeoutMs: number;
   memory: MemoryBudget;
@@ -43,6 +45,11 @@ export function createHttpApp(options: HttpAppOptions): Express {
   const { routes, passThrough, mcp, authenticate, checkHost, maxBodySize, checkReady, metrics, log } = options;
   const app = express().disable("x-powered-by").disable("etag");
   app.use(inTurn, observe(log, metrics), dropIfStalled(options.clientTimeoutMs));
+  app.use((request, response, next) => {
+    if (!options.previewHosts.serves(request.headers.host)) return next();
+    response.locals.isQuiet = true;
+    return options.previewHosts.answer(request, response);
+  });
 
   app.get("/healthz", (_, response) => void response.json({ status: "ok" }));
   app.get("/readyz", async (_, response) => {

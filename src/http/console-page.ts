@@ -6,7 +6,9 @@ const FILES = packagePath("dist/console");
 /** Even if text from a sandbox got into the page as markup, the browser would run and load none of it. */
 const POLICY = [
   "default-src 'none'",
-  ...["script-src", "style-src", "img-src", "connect-src"].map((source) => `${source} 'self'`),
+  ...["script-src", "img-src", "connect-src"].map((source) => `${source} 'self'`),
+  // The terminal makes its own style elements.
+  "style-src 'self' 'unsafe-inline'",
   "base-uri 'none'",
   "form-action 'none'",
   "frame-ancestors 'none'",

@@ -1,18 +1,17 @@
 import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
+import type { Duplex } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import type { Request, Response } from "express";
+import { upgraded } from "../peers/peer-ports.js";
 import { MISDIRECTED, misdirected, PeerDeclinedError, type Peers } from "../peers/peers.js";
 import type { Peer } from "../peers/servers.js";
 import { errors } from "../protocol/errors.js";
 import { onAbort } from "../util/signals.js";
+import { joinUpgraded, OF_ONE_CONNECTION, without } from "./relaying.js";
 import { forbidRetry } from "./route.js";
 
-const OF_ONE_CONNECTION = ["connection", "keep-alive", "transfer-encoding", "upgrade", "expect", "te", "trailer"];
 const OF_THE_BYTES = ["content-length", "content-encoding"];
-
-const without = (headers: object, names: string[]) =>
-  Object.fromEntries(Object.entries(headers).filter(([name]) => !names.includes(name)));
 
 /**
  * Forwards a request to the peer that owns its object. A request that was already forwarded is sent back instead, so
@@ -53,4 +52,11 @@ export async function forward(peers: Peers, peer: Peer, request: Request, respon
     if (hasStream) request.unpipe(call).resume();
     call.destroy();
   }
+}
+
+/** Does the same for a request that becomes a WebSocket. */
+export async function forwardUpgrade(peers: Peers, peer: Peer, request: IncomingMessage, socket: Duplex, head: Buffer) {
+  if (peers.readToken(request.headers)) throw misdirected();
+  const owner = await upgraded(await peers.request(peer, "GET", request.url ?? "", request.headers));
+  joinUpgraded(socket, head, owner.answer.headers, owner.socket);
 }

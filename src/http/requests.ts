@@ -1,6 +1,11 @@
 import type { ServerResponse } from "node:http";
 import { type ApiError, errors } from "../protocol/errors.js";
 
+const detached = new WeakSet<ServerResponse>();
+
+/** Lets a request's work go on if its client leaves. A server that stops still ends it. */
+export const outliveClient = (response: ServerResponse): void => void detached.add(response);
+
 /** The requests that are being handled, so that a stopping server can wait for them and then end them. */
 export class Requests {
   private readonly handling = new Map<AbortController, Promise<unknown> | undefined>();
@@ -11,7 +16,7 @@ export class Requests {
     skipsDrain = false,
   ): Promise<Result> {
     const controller = new AbortController();
-    const onClose = () => response.writableFinished || controller.abort(errors.cancelled());
+    const onClose = () => response.writableFinished || detached.has(response) || controller.abort(errors.cancelled());
     if (response.destroyed) onClose();
     else response.on("close", onClose);
 

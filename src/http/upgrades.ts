@@ -2,6 +2,7 @@ import type { IncomingMessage, Server } from "node:http";
 import type { Duplex } from "node:stream";
 import { errors, toApiError } from "../protocol/errors.js";
 import type { CheckHost } from "./hosts.js";
+import type { VirtualHosts } from "./virtual-hosts.js";
 
 /** A route whose request becomes a connection of another protocol. */
 export interface Upgrade {
@@ -12,11 +13,16 @@ export interface Upgrade {
   close?(): void;
 }
 
-export function serveUpgrades(server: Server, upgrades: Upgrade[], checkHost: CheckHost): void {
+export function serveUpgrades(
+  server: Server,
+  upgrades: Upgrade[],
+  { checkHost, previewHosts }: { checkHost: CheckHost; previewHosts: VirtualHosts },
+): void {
   server.on("upgrade", async (request, socket, head) => {
     if (!/^(websocket|tcp)$/i.test(request.headers.upgrade ?? "")) return declineUpgrade(server, request, socket, head);
     socket.on("error", () => {});
     try {
+      if (previewHosts.serves(request.headers.host)) return await previewHosts.upgrade(request, socket, head);
       checkHost(request.headers);
       const path = request.url?.split("?")[0] ?? "";
       const upgrade = upgrades.find((candidate) => candidate.path.test(path));

@@ -1,4 +1,5 @@
-import type { ClientRequest } from "node:http";
+import { once } from "node:events";
+import type { ClientRequest, IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { json } from "node:stream/consumers";
 import type { ErrorBody } from "../protocol/error-body.js";
@@ -20,7 +21,8 @@ export async function openPeerPort(
   { tenant, containerId, port }: PortAddress,
 ): Promise<Socket> {
   const headers = { connection: "Upgrade", upgrade: "tcp" };
-  return upgraded(await peers.request(peer, "GET", `/v1/containers/${containerId}/ports/${port}`, headers, tenant));
+  const path = `/v1/containers/${containerId}/ports/${port}`;
+  return (await upgraded(await peers.request(peer, "GET", path, headers, tenant))).socket;
 }
 
 /** Counts as activity in a container that another server holds. */
@@ -29,11 +31,30 @@ export async function touchAtPeer(peers: Peers, peer: Peer, tenant: string, cont
   request.on("response", (answer) => answer.resume()).end();
 }
 
-const upgraded = (request: ClientRequest): Promise<Socket> =>
+/** Resolves with a peer's JSON answer to a GET in a tenant's name. */
+export async function askPeer(
+  peers: Peers,
+  peer: Peer,
+  tenant: string,
+  path: string,
+  timeoutMs: number,
+): Promise<unknown> {
+  const request = await peers.request(peer, "GET", path, {}, tenant);
+  const timer = setTimeout(() => request.destroy(new Error("timed out")), timeoutMs);
+  try {
+    const [answer] = await once(request.end(), "response");
+    return await json(answer);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Sends a request for an upgrade to a peer, and throws the peer's error if it refuses. */
+export const upgraded = (request: ClientRequest): Promise<{ answer: IncomingMessage; socket: Socket }> =>
   new Promise((resolve, reject) => {
-    request.on("upgrade", (_, socket, head) => {
+    request.on("upgrade", (answer, socket, head) => {
       if (head.length > 0) socket.unshift(head);
-      resolve(Object.assign(socket, { allowHalfOpen: true }));
+      resolve({ answer, socket: Object.assign(socket, { allowHalfOpen: true }) });
     });
     request.on("response", async (answer) => {
       const { statusCode = 502 } = answer;

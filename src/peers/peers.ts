@@ -8,7 +8,7 @@ import { withTimeout } from "../util/signals.js";
 import type { Lease } from "./lease.js";
 import { OwnedByPeerError, type Peer } from "./servers.js";
 
-const TOKEN_HEADER = "x-shellyard-peer";
+export const PEER_HEADER = "x-shellyard-peer";
 const CONNECT_TIMEOUT_MS = 2000;
 const RETRY_PAUSE_MS = 100;
 const TOKEN_LIFETIME_MS = 600_000;
@@ -112,12 +112,12 @@ export class Peers {
 
   tokenHeader({ id }: Pick<Peer, "id">, tenant?: string): Record<string, string> {
     const token: PeerToken = { to: id, until: Date.now() + TOKEN_LIFETIME_MS, tenant };
-    return { [TOKEN_HEADER]: seal(this.tokenSecret, token) };
+    return { [PEER_HEADER]: seal(this.tokenSecret, token) };
   }
 
   /** Returns the peer's token, or nothing if the request comes from a client. */
   readToken(headers: IncomingHttpHeaders): PeerToken | undefined {
-    const sealed = headers[TOKEN_HEADER];
+    const sealed = headers[PEER_HEADER];
     if (typeof sealed !== "string") return undefined;
     const token = unseal<PeerToken>(this.tokenSecret, sealed);
     if (!token || token.until < Date.now()) throw errors.badKey();

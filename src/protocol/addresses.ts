@@ -2,6 +2,8 @@ import { formatTarget } from "./domains.js";
 
 export const isEverywhere = (host: string): boolean => host === "0.0.0.0" || host === "::";
 
+export const isLoopback = (host: string): boolean => /^(localhost|127(\.\d+){3}|\[?::1\]?)$/.test(host);
+
 export const toUrl = (host: string, port: number): string => `http://${formatTarget({ host, port })}`;
 
 /** Where a client on the same machine finds a server that listens there. */

@@ -35,6 +35,8 @@ export class ApiError extends Error {
 export const hasErrorCode = (error: unknown, code: ErrorCode): boolean =>
   error instanceof ApiError && error.code === code;
 
+export const REMOVED_FROM_ENGINE = "was removed from the engine by something other than Shellyard";
+
 /** The errors that more than one place can throw. Where OpenAI's wording is known it is kept, because applications match on it. */
 export const errors = {
   invalid: (param: string | null, message: string) => new ApiError(400, "invalid_value", message, param),
@@ -74,6 +76,8 @@ export const errors = {
       `Previous response with id '${id}' not found.`,
       "previous_response_id",
     ),
+  containerDeleted: (id: string, atMs = Date.now()) =>
+    new ApiError(404, null, `Container with id '${id}' not found. It was deleted at ${new Date(atMs).toISOString()}.`),
   containerExpired: () => new ApiError(400, "container_expired", "Container is expired."),
   containerParked: () =>
     new ApiError(409, "container_parked", "The container was parked just now, and nothing was done. Send this again."),
@@ -90,7 +94,7 @@ export const errors = {
       `The container's sandbox was paused outside Shellyard. An operator can resume it with 'docker unpause ${sandbox}'. A command that was already sent may run then.`,
     ),
 
-  containerLost: (lostReason = "was removed from the engine by something other than Shellyard") =>
+  containerLost: (lostReason = REMOVED_FROM_ENGINE) =>
     new ApiError(
       400,
       "container_expired",

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { StreamName } from "../channel/messages.js";
-import { plainText } from "./common.js";
+import { lenient, plainText } from "./common.js";
 import { environmentVariables } from "./containers.js";
 import { type ErrorBody, errorBody } from "./error-body.js";
 
@@ -29,6 +29,9 @@ export const execRequest = shellAction.extend({
   stream: z.boolean().nullish(),
 });
 export type ExecRequest = z.infer<typeof execRequest>;
+
+export const execBody = execRequest.extend({ detach: lenient(z.boolean()) });
+export type ExecBody = z.infer<typeof execBody>;
 
 export const execResult = z.object({ output: z.array(commandResult) });
 export type ExecResult = z.infer<typeof execResult>;

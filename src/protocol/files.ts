@@ -53,3 +53,20 @@ export type ListContainerFilesQuery = z.infer<typeof listContainerFilesQuery>;
 
 export const containerFilePage = pageOf(containerFile).extend({ warnings: z.array(warning).optional() });
 export type ContainerFilePage = z.infer<typeof containerFilePage>;
+
+export const folderQuery = z.object({
+  path: plainText.min(1).max(4096).default("."),
+  contains: plainText.max(255).default("").describe("Only the names that contain this, in either case."),
+  offset: z.coerce.number().int().nonnegative().default(0),
+  limit: z.coerce.number().int().min(1).max(1000).default(100),
+});
+export type FolderQuery = z.infer<typeof folderQuery>;
+
+export const folderListing = z.object({
+  entries: z.array(z.object({ name: z.string(), type: z.enum(["folder", "file", "other"]), bytes: z.number() })),
+  /** The number of entries that match, on all pages. */
+  total: z.int(),
+});
+
+export const folder = folderListing.extend({ object: z.literal("container.folder"), path: z.string() });
+export type Folder = z.infer<typeof folder>;

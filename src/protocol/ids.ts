@@ -31,6 +31,8 @@ const SHAPES = {
   mcp_approval_request: ["mcpr_", 50],
   mcp_approval_response: ["mcpa_", 50],
   key: ["key_", 20],
+  process: ["proc_", 32],
+  preview: ["prev_", 32],
   call: ["call_", 24],
   request: ["req_", 32],
 } as const;

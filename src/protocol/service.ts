@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { objectId, plainText } from "./common.js";
 
-const port = z.int().min(1).max(65_535);
+export const port = z.int().min(1).max(65_535);
 
 export const portParams = z.object({ port: z.coerce.number().pipe(port) });
 

@@ -106,6 +106,12 @@ export const warnings = {
     message: `The prompt seems to be longer than the model's context window of ${window} tokens, so the model server may have dropped a part of it. Raise the window (Ollama: OLLAMA_CONTEXT_LENGTH), or send less.`,
   }),
 
+  previewIsLocal: (): Warning => ({
+    code: "preview_is_local",
+    message:
+      "The link is below localhost, so it works only on the server's own machine or through a forwarded port. Set preview_domain to open it elsewhere.",
+  }),
+
   dataDirIsCopy: (dataDir: string): Warning => ({
     code: "data_dir_is_copy",
     message: `${dataDir} is a copy of another data folder, so it is now an installation of its own. The containers that were running belong to the original, and are expired here. To move a folder with its containers, stop its server first.`,

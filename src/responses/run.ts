@@ -24,6 +24,7 @@ import { TurnLogger } from "./output/turn-logger.js";
 import { ResponseWriter } from "./output/writer.js";
 import type { RunOptions } from "./run-options.js";
 import { mergeContainerRequests } from "./tools/container-request.js";
+import { giveTitle } from "./tools/container-title.js";
 import { declaredTools } from "./tools/declared-tools.js";
 import { HostedCalls } from "./tools/hosted-calls.js";
 import { McpServers } from "./tools/mcp-servers.js";
@@ -153,6 +154,7 @@ export class Run {
     const logScope = { tenant, key, session: containerId ?? response.id, response: response.id };
     const logger = new TurnLogger(deps.turnLog.for(logScope), response.store);
     if (!options.resume) logger.input(request, history.input, container?.row.session ?? undefined);
+    if (container) giveTitle(container, { caller, response, input: history.input }, deps.redactor);
     await this.yieldIfLarge(loaded);
 
     const record = new ResponseRecord(response, {

@@ -3,6 +3,8 @@ import { z } from "zod";
 import {
   type CommandRequest,
   type FileEntry,
+  type FolderListing,
+  type FolderRequest,
   type LinkedPort,
   MAX_SERVICE_LOG_BYTES,
   type RawCommandRequest,
@@ -12,13 +14,16 @@ import {
 import { MAX_PICTURE_BYTES } from "../channel/pictures.js";
 import { errors } from "../protocol/errors.js";
 import type { CommandResult, RawExecResult } from "../protocol/exec.js";
+import { folderListing } from "../protocol/files.js";
 import { randomHex } from "../protocol/ids.js";
 import { type ServiceState, serviceState } from "../protocol/service.js";
+import { forwardAbort } from "../util/signals.js";
 import type { Authorized } from "./authorized.js";
 import type { Channel, ChannelRequest } from "./channel.js";
 import { ChannelLost, ChannelTimeout } from "./channel-errors.js";
 import { CommandReader, type ReaderHooks } from "./command-reader.js";
 import { acceptConnections, type ConnectionListener, type Destination } from "./connections.js";
+import { type Ask, SandboxProcesses } from "./processes.js";
 import { type RawStreams, runRaw } from "./raw-command.js";
 import { ReconnectingChannel } from "./reconnecting-channel.js";
 import { fileEntry, readBytes, readJson, supervisorStatus } from "./replies.js";
@@ -43,6 +48,9 @@ export class Sandbox {
   lastContactAt = 0;
   /** Whether a caller may have run or written anything in it. */
   isUsed = false;
+  readonly processes = new SandboxProcesses(this.ask.bind(this), () => {
+    this.isUsed = true;
+  });
   private readonly channel: ReconnectingChannel;
   private unacknowledged: string[] = [];
 
@@ -142,7 +150,12 @@ export class Sandbox {
 
   listFiles(path: string, limit: number): Promise<FileEntry[]> {
     const request = { method: "GET", path: "/files", query: { path, limit: String(limit) } } as const;
-    return this.ask(request, z.array(fileEntry).max(limit), limit * MAX_ENTRY_BYTES);
+    return this.ask(request, z.array(fileEntry).max(limit), { maxBytes: limit * MAX_ENTRY_BYTES });
+  }
+
+  listFolder(body: FolderRequest): Promise<FolderListing> {
+    const maxBytes = body.limit * MAX_ENTRY_BYTES;
+    return this.ask({ method: "POST", path: "/folder", body }, folderListing, { maxBytes });
   }
 
   readFile(path: string): Promise<Readable> {
@@ -213,7 +226,7 @@ export class Sandbox {
   }
 
   serviceState(): Promise<ServiceState> {
-    return this.ask({ method: "GET", path: "/service" }, serviceState, MAX_SERVICE_STATE_BYTES);
+    return this.ask({ method: "GET", path: "/service" }, serviceState, { maxBytes: MAX_SERVICE_STATE_BYTES });
   }
 
   /** Leaves the sandbox running, for the next server to adopt. */
@@ -221,11 +234,23 @@ export class Sandbox {
     this.channel.close();
   }
 
-  private ask<Reply>(request: ChannelRequest, schema: z.ZodType<Reply>, maxBytes?: number): Promise<Reply> {
+  private ask<Reply>(
+    request: ChannelRequest,
+    schema: z.ZodType<Reply>,
+    { maxBytes, attempts }: Parameters<Ask>[2] = {},
+  ): Promise<Reply> {
     return this.retrying(async (channel) => {
-      const signal = AbortSignal.timeout(QUICK_REPLY_MS);
-      return readJson(await channel.request({ ...request, signal }), schema, maxBytes);
-    });
+      const asking = new AbortController();
+      const giveUp = () => asking.abort(errors.sandboxFailed("it did not answer in time."));
+      const timer = setTimeout(giveUp, QUICK_REPLY_MS).unref();
+      const unlink = request.signal && forwardAbort(request.signal, asking);
+      try {
+        return await readJson(await channel.request({ ...request, signal: asking.signal }), schema, maxBytes);
+      } finally {
+        clearTimeout(timer);
+        unlink?.();
+      }
+    }, attempts);
   }
 
   /** A stream cannot be sent twice. */

@@ -20,6 +20,8 @@ export class SettingsError extends Error {}
 
 const PREFIX = "SHELLYARD_";
 const FILE_VARIABLE = "SHELLYARD_CONFIG";
+/** Stands for the flag `--url`, which is no setting of a server. */
+export const URL_VARIABLE = "SHELLYARD_URL";
 const DEFAULT_FILE = "shellyard.yaml";
 const KEYS = Object.keys(settingsSchema.shape);
 
@@ -79,7 +81,7 @@ function readFile(path: string): Record<string, unknown> {
 function readVariables(env: NodeJS.ProcessEnv, warn: SettingsSources["warn"]): Record<string, unknown> {
   const values: Record<string, unknown> = {};
   for (const [name, value] of Object.entries(withoutBlanks(env))) {
-    if (!name.startsWith(PREFIX) || name === FILE_VARIABLE) continue;
+    if (!name.startsWith(PREFIX) || name === FILE_VARIABLE || name === URL_VARIABLE) continue;
     const key = name.slice(PREFIX.length).toLowerCase();
     const nearest = closest(key, KEYS);
     if (key === nearest) values[key] = value;

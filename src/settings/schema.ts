@@ -4,7 +4,7 @@ import { z } from "zod";
 import { onIdle, shellMode } from "../protocol/containers.js";
 import { domainRule } from "../protocol/domains.js";
 import { compactionSettings } from "./compaction.js";
-import { internalHost, proxyUrl } from "./network.js";
+import { internalHost, previewDomain, proxyUrl } from "./network.js";
 import { policySettings } from "./policy.js";
 import { upstreamApi, upstreamSettings, upstreamUrl } from "./upstream.js";
 import { listOf, positive, size, text, whole, yesOrNo } from "./values.js";
@@ -93,6 +93,9 @@ export const settingsSchema = z.strictObject({
   allowed_hosts: listOf(domainRule)
     .default([])
     .describe("names by which clients may reach this server, beside localhost and addresses"),
+  preview_domain: previewDomain
+    .optional()
+    .describe("domain below which previews have their names; localhost if absent"),
   allowed_domains: listOf(domainRule).optional().describe("domains that a network_policy may name; any if absent"),
   default_domains: listOf(domainRule).default([]).describe("allowlist of a container that asks for no network_policy"),
   internal_hosts: listOf(internalHost)
@@ -153,6 +156,7 @@ export const settingsSchema = z.strictObject({
     .default(10_485_760)
     .describe("most output that a request may ask"),
   max_processes: whole(32).default(512).describe("processes and threads in a container"),
+  max_background_processes: whole(0, 500).default(32).describe("processes that the API keeps for a container"),
   max_disk: size.prefault("4g").describe("disk that a container may write"),
   max_command_size: size.prefault("1m").describe("text of one command"),
   max_commands: whole(1).default(100).describe("commands in one call"),

@@ -1,4 +1,5 @@
 import { sql } from "kysely";
+import type { PageQuery } from "../protocol/common.js";
 import type { ListContainersQuery } from "../protocol/containers.js";
 import { lock } from "./database/postgres.js";
 import { batches, paged } from "./paging.js";
@@ -135,6 +136,10 @@ export class ContainerStore {
     for (const pair of Object.entries(metadata))
       matching = matching.where(sql<boolean>`replace(metadata, ${JSON.stringify(pair)}, '') <> metadata`);
     return paged(matching, page);
+  }
+
+  withStatus(tenant: string, statuses: ContainerRow["status"][], page: PageQuery): Promise<ContainerRow[]> {
+    return paged(this.ofTenant(tenant).where("status", "in", statuses), page);
   }
 
   ownedBy(owner: string): Promise<ContainerRow[]> {

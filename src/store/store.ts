@@ -10,6 +10,7 @@ import { checkDataDir } from "./data-dir/data-dir-mark.js";
 import { migrate } from "./database/migrate.js";
 import { openPostgres } from "./database/postgres.js";
 import { lockDataDir, openSqlite } from "./database/sqlite.js";
+import { DeletedContainerStore } from "./deleted-container-store.js";
 import { EventStore } from "./event-store.js";
 import { FileStore } from "./file-store.js";
 import { HistoryStore } from "./history-store.js";
@@ -17,6 +18,7 @@ import { IdempotencyStore } from "./idempotency-store.js";
 import { ItemStore } from "./item-store.js";
 import { KeyStore } from "./key-store.js";
 import { MetaStore } from "./meta-store.js";
+import { PreviewStore } from "./preview-store.js";
 import { RateStore } from "./rate-store.js";
 import { ResponseStore } from "./response-store.js";
 import { ServerStore } from "./server-store.js";
@@ -41,6 +43,8 @@ export interface Store {
   keys: KeyStore;
   approvals: ApprovalStore;
   containers: ContainerStore;
+  deletedContainers: DeletedContainerStore;
+  previews: PreviewStore;
   containerFiles: ContainerFileStore;
   citedFiles: CitedFileStore;
   responses: ResponseStore;
@@ -87,6 +91,8 @@ export async function openStore(dataDir: string, { databaseUrl, besideServer }: 
       keys: new KeyStore(db),
       approvals: new ApprovalStore(db),
       containers: new ContainerStore(db),
+      deletedContainers: new DeletedContainerStore(db),
+      previews: new PreviewStore(db),
       containerFiles: new ContainerFileStore(db),
       citedFiles: new CitedFileStore(db),
       responses: new ResponseStore(db, serverId),

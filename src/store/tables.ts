@@ -28,6 +28,26 @@ export interface ContainerRow {
   blob_id: string | null;
 }
 
+/** It is kept for as long as the container's turn log is. */
+export interface DeletedContainerRow {
+  id: string;
+  tenant: string;
+  /** The container as the console showed it, in JSON. */
+  summary: string;
+  deleted_at: number;
+}
+
+export interface PreviewRow {
+  id: string;
+  tenant: string;
+  container_id: string;
+  port: number;
+  /** The link ends with the key that made it. */
+  key_id: string;
+  created_at: number;
+  expires_at: number;
+}
+
 export interface ContainerFileRow {
   id: string;
   container_id: string;
@@ -218,6 +238,8 @@ export interface Tables {
   approvals: ApprovalRow;
   meta: { key: string; value: string };
   containers: ContainerRow;
+  deleted_containers: DeletedContainerRow;
+  previews: PreviewRow;
   container_files: ContainerFileRow;
   cited_files: CitedFileRow;
   responses: ResponseRow;

@@ -9,6 +9,7 @@ import { listenOnSocket, listenOnStdio } from "./listener.js";
 import { LinkPorts } from "./network/link-ports.js";
 import { ProxyPort } from "./network/proxy-port.js";
 import { prepareSandbox } from "./prepare-sandbox.js";
+import { ProcessTable } from "./processes/process-table.js";
 import { createRouter } from "./routes.js";
 import { Fifos } from "./shell/fifos.js";
 
@@ -20,11 +21,13 @@ readFile("/dev/null", () => {});
 
 prepareSandbox(config);
 const fifos = new Fifos(config);
-const commands = new Commands(config, new CommandRunner(config, fifos));
+const runner = new CommandRunner(config, fifos);
+const commands = new Commands(config, runner);
 const idleStop = new IdleStop(config, () => commands.running > 0);
 const router = createRouter({
   config,
   commands,
+  processes: new ProcessTable(config, runner),
   idleStop,
   proxyPort: new ProxyPort(config),
   links: new LinkPorts(config),

@@ -3,12 +3,14 @@ import { type Duplex, Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import type {
   CommandRequest,
+  FolderRequest,
   LinkedPort,
   ServiceRequest,
   SupervisorConfig,
   SupervisorFailure,
   SupervisorStatus,
 } from "../channel/messages.js";
+import type { InputRequest, OutputHold, OutputRequest, ProcessRequest, TerminalSize } from "../channel/processes.js";
 import { splice } from "../util/streams.js";
 import { CommandRecord } from "./commands/command-record.js";
 import type { Commands } from "./commands/commands.js";
@@ -19,6 +21,7 @@ import { errorCode } from "./errors.js";
 import { packArchive, unpackArchive } from "./files/archive.js";
 import { exportPath, exportSnapshot } from "./files/exports.js";
 import { deleteFile, listFiles, readFile, writeFile } from "./files/files.js";
+import { listFolder } from "./files/folder.js";
 import type { IdleStop } from "./idle-stop.js";
 import { cgroup, effectiveLimits } from "./limits/cgroup.js";
 import type { StreamHandler } from "./listener.js";
@@ -26,12 +29,14 @@ import type { LinkPorts } from "./network/link-ports.js";
 import { connectToPort } from "./network/ports.js";
 import type { ProxyPort } from "./network/proxy-port.js";
 import { trust } from "./network/proxy-setup.js";
+import type { ProcessTable } from "./processes/process-table.js";
 import { readStart } from "./read-start.js";
 import { findShell } from "./shell/shell.js";
 
 interface Deps {
   config: SupervisorConfig;
   commands: Commands;
+  processes: ProcessTable;
   idleStop: IdleStop;
   proxyPort: ProxyPort;
   links: LinkPorts;
@@ -71,6 +76,7 @@ const defineRoutes = ({ config, commands, idleStop, proxyPort, links, service }:
   "PUT /service": async (body) => service.start((await json(body)) as ServiceRequest),
   "GET /service": () => service.state(),
   "GET /files": (_, param) => listFiles(config, param("path"), Number(param("limit"))),
+  "POST /folder": async (body) => listFolder(config, (await json(body)) as FolderRequest),
   "GET /file": (_, param) => readFile(config, param("path")),
   "PUT /file": (body, param) => writeFile(config, param("path"), body),
   "DELETE /file": (_, param) => deleteFile(config, param("path")),
@@ -80,8 +86,21 @@ const defineRoutes = ({ config, commands, idleStop, proxyPort, links, service }:
   "PUT /archive": (body, param) => unpackArchive(config, param("path"), body),
 });
 
+const defineProcessRoutes = ({ processes }: Deps): Record<string, Route> => ({
+  "GET /processes": () => processes.list(),
+  "PUT /process": async (body, param) => processes.start(param("id"), (await json(body)) as ProcessRequest),
+  "GET /process": (_, param) => processes.get(param("id")),
+  "DELETE /process": (_, param) => processes.delete(param("id")),
+  "POST /process/read": async (body, param) => processes.read(param("id"), (await json(body)) as OutputRequest),
+  "POST /process/hold": async (body, param) => processes.hold(param("id"), (await json(body)) as OutputHold),
+  "POST /process/input": async (body, param) => processes.write(param("id"), (await json(body)) as InputRequest),
+  "POST /process/resize": async (body, param) => processes.resize(param("id"), (await json(body)) as TerminalSize),
+  "POST /process/signal": async (body, param) =>
+    processes.signal(param("id"), ((await json(body)) as { signal: NodeJS.Signals }).signal),
+});
+
 export function createRouter(deps: Deps): StreamHandler {
-  const routes = defineRoutes(deps);
+  const routes = { ...defineRoutes(deps), ...defineProcessRoutes(deps) };
 
   return async (stream, headers) => {
     stream.on("error", () => {});

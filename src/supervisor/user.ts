@@ -20,15 +20,18 @@ export function asUser<T>(config: SupervisorConfig, action: () => T): T {
 export const userIds = (config: SupervisorConfig): SpawnOptions =>
   isOtherUser(config) ? { uid: config.uid, gid: config.gid } : {};
 
-/** Starts one of the programs that travel with the supervisor. Rejects if it cannot fork. */
+/** The command line for one of the programs that travel with the supervisor. */
+export const toolCommand = ({ toolsDir }: SupervisorConfig, tool: string): [string, ...string[]] =>
+  toolsDir ? [`${toolsDir}/ld.so`, "--library-path", toolsDir, `${toolsDir}/${tool}`] : [tool];
+
+/** Starts such a program. Rejects if it cannot fork. */
 export async function spawnTool(
-  { toolsDir }: SupervisorConfig,
+  config: SupervisorConfig,
   [tool, ...args]: [string, ...string[]],
   options: SpawnOptions,
 ): Promise<ChildProcess> {
-  const child = toolsDir
-    ? spawn(`${toolsDir}/ld.so`, ["--library-path", toolsDir, `${toolsDir}/${tool}`, ...args], { ...options, env: {} })
-    : spawn(tool, args, options);
+  const [program, ...loaderArgs] = toolCommand(config, tool);
+  const child = spawn(program, [...loaderArgs, ...args], config.toolsDir ? { ...options, env: {} } : options);
   if (child.pid === undefined) await once(child, "spawn");
   return child;
 }

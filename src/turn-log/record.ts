@@ -3,16 +3,20 @@ import type { Outcome } from "../channel/messages.js";
 export const TURN_LOG_VERSION = 1;
 
 /** The front end through which a command came. */
-export type Via = "response" | "exec" | "raw_exec" | "mcp" | "service";
+export type Via = "response" | "exec" | "raw_exec" | "mcp" | "process" | "service";
 
 export interface CommandDetails {
   call: string;
   tool: string;
   via?: Via | undefined;
   commands: string[];
+  /** Absent for a shell's text. */
+  language?: "python" | undefined;
   /** For a service, whose command follows the image's entrypoint. */
   image?: string | undefined;
   cwd?: string | null | undefined;
+  /** For a process that takes input, which is not logged. */
+  interactive?: "terminal" | "stdin" | undefined;
   env_names?: string[] | undefined;
   env?: Record<string, string> | undefined;
   container_env?: Record<string, string> | undefined;
@@ -23,7 +27,7 @@ export interface CommandDetails {
 
 /** Streamed stdin is known only when its command has ended, so a raw exec has it here. */
 export interface ResultDetails extends Pick<CommandDetails, "stdin" | "stdin_bytes"> {
-  /** Absent if the command ran to its end. A service that has `started` goes on running. */
+  /** Absent if the command ran to its end. A process or a service that has `started` goes on running. */
   status?: "not_run" | "interrupted" | "started" | undefined;
   error?: string | undefined;
   outcome?: Outcome;
@@ -62,6 +66,8 @@ export type TurnEvent =
   | ({ type: "denial"; reason: string } & Pick<CommandDetails, "call" | "via" | "commands" | "env">)
   | ({ type: "command" } & CommandDetails)
   | ({ type: "result"; call: string; index: number } & ResultDetails)
+  /** Its time is when a server first heard of the end. */
+  | { type: "process_ending"; call: string; outcome: Outcome; duration_ms: number }
   | { type: "network_refusal"; domain: string; reason: string }
   | { type: "compaction"; tokens_before: number; tokens_after: number }
   | { type: "ending"; status: string; error?: string | undefined };

@@ -33,7 +33,7 @@ describe("containers", () => {
     expect(await ids({ after: second })).toEqual([first.id]);
     await expect(run(second, "true")).rejects.toMatchObject({
       status: 404,
-      error: { message: `Container with id '${second}' not found.` },
+      error: { message: expect.stringContaining(`Container with id '${second}' not found. It was deleted at 2`) },
     });
   });
 

@@ -41,12 +41,12 @@ export function watch(program, args, { env = {}, cwd } = {}) {
 
 export const watchShellyard = (args, options?) => watch(process.execPath, [CLI, ...args], options);
 
-/** `script` gives the program a real terminal. */
-function inTerminal(args, options) {
+/** `script` gives the program a real terminal. On Linux, the shell text `before` runs in it first. */
+export function inTerminal(args, { before = ":", ...options }) {
   const words = [process.execPath, CLI, ...args];
   const scriptArgs =
     process.platform === "linux"
-      ? ["-qec", `exec ${words.map(quote).join(" ")}`, "/dev/null"]
+      ? ["-qec", `${before}; exec ${words.map(quote).join(" ")}`, "/dev/null"]
       : ["-q", "/dev/null", ...words];
   return watch("script", scriptArgs, { ...options, env: { TERM: "xterm", ...options?.env } });
 }

@@ -1,47 +1,16 @@
-import { execFileSync } from "node:child_process";
 import { text } from "node:stream/consumers";
-import { chromium } from "playwright-core";
-import { afterAll, expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { API_KEY, AUTO_SHELL, apiAt, stdoutOf } from "../support/api.js";
 import { installation } from "../support/installation.js";
-import { withNewKey } from "../support/keys.js";
 import { isParked, park } from "../support/parking.js";
 import { shellStep } from "../support/scripted-upstream.js";
 import { serverForFile } from "../support/server.js";
+import { button, consoleFor, shows } from "./support.js";
 
 const HTML = `<img src=x onerror="document.title='ran'"><b>bold</b>`;
 
 const server = await serverForFile();
-const executablePath = execFileSync("scripts/tool", ["chromium", "apt", "chromium"], { encoding: "utf8" }).trim();
-const browser = await chromium.launch({ executablePath });
-afterAll(() => browser.close());
-
-let tenants = 0;
-/** Each test has a tenant of its own, so it sees none of the others' containers. */
-async function newTenant(settings = {}) {
-  const tenant = `team-${++tenants}`;
-  return { tenant, ...(await withNewKey(server, { name: tenant, tenant, role: "approver", settings })) };
-}
-
-/** Fails the test if the page throws, or asks any other origin for anything. */
-async function openConsole({ baseUrl, key }, options = {}) {
-  const page = await browser.newPage(options);
-  const { origin } = new URL(baseUrl);
-  const faults = [];
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("request", (request) => new URL(request.url()).origin === origin || faults.push(request.url()));
-  onTestFinished(async () => {
-    await page.context().close();
-    expect(faults).toEqual([]);
-  });
-  await page.goto(`${origin}/console`);
-  await page.getByLabel("API key").fill(key);
-  await page.keyboard.press("Enter");
-  return page;
-}
-
-const button = (page, name) => page.getByRole("button", { name, exact: true });
-const shows = (locator, words) => expect.poll(() => locator.innerText()).toContain(words);
+const { newTenant, openConsole } = await consoleFor(server);
 
 async function tabTo(page, locator) {
   await locator.waitFor();
@@ -118,7 +87,7 @@ test("a file's name is text, and a page made in a sandbox is saved and never sho
   const content = "<script>document.title = 'ran'</script>\n";
   await team.run(id, "cat > '<img src=x>.html'", { stdin: content });
   const saving = page.waitForEvent("download");
-  await button(page, "Download /mnt/data/<img src=x>.html").click();
+  await button(page, "Download <img src=x>.html").click();
   expect(await text(await (await saving).createReadStream())).toBe(content);
   expect([page.context().pages().length, await page.title()]).toEqual([1, "Shellyard"]);
   expect(await page.locator("main img, nav img").count()).toBe(0);
@@ -134,7 +103,7 @@ test("watching keeps no container alive", async () => {
   await page.goto(`${page.url()}#${id}`);
   await shows(page.getByRole("log"), "has expired");
   expect(await page.getByLabel("Command").count()).toBe(0);
-  await page.getByLabel("Show expired").check();
+  await page.getByLabel("Show ended").check();
   await shows(page.getByRole("navigation"), "Expired");
 });
 

@@ -57,6 +57,9 @@ test("a copy to the database under test and back to SQLite has every row of ever
     created_at: 1,
   };
   await first.citedFiles.insert(cited);
+  await first.deletedContainers.put({ id: "d", tenant: "t", summary: "{}", deleted_at: 1 });
+  const preview = { id: "p", tenant: "t", container_id: "c", port: 1, key_id: "k", created_at: 1, expires_at: 2 };
+  await first.previews.insert(preview);
   await first.unanswered.insert({ response_id: "resp", tenant: "t", fingerprint: "f", started_at: 0, expires_at: 1 });
   expect([await isUnused(first.db), await isUnused(middle.db)]).toEqual([false, true]);
 

@@ -4,13 +4,11 @@ import { Glob } from "../../client/glob.js";
 import { Shellyard } from "../../client/shellyard.js";
 import type { Warning } from "../../protocol/warnings.js";
 import { codeOf, messageOf } from "../../util/errors.js";
-import { escapeControlCharacters, oneLine } from "../../util/escape.js";
+import { oneLine } from "../../util/escape.js";
 import { connect } from "../connect.js";
-import { pluralize } from "../print.js";
+import { pluralize, say } from "../print.js";
 import { killedBy, OWN_FAILURE } from "./exit-codes.js";
 import type { RunFlags } from "./flags.js";
-
-const say = (text: string): void => console.error(`shellyard: ${escapeControlCharacters(text)}`);
 
 /** Returns the exit code. */
 export async function run(words: string[], flags: RunFlags): Promise<number> {

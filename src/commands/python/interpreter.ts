@@ -5,7 +5,7 @@ import { type CommandResult, noteLine } from "../../protocol/exec.js";
 import { packagePath } from "../../util/package-path.js";
 import type { Execution } from "../execution.js";
 import { defaultOutputLength, defaultTimeoutMs } from "../limits.js";
-import { commandId, type ShellHooks, sendCommand, useShell } from "../shell.js";
+import { commandId, type ShellHooks, sendCommand, useShell, wasKilled } from "../shell.js";
 import type { Figure } from "./figures.js";
 import { MAX_FIGURES, readFigures } from "./figures.js";
 
@@ -46,7 +46,7 @@ export async function runPython(
   execution: Execution<"python">,
   { onStart, onPicture }: Pick<ShellHooks, "onStart" | "onPicture">,
 ): Promise<PythonResult> {
-  const { caller, container, request, variables, signal, log, activity } = execution;
+  const { caller, container, request, variables, signal, stop, log, activity } = execution;
   const {
     callId,
     program: { code },
@@ -83,7 +83,7 @@ export async function runPython(
   const logs = formatLogs(result).replace(/\n$/, "");
   const ending = { outcome: outcomeOfCode(result), duration_ms: result.duration_ms };
   activity.emit("result", ending);
-  log.result({ ...ending, stdout: logs });
+  log.result({ ...ending, stdout: logs, status: stop.aborted && wasKilled(result) ? "interrupted" : undefined });
   return { logs, figures: await readFigures(container, folder, signal) };
 }
 

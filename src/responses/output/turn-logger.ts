@@ -16,7 +16,7 @@ export class TurnLogger {
       type: "input",
       model,
       session_key,
-      ...this.text({ instructions: instructions ?? undefined, items: items.map(describe) }),
+      ...this.text({ instructions: instructions ?? undefined, items: items.map(describeItem) }),
     });
   }
 
@@ -57,7 +57,7 @@ export class TurnLogger {
 }
 
 /** Files and images are named, not copied. */
-function describe(item: Item): { kind: string; text: string } {
+export function describeItem(item: Item): { kind: string; text: string } {
   if (item.type === "compaction" || item.type === "reasoning") return { kind: item.type, text: "" };
   const content = contentOf(item) ?? JSON.stringify(item);
   const text =

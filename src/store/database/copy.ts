@@ -12,6 +12,8 @@ const KEYS: Record<Exclude<keyof Tables, "servers" | "rate_limits">, string[]> =
   meta: ["key"],
   keys: ["id"],
   containers: ["id"],
+  deleted_containers: ["id"],
+  previews: ["id"],
   container_files: ["id"],
   cited_files: ["id"],
   responses: ["id"],

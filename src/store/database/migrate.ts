@@ -6,6 +6,7 @@ import * as servers from "../migrations/0003-servers.js";
 import * as boundedReads from "../migrations/0004-bounded-reads.js";
 import * as lastingWork from "../migrations/0005-lasting-work.js";
 import * as citedFiles from "../migrations/0006-cited-files.js";
+import * as previews from "../migrations/0007-previews.js";
 import type { Database } from "../tables.js";
 
 /** A released migration never changes: add another. */
@@ -16,6 +17,7 @@ const MIGRATIONS = {
   "0004-bounded-reads": boundedReads,
   "0005-lasting-work": lastingWork,
   "0006-cited-files": citedFiles,
+  "0007-previews": previews,
 };
 
 export async function migrate(db: Database): Promise<void> {

@@ -24,8 +24,13 @@ import { collectPictures } from "./pictures.js";
 /** Can hold the command back, as a `DataHandler` can. */
 export type OutputHandler = (stream: StreamName, bytes: Buffer) => unknown;
 
-/** Stdin is a text, or a function that is given the pipe to feed. */
-export type Runnable = RawCommandRequest & { stdin?: string | ((pipe: InputPipe) => void) };
+export interface Runnable extends Omit<RawCommandRequest, "timeoutMs"> {
+  timeoutMs?: number | undefined;
+  /** A text, or a function that is given the pipe to feed. */
+  stdin?: string | ((pipe: InputPipe) => void) | undefined;
+  /** No model reads the ending of a process, so the notes that are meant for one are left for the next command. */
+  isProcess?: boolean;
+}
 
 type Interruption = "timeout" | "cancelled";
 
@@ -62,12 +67,13 @@ export class CommandRunner {
     if (this.disk.isExhausted)
       throw new Error("the container kept writing past its disk limit (max_disk). Create a new one");
     const tag = this.nextTag++;
-    const notes = [...this.pendingNotes.splice(0), ...(await makeRoom(this.config, this.runningTags))];
-    const limitNotes = this.limitNotes.watch();
+    const earlier = request.isProcess ? [] : this.pendingNotes.splice(0);
+    const notes = [...earlier, ...(await makeRoom(this.config, this.runningTags))];
+    const limitNotes = this.limitNotes.watch(request.isProcess);
     const startedAt = performance.now();
     let timer: NodeJS.Timeout | undefined;
     const interrupted = new Promise<Interruption>((resolve) => {
-      timer = setTimeout(resolve, request.timeoutMs, "timeout");
+      if (request.timeoutMs !== undefined) timer = setTimeout(resolve, request.timeoutMs, "timeout");
       cancelled.then(() => resolve("cancelled"));
     });
 

@@ -120,9 +120,7 @@ export class Commands {
 
   private async execute(record: CommandRecord, request: Runnable, onOutput: OutputHandler): Promise<CommandEnding> {
     if (record.cancelRequested) return NOT_STARTED;
-    return this.runner
-      .run(request, onOutput, record.cancelled)
-      .catch((error: NodeJS.ErrnoException) => withoutResult(`The command was not run: ${explain(error)}.`));
+    return this.runner.run(request, onOutput, record.cancelled).catch(notRun);
   }
 
   private dropOldResults(): void {
@@ -133,6 +131,9 @@ export class Commands {
     }
   }
 }
+
+export const notRun = (error: NodeJS.ErrnoException): CommandEnding =>
+  withoutResult(`The command was not run: ${explain(error)}.`);
 
 const explain = (error: NodeJS.ErrnoException): string =>
   error.code === "EAGAIN" ? "running commands have used up the container's processes (max_processes)" : error.message;

@@ -16,15 +16,18 @@ export class LimitNotes {
     private readonly disk: DiskWatch,
   ) {}
 
-  /** Call it when a command starts. The function that it returns gives that command's notes. */
-  watch(): () => string[] {
+  /**
+   * Call it when a command starts. The function that it returns gives that command's notes. A process is told only of what
+   * happened while it ran, and the next command is told of that again.
+   */
+  watch(isProcess = false): () => string[] {
     if (!this.config.toolsDir) return () => [];
-    const { reported } = this;
     const { outOfMemoryKills: killsAtStart, refusedForks } = cgroup;
+    const reported = isProcess ? { kills: killsAtStart, breaches: this.disk.breaches } : this.reported;
     return () => {
       const { memoryBytes, processes } = effectiveLimits();
       const [kills, breaches] = [cgroup.outOfMemoryKills, this.disk.breaches];
-      this.reported = { kills, breaches };
+      if (!isProcess) this.reported = { kills, breaches };
       const notes: string[] = [];
       if (kills > reported.kills) {
         const event =

@@ -32,7 +32,12 @@ export class Shells {
     this.startSpare();
   }
 
-  async take({ persistent, sessionEnv, usesProxy, cpus }: RawCommandRequest): Promise<PreparedShell> {
+  async take({
+    persistent,
+    sessionEnv,
+    usesProxy,
+    cpus,
+  }: Omit<RawCommandRequest, "timeoutMs">): Promise<PreparedShell> {
     const env = {
       ...threadLimits(this.config, cpus),
       ...(usesProxy ? withProxy(this.config, sessionEnv) : sessionEnv),

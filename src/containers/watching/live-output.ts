@@ -1,8 +1,6 @@
-import type { OutputDelta } from "../protocol/live-feed.js";
-import type { TurnRecord } from "../turn-log/record.js";
+import type { OutputDelta } from "../../protocol/watching.js";
+import type { TurnRecord } from "../../turn-log/record.js";
 
-/** The most that is buffered between two reads. The output of a command that prints more is shown when it ends. */
-const MAX_CHARACTERS = 1 << 18;
 const REST_COMES_LATER = "[the rest is shown when the command ends]\n";
 
 interface Held {
@@ -18,15 +16,17 @@ export class LiveOutput {
 
   constructor(private readonly redact: (text: string) => string) {}
 
-  add(delta: OutputDelta): void {
-    const key = `${delta.call}-${delta.index}-${delta.stream}`;
-    const held = this.held.get(key) ?? { delta: { ...delta, text: "" }, isStopped: false };
+  add({ is_last, text: added, ...where }: OutputDelta): void {
+    const key = `${where.call}-${where.index}-${where.stream}`;
+    const held = this.held.get(key) ?? { delta: { ...where, text: "" }, isStopped: false };
     this.held.set(key, held);
     if (held.isStopped) return;
-    const text = held.delta.text + delta.text;
+    const text = held.delta.text + added;
     // A private key spans several lines, and can be masked only as a whole.
-    held.isStopped = text.length > MAX_CHARACTERS || text.includes("PRIVATE KEY");
-    held.delta.text = held.isStopped ? REST_COMES_LATER : text;
+    const keyAt = text.indexOf("PRIVATE KEY");
+    held.isStopped = keyAt >= 0 || Boolean(is_last);
+    const wholeLines = () => text.slice(0, text.lastIndexOf("\n", keyAt >= 0 ? keyAt : Infinity) + 1);
+    held.delta.text = held.isStopped ? wholeLines() + REST_COMES_LATER : text;
   }
 
   /** Call it with every record of the container. */

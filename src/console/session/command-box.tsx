@@ -1,25 +1,21 @@
-import { useRef, useState } from "preact/hooks";
-import { useAction, useApi } from "./hooks.js";
-import { Problem } from "./notices.js";
+import { useState } from "preact/hooks";
+import { useAction, useApi } from "../hooks.js";
+import { Problem } from "../notices.js";
 
 const MAX_ROWS = 8;
 
-/** The command is under the same policy as any other, and its output comes by way of the transcript. */
+/** The command is under the same policy as any other. It runs on without this page, and the transcript shows it. */
 export function CommandBox({ id, onSent }: { id: string; onSent(): void }) {
   const api = useApi();
   const [text, setText] = useState("");
-  const running = useRef(new AbortController());
   const { isBusy, error, perform } = useAction();
 
   async function run(command: string) {
-    running.current = new AbortController();
-    const { signal } = running.current;
     setText("");
     onSent();
     try {
-      await api.json("POST", `/containers/${id}/exec`, { commands: [command] }, signal);
+      await api.begin(`/containers/${id}/exec`, { commands: [command], stream: true, detach: true });
     } catch (failure) {
-      if (signal.aborted) return;
       setText((typed) => typed || command);
       throw failure;
     }
@@ -27,7 +23,7 @@ export function CommandBox({ id, onSent }: { id: string; onSent(): void }) {
 
   function submit(event: Event) {
     event.preventDefault();
-    if (text.trim() && !isBusy) void perform(() => run(text));
+    if (text.trim()) void perform(() => run(text));
   }
 
   return (
@@ -45,15 +41,9 @@ export function CommandBox({ id, onSent }: { id: string; onSent(): void }) {
           onInput={(event) => setText(event.currentTarget.value)}
           onKeyDown={(event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && submit(event)}
         />
-        {isBusy ? (
-          <button key="stop" type="button" class="danger" onClick={() => running.current.abort()}>
-            Stop
-          </button>
-        ) : (
-          <button key="run" type="submit" class="primary">
-            Run
-          </button>
-        )}
+        <button type="submit" class="primary" disabled={isBusy}>
+          Run
+        </button>
       </div>
     </form>
   );

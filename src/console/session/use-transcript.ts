@@ -1,21 +1,25 @@
 import { useEffect, useState } from "preact/hooks";
-import { RequestFailed } from "./api.js";
+import type { ContainerSummary } from "../../protocol/watching.js";
+import { RequestFailed } from "../api.js";
+import { useApi, usePageVisible } from "../hooks.js";
 import { type Entry, type LiveFeedEvent, withEvents } from "./entries.js";
-import { useApi, usePageVisible } from "./hooks.js";
-
-const RECONNECT_MS = 2000;
 
 export interface TranscriptState {
   /** Absent until the earlier records have come. */
   entries?: Entry[];
   /** Counts the results so far, each of which may have changed the files. */
   results: number;
+  /** As it was when the stream began, or ended. */
+  container?: ContainerSummary | undefined;
   hasEnded?: boolean;
   error?: string | undefined;
 }
 
-/** Follows a container's transcript. After a lost connection it starts over, so nothing is shown twice. */
-export function useTranscript(id: string): TranscriptState {
+/**
+ * Follows a container's transcript. After a lost connection it starts over, so nothing is shown twice. A hidden tab lets
+ * go of the stream, as browsers allow few connections to one server.
+ */
+export function useTranscript(id: string, reconnectMs: number): TranscriptState {
   const api = useApi();
   const isVisible = usePageVisible();
   const [state, setState] = useState<TranscriptState>({ results: 0 });
@@ -26,14 +30,15 @@ export function useTranscript(id: string): TranscriptState {
     let timer: number | undefined;
 
     async function follow() {
-      let [entries, results, isCaughtUp] = [[] as Entry[], 0, false];
+      let [entries, results] = [[] as Entry[], 0];
+      let container: ContainerSummary | undefined;
       try {
         for await (const events of api.events<LiveFeedEvent>(`/containers/${id}/transcript`, following.signal)) {
           entries = withEvents(entries, events);
           results += events.filter(({ type }) => type === "result").length;
-          isCaughtUp ||= events.some(({ type }) => type === "caught_up");
+          for (const event of events) if ("container" in event) container = event.container;
           const hasEnded = events.some(({ type }) => type === "container_ended");
-          if (isCaughtUp) setState({ entries, results, hasEnded });
+          if (container) setState({ entries, results, container, hasEnded: hasEnded || "ending" in container });
           if (hasEnded) return;
         }
       } catch (error) {
@@ -43,7 +48,7 @@ export function useTranscript(id: string): TranscriptState {
         setState((last) => ({ ...last, hasEnded, error: hasEnded ? words : `${words} The transcript is paused.` }));
         if (hasEnded) return;
       }
-      timer = window.setTimeout(follow, RECONNECT_MS);
+      timer = window.setTimeout(follow, reconnectMs);
     }
 
     void follow();
@@ -51,7 +56,7 @@ export function useTranscript(id: string): TranscriptState {
       following.abort();
       clearTimeout(timer);
     };
-  }, [api, id, isVisible]);
+  }, [api, id, isVisible, reconnectMs]);
 
   return state;
 }

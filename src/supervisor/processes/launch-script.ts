@@ -1,0 +1,45 @@
+import type { SupervisorConfig } from "../../channel/messages.js";
+import type { ProcessRequest, TerminalSize } from "../../channel/processes.js";
+import { quote } from "../../util/shell-quote.js";
+import { findShell } from "../shell/shell.js";
+import { toolCommand } from "../user.js";
+
+/**
+ * A process begins as an ordinary command, whose shell then replaces itself with `sh -c`. That one does the same for a
+ * single program, so signals reach the program with no shell in between to die of them first.
+ */
+
+/** The text travels in a variable, so that it needs no quoting and `pkill -f` does not find it in `script`'s arguments. */
+const TEXT = "SHELLYARD_PROGRAM";
+const USERS_SHELL = "SHELLYARD_USERS_SHELL";
+const MARK = "shellyard-process-started";
+const REPORT = new RegExp(`${MARK} (\\d+) (\\S*)\\n`);
+
+/** Returns the command that becomes the process, and the variables that it needs. */
+export function launchScript(config: SupervisorConfig, { command, pty, sessionEnv }: ProcessRequest) {
+  const shell = quote(findShell(config));
+  const tool = (name: string) => toolCommand(config, name).map(quote).join(" ");
+  const become = (device: string) =>
+    `set -- "$${TEXT}"; unset ${TEXT}; echo "${MARK} $$ ${device}" >&3; exec ${shell} -c "$1" 3>&-`;
+  if (!pty) return { command: `exec 3>&2; ${become("")}`, sessionEnv: { ...sessionEnv, [TEXT]: command } };
+
+  const inTerminal = [
+    `SHELL=$${USERS_SHELL}; unset ${USERS_SHELL}`,
+    `${tool("stty")} iutf8 ${sizeArguments(pty).join(" ")}`,
+    become(`$(${tool("tty")})`),
+  ].join("; ");
+  return {
+    // `script` makes the terminal, and starts the shell that SHELL names.
+    command: `export ${USERS_SHELL}="\${SHELL:-${findShell(config)}}" SHELL=${shell}; exec ${tool("script")} -qefc ${quote(inTerminal)} /dev/null 3>&2`,
+    sessionEnv: { TERM: "xterm-256color", ...sessionEnv, [TEXT]: command },
+  };
+}
+
+export const sizeArguments = ({ cols, rows }: TerminalSize): string[] => ["cols", `${cols}`, "rows", `${rows}`];
+
+/** Finds the line on stderr with which the script reports its start. `rest` is the output without it. */
+export function findReport(stderr: Buffer): { pid: number; device: string; rest: Buffer } | undefined {
+  const text = stderr.toString("latin1");
+  const [line, pid, device = ""] = REPORT.exec(text) ?? [];
+  return line ? { pid: Number(pid), device, rest: Buffer.from(text.replace(line, ""), "latin1") } : undefined;
+}

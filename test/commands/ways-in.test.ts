@@ -7,6 +7,7 @@ import { agentSetUp } from "../cli/support.js";
 import { connect, overHttp } from "../mcp/support.js";
 import { API_KEY, AUTO_SHELL, exited } from "../support/api.js";
 import { folderWith } from "../support/folder.js";
+import { startProcess } from "../support/processes.js";
 import { shellyard } from "../support/run-program.js";
 import { shellStep } from "../support/scripted-steps.js";
 import { serverForFile, serverForTest } from "../support/server.js";
@@ -69,6 +70,11 @@ const WAYS_IN = {
       await box.exec(command);
     },
   },
+  "a process": {
+    via: "process",
+    status: 403,
+    run: async (command) => startProcess(server, await server.create(), { command }),
+  },
   MCP: {
     via: "mcp",
     async run(command) {
@@ -100,7 +106,7 @@ async function expectLoggedWithResult(dir, word, via) {
   const [command, ...others] = await recordsWith(dir, word);
   expect([command, others]).toMatchObject([{ type: "command", via }, []]);
   const results = (await turnLogOf(dir)).filter(({ type, call }) => type === "result" && call === command.call);
-  expect(results).toMatchObject([via === "service" ? { status: "started" } : { outcome: exited(0) }]);
+  expect(results).toMatchObject([["service", "process"].includes(via) ? { status: "started" } : { outcome: exited(0) }]);
   return command.session;
 }
 

@@ -1,3 +1,4 @@
+import { logEndings } from "../commands/processes/endings.js";
 import { createIdleParker } from "../containers/parking/park-idle.js";
 import { createReconciler, expireIdle, touchLinked } from "../containers/sweeps.js";
 import { shrinkDatabase } from "../store/database/shrink.js";
@@ -20,6 +21,7 @@ export function createBackgroundJobs(parts: Parts): Record<string, Job> {
     expiry: () => expireIdle(containers),
     parking: createIdleParker(containers, parts.settings, parts.log),
     parked: withRoom(() => containers.parking.parked.sweep()),
+    processes: () => logEndings(parts.turnLog, containers.running),
     links: () => touchLinked(containers, peers),
     engine: createReconciler({ containers, runtime, servers, launcher: pool.launcher, store }),
     approvals: () => approvals.expireOverdue(),

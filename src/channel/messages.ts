@@ -106,6 +106,9 @@ export const UNKNOWN_OUTCOME: Outcome = { type: "exit", exit_code: -1 };
 
 export type StreamName = "stdout" | "stderr";
 
+/** How much of a running command's latest output a watcher can get. It has room for any private key's markers. */
+export const TAIL_LENGTH = 8192;
+
 export interface CommandEnding {
   outcome: Outcome;
   durationMs: number;
@@ -138,6 +141,8 @@ export interface FolderRequest {
   offset: number;
   limit: number;
 }
+
+export const MAX_FOLDER_ENTRIES = 100_000;
 
 export interface FolderListing {
   entries: { name: string; type: "folder" | "file" | "other"; bytes: number }[];

@@ -32,8 +32,6 @@ export interface ProcessStatus {
   startedAt: number;
   outputBytes: number;
   ending: CommandEnding | null;
-  /** True in the first answer that tells of the ending, so that one server logs it once. */
-  isEndingNew: boolean;
 }
 
 export const MAX_SHOWN_COMMAND_LENGTH = 2000;

@@ -3,19 +3,22 @@ import { findOwnerKey, keyFile } from "../access/owner-key.js";
 import { ShellyardError } from "../client/error.js";
 import { Transport, toBaseUrl } from "../client/transport.js";
 import { isLoopback, localBaseUrl } from "../protocol/addresses.js";
+import { URL_VARIABLE } from "../settings/load.js";
 import { codeOf, messageOf } from "../util/errors.js";
 import { escapeControlCharacters } from "../util/escape.js";
-import { loadSettingsFromFlags, urlOption, withSettingFlags } from "./setting-flags.js";
+import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
 
 export interface ConnectionFlags {
   url?: string;
+  port?: string;
+  dataDir?: string;
 }
 
 const TIMEOUT_MS = 30_000;
 
 export const withConnectionFlags = (command: Command): Command =>
   withSettingFlags(command, ["data_dir", "port"])
-    .addOption(urlOption("base URL of a server elsewhere"))
+    .option("--url <url>", "base URL of a server elsewhere (or SHELLYARD_URL)")
     .option("--api-key <key>", "its key (or SHELLYARD_API_KEY)");
 
 /** A running server: the one that the settings describe, or the one at `--url`. */
@@ -42,11 +45,16 @@ export class Connection extends Transport {
   }
 }
 
+/** A flag that names a server of this machine wins over the variable, as any flag does. */
+export const givenUrl = ({ url, port, dataDir }: ConnectionFlags): string | undefined =>
+  url ?? ((port ?? dataDir) === undefined ? process.env[URL_VARIABLE] || undefined : undefined);
+
 export function connect(flags: ConnectionFlags): Connection {
   const settings = loadSettingsFromFlags(flags);
-  const url = flags.url === undefined ? new URL(localBaseUrl(settings.host, settings.port)) : parseUrl(flags.url);
+  const given = givenUrl(flags);
+  const url = given === undefined ? new URL(localBaseUrl(settings.host, settings.port)) : parseUrl(given);
   // The data folder's key is this machine's, and is not sent to another unasked.
-  const isOwn = flags.url === undefined || isLoopback(url.hostname);
+  const isOwn = given === undefined || isLoopback(url.hostname);
   const key = isOwn ? findOwnerKey(settings)?.value : settings.api_key;
   if (key) return new Connection(url.href, key);
   throw new Error(

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { flagFor, loadSettings, URL_VARIABLE } from "../settings/load.js";
+import { flagFor, loadSettings } from "../settings/load.js";
 import { type Settings, settingsSchema } from "../settings/schema.js";
 
 /** A setting with no description is too structured for a flag, and belongs in the file. */
@@ -12,12 +12,6 @@ export function withSettingFlags(command: Command, only?: (keyof Settings)[]): C
   command.option("-c, --config <file>", "settings file (default: shellyard.yaml, if there is one)");
   for (const { key, option } of OPTIONS) if (!only || only.some((name) => name === key)) command.addOption(option);
   return command;
-}
-
-/** An empty variable counts as none, as it does for a setting. */
-export function urlOption(description: string): Option {
-  const option = new Option("--url <url>", description);
-  return process.env[URL_VARIABLE] === "" ? option : option.env(URL_VARIABLE);
 }
 
 export function loadSettingsFromFlags(flags: object): Settings {

@@ -75,9 +75,10 @@ export async function sendCommand(
 ): Promise<CommandResult> {
   const { request, stop, stamp, log } = execution;
   const pictures: string[] = [];
-  const show = showToWatchers(execution, index, command.maxOutputLength);
+  const id = commandId(request, index);
+  const show = showToWatchers(execution, index, command.maxOutputLength, (stream) => sandbox.readTail(id, stream));
   log.markStarted();
-  const result = await sandbox.run(commandId(request, index), stamp({ ...command, wantsPictures: onPicture && true }), {
+  const result = await sandbox.run(id, stamp({ ...command, wantsPictures: onPicture && true }), {
     signal: stop,
     hasRoom: (bytes) => memory?.tryAdd(bytes) ?? true,
     replyTimeoutMs: command.timeoutMs + REPORTING_GRACE_MS,

@@ -53,6 +53,8 @@ export type ContainerConfig = Readonly<{
   service?: Authorized<ServiceConfig> | undefined;
   /** The `env` that the service passed the gate with, once that has changed. */
   serviceEnv?: Record<string, string> | undefined;
+  /** The ids of the processes whose endings have not been logged. */
+  runningProcesses?: string[] | undefined;
   links?: ContainerLink[] | undefined;
   /** Tells an automatic container from the others, which all have the name "auto". */
   title?: string | undefined;

@@ -1,10 +1,17 @@
 import type { StreamName } from "../channel/messages.js";
 import type { OutputDelta } from "../protocol/watching.js";
 
+/** One stream of the command that a call is running. */
+export interface RunningOutput {
+  /** What has been streamed so far. */
+  delta: OutputDelta;
+  /** Asks the sandbox for the end of all that the command has printed. */
+  readTail(): Promise<string>;
+}
+
 interface RunningCall {
   stop(reason: unknown): void;
-  /** What its current command has printed so far. */
-  output: Partial<Record<StreamName, OutputDelta>>;
+  output: Partial<Record<StreamName, RunningOutput>>;
 }
 
 /** The calls that run in one container, for an operator who comes to look at one or to stop it. */
@@ -23,13 +30,14 @@ export class RunningCalls {
     return this.byId.has(id);
   }
 
-  addOutput(delta: OutputDelta): void {
+  addOutput({ delta, readTail }: RunningOutput): void {
     const output = this.byId.get(delta.call)?.output ?? {};
-    const earlier = output[delta.stream];
-    output[delta.stream] = earlier?.index === delta.index ? { ...delta, text: earlier.text + delta.text } : delta;
+    const earlier = output[delta.stream]?.delta;
+    const text = earlier?.index === delta.index ? earlier.text + delta.text : delta.text;
+    output[delta.stream] = { delta: { ...delta, text }, readTail };
   }
 
-  get outputSoFar(): OutputDelta[] {
+  get outputs(): RunningOutput[] {
     return [...this.byId.values()].flatMap(({ output }) => Object.values(output));
   }
 }

@@ -63,9 +63,15 @@ export interface OutputDelta {
   is_last?: boolean;
 }
 
+/** The latest lines of a running command that has printed more than is streamed. Each replaces the one before. */
+export interface OutputTail extends Omit<OutputDelta, "type" | "is_last"> {
+  type: "output_tail";
+}
+
 /** What a transcript's stream has beside the records of the turn log. */
 export type LiveFeedNotice =
   | OutputDelta
+  | OutputTail
   /** Follows the records that were there before the stream began, and says how many of those were left out. */
   | { type: "caught_up"; omitted: number; container: ContainerSummary }
   | { type: "container_ended"; container: ContainerSummary };

@@ -29,7 +29,6 @@ const status = z.object({
   startedAt: z.int().nonnegative(),
   outputBytes: z.int().nonnegative(),
   ending: commandEnding.nullable(),
-  isEndingNew: z.boolean(),
 });
 
 const outputReply = z.object({

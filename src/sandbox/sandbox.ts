@@ -9,6 +9,7 @@ import {
   MAX_SERVICE_LOG_BYTES,
   type RawCommandRequest,
   type ServiceRequest,
+  type StreamName,
   type SupervisorStatus,
 } from "../channel/messages.js";
 import { MAX_PICTURE_BYTES } from "../channel/pictures.js";
@@ -122,6 +123,11 @@ export class Sandbox {
   runRaw(request: Authorized<RawCommandRequest>, streams: RawStreams): Promise<RawExecResult> {
     this.isUsed = true;
     return this.retrying((channel) => runRaw(channel, request, streams), 1);
+  }
+
+  /** The end of what a running command has printed. */
+  readTail(id: string, stream: StreamName): Promise<string> {
+    return this.ask({ method: "GET", path: "/command/tail", query: { id, stream } }, z.string());
   }
 
   /** Each picture can be taken once. */

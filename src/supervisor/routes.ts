@@ -49,6 +49,7 @@ type Route = (body: ServerHttp2Stream, param: (name: string) => string) => unkno
 const defineRoutes = ({ config, commands, idleStop, proxyPort, links, service }: Deps): Record<string, Route> => ({
   "PUT /command": async (body, param) => commands.run(param("id"), (await json(body)) as CommandRequest),
   "DELETE /command": (_, param) => commands.cancel(param("id")),
+  "GET /command/tail": (_, param) => commands.tail(param("id"), param("stream") === "stderr" ? "stderr" : "stdout"),
   "POST /picture": (_, param) => takePicture(config, param("name")),
   "POST /raw-command": (body) => runRaw(config, commands, body),
   "GET /shell": () => findShell(config),

@@ -66,7 +66,7 @@ export type TurnEvent =
   | ({ type: "denial"; reason: string } & Pick<CommandDetails, "call" | "via" | "commands" | "env">)
   | ({ type: "command" } & CommandDetails)
   | ({ type: "result"; call: string; index: number } & ResultDetails)
-  /** Its time is when a server first heard of the end. */
+  /** Its time is when a server heard of the end, which can be a sweep later. */
   | { type: "process_ending"; call: string; outcome: Outcome; duration_ms: number }
   | { type: "network_refusal"; domain: string; reason: string }
   | { type: "compaction"; tokens_before: number; tokens_after: number }

@@ -7,7 +7,7 @@ import { folderWith } from "../support/folder.js";
 import { installation } from "../support/installation.js";
 import { startEcho, visit } from "../support/previews.js";
 import { runProgram, shellyard } from "../support/run-program.js";
-import { serverForFile } from "../support/server.js";
+import { serverForFile, serverForTest } from "../support/server.js";
 import { CLI, quickEnv } from "../support/server-process.js";
 import { CTRL_C, inTerminal, watchShellyard } from "./support.js";
 
@@ -36,6 +36,11 @@ test("exec passes on arguments, streams and the exit code, and fails with 125 by
     stdout: "piped\n",
     stderr: "",
   });
+});
+
+test("a flag that names a server wins over SHELLYARD_URL", async () => {
+  const other = await serverForTest();
+  expect((await cli(["ps", "--json", "--port", new URL(other.baseUrl).port])).stdout).toBe("[]\n");
 });
 
 test("exec works in a pipeline: bytes stay as they are, and a reader that leaves ends the command", async () => {

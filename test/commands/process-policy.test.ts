@@ -40,3 +40,14 @@ test("a key that needs approval gets a terminal by asking, and not by typing int
   await own.post("input", { text: "mine" });
   await own.prints("mine");
 });
+
+test.for([undefined, PTY])(
+  "no variable replaces the text that the policy has seen, with the terminal %j",
+  async (pty) => {
+    const server = await serverForTest();
+    const env = { SHELLYARD_PROGRAM: "echo replaced" };
+    const process = await startProcess(server, await server.create({ env }), { command: "echo seen", env, pty });
+    await process.ended();
+    expect((await process.output()).text.trim()).toBe("seen");
+  },
+);

@@ -13,7 +13,7 @@ import { turnLogOf } from "../support/turn-log.js";
 
 const PTY = { cols: 100, rows: 30 };
 
-const server = await serverForFile({ allowed_images: ["*"], max_background_processes: 3 });
+const server = await serverForFile({ allowed_images: ["*"], max_background_processes: 3, sweep_interval_ms: 500 });
 const { client, create, run } = server;
 const shared = await create({ env: { WORD: "container's" }, shell_mode: "persistent" });
 const start = (body, id = shared) => startProcess(server, id, body);
@@ -108,6 +108,50 @@ test("running processes are limited, and ended ones make room", async () => {
     });
 });
 
+test("an ending is logged although nobody asks for it, also one that parking caused", async () => {
+  const id = await create();
+  const [brief, lasting] = [
+    await start({ command: "sleep 0.2; exit 3" }, id),
+    await start({ command: "sleep 99" }, id),
+  ];
+  const endings = async () => (await turnLogOf(server.dataDir, id)).filter(({ type }) => type === "process_ending");
+  await expect.poll(endings).toMatchObject([{ call: brief.id, outcome: exited(3) }]);
+  await park(server, id);
+  await run(id, "true");
+  await expect.poll(endings).toMatchObject([{ call: brief.id }, { call: lasting.id, outcome: exited(-1) }]);
+});
+
+test("a process that has ended is kept for the client that is about to attach", async () => {
+  const id = await create();
+  const awaited = await start({ command: "echo kept", attach: true }, id);
+  for (let count = 0; count < 3; count++) await (await start({ command: "true" }, id)).ended();
+  expect((await awaited.output()).text).toBe("kept\n");
+});
+
+test("closing a terminal's input loses none of it, ends an unfinished line, and leaves the terminal of use", async () => {
+  const process = await start({ command: "stty -echo; echo up; wc -c; wc -c", pty: PTY });
+  await process.prints("up");
+  await process.post("input", { text: "1234567\n".repeat(30_000), close: true });
+  await process.post("input", { text: "abc", close: true });
+  await process.ended();
+  expect((await process.output()).text).toBe("up\r\n240000\r\n3\r\n");
+});
+
+test("a process with a terminal can be stopped, continued and killed", async () => {
+  const process = await start({ command: "cat", pty: PTY });
+  const pause = async () => {
+    await process.post("signal", { signal: "SIGSTOP" });
+    await expect.poll(async () => (await run(shared, "pgrep -c -r T")).stdout).toBe("2\n");
+  };
+  await pause();
+  await process.post("signal", { signal: "SIGCONT" });
+  await process.post("input", { text: "back\r" });
+  await process.prints("back\r\nback");
+  await pause();
+  await process.post("signal", { signal: "SIGKILL" });
+  expect((await process.ended()).outcome).toEqual(exited(137));
+});
+
 test("a start that is repeated with its Idempotency-Key starts nothing", async () => {
   const options = { body: { command: "echo once >> /tmp/starts" }, headers: { "idempotency-key": "one start" } };
   const again = () => client.post(`/containers/${shared}/processes`, options);
@@ -197,6 +241,16 @@ describe("attached", () => {
     });
     expect([result.exitCode, String(errors.read())]).toEqual([0, "done\n"]);
     expect(got.digest()).toEqual(createHash("sha256").update(sent).digest());
+  });
+
+  test("a command that leaves endless input unread ends as usual", async () => {
+    const stdin = new Readable({ read: () => stdin.push("y\n".repeat(30_000)) });
+    let printed = "";
+    const result = await (await boxOf(server, shared)).interact("sleep 1; head -n 1", {
+      stdin,
+      stdout: (bytes) => (printed += bytes),
+    });
+    expect([result.exitCode, printed]).toEqual([0, "y\n"]);
   });
 
   test("a long paste into a terminal does not jam it", async () => {

@@ -106,7 +106,9 @@ async function expectLoggedWithResult(dir, word, via) {
   const [command, ...others] = await recordsWith(dir, word);
   expect([command, others]).toMatchObject([{ type: "command", via }, []]);
   const results = (await turnLogOf(dir)).filter(({ type, call }) => type === "result" && call === command.call);
-  expect(results).toMatchObject([["service", "process"].includes(via) ? { status: "started" } : { outcome: exited(0) }]);
+  expect(results).toMatchObject([
+    ["service", "process"].includes(via) ? { status: "started" } : { outcome: exited(0) },
+  ]);
   return command.session;
 }
 

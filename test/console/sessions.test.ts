@@ -38,7 +38,7 @@ test("an operator stops a model's call and deletes its container, and the transc
   const responding = agent.client.responses.create({ model: "scripted", input: "Count\nsheep.", tools: [AUTO_SHELL] });
   const page = await openConsole(team);
   await page.getByRole("link", { name: "Count sheep." }).click();
-  await shows(page.getByRole("log"), "the rest is shown when the command ends");
+  await shows(page.getByRole("log"), "\n49999\n50000\n");
   expect(await badgesOf(page)).toEqual(["running", "queued"]);
   await button(page, "Stop").click();
   const id = containerOf(await responding);
@@ -79,15 +79,17 @@ test("a failed cell, a library's command and a lost sandbox are each told as the
   });
   const box = await boxOf(team, id);
   await box.exec("echo unseen");
-  await (await box.spawn("exit 6")).wait();
+  await box.spawn("exit 6");
+  await box.spawn("sleep 99");
   const page = await openConsole(team, id);
   await shows(page.getByRole("log"), "goes straight to its caller");
+  await expect.poll(() => badgesOf(page)).toContain("exit 6");
   team.exec(id, { commands: ["echo begun; sleep 99", "true"] }).catch(() => {});
   await shows(page.getByRole("log"), "\nbegun");
   await sandboxOf(server.dataDir, id).remove({ force: true });
 
   await shows(page.getByRole("log"), "The container is lost. Its sandbox was removed");
-  expect(await badgesOf(page)).toEqual(["failed", "exit 0", "exit 6", "interrupted", "not run"]);
+  expect(await badgesOf(page)).toEqual(["failed", "exit 0", "exit 6", "no longer running", "interrupted", "not run"]);
   await page.getByLabel("Show ended").check();
   await shows(page.getByRole("navigation"), "Lost");
 });

@@ -11,7 +11,9 @@ async function watch({ send }, id) {
   const ended = (async () => {
     for await (const event of eventsOf(await send("GET", `/containers/${id}/transcript`))) events.push(event);
   })();
-  await expect.poll(() => events).toContainEqual({ type: "caught_up", omitted: 0 });
+  await expect
+    .poll(() => events)
+    .toContainEqual({ type: "caught_up", omitted: 0, container: expect.objectContaining({ id }) });
   return { events, ended, live: () => events.flatMap(({ type, text }) => (type === "output" ? text : [])).join("") };
 }
 
@@ -30,7 +32,7 @@ test("live output is masked however it is written, and leaves out what store: fa
   await Promise.all(calls);
   await server.client.containers.delete(id);
   await ended;
-  expect(events.at(-1)).toEqual({ type: "container_ended" });
+  expect(events.at(-1)).toMatchObject({ type: "container_ended", container: { state: "deleted" } });
   expect(JSON.stringify(events)).not.toContain("42private");
 });
 
@@ -42,4 +44,22 @@ test("a revoked key's stream ends, with nothing of what came after", async () =>
   await server.run(id, "echo later");
   await ended;
   expect(events).toHaveLength(1);
+});
+
+test("past what is streamed, a watcher keeps a progress bar, gets the latest lines, and sees nothing of a private key", async () => {
+  const id = await server.create();
+  const key = "echo '-----BEGIN PRIVATE KEY-----'; echo MIIEbody; sleep 2; seq 5000";
+  const running = server.run(id, `printf '%5d/3000 done\\r' $(seq 3000); ${WAIT}; ${key}; rm go; ${WAIT}`);
+  const { events, ended, live } = await watch(server, id);
+  const tail = () => events.findLast(({ type }) => type === "output_tail")?.text;
+  await expect.poll(tail).toMatch(/^ \d+\/3000 done\r.* 3000\/3000 done\r$/s);
+  expect(live()).toMatch(/\/3000 done\n\[the rest is shown when the command ends\]\n$/);
+
+  await server.run(id, "touch go");
+  await expect.poll(tail).toMatch(/\n5000\n$/);
+  expect(JSON.stringify(events.filter(({ type }) => type.startsWith("output")))).not.toContain("MIIEbody");
+  await server.run(id, "while [ -e go ]; do sleep 0.1; done; touch go");
+  await running;
+  await server.client.containers.delete(id);
+  await ended;
 });

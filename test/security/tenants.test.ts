@@ -2,6 +2,8 @@ import { toFile } from "openai";
 import { describe, expect, test } from "vitest";
 import { AUTO_SHELL, containerOf, stdoutOf } from "../support/api.js";
 import { withNewKey } from "../support/keys.js";
+import { makePreview } from "../support/previews.js";
+import { startProcess } from "../support/processes.js";
 import { openPort, runRaw } from "../support/raw-api.js";
 import { shellStep } from "../support/scripted-upstream.js";
 import { serverForFile } from "../support/server.js";
@@ -30,9 +32,13 @@ const skill = await ours.client.skills.create({ files: [await skillFile()] });
 const box = await ours.create({ service: { command: ["sleep", "600"] } });
 const snapshot = await ours.client.post(`/containers/${containerOf(response)}/snapshots`);
 
+const pty = { cols: 80, rows: 24 };
 const ids = {
   snapshot_id: snapshot.id,
   port: "80",
+  process_id: (await startProcess(ours, containerOf(response), { command: "cat", pty })).id,
+  preview_id: (await makePreview(ours, containerOf(response), 80)).id,
+  call_id: "call_1",
   container_id: containerOf(response),
   response_id: response.id,
   approval_id: approval.id,
@@ -65,6 +71,20 @@ const BY_PATH = {
   "GET /containers/{container_id}/transcript": undefined,
   "POST /containers/{container_id}/park": {},
   "POST /containers/{container_id}/snapshots": {},
+  "GET /containers/{container_id}/folder": undefined,
+  "POST /containers/{container_id}/calls/{call_id}/stop": {},
+  "POST /containers/{container_id}/previews": { port: 80 },
+  "GET /containers/{container_id}/previews": undefined,
+  "DELETE /containers/{container_id}/previews/{preview_id}": undefined,
+  "POST /containers/{container_id}/processes": { command: "rm f" },
+  "GET /containers/{container_id}/processes": undefined,
+  "GET /containers/{container_id}/processes/{process_id}": undefined,
+  "DELETE /containers/{container_id}/processes/{process_id}": undefined,
+  "GET /containers/{container_id}/processes/{process_id}/output": undefined,
+  "GET /containers/{container_id}/processes/{process_id}/attach": undefined,
+  "POST /containers/{container_id}/processes/{process_id}/input": { text: "a" },
+  "POST /containers/{container_id}/processes/{process_id}/signal": { signal: "SIGKILL" },
+  "POST /containers/{container_id}/processes/{process_id}/resize": pty,
   "GET /snapshots/{snapshot_id}": undefined,
   "GET /snapshots/{snapshot_id}/content": undefined,
   "DELETE /snapshots/{snapshot_id}": undefined,
@@ -136,6 +156,7 @@ const LISTS = [
   "GET /skills",
   "GET /approvals",
   "GET /snapshots",
+  "GET /usage",
 ];
 const NAME_NO_OBJECT = ["POST /files", "POST /skills", "POST /snapshots", "GET /models", "GET /models/{model}"];
 
@@ -157,12 +178,14 @@ test("these tables have every route", async () => {
   const served = Object.entries(paths).flatMap(([path, methods]) =>
     Object.keys(methods).map((method) => `${method.toUpperCase()} ${path}`),
   );
-  expect([...Object.keys(BY_PATH), ...Object.keys(BY_BODY), ...LISTS, ...NAME_NO_OBJECT].sort()).toEqual(served.sort());
+  expect(
+    [...Object.keys(BY_PATH), ...Object.keys(BY_BODY), ...LISTS, ...NAME_NO_OBJECT, "GET /overview"].sort(),
+  ).toEqual(served.sort());
 });
 
 describe("another tenant", () => {
   test.for(LISTS)("sees nothing in %s", async (route) => {
-    expect((await (await call(ours, route)).json()).data).not.toEqual([]);
+    await expect.poll(async () => (await (await call(ours, route)).json()).data).not.toEqual([]);
     expect((await (await call(theirs, route)).json()).data).toEqual([]);
   });
 
@@ -172,6 +195,15 @@ describe("another tenant", () => {
   ])("gets a 404 from %s %j", async ([route, body]) => {
     const answer = await call(theirs, route, body);
     expect({ status: answer.status, ...(await answer.json()).error }).toMatchObject({ status: 404, code: null });
+  });
+
+  test("sees nothing in the overview, nor that a container was deleted", async () => {
+    const gone = await ours.create();
+    await ours.client.containers.delete(gone);
+    expect((await ours.client.get("/overview?others=ended")).others.data).toMatchObject([{ id: gone }]);
+    expect(JSON.stringify(await theirs.client.get("/overview?others=ended"))).not.toContain("cntr_");
+    await expect(theirs.client.get(`/containers/${gone}/transcript`)).rejects.toThrow(/not found\.$/);
+    await expect(theirs.run(gone, "true")).rejects.toThrow(/not found\.$/);
   });
 
   test("cannot continue a response, which is as if it did not exist, or open a compaction item", async () => {
@@ -201,6 +233,6 @@ describe("another tenant", () => {
 
 test("after all that, the owner still has everything", async () => {
   for (const route of Object.keys(BY_PATH).filter((name) => name.startsWith("GET")))
-    expect([route, (await call(ours, route)).status]).toEqual([route, 200]);
+    expect([route, (await call(ours, route)).status]).toEqual([route, route.endsWith("/attach") ? 400 : 200]);
   expect((await ours.run(ids.container_id, "cat f")).stdout).toBe("private\n");
 });

@@ -21,7 +21,7 @@ const MESSAGE_COST = 64;
 const NORMAL_CLOSURE = 1000;
 const FAILED = 1011;
 
-export interface Attachment {
+export interface AttachTarget {
   processes: Processes;
   id: string;
   query: AttachQuery;
@@ -45,9 +45,9 @@ export class AttachedSocket {
 
   constructor(
     private readonly socket: WebSocket,
-    private readonly attachment: Attachment,
+    private readonly target: AttachTarget,
   ) {
-    const { after, writer = randomHex(16), sent } = attachment.query;
+    const { after, writer = randomHex(16), sent } = target.query;
     this.hasControls = socket.protocol === ATTACH_PROTOCOL;
     this.writer = { id: writer, offset: sent };
     this.consumed = after;
@@ -73,7 +73,7 @@ export class AttachedSocket {
   }
 
   private async sendOutput(): Promise<void> {
-    const { processes, id } = this.attachment;
+    const { processes, id } = this.target;
     while (this.isOpen) {
       const hold = { reader: this.writer.id, offset: this.consumed };
       const batch = await processes.read(id, { after: this.position.offset, waitMs: HOLD_MS, hold });
@@ -138,7 +138,7 @@ export class AttachedSocket {
 
   /** Waits for a process that is not reading, as a pipe does. */
   private async write(bytes: Buffer, close: boolean): Promise<void> {
-    const { processes, id } = this.attachment;
+    const { processes, id } = this.target;
     for (let isBlocked = true; isBlocked; ) {
       isBlocked = await processes.write(id, bytes, { close, writer: this.writer }).then(
         () => false,
@@ -155,7 +155,7 @@ export class AttachedSocket {
     size.isResizing = true;
     for (let next: TerminalSize | undefined = wanted; next; next = size.wanted) {
       size.wanted = undefined;
-      await this.attachment.processes.resize(this.attachment.id, next).catch(ignoreEnded);
+      await this.target.processes.resize(this.target.id, next).catch(ignoreEnded);
     }
     size.isResizing = false;
   }
@@ -165,12 +165,12 @@ export class AttachedSocket {
     if (!this.socket.isPaused && ++this.silentTicks > MAX_SILENT_TICKS) return this.socket.terminate();
     if (!this.isOpen) return;
     this.socket.ping();
-    if (await this.attachment.isRevoked()) throw errors.badKey();
+    if (await this.target.isRevoked()) throw errors.badKey();
     await this.hold(this.consumed);
   }
 
   private hold(offset: number | null): Promise<void> {
-    return this.attachment.processes.hold(this.attachment.id, { reader: this.writer.id, offset });
+    return this.target.processes.hold(this.target.id, { reader: this.writer.id, offset });
   }
 
   private guard(work: Promise<void>): void {

@@ -154,7 +154,10 @@ export function processRoutes({ containers, gate, turnLog, idempotency }: Deps):
       path: `${ONE}/attach`,
       summary: "Exchange raw bytes with a process, over a WebSocket",
       returns: "bytes",
-      handle: () => Promise.reject(errors.invalid(null, "This route is a WebSocket. Send 'Upgrade: websocket'.")),
+      async handle({ tenant, params }) {
+        await containers.findRow(tenant, params.container_id);
+        throw errors.invalid(null, "This route is a WebSocket. Send 'Upgrade: websocket'.");
+      },
     }),
   ];
 }

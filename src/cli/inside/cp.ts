@@ -78,7 +78,8 @@ async function localPlace(local: string): Promise<Place> {
 }
 
 async function remotePlace(box: Box, remote: string): Promise<Place> {
-  const kind = await box.listFolder(remote, { limit: 1 }).then<Kind, Kind>(
+  // No name contains a slash, so this works for a folder of any size.
+  const kind = await box.listFolder(remote, { contains: "/" }).then<Kind, Kind>(
     () => "folder",
     (error) => {
       if (codeOf(error) === "not_a_folder") return "file";

@@ -1,6 +1,5 @@
 import { Command } from "commander";
 import { PRESET_NAMES } from "../../settings/domain-presets.js";
-import { urlOption } from "../setting-flags.js";
 import { OWN_FAILURE } from "./exit-codes.js";
 import {
   parseCpus,
@@ -34,7 +33,7 @@ export const runCommand = (): Command =>
     .option("--service <name=image,port=n>", "start an image's entrypoint, reachable by name; repeatable", services)
     .option("--snapshot <file>", "start with the files of this snapshot, if it exists")
     .option("--save-snapshot <file>", "save the container's files if the command succeeds")
-    .addOption(urlOption("run on the server at this base URL"))
+    .option("--url <url>", "run on the server at this base URL (or SHELLYARD_URL)")
     .option("--api-key <key>", "its key (or SHELLYARD_API_KEY)")
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : OWN_FAILURE))
     .action(async (words: string[], flags: RunFlags) => {

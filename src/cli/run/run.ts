@@ -5,7 +5,7 @@ import { Shellyard } from "../../client/shellyard.js";
 import type { Warning } from "../../protocol/warnings.js";
 import { codeOf, messageOf } from "../../util/errors.js";
 import { oneLine } from "../../util/escape.js";
-import { connect } from "../connect.js";
+import { connect, givenUrl } from "../connect.js";
 import { pluralize, say } from "../print.js";
 import { killedBy, OWN_FAILURE } from "./exit-codes.js";
 import type { RunFlags } from "./flags.js";
@@ -24,7 +24,7 @@ export async function run(words: string[], flags: RunFlags): Promise<number> {
   try {
     check(flags);
     const onWarning = ({ message }: Warning) => say(`Warning: ${message}`);
-    yard = flags.url
+    yard = givenUrl(flags)
       ? Shellyard.connect({ ...connect(flags), onWarning })
       : await Shellyard.embedded({ onProgress: say, onWarning });
     return await runIn(yard, words, flags, signal);

@@ -1,5 +1,10 @@
 import type { TerminalSize } from "../../channel/processes.js";
-import type { ContainerProcess, CreateProcessRequest, ProcessOutput } from "../../protocol/processes.js";
+import {
+  type ContainerProcess,
+  type CreateProcessRequest,
+  MAX_WAIT_MS,
+  type ProcessOutput,
+} from "../../protocol/processes.js";
 import { type CommandLine, toCommandText, toExitStatus } from "../exec.js";
 import type { Abortable, Transport } from "../transport.js";
 import { type AttachOptions, attach } from "./attach.js";
@@ -21,8 +26,6 @@ export interface ProcessResult {
   timedOut: boolean;
   notes: string[];
 }
-
-const LONGEST_WAIT_MS = 30_000;
 
 /** A program in a box that runs on by itself, also when this program or the server has gone. */
 export class BoxProcess {
@@ -87,11 +90,11 @@ export class BoxProcess {
       const process = await this.#retrieve(options);
       if (process.outcome) return toResult(process);
       // An offset past the end gives no output, and is answered when the process ends.
-      await this.output({ ...options, after: Number.MAX_SAFE_INTEGER, waitMs: LONGEST_WAIT_MS });
+      await this.output({ ...options, after: Number.MAX_SAFE_INTEGER, waitMs: MAX_WAIT_MS });
     }
   }
 
-  /** Kills it and all that it started, and forgets its output. A repeat does nothing. */
+  /** Kills it and all that it started, if it still runs, and forgets its output. A repeat does nothing. */
   kill(options?: Abortable): Promise<void> {
     return this.#transport.deleteIfThere(this.#path, options);
   }

@@ -5,6 +5,7 @@ import type { SandboxProcesses } from "../../sandbox/processes.js";
 import type { TurnLog } from "../../turn-log/writer.js";
 import { sum } from "../../util/sum.js";
 import { allowsAnyInput } from "../policy.js";
+import { logEnding } from "./endings.js";
 import { onProcesses, type ProcessScope, toProcessObject } from "./sandbox-calls.js";
 
 export interface OutputBatch {
@@ -72,21 +73,9 @@ export class Processes {
     return this.present(await onProcesses(this.scope, id, work));
   }
 
-  /** No server watches a process, so the first that hears of its end logs that. */
   private present(status: ProcessStatus): ContainerProcess {
-    const { tenant, id: session } = this.scope.container;
-    const { id: call, ending, isEndingNew } = status;
-    try {
-      if (ending && isEndingNew)
-        this.turnLog.for({ tenant, session })({
-          type: "process_ending",
-          call,
-          outcome: ending.outcome,
-          duration_ms: ending.durationMs,
-        });
-    } catch {
-      // A full disk must not hide how the process ended.
-    }
-    return toProcessObject(session, status);
+    const { container } = this.scope;
+    if (status.ending) logEnding(this.turnLog, container, status.id, status.ending);
+    return toProcessObject(container.id, status);
   }
 }

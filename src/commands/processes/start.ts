@@ -1,5 +1,6 @@
 import type { ContainerProcess } from "../../protocol/processes.js";
 import type { Execution } from "../execution.js";
+import { expectEnding } from "./endings.js";
 import { onProcesses, toProcessObject } from "./sandbox-calls.js";
 
 /** Resolves once the process has started. It goes on running, so its result has no outcome. */
@@ -22,5 +23,6 @@ export async function runProcess(execution: Execution<"process">, _hooks: unknow
     processes.start(request.callId, message),
   );
   log.result({ status: "started" });
+  expectEnding(container, status.id);
   return toProcessObject(container.id, status);
 }

@@ -8,20 +8,21 @@ import { asOnTerminal } from "./terminal-text.js";
 interface Props {
   entry: CommandEntry;
   containerId: string;
-  hasEnded: boolean;
+  /** False once the container is parked or has ended, and its processes with it. */
+  isRunning: boolean;
 }
 
-export function CommandView({ entry, containerId, hasEnded }: Props) {
-  const { command, language, stdout, stderr, call, via, cwd, interactive, progress, result } = entry;
+export function CommandView({ entry, containerId, isRunning }: Props) {
+  const { command, language, tails, call, via, cwd, interactive, progress, result } = entry;
   const api = useApi();
   const stopping = useAction();
   const isProcess = via === "process";
-  const canStop = !hasEnded && (isProcess ? result?.status === "started" : progress === "running" && via !== "service");
+  const canStop = isRunning && (isProcess ? result?.status === "started" : progress === "running" && via !== "service");
   const stop = () =>
     isProcess
       ? api.json("DELETE", `/containers/${containerId}/processes/${call}`)
       : api.json("POST", `/containers/${containerId}/calls/${call}/stop`);
-  const { words, tone } = describeState(entry);
+  const { words, tone } = describeState(entry, isRunning);
   const kind = interactive === "terminal" ? "a terminal" : isProcess ? "a process" : via === "service" && "the service";
   const absence = explainNoOutput(entry);
 
@@ -44,17 +45,27 @@ export function CommandView({ entry, containerId, hasEnded }: Props) {
         )}
       </div>
       <Problem message={stopping.error} />
-      {stdout && <pre class="stdout">{asOnTerminal(stdout)}</pre>}
-      {stderr && <pre class="stderr">{asOnTerminal(stderr)}</pre>}
+      {(["stdout", "stderr"] as const).map(
+        (stream) =>
+          entry[stream] && (
+            <pre key={stream} class={stream}>
+              {asOnTerminal(entry[stream] + (tails?.[stream] ? `[the latest lines]\n${tails[stream]}` : ""))}
+            </pre>
+          ),
+      )}
       {absence && <p class="faint">{absence}</p>}
     </div>
   );
 }
 
-function describeState({ progress, result, language }: CommandEntry): { words: string; tone: string } {
+function describeState(
+  { progress, result, language }: CommandEntry,
+  isRunning: boolean,
+): { words: string; tone: string } {
   if (!result) return { words: progress, tone: "" };
   const { status, outcome } = result;
-  if (status) return { words: status.replace("_", " "), tone: status === "started" ? "" : "bad" };
+  if (status === "started") return { words: isRunning ? "started" : "no longer running", tone: "" };
+  if (status) return { words: status.replace("_", " "), tone: "bad" };
   // A remote tool has no exit code.
   if (!outcome) return { words: "returned", tone: "" };
   if (outcome.type === "timeout") return { words: "timed out", tone: "bad" };

@@ -16,6 +16,8 @@ export interface CommandEntry extends Stamp, Pick<CommandDetails, "call" | "via"
   isByModel: boolean;
   stdout: string;
   stderr: string;
+  /** The latest lines, while it runs and has printed more than is streamed. */
+  tails?: { stdout?: string; stderr?: string } | undefined;
   /** The commands of a call run in turn. */
   progress: "queued" | "running" | "over";
   result?: Pick<ResultDetails, "outcome" | "status"> & { hasOutput: boolean };
@@ -60,11 +62,17 @@ export function withEvents(before: Entry[], events: LiveFeedEvent[]): Entry[] {
           entry.result ? {} : { [event.stream]: cut(entry[event.stream] + event.text) },
         );
         break;
+      case "output_tail":
+        change(event.call, event.index, ({ result, tails }) =>
+          result ? {} : { tails: { ...tails, [event.stream]: event.text } },
+        );
+        break;
       case "result":
         change(event.call, event.index, (entry) => ({
           // A result that was interrupted has no output of its own, so what was streamed stays.
           stdout: cut(event.stdout ?? entry.stdout),
           stderr: cut(event.stderr ?? entry.stderr),
+          tails: event.stdout === undefined ? entry.tails : undefined,
           progress: "over",
           result: { outcome: event.outcome, status: event.status, hasOutput: event.stdout !== undefined },
         }));

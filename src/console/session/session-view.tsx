@@ -52,7 +52,7 @@ export function SessionView({ id, listed, keyInfo, onDeleted }: Props) {
           </button>
         ))}
       </div>
-      {pane === "Transcript" && <Transcript id={id} {...transcript} />}
+      {pane === "Transcript" && <Transcript id={id} {...transcript} isRunning={container?.state === "running"} />}
       {pane === "Terminal" && <Terminals id={id} />}
       {pane === "Files" && <Files id={id} version={filesVersion} />}
       {pane === "Previews" && <Previews id={id} />}

@@ -9,7 +9,7 @@ import type { TranscriptState } from "./use-transcript.js";
 const NEAR_END_PX = 40;
 
 /** It follows the end, unless the reader has scrolled away from there. */
-export function Transcript({ id, entries, error, hasEnded = false }: TranscriptState & { id: string }) {
+export function Transcript({ id, entries, error, isRunning }: TranscriptState & { id: string; isRunning: boolean }) {
   const pane = useRef<HTMLDivElement>(null);
   const followsEnd = useRef(true);
   useLayoutEffect(() => {
@@ -25,7 +25,7 @@ export function Transcript({ id, entries, error, hasEnded = false }: TranscriptS
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
       <div class="pane" role="log" aria-label="Transcript" tabIndex={0} ref={pane} onScroll={onScroll}>
         {entries?.map((entry) => (
-          <EntryView key={entry.id} entry={entry} containerId={id} hasEnded={hasEnded} />
+          <EntryView key={entry.id} entry={entry} containerId={id} isRunning={isRunning} />
         ))}
         {entries?.length === 0 && <Empty title="Nothing has run here yet" />}
         {!entries && !error && <Empty title="Reading the turn log…" />}
@@ -34,9 +34,9 @@ export function Transcript({ id, entries, error, hasEnded = false }: TranscriptS
   );
 }
 
-function EntryView({ entry, containerId, hasEnded }: { entry: Entry; containerId: string; hasEnded: boolean }) {
+function EntryView({ entry, containerId, isRunning }: { entry: Entry; containerId: string; isRunning: boolean }) {
   return useMemo(() => {
-    if (entry.kind === "command") return <CommandView entry={entry} containerId={containerId} hasEnded={hasEnded} />;
+    if (entry.kind === "command") return <CommandView entry={entry} containerId={containerId} isRunning={isRunning} />;
     const text = escapeControlCharacters(entry.text);
     if (entry.kind === "note")
       return (
@@ -54,5 +54,5 @@ function EntryView({ entry, containerId, hasEnded }: { entry: Entry; containerId
         </p>
       </div>
     );
-  }, [entry, containerId, hasEnded]);
+  }, [entry, containerId, isRunning]);
 }

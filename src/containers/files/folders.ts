@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { MAX_FOLDER_ENTRIES } from "../../channel/messages.js";
 import { ApiError } from "../../protocol/errors.js";
 import type { Folder, FolderQuery } from "../../protocol/files.js";
 import { codeOf } from "../../util/errors.js";
@@ -18,6 +19,10 @@ export async function listFolder(
       if (codeOf(error) === "ENOENT")
         throw new ApiError(404, "file_not_found", `'${path}' is not in the container.`, "path");
       if (codeOf(error) === "ENOTDIR") throw new ApiError(400, "not_a_folder", `'${path}' is not a folder.`, "path");
+      if (codeOf(error) === "E2BIG") {
+        const message = `'${path}' has more than ${MAX_FOLDER_ENTRIES} entries. Look for a part of a name, with 'contains'.`;
+        throw new ApiError(400, "limit_exceeded", message, "contains");
+      }
       throw error;
     }),
   );

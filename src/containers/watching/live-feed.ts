@@ -14,6 +14,7 @@ import { findSummary } from "./summaries.js";
 export type LiveFeedEvent = TurnRecord | LiveFeedNotice;
 
 const POLL_MS = 250;
+const POLLS_PER_TAIL = 4;
 const MAX_EARLIER_RECORDS = 1000;
 const MAX_EARLIER_BYTES = 8 << 20;
 
@@ -39,11 +40,12 @@ export class LiveFeed {
     const live = new LiveOutput((text) => redactor.redact(text, tenant));
     const onOutput = (containerId: string, delta: OutputDelta) => containerId === id && live.add(delta);
 
-    for (const delta of owned.peek(tenant, id)?.calls.outputSoFar ?? []) live.add(delta);
+    const runningOutputs = () => owned.peek(tenant, id)?.calls.outputs ?? [];
+    for (const { delta } of runningOutputs()) live.add(delta);
     activity.on("output", onOutput);
     try {
       sink.send({ type: "caught_up", omitted: await sendEarlier(reader, live, sink), container });
-      for (let isRunning = true; isRunning; ) {
+      for (let isRunning = true, polls = 0; isRunning; polls++) {
         // Until its ending is stored, nothing could say why it ended.
         isRunning = (await containers.isAlive(tenant, id)) || owned.hasEnded(id);
         await sleep(POLL_MS);
@@ -54,6 +56,7 @@ export class LiveFeed {
           await sink.drained();
         }
         for (const delta of live.take()) sink.send(delta);
+        if (polls % POLLS_PER_TAIL === 0) for await (const tail of live.takeTails(runningOutputs())) sink.send(tail);
         await sink.drained();
       }
       sink.send({ type: "container_ended", container: await findSummary(store, tenant, id).catch(() => container) });

@@ -1,11 +1,22 @@
-import type { OutputDelta } from "../../protocol/watching.js";
+import type { OutputDelta, OutputTail } from "../../protocol/watching.js";
 import type { TurnRecord } from "../../turn-log/record.js";
+import type { RunningOutput } from "../running-calls.js";
 
 const REST_COMES_LATER = "[the rest is shown when the command ends]\n";
+/** A private key spans several lines, and can be masked only as a whole. */
+const KEY_MARKER = "PRIVATE KEY";
+
+/** Half of a secret would not be masked, so only whole lines are shown. A progress bar ends its lines with a return. */
+const wholeLines = (text: string): string =>
+  text.slice(0, Math.max(text.lastIndexOf("\n"), text.lastIndexOf("\r")) + 1);
+
+const keyOf = ({ call, index, stream }: Pick<OutputDelta, "call" | "index" | "stream">): string =>
+  `${call}-${index}-${stream}`;
 
 interface Held {
   delta: OutputDelta;
   isStopped: boolean;
+  lastTail?: string;
 }
 
 /** Buffers the output of a container's running commands. It shows nothing that the turn log would leave out or mask. */
@@ -17,16 +28,14 @@ export class LiveOutput {
   constructor(private readonly redact: (text: string) => string) {}
 
   add({ is_last, text: added, ...where }: OutputDelta): void {
-    const key = `${where.call}-${where.index}-${where.stream}`;
+    const key = keyOf(where);
     const held = this.held.get(key) ?? { delta: { ...where, text: "" }, isStopped: false };
     this.held.set(key, held);
     if (held.isStopped) return;
     const text = held.delta.text + added;
-    // A private key spans several lines, and can be masked only as a whole.
-    const keyAt = text.indexOf("PRIVATE KEY");
-    held.isStopped = keyAt >= 0 || Boolean(is_last);
-    const wholeLines = () => text.slice(0, text.lastIndexOf("\n", keyAt >= 0 ? keyAt : Infinity) + 1);
-    held.delta.text = held.isStopped ? wholeLines() + REST_COMES_LATER : text;
+    const [beforeKey = ""] = text.split(KEY_MARKER, 1);
+    held.isStopped = beforeKey !== text || Boolean(is_last);
+    held.delta.text = held.isStopped ? wholeLines(beforeKey).replace(/\r$/, "\n") + REST_COMES_LATER : text;
   }
 
   /** Call it with every record of the container. */
@@ -35,17 +44,30 @@ export class LiveOutput {
     if (record.type === "ending") this.unstoredResponses.delete(record.response);
     if (record.type === "command" && !this.unstoredResponses.has(record.response)) this.shownCalls.add(record.call);
     if (record.type !== "result") return;
-    for (const stream of ["stdout", "stderr"]) this.held.delete(`${record.call}-${record.index}-${stream}`);
+    for (const stream of ["stdout", "stderr"] as const) this.held.delete(keyOf({ ...record, stream }));
   }
 
-  /** Yields whole lines only, since half of a secret would not be masked. */
   *take(): Generator<OutputDelta> {
     for (const { delta } of this.held.values()) {
-      const end = Math.max(delta.text.lastIndexOf("\n"), delta.text.lastIndexOf("\r")) + 1;
-      if (end === 0 || !this.shownCalls.has(delta.call)) continue;
-      const lines = delta.text.slice(0, end);
-      delta.text = delta.text.slice(end);
+      const lines = wholeLines(delta.text);
+      if (!lines || !this.shownCalls.has(delta.call)) continue;
+      delta.text = delta.text.slice(lines.length);
       yield { ...delta, text: this.redact(lines) };
+    }
+  }
+
+  /** Yields the latest lines of each output whose streaming has stopped, if they have changed. */
+  async *takeTails(outputs: RunningOutput[]): AsyncGenerator<OutputTail> {
+    for (const { delta, readTail } of outputs) {
+      const { call, index, stream } = delta;
+      const held = this.held.get(keyOf(delta));
+      if (!held || !delta.is_last || !this.shownCalls.has(call)) continue;
+      // The sandbox of an older Shellyard has no tails.
+      const tail = await readTail().catch(() => "");
+      if (tail === held.lastTail || tail.includes(KEY_MARKER)) continue;
+      held.lastTail = tail;
+      const text = this.redact(wholeLines(tail).replace(/^[^\r\n]*[\r\n]/, ""));
+      if (text) yield { type: "output_tail", call, index, stream, text };
     }
   }
 }

@@ -1,5 +1,5 @@
 import { StringDecoder } from "node:string_decoder";
-import type { StreamName } from "../../channel/messages.js";
+import { type StreamName, TAIL_LENGTH } from "../../channel/messages.js";
 
 const HIGH_SURROGATE = /[\ud800-\udbff]/;
 
@@ -44,6 +44,10 @@ class Ends {
     if (this.tail.length > 4 * this.keep) this.tail = this.tail.slice(-2 * this.keep);
   }
 
+  get latest(): string {
+    return (this.head.slice(-TAIL_LENGTH) + this.tail.slice(-TAIL_LENGTH)).slice(-TAIL_LENGTH);
+  }
+
   cutTo(allowance: number): string {
     const kept = this.head + this.tail;
     if (this.length <= allowance) return kept;
@@ -75,6 +79,11 @@ export class CappedOutput {
     stream.add(text);
     stream.sent += live.length;
     if (live) this.emit(name, live);
+  }
+
+  /** The end of what a stream has so far. */
+  tail(name: StreamName): string {
+    return this.streams[name].latest;
   }
 
   end(): void {

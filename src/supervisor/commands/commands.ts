@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import {
   type CommandEnding,
   type CommandRequest,
+  type StreamName,
   type SupervisorConfig,
   UNKNOWN_OUTCOME,
 } from "../../channel/messages.js";
@@ -30,6 +31,7 @@ const LOST = withoutResult(
 export class Commands {
   running = 0;
   private readonly records = new Map<string, CommandRecord>();
+  private readonly runningOutputs = new Map<string, CappedOutput>();
   private readonly outputBudget = new OutputBudget();
   private readonly journal: Journal;
   private persistentQueue = Promise.resolve();
@@ -52,12 +54,19 @@ export class Commands {
     this.records.set(id, record);
     const output = new CappedOutput(request.maxOutputLength, (stream, text) => record.write(stream, text));
     const share = this.outputBudget.open(request, (stream, bytes) => output.write(stream, bytes));
+    this.runningOutputs.set(id, output);
     this.start(record, request, share.write, (ending) => {
+      this.runningOutputs.delete(id);
       output.end();
       this.dropOldResults();
       record.end({ ...ending, notes: [...ending.notes, ...share.close()] });
     });
     return record;
+  }
+
+  /** The end of what a running command has printed. */
+  tail(id: string, stream: StreamName): string {
+    return this.runningOutputs.get(id)?.tail(stream) ?? "";
   }
 
   /** Runs a command of which nothing is kept. Returns the function that cancels it. */

@@ -13,15 +13,17 @@ import { toolCommand } from "../user.js";
 const TEXT = "SHELLYARD_PROGRAM";
 const USERS_SHELL = "SHELLYARD_USERS_SHELL";
 const MARK = "shellyard-process-started";
-const REPORT = new RegExp(`${MARK} (\\d+) (\\S*)\\n`);
+const REPORT = new RegExp(`${MARK} (\\d+) (\\d+) (\\S*)\\n`);
 
 /** Returns the command that becomes the process, and the variables that it needs. */
-export function launchScript(config: SupervisorConfig, { command, pty, sessionEnv }: ProcessRequest) {
+export function launchScript(config: SupervisorConfig, { command, pty, sessionEnv, ...request }: ProcessRequest) {
+  // It comes after the caller's variables, or one of those could replace the text that the policy has seen.
+  const env = { ...request.env, [TEXT]: command };
   const shell = quote(findShell(config));
   const tool = (name: string) => toolCommand(config, name).map(quote).join(" ");
   const become = (device: string) =>
-    `set -- "$${TEXT}"; unset ${TEXT}; echo "${MARK} $$ ${device}" >&3; exec ${shell} -c "$1" 3>&-`;
-  if (!pty) return { command: `exec 3>&2; ${become("")}`, sessionEnv: { ...sessionEnv, [TEXT]: command } };
+    `set -- "$${TEXT}"; unset ${TEXT}; echo "${MARK} $$ $PPID ${device}" >&3; exec ${shell} -c "$1" 3>&-`;
+  if (!pty) return { command: `exec 3>&2; ${become("")}`, env };
 
   const inTerminal = [
     `SHELL=$${USERS_SHELL}; unset ${USERS_SHELL}`,
@@ -31,15 +33,24 @@ export function launchScript(config: SupervisorConfig, { command, pty, sessionEn
   return {
     // `script` makes the terminal, and starts the shell that SHELL names.
     command: `export ${USERS_SHELL}="\${SHELL:-${findShell(config)}}" SHELL=${shell}; exec ${tool("script")} -qefc ${quote(inTerminal)} /dev/null 3>&2`,
-    sessionEnv: { TERM: "xterm-256color", ...sessionEnv, [TEXT]: command },
+    sessionEnv: { TERM: "xterm-256color", ...sessionEnv },
+    env,
   };
 }
 
 export const sizeArguments = ({ cols, rows }: TerminalSize): string[] => ["cols", `${cols}`, "rows", `${rows}`];
 
+export interface Report {
+  pid: number;
+  /** For a process with a terminal: its device, and the `script` that holds it. */
+  terminal: { device: string; holderPid: number } | undefined;
+}
+
 /** Finds the line on stderr with which the script reports its start. `rest` is the output without it. */
-export function findReport(stderr: Buffer): { pid: number; device: string; rest: Buffer } | undefined {
+export function findReport(stderr: Buffer): { report: Report; rest: Buffer } | undefined {
   const text = stderr.toString("latin1");
-  const [line, pid, device = ""] = REPORT.exec(text) ?? [];
-  return line ? { pid: Number(pid), device, rest: Buffer.from(text.replace(line, ""), "latin1") } : undefined;
+  const [line, pid, parent, device] = REPORT.exec(text) ?? [];
+  if (!line) return undefined;
+  const terminal = device ? { device, holderPid: Number(parent) } : undefined;
+  return { report: { pid: Number(pid), terminal }, rest: Buffer.from(text.replace(line, ""), "latin1") };
 }

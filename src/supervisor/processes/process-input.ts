@@ -5,11 +5,22 @@ import { waitForDrain } from "../../util/streams.js";
 import { processFailure } from "./failure.js";
 
 const MAX_REMEMBERED_WRITERS = 100;
+const CTRL_D = "\x04";
+const LINE_ENDS = Buffer.from(`\r\n${CTRL_D}`);
+
+interface WriterState {
+  offset: number;
+  hasClosed: boolean;
+}
 
 /** The stdin of a process. It takes each write whole or not at all, and a repeated one only once. */
 export class ProcessInput {
   readonly stream = new PassThrough();
-  private readonly offsets = new Map<string, number>();
+  private readonly writers = new Map<string, WriterState>();
+  private hasEnded = false;
+  private isInLine = false;
+
+  constructor(private readonly isTerminal: boolean) {}
 
   async write({ base64, close, writer }: InputRequest): Promise<void> {
     const { stream } = this;
@@ -18,22 +29,45 @@ export class ProcessInput {
       if (Date.now() >= giveUpAt) throw processFailure("EBLOCKED");
       await waitAtMost(waitForDrain(stream), giveUpAt - Date.now());
     }
+    if (this.hasEnded) throw processFailure("EENDED");
 
-    const taken = writer ? (this.offsets.get(writer.id) ?? 0) - writer.offset : 0;
-    const bytes = all.subarray(Math.max(0, taken));
+    const offset = writer?.offset ?? 0;
+    const earlier = (writer && this.writers.get(writer.id)) ?? { offset, hasClosed: false };
+    const bytes = all.subarray(Math.max(0, earlier.offset - offset));
     if (bytes.length > 0) {
       if (stream.writableEnded) throw processFailure("ENOSTDIN");
       stream.write(bytes);
-      if (writer) this.remember(writer.id, writer.offset + all.length);
+      this.isInLine = !LINE_ENDS.includes(bytes.subarray(-1));
     }
-    if (close) stream.end();
+    if (close && !earlier.hasClosed) this.close();
+    if (writer)
+      this.remember(writer.id, {
+        offset: Math.max(earlier.offset, offset + all.length),
+        hasClosed: earlier.hasClosed || close,
+      });
   }
 
-  private remember(writer: string, offset: number): void {
-    const { offsets } = this;
-    offsets.delete(writer);
-    offsets.set(writer, offset);
-    const [oldest] = offsets.keys();
-    if (oldest !== undefined && offsets.size > MAX_REMEMBERED_WRITERS) offsets.delete(oldest);
+  /** Call it when the process has ended. */
+  end(): void {
+    this.hasEnded = true;
+    this.stream.end();
+  }
+
+  /**
+   * A terminal's input stays open, since `script` drops what it has not read yet when that ends. Inside a line, the first
+   * Ctrl-D only hands the line over.
+   */
+  private close(): void {
+    if (this.isTerminal) this.stream.write(CTRL_D.repeat(this.isInLine ? 2 : 1));
+    else this.stream.end();
+    this.isInLine = false;
+  }
+
+  private remember(id: string, state: WriterState): void {
+    const { writers } = this;
+    writers.delete(id);
+    writers.set(id, state);
+    const [oldest] = writers.keys();
+    if (oldest !== undefined && writers.size > MAX_REMEMBERED_WRITERS) writers.delete(oldest);
   }
 }

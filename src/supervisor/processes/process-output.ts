@@ -24,6 +24,10 @@ export class ProcessOutput {
     return this.buffer.end;
   }
 
+  get isHeld(): boolean {
+    return [...this.holds.values()].some(({ until }) => until > Date.now());
+  }
+
   /** Returns a promise if the process must pause until that resolves. */
   write(stream: StreamName, bytes: Buffer): Promise<void> | undefined {
     this.buffer.write(stream, bytes);

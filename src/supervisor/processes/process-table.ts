@@ -62,16 +62,15 @@ export class ProcessTable {
     const { running } = entry;
     if (running) await waitAtMost(Promise.race([running.started, running.ended]), START_WAIT_MS);
     this.save();
-    // The server logs the start first, so the ending is left for a later answer.
-    return { ...this.describe(entry), isEndingNew: false };
+    return this.describe(entry);
   }
 
   list(): ProcessStatus[] {
-    return [...this.entries.values()].map((entry) => this.report(entry));
+    return [...this.entries.values()].map((entry) => this.describe(entry));
   }
 
   get(id: string): ProcessStatus {
-    return this.report(this.find(id));
+    return this.describe(this.find(id));
   }
 
   async delete(id: string): Promise<ProcessStatus> {
@@ -80,12 +79,12 @@ export class ProcessTable {
     await entry.running?.ended;
     this.entries.delete(id);
     this.save();
-    return this.report(entry);
+    return this.describe(entry);
   }
 
   async read(id: string, request: OutputRequest): Promise<OutputReply> {
     const entry = this.find(id);
-    return { ...(await entry.output.read(request)), process: this.report(entry) };
+    return { ...(await entry.output.read(request)), process: this.describe(entry) };
   }
 
   hold(id: string, hold: OutputHold): void {
@@ -124,7 +123,6 @@ export class ProcessTable {
       startedAt: Date.now(),
       outputBytes: 0,
       ending: null,
-      isEndingNew: false,
     };
     const entry = { status, output, running };
     this.entries.set(id, entry);
@@ -133,14 +131,15 @@ export class ProcessTable {
     return entry;
   }
 
-  /** Forgets the oldest processes that have ended. */
+  /** Forgets the oldest processes that have ended, except those that a client is still reading. */
   private makeRoom(limit: number): void {
-    for (const [id, { running }] of this.entries) if (this.entries.size >= limit && !running) this.entries.delete(id);
+    for (const [id, { running, output }] of this.entries)
+      if (this.entries.size >= limit && !running && !output.isHeld) this.entries.delete(id);
     if (this.entries.size >= limit) throw processFailure("ETOOMANY");
   }
 
   private finish(entry: Entry, ending: CommandEnding): void {
-    entry.status = { ...this.describe(entry), ending, isEndingNew: true };
+    entry.status = { ...this.describe(entry), ending };
     entry.running = undefined;
     entry.output.end();
     this.save();
@@ -148,13 +147,6 @@ export class ProcessTable {
 
   private describe({ status, output, running }: Entry): ProcessStatus {
     return { ...status, pid: running?.pid ?? status.pid, outputBytes: output.bytes };
-  }
-
-  private report(entry: Entry): ProcessStatus {
-    const status = this.describe(entry);
-    entry.status.isEndingNew = false;
-    if (status.isEndingNew) this.save();
-    return status;
   }
 
   private find(id: string): Entry {

@@ -7,19 +7,18 @@ import { notRun } from "../commands/commands.js";
 import { signal } from "../limits/processes.js";
 import { spawnTool, userIds } from "../user.js";
 import { processFailure } from "./failure.js";
-import { findReport, launchScript, sizeArguments } from "./launch-script.js";
+import { findReport, launchScript, type Report, sizeArguments } from "./launch-script.js";
 import { ProcessInput } from "./process-input.js";
 import type { ProcessOutput } from "./process-output.js";
 
 /** The controls of a process, for as long as it runs. */
 export class RunningProcess {
-  pid: number | null = null;
   /** Resolves when the program has begun. If it ends first, this never does. */
   readonly started: Promise<void>;
   readonly ended: Promise<CommandEnding>;
   kill = () => {};
   private onStarted = () => {};
-  private device = "";
+  private report: Report | undefined;
   private readonly input: ProcessInput | undefined;
   private readonly resizing = new Mutex();
 
@@ -29,7 +28,7 @@ export class RunningProcess {
     request: ProcessRequest,
     private readonly output: ProcessOutput,
   ) {
-    const input = request.stdin ? new ProcessInput() : undefined;
+    const input = request.stdin ? new ProcessInput(request.pty !== undefined) : undefined;
     this.input = input;
     this.started = new Promise((resolve) => {
       this.onStarted = resolve;
@@ -47,7 +46,11 @@ export class RunningProcess {
     this.ended = runner
       .run(runnable, (stream, bytes) => this.onOutput(stream, bytes), killed)
       .catch(notRun)
-      .finally(() => input?.stream.end());
+      .finally(() => input?.end());
+  }
+
+  get pid(): number | null {
+    return this.report?.pid ?? null;
   }
 
   write(request: InputRequest): Promise<void> {
@@ -57,25 +60,28 @@ export class RunningProcess {
 
   /** Its shell leads a process group, also inside a terminal. */
   signal(name: NodeJS.Signals): void {
-    if (this.pid !== null && this.pid > 1) signal(-this.pid, name);
+    if (!this.report) return;
+    signal(-this.report.pid, name);
+    // `script` stops itself when its program is stopped, and would then pass on neither output nor the end.
+    if (this.report.terminal && name !== "SIGSTOP") signal(this.report.terminal.holderPid, "SIGCONT");
   }
 
   /** Only the commands' user may open the terminal's device. */
   resize(size: TerminalSize): Promise<void> {
-    if (!this.device) throw processFailure("ENOTTY");
+    const device = this.report?.terminal?.device;
+    if (!device) throw processFailure("ENOTTY");
     return this.resizing.run(async () => {
       const options = { ...userIds(this.config), stdio: "ignore" } as const;
-      await once(await spawnTool(this.config, ["stty", "-F", this.device, ...sizeArguments(size)], options), "exit");
+      await once(await spawnTool(this.config, ["stty", "-F", device, ...sizeArguments(size)], options), "exit");
     });
   }
 
   private onOutput(stream: StreamName, bytes: Buffer): Promise<void> | undefined {
-    const report = this.pid === null && stream === "stderr" ? findReport(bytes) : undefined;
-    if (report) {
-      this.pid = report.pid;
-      this.device = report.device;
+    const found = !this.report && stream === "stderr" ? findReport(bytes) : undefined;
+    if (found) {
+      this.report = found.report;
       this.onStarted();
     }
-    return this.output.write(stream, report?.rest ?? bytes);
+    return this.output.write(stream, found?.rest ?? bytes);
   }
 }

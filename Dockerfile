@@ -6,7 +6,7 @@ ARG NPM_CONFIG_REGISTRY
 COPY package.json package-lock.json extra-ca.pe[m] ./
 # Of the development packages, the build needs four. The lock file still gives their versions.
 RUN if [ -f extra-ca.pem ]; then export NODE_EXTRA_CA_CERTS=extra-ca.pem; fi \
- && npm pkg set --json devDependencies="$(node -p 'JSON.stringify(require("./package.json").devDependencies, ["typescript", "esbuild", "preact", "@types/node"])')" \
+ && npm pkg set --json devDependencies="$(node -p 'JSON.stringify(require("./package.json").devDependencies, ["typescript", "esbuild", "preact", "@xterm/xterm", "@xterm/addon-fit", "@types/node"])')" \
  && npm install --ignore-scripts --no-audit --no-fund
 
 COPY tsconfig.json ./

@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { cases, testCases } from "../supervisor/run-cases.js";
+import { exited } from "../support/api.js";
+import { startProcess } from "../support/processes.js";
 import { serverForFile } from "../support/server.js";
 
 const server = await serverForFile({ gvisor: true, pool_size: 1 });
@@ -28,6 +30,17 @@ const adapted = cases.map(({ name, steps, mode }) => ({ name, mode, steps: DIFFE
 
 test("the sandbox's kernel is gVisor's", async () => {
   expect((await server.run(await server.create(), "dmesg")).stdout).toContain("gVisor");
+});
+
+test("a terminal has a size that can change, and takes a signal", async () => {
+  const command = "stty size; read -r; stty size; exec sleep 99";
+  const process = await startProcess(server, await server.create(), { command, pty: { cols: 100, rows: 30 } });
+  await process.prints("30 100");
+  await process.post("resize", { cols: 61, rows: 17 });
+  await process.post("input", { text: "\r" });
+  await process.prints("17 61");
+  await process.post("signal", { signal: "SIGINT" });
+  expect((await process.ended()).outcome).toEqual(exited(130));
 });
 
 describe.for(["stateless", "persistent"])("%s", (mode) => testCases(server, mode, adapted));

@@ -34,6 +34,8 @@ test("a client that stops sending or reading is dropped on every kind of route, 
     ["PUT", `/containers/${id}/archive`, { length: 1000, type: "application/x-tar" }],
     ["POST", "/responses", { body: "{", length: 1000 }],
   ];
+  // A request's line can come after its answer, and the last one above must not count as a stall's.
+  await expect.poll(() => printed.stderr).toContain(`"GET /v1/containers/${id}/files"`);
   const linesBefore = printed.stderr.split("\n").length - 1;
   for (const request of stalls) {
     const socket = await stall(baseUrl, ...request);

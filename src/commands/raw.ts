@@ -3,6 +3,7 @@ import { Transform, type TransformCallback } from "node:stream";
 import { encodeFrame, FrameKind } from "../channel/frames.js";
 import type { RawExecResult } from "../protocol/exec.js";
 import type { ResultDetails } from "../turn-log/record.js";
+import { unlessAborted } from "../util/signals.js";
 import type { Execution } from "./execution.js";
 import { commandContext, useShell } from "./shell.js";
 
@@ -18,18 +19,23 @@ export function runRaw(execution: Execution<"raw">, { stdin, onStart, onOutput }
   const { caller, container, request, stop: signal, stamp, log, activity } = execution;
   const command = { ...commandContext(execution, request.program), command: request.program.command };
 
-  return useShell(container, command.persistent, signal, async (sandbox) => {
+  return useShell(container, command.persistent, { signal, stop: signal }, async (sandbox) => {
     const input = new StdinRecorder(caller.settings.output_length);
     onStart();
     log.markStarted();
     try {
-      const result = await sandbox.runRaw(stamp(command), { input: stdin.pipe(input), onOutput, signal });
+      const result = await sandbox.runRaw(stamp(command), {
+        input: stdin.pipe(input),
+        // A reader that has paused must not hold up a stop.
+        onOutput: (kind, bytes) => unlessAborted(onOutput(kind, bytes), signal),
+        signal,
+      });
       activity.emit("result", result);
       log.result({ outcome: result.outcome, duration_ms: result.duration_ms, ...input.recorded });
       return { ...result, notes: [...result.notes, ...container.takeNotes()] };
     } catch (error) {
       log.close(signal.reason ?? container.ended.reason ?? error, input.recorded);
-      throw error;
+      throw signal.reason ?? error;
     } finally {
       input.destroy();
     }

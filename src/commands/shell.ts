@@ -42,7 +42,7 @@ export function runShell(execution: Execution<"shell">, hooks: ShellHooks): Prom
   const context = { ...commandContext(execution, request.program), stdin: stdin ?? undefined };
   const cap = max_output_length ?? defaultOutputLength(settings);
 
-  return useShell(container, context.persistent, signal, async (sandbox) => {
+  return useShell(container, context.persistent, execution, async (sandbox) => {
     const results: CommandResult[] = [];
     let budget = FULL_OUTPUTS_PER_CALL * settings.max_output_length;
     for (const [index, command] of commands.entries()) {
@@ -108,13 +108,19 @@ export const commandContext = (
   env: env ?? undefined,
 });
 
-/** Does some work in the sandbox. If `isExclusive`, it first waits for the container's earlier exclusive work. */
+/**
+ * Does some work in the sandbox. If `isExclusive`, it first waits for the container's earlier exclusive work. A call that is
+ * stopped meanwhile waits no longer, since all that is left of its work is to report that nothing ran.
+ */
 export const useShell = <Result>(
   container: RunningContainer,
   isExclusive: boolean,
-  signal: AbortSignal,
+  { signal, stop }: Pick<Execution<"shell">, "signal" | "stop">,
   work: (sandbox: Sandbox) => Promise<Result>,
 ): Promise<Result> =>
-  container[SANDBOX].use(signal, (sandbox) =>
-    isExclusive ? container.shellMutex.run(() => work(sandbox), signal) : work(sandbox),
-  );
+  container[SANDBOX].use(signal, (sandbox) => {
+    if (!isExclusive) return work(sandbox);
+    return container.shellMutex
+      .run(() => work(sandbox), stop)
+      .catch((error) => (error === stop.reason && !signal.aborted ? work(sandbox) : Promise.reject(error)));
+  });

@@ -17,6 +17,13 @@ export const OF_ONE_CONNECTION = [
 export const without = (headers: IncomingHttpHeaders, names: string[]): IncomingHttpHeaders =>
   Object.fromEntries(Object.entries(headers).filter(([name]) => !names.includes(name)));
 
+/**
+ * Node rewrites a `Content-Disposition` that follows `Content-Length`, with no check. Its bytes could then end the line, and
+ * begin a header that nobody has seen.
+ */
+export const withLengthLast = ({ "content-length": length, ...others }: IncomingHttpHeaders): IncomingHttpHeaders =>
+  length === undefined ? others : { ...others, "content-length": length };
+
 /** Tells a client that the other server has switched protocols, and joins the two connections. */
 export function joinUpgraded(client: Duplex, head: Buffer, headers: IncomingHttpHeaders, server: Duplex): void {
   const lines = Object.entries(headers).flatMap(([name, values = []]) =>

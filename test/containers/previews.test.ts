@@ -9,14 +9,14 @@ import { serverForFile, serverForTest } from "../support/server.js";
 const server = await serverForFile({ allowed_hosts: ["*.localhost"] });
 const { client } = server;
 const id = await server.create();
-await startEcho(server, id, 3000, 3001);
+const echo = await startEcho(server, id, 3000, 3001);
 const preview = await makePreview(server, id, 3000);
 const withToken = { "x-shellyard-preview-token": preview.token };
 const statusOf = async (...args) => (await visit(server, ...args)).status;
 
-function openSocket({ url, token }, headers = {}) {
+function openSocket({ url, token }, headers = {}, path = "/socket") {
   const all = { host: new URL(url).host, cookie: `shellyard-preview=${token}`, ...headers };
-  return new WebSocket(server.baseUrl.replace("/v1", "/socket"), { headers: all });
+  return new WebSocket(server.baseUrl.replace("/v1", path), { headers: all });
 }
 
 test("a port has a host of its own, on which every path is the program's", async () => {
@@ -108,6 +108,27 @@ test("a visitor is told of a closed port, a program that speaks no HTTP, and a d
   });
   await client.containers.delete(doomed);
   expect(await visit(server, closed)).toMatchObject({ status: 404, body: expect.stringContaining("was deleted") });
+});
+
+test("a program's headers keep their bytes, and none can begin another", async () => {
+  const answering = (lines) => {
+    const answer = Buffer.from(`HTTP/1.1 200 OK\r\n${lines}\r\n\r\nok`).toString("base64");
+    return visit(server, preview, "/raw", { headers: { ...withToken, "x-answer": answer } });
+  };
+  const value = 'attachment; filename="上海\u010d\u010aset-cookie: a=1; Domain=localhost"';
+  for (const framing of ["content-length: 2", "connection: close"]) {
+    const { headers, body } = await answering(`${framing}\r\ncontent-disposition: ${value}`);
+    const got = Buffer.from(headers["content-disposition"], "latin1").toString();
+    expect([got, headers["set-cookie"], body]).toEqual([value, undefined, "ok"]);
+  }
+  expect((await answering("transfer-encoding: gzip")).status).toBe(502);
+});
+
+test("a visitor who leaves before a WebSocket's answer keeps no connection", async () => {
+  const socket = openSocket(preview, {}, "/silent").on("error", () => {});
+  await echo.prints("WS /silent");
+  socket.terminate();
+  await echo.prints("left");
 });
 
 test("more requests than there are places all get their turn", async () => {

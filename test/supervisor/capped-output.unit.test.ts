@@ -65,3 +65,14 @@ test("output over the cap keeps both ends of each stream, fills the cap, and cou
     seeded,
   );
 });
+
+test("a watcher's tail is the true end of the output, whatever the cap has dropped", () => {
+  const output = new CappedOutput(40, () => {});
+  let all = "";
+  for (const length of [10, 300, 5000, 9000, 1, 20_000, 7000, 7000, 7000]) {
+    const text = Array.from({ length }, (_, index) => (all.length + index) % 7).join("");
+    all += text;
+    output.write("stdout", Buffer.from(text));
+    expect(output.tail("stdout")).toBe(all.slice(-8192));
+  }
+});

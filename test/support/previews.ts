@@ -11,6 +11,7 @@ const server = require("http").createServer(async (request, response) => {
   if (url === "/page") return response.setHeader("content-type", "text/html").end("<h1>Inside</h1>");
   if (url === "/stream") return response.write("first");
   if (url === "/garbage") return request.socket.end("no HTTP");
+  if (url === "/raw") return request.socket.end(Buffer.from(headers["x-answer"], "base64"));
   if (url === "/cookies") response.setHeader("set-cookie", ["a=1; Domain=localhost; Path=/", "shellyard-preview=x"]);
   console.log(method, url);
   let bytes = 0;
@@ -19,6 +20,7 @@ const server = require("http").createServer(async (request, response) => {
 });
 server.on("upgrade", ({ url, headers }, socket) => {
   console.log("WS", url);
+  if (url === "/silent") return socket.on("error", () => {}).on("end", () => console.log("left")).resume();
   const key = headers["sec-websocket-key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
   const accept = require("crypto").createHash("sha1").update(key).digest("base64");
   socket.write("HTTP/1.1 101 OK\\r\\nconnection: Upgrade\\r\\nupgrade: websocket\\r\\nsec-websocket-accept: " + accept + "\\r\\n\\r\\n");

@@ -3,7 +3,7 @@ import type { Duplex } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import type { Logger } from "pino";
 import type { Grant, Previews } from "../../containers/network/previews.js";
-import { joinUpgraded, OF_ONE_CONNECTION, without } from "../../http/relaying.js";
+import { joinUpgraded, OF_ONE_CONNECTION, withLengthLast, without } from "../../http/relaying.js";
 import type { VirtualHosts } from "../../http/virtual-hosts.js";
 import { ApiError, toApiError } from "../../protocol/errors.js";
 import { type PreviewHost, parsePreviewHost, TOKEN_HEADER } from "../../protocol/previews.js";
@@ -51,7 +51,14 @@ export class PreviewGateway implements VirtualHosts {
   async upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
     const { grant, host } = await this.admit(request);
     const switching = { connection: "Upgrade", upgrade: request.headers.upgrade };
-    const { answer, tunnel } = await this.answerTo((await this.call(request, grant, host, switching)).end());
+    const call = await this.call(request, grant, host, switching);
+    // A visitor who leaves before the answer must not keep a connection's place.
+    const giveUp = () => call.destroy();
+    socket.on("end", giveUp).on("close", giveUp).read(0);
+    if (!socket.readable) giveUp();
+    const { answer, tunnel } = await this.answerTo(call.end()).finally(() =>
+      socket.off("end", giveUp).off("close", giveUp),
+    );
     if (tunnel) return joinUpgraded(socket, head, headersForVisitor(answer.headers), tunnel);
     answer.destroy();
     throw failed(`answered ${answer.statusCode} and not with a WebSocket. Check the path`);
@@ -84,13 +91,16 @@ export class PreviewGateway implements VirtualHosts {
     if (response.destroyed) return void call.destroy();
     response.on("close", () => call.destroy());
     try {
-      request.pipe(call).flushHeaders();
+      request.pipe(call);
       const { answer, tunnel } = await this.answerTo(call);
       const { statusCode = 0, headers } = answer;
       tunnel?.destroy();
       if (statusCode < 200) throw failed(`answered with the status ${statusCode}`);
-      response.writeHead(statusCode, without(headersForVisitor(headers), OF_ONE_CONNECTION));
-      if (!headers["content-length"]) response.flushHeaders();
+      if (!/^chunked$/i.test(headers["transfer-encoding"] ?? "chunked"))
+        throw failed("used a Transfer-Encoding other than chunked. Use Content-Encoding");
+      response.writeHead(statusCode, withLengthLast(without(headersForVisitor(headers), OF_ONE_CONNECTION)));
+      // A stream's headers go at once. `flushHeaders` would encode their bytes again, as UTF-8.
+      if (!headers["content-length"]) response.write(Buffer.alloc(0));
       await pipeline(answer, response).catch(() => {});
     } finally {
       request.unpipe(call).resume();
@@ -104,7 +114,7 @@ export class PreviewGateway implements VirtualHosts {
       return httpRequest({
         method,
         path: splitTarget(url).rest,
-        headers: { ...headersForSandbox(headers, host), connection: "close", ...more },
+        headers: withLengthLast({ ...headersForSandbox(headers, host), connection: "close", ...more }),
         createConnection: () => tunnel,
       }).on("error", () => {});
     } catch (error) {

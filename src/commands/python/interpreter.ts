@@ -72,7 +72,7 @@ export async function runPython(
     maxOutputLength: defaultOutputLength(caller.settings),
   };
 
-  const result = await useShell(container, true, signal, async (sandbox) => {
+  const result = await useShell(container, true, execution, async (sandbox) => {
     onStart?.();
     const finished = await sendCommand(execution, sandbox, 0, command, { onPicture });
     sandbox.acknowledge([commandId(request, 0)]);

@@ -32,6 +32,8 @@ class Ends {
   sent = 0;
   private head = "";
   private tail = "";
+  /** For watchers. It has no gap, whatever the cap, since one could cut a secret so that it is not masked. */
+  private recent = "";
 
   constructor(private readonly keep: number) {}
 
@@ -40,12 +42,14 @@ class Ends {
     this.head += head;
     this.tail += text.slice(head.length);
     this.length += countCharacters(text);
+    this.recent = text.length >= TAIL_LENGTH ? text : this.recent + text;
+    if (this.recent.length > 2 * TAIL_LENGTH) this.recent = this.latest;
     // A character takes up to two units. Trimming only at twice the need keeps the cost linear.
     if (this.tail.length > 4 * this.keep) this.tail = this.tail.slice(-2 * this.keep);
   }
 
   get latest(): string {
-    return (this.head.slice(-TAIL_LENGTH) + this.tail.slice(-TAIL_LENGTH)).slice(-TAIL_LENGTH);
+    return this.recent.slice(-TAIL_LENGTH);
   }
 
   cutTo(allowance: number): string {

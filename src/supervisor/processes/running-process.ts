@@ -60,10 +60,12 @@ export class RunningProcess {
 
   /** Its shell leads a process group, also inside a terminal. */
   signal(name: NodeJS.Signals): void {
-    if (!this.report) return;
+    // A command could forge the report, and a pid under 2 would mean other groups.
+    if (!this.report || this.report.pid < 2) return;
     signal(-this.report.pid, name);
     // `script` stops itself when its program is stopped, and would then pass on neither output nor the end.
-    if (this.report.terminal && name !== "SIGSTOP") signal(this.report.terminal.holderPid, "SIGCONT");
+    const holderPid = this.report.terminal?.holderPid ?? 0;
+    if (holderPid > 1 && name !== "SIGSTOP") signal(holderPid, "SIGCONT");
   }
 
   /** Only the commands' user may open the terminal's device. */

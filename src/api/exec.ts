@@ -1,7 +1,6 @@
 import type { Idempotency } from "../access/idempotency.js";
 import { FRAMES_TYPE } from "../channel/frames.js";
 import type { Gate } from "../commands/gate.js";
-import { requirePermit } from "../commands/gate.js";
 import type { Containers } from "../containers/containers.js";
 import { EventStream } from "../http/event-stream.js";
 import { outliveClient } from "../http/requests.js";
@@ -17,6 +16,7 @@ import {
 } from "../protocol/exec.js";
 import { newId } from "../protocol/ids.js";
 import { stoppedCall } from "../protocol/watching.js";
+import { authorizeAttempt } from "./authorize-attempt.js";
 import { serveRawExec } from "./raw-exec.js";
 
 const NOT_RUN: CommandResult = {
@@ -35,8 +35,8 @@ export function execRoute({ containers, gate, idempotency }: Deps): Route {
     idempotency.attempt<CommandResult[], CommandResult[]>(
       keyed(context),
       newId("call"),
-      async ({ id, answer, isRepeat, firstAt, save, markEffects }) => {
-        const { caller, params, body, signal, memory, response } = context;
+      async ({ answer, save, markEffects, ...attempt }) => {
+        const { body, signal, memory, response } = context;
         if (answer) return stream ? replay(answer, stream) : answer;
 
         const begin = () => {
@@ -46,12 +46,8 @@ export function execRoute({ containers, gate, idempotency }: Deps): Route {
         };
         const { stream: _, detach, ...program } = body;
         if (detach) outliveClient(response);
-        const isRepeatable = keyed(context).key !== undefined;
-        const request = { kind: "shell", program, author: "caller", via: "exec", callId: id, isRepeatable } as const;
-        const container = await containers.open(caller, params.container_id, signal);
-        // Only the sandbox that was sent a command knows whether it ran.
-        if (isRepeat && firstAt < (container.config.restoredAt ?? 0)) throw errors.outcomeUnknown();
-        const permit = requirePermit(await gate.authorize(caller, container, request, { signal, onWait: begin }));
+        const asked = { kind: "shell", program, via: "exec", onWait: begin } as const;
+        const permit = await authorizeAttempt({ containers, gate }, context, attempt, asked);
 
         const handle = gate.start(permit, {
           memory,

@@ -5,6 +5,7 @@ import { owner } from "../access/caller.js";
 import { openApp } from "../app/open.js";
 import { serveOverStdio } from "../mcp/stdio.js";
 import type { Settings } from "../settings/schema.js";
+import { waitForStopSignal } from "./stop-signal.js";
 
 /** A throwaway installation for one MCP client. Stdout is the protocol's; logs go to stderr. */
 export async function mcp(given: Settings): Promise<void> {
@@ -13,7 +14,7 @@ export async function mcp(given: Settings): Promise<void> {
       "Over stdio there is no API for an operator to approve through. Pass '--approval client', or run 'shellyard serve' and connect to its /mcp.",
     );
   }
-  const stopAsked = new Promise((resolve) => process.on("SIGINT", resolve).on("SIGTERM", resolve));
+  const stopAsked = waitForStopSignal();
   // A data folder has one owner at a time, and clients start as many of these as they like.
   const settings = { ...given, data_dir: await mkdtemp(join(tmpdir(), "shellyard-mcp-")) };
   try {

@@ -2,9 +2,10 @@ import { keyFile } from "../access/owner-key.js";
 import { type Server, startServer } from "../app/server.js";
 import type { Settings } from "../settings/schema.js";
 import { quote } from "../util/shell-quote.js";
+import { waitForStopSignal } from "./stop-signal.js";
 
 export async function serve(settings: Settings): Promise<void> {
-  const stopAsked = new Promise((resolve) => process.on("SIGINT", resolve).on("SIGTERM", resolve));
+  const stopAsked = waitForStopSignal();
   const server = await startServer(settings);
   console.log(greeting(server, settings));
 

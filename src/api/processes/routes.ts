@@ -1,5 +1,5 @@
 import type { Idempotency } from "../../access/idempotency.js";
-import { type Gate, requirePermit } from "../../commands/gate.js";
+import type { Gate } from "../../commands/gate.js";
 import { Processes } from "../../commands/processes/processes.js";
 import type { Containers } from "../../containers/containers.js";
 import { EventStream } from "../../http/event-stream.js";
@@ -21,6 +21,7 @@ import {
   terminalSize,
 } from "../../protocol/processes.js";
 import type { TurnLog } from "../../turn-log/writer.js";
+import { authorizeAttempt } from "../authorize-attempt.js";
 import { readText, streamText } from "./text-output.js";
 
 interface Deps {
@@ -43,19 +44,15 @@ export function processRoutes({ containers, gate, turnLog, idempotency }: Deps):
     idempotency.attempt<ContainerProcess, ContainerProcess>(
       keyed(context),
       newId("process"),
-      async ({ id, answer, isRepeat, firstAt, save, markEffects }) => {
+      async ({ answer, save, markEffects, ...attempt }) => {
         if (answer) return answer;
-        const { caller, params, body: program, signal, response } = context;
+        const { body: program, response } = context;
         const begin = () => {
           markEffects();
           forbidRetry(response);
         };
-        const isRepeatable = keyed(context).key !== undefined;
-        const asked = { kind: "process", program, author: "caller", via: "process", callId: id, isRepeatable } as const;
-        const container = await containers.open(caller, params.container_id, signal);
-        // Only the sandbox that was sent a process knows whether it started.
-        if (isRepeat && firstAt < (container.config.restoredAt ?? 0)) throw errors.outcomeUnknown();
-        const permit = requirePermit(await gate.authorize(caller, container, asked, { signal, onWait: begin }));
+        const asked = { kind: "process", program, via: "process", onWait: begin } as const;
+        const permit = await authorizeAttempt({ containers, gate }, context, attempt, asked);
 
         begin();
         const started = await gate.start(permit, undefined).result;

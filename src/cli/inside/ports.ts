@@ -7,6 +7,7 @@ import { type ConnectionFlags, withConnectionFlags } from "../connect.js";
 import { localTime, printJson, printTable, say } from "../print.js";
 import { parseDuration, repeated } from "../run/flags.js";
 import { findId } from "../short-ids.js";
+import { waitForStopSignal } from "../stop-signal.js";
 import { CONTAINER_HELP, openBox } from "./open-box.js";
 
 /** The commands that lead to a container's ports. */
@@ -47,7 +48,7 @@ export const forwardCommand = (): Command =>
         });
         console.log(`Forwarding from ${host}:${listening} -> ${port}`);
       }
-      const stopAsked = new Promise((resolve) => process.on("SIGINT", resolve).on("SIGTERM", resolve));
+      const stopAsked = waitForStopSignal();
       await Promise.race([stopAsked, failWhenGone(box, forwards[0]?.port ?? 1)]);
     });
 

@@ -38,9 +38,6 @@ export interface ExecResult {
 const TIMEOUT_EXIT_CODE = 124;
 const MAX_BUFFERED_MB = 128;
 
-export const toCommandText = (command: CommandLine): string =>
-  typeof command === "string" ? command : command.map(quote).join(" ");
-
 export const toExitStatus = (outcome: Outcome): Pick<ExecResult, "exitCode" | "timedOut"> =>
   outcome.type === "timeout"
     ? { exitCode: TIMEOUT_EXIT_CODE, timedOut: true }
@@ -58,7 +55,8 @@ export async function exec(
   options: ExecOptions,
 ): Promise<ExecResult> {
   const { cwd, env, timeoutMs, stdin, signal } = options;
-  const opening: RawExecRequest = { command: toCommandText(command), cwd, env, timeout_ms: timeoutMs };
+  const text = typeof command === "string" ? command : command.map(quote).join(" ");
+  const opening: RawExecRequest = { command: text, cwd, env, timeout_ms: timeoutMs };
   const [stdout, stderr] = [outlet("stdout", options.stdout), outlet("stderr", options.stderr)];
 
   const request = transport.open("POST", path, { "content-type": FRAMES_TYPE }, options);

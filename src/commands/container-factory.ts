@@ -13,11 +13,11 @@ import { warnings, warningsField } from "../protocol/warnings.js";
 import type { Authorized } from "../sandbox/authorized.js";
 import type { Settings } from "../settings/schema.js";
 import type { ContainerKey } from "../store/container-store.js";
+import { toCommandLine } from "../util/shell-quote.js";
 import type { AuthorizeOptions } from "./authorize.js";
 import type { Gate } from "./gate.js";
 import { requirePermit } from "./gate.js";
 import { fallbackAction } from "./policy.js";
-import { toCommandLine } from "./summary.js";
 import { canChangeWhatRuns } from "./variables.js";
 
 export interface ContainerFactoryDeps {

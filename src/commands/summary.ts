@@ -1,6 +1,6 @@
 import type { ContainerConfig } from "../containers/config.js";
 import type { ExecRequest } from "../protocol/exec.js";
-import { quote } from "../util/shell-quote.js";
+import { toCommandLine } from "../util/shell-quote.js";
 import type { ProgramKind, ProgramRequest, Programs } from "./request.js";
 
 /** A program of any kind, in the one form that limits, policy, approvals and the turn log look at. */
@@ -33,7 +33,3 @@ export const summarize = <Kind extends ProgramKind>(
   { kind, program }: ProgramRequest<Kind>,
   config: ContainerConfig,
 ): ProgramSummary => SUMMARIZERS[kind](program, config);
-
-/** Quotes only the words that need it, so that a pattern matches the line as it would match a typed one. */
-export const toCommandLine = (words: string[]): string =>
-  words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : quote(word))).join(" ");

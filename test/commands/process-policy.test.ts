@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { exited } from "../support/api.js";
 import { withNewKey } from "../support/keys.js";
-import { attachTo, startProcess } from "../support/processes.js";
+import { attachTo, boxOf, startProcess } from "../support/processes.js";
 import { serverForTest } from "../support/server.js";
 
 const PTY = { cols: 80, rows: 24 };
@@ -51,3 +51,10 @@ test.for([undefined, PTY])(
     expect((await process.output()).text.trim()).toBe("seen");
   },
 );
+
+test("a list of words is ruled as the same words are when typed", async () => {
+  const server = await serverForTest({ policy: { deny: ["git push"], allow: ["git"], otherwise: "deny" } });
+  const box = await boxOf(server, await server.create());
+  await expect(box.spawn(["git", "push"])).rejects.toThrow("/git push/");
+  expect((await box.interact(["git", "--version"])).exitCode).toBe(0);
+});

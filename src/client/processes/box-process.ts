@@ -5,7 +5,8 @@ import {
   MAX_WAIT_MS,
   type ProcessOutput,
 } from "../../protocol/processes.js";
-import { type CommandLine, toCommandText, toExitStatus } from "../exec.js";
+import { toCommandLine } from "../../util/shell-quote.js";
+import { type CommandLine, toExitStatus } from "../exec.js";
 import type { Abortable, Transport } from "../transport.js";
 import { type AttachOptions, attach } from "./attach.js";
 
@@ -114,7 +115,7 @@ const toResult = ({ outcome, notes }: ContainerProcess): ProcessResult => ({
 });
 
 export const toProcessRequest = (command: CommandLine, options: SpawnOptions): CreateProcessRequest => ({
-  command: toCommandText(command),
+  command: typeof command === "string" ? command : toCommandLine(command),
   cwd: options.cwd,
   env: options.env,
   stdin: options.stdin,

@@ -13,18 +13,18 @@ import type { Snapshot } from "../protocol/snapshots.js";
 import type { Warning } from "../protocol/warnings.js";
 import { tarEntries } from "../util/tar-entries.js";
 import { type AgentsShell, agentsShell } from "./agents-shell.js";
-import { copyArtifacts } from "./artifacts.js";
 import type { BoxOptions } from "./box-options.js";
 import { ShellyardError } from "./error.js";
 import { type CommandLine, type ExecOptions, type ExecResult, exec } from "./exec.js";
-import { type PackOptions, packContent, packPath } from "./pack-path.js";
-import { type ForwardedPort, type ForwardOptions, forward, openTunnel } from "./port-forward.js";
+import { copyArtifacts } from "./files/artifacts.js";
+import { type PackOptions, packContent, packPath } from "./files/pack-path.js";
+import type { CopyOutOptions } from "./files/unpack.js";
+import { type CopyReport, unpack } from "./files/unpack.js";
+import { type ForwardedPort, type ForwardOptions, forward, openTunnel } from "./ports/forward.js";
 import { BoxProcess, type ProcessResult, type SpawnOptions, toProcessRequest } from "./processes/box-process.js";
 import { type InteractOptions, interact } from "./processes/interact.js";
 import { Snapshots } from "./snapshots.js";
 import type { Abortable, Transport } from "./transport.js";
-import type { CopyOutOptions } from "./unpack.js";
-import { type CopyReport, unpack } from "./unpack.js";
 import { type Readiness, waitUntilReady } from "./wait.js";
 
 export interface SnapshotOptions extends Abortable {

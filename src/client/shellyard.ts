@@ -2,7 +2,7 @@ import type { Container } from "../protocol/containers.js";
 import type { Warning } from "../protocol/warnings.js";
 import { Box } from "./box.js";
 import { type BoxOptions, toBoxOptions, toCreateRequest } from "./box-options.js";
-import type { EmbeddedOptions } from "./embedded.js";
+import type { EmbeddedOptions } from "./embedded/server-process.js";
 import { ShellyardError } from "./error.js";
 import { Snapshots } from "./snapshots.js";
 import { type Abortable, Transport, toBaseUrl } from "./transport.js";
@@ -26,7 +26,7 @@ export class Shellyard implements AsyncDisposable {
   /** With a private server in this process, on the Docker engine that the Docker CLI would use. */
   static async embedded(options: EmbeddedOptions = {}): Promise<Shellyard> {
     // Loaded here, because it brings the whole server with it.
-    const { startEmbedded } = await import("./embedded.js");
+    const { startEmbedded } = await import("./embedded/server-process.js");
     const { baseUrl, apiKey, close } = await startEmbedded(options);
     return new Shellyard(new Transport(baseUrl, apiKey), options, close);
   }

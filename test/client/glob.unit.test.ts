@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Glob } from "../../src/client/glob.js";
+import { Glob } from "../../src/client/files/glob.js";
 
 const matches = (pattern, path) => Glob.parse(pattern).some((glob) => glob.matches(path));
 

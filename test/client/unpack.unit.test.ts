@@ -4,8 +4,8 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { pack } from "tar-stream";
 import { expect, test } from "vitest";
-import { Glob } from "../../src/client/glob.js";
-import { unpack } from "../../src/client/unpack.js";
+import { Glob } from "../../src/client/files/glob.js";
+import { unpack } from "../../src/client/files/unpack.js";
 import { expandPresets } from "../../src/settings/domain-presets.js";
 import { folderWith } from "../support/folder.js";
 

@@ -14,8 +14,8 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join, posix } from "node:path";
-import { type EntryKind, kindOfFile } from "../../client/pack-folder.js";
-import { isInGitFolder, resolveLinkTarget } from "../../client/untrusted-paths.js";
+import { type EntryKind, kindOfFile } from "../../client/files/pack-folder.js";
+import { isInGitFolder, resolveLinkTarget } from "../../client/files/untrusted-paths.js";
 import { randomHex } from "../../protocol/ids.js";
 import { codeOf } from "../../util/errors.js";
 

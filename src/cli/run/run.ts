@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import type { Box } from "../../client/box.js";
-import { Glob } from "../../client/glob.js";
+import { Glob } from "../../client/files/glob.js";
 import { Shellyard } from "../../client/shellyard.js";
 import type { Warning } from "../../protocol/warnings.js";
 import { codeOf, messageOf } from "../../util/errors.js";

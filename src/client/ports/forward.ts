@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Socket } from "node:net";
-import { codeOf } from "../util/errors.js";
-import { splice } from "../util/streams.js";
-import { ShellyardError } from "./error.js";
-import type { Transport } from "./transport.js";
+import { codeOf } from "../../util/errors.js";
+import { splice } from "../../util/streams.js";
+import { ShellyardError } from "../error.js";
+import type { Transport } from "../transport.js";
 
 export interface ForwardedPort extends AsyncDisposable {
   host: string;

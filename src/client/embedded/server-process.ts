@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
-import { engineCapacity } from "../app/engine-tasks.js";
-import { startServer } from "../app/server.js";
-import { type EmbeddedSettings, embeddedSettings } from "./embedded-settings.js";
+import { engineCapacity } from "../../app/engine-tasks.js";
+import { startServer } from "../../app/server.js";
+import type { WarningOptions } from "../warnings.js";
 import { makeScratchFolder, removeStaleFolders } from "./scratch-folder.js";
-import type { WarningOptions } from "./warnings.js";
+import { type EmbeddedSettings, embeddedSettings } from "./settings.js";
 
 export interface EmbeddedOptions extends WarningOptions {
   /** A server's settings, such as `{ pool_size: 2 }`. */

@@ -1,7 +1,7 @@
 import type { z } from "zod";
-import { variableFor } from "../settings/load.js";
-import { type Settings, settingsSchema } from "../settings/schema.js";
-import { ShellyardError } from "./error.js";
+import { variableFor } from "../../settings/load.js";
+import { type Settings, settingsSchema } from "../../settings/schema.js";
+import { ShellyardError } from "../error.js";
 
 export type EmbeddedSettings = Omit<z.input<typeof settingsSchema>, "host" | "port" | "api_key" | "data_dir">;
 

@@ -1,7 +1,7 @@
 import { closeSync, constants, fchmodSync, futimesSync, lstatSync, openSync, type Stats, writeFileSync } from "node:fs";
 import { chmod, copyFile, lstat, mkdir, realpath, symlink, unlink } from "node:fs/promises";
 import { join, sep } from "node:path";
-import type { TarEntry } from "../util/tar-entries.js";
+import type { TarEntry } from "../../util/tar-entries.js";
 import { resolveLinkTarget } from "./untrusted-paths.js";
 
 /** An entry that is not written, and why. */

@@ -1,9 +1,9 @@
 import type { Readable } from "node:stream";
-import { formatSize } from "../protocol/common.js";
-import { tarEntries } from "../util/tar-entries.js";
-import { ShellyardError } from "./error.js";
+import { formatSize } from "../../protocol/common.js";
+import { tarEntries } from "../../util/tar-entries.js";
+import { ShellyardError } from "../error.js";
+import type { Abortable } from "../transport.js";
 import { namesIn, Refusal, TargetFolder } from "./target-folder.js";
-import type { Abortable } from "./transport.js";
 
 export interface CopyReport {
   /** The files and links that were written, relative to the target. */

@@ -2,7 +2,7 @@ import { realpath, stat } from "node:fs/promises";
 import { basename, dirname, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import { pack } from "tar-stream";
-import { ShellyardError } from "./error.js";
+import { ShellyardError } from "../error.js";
 import { Glob } from "./glob.js";
 import { IgnoreRules } from "./ignore-rules.js";
 import { type FolderEntry, packFolder, toReadable, walkFolder } from "./pack-folder.js";

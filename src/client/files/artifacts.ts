@@ -1,9 +1,9 @@
 import { posix } from "node:path";
 import type { Readable } from "node:stream";
-import { quote } from "../util/shell-quote.js";
-import type { ExecOptions, ExecResult } from "./exec.js";
+import { quote } from "../../util/shell-quote.js";
+import type { ExecOptions, ExecResult } from "../exec.js";
+import type { Abortable } from "../transport.js";
 import { Glob } from "./glob.js";
-import type { Abortable } from "./transport.js";
 import type { CopyOutOptions } from "./unpack.js";
 import { type CopyReport, unpack } from "./unpack.js";
 import { isInGitFolder } from "./untrusted-paths.js";

@@ -1,7 +1,7 @@
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { pack } from "tar-stream";
-import { tarEntries } from "../util/tar-entries.js";
+import { tarEntries } from "../../util/tar-entries.js";
 import { toReadable } from "./pack-folder.js";
 
 /** Gives the entries of one file's tar another name. */

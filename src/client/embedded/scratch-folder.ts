@@ -4,9 +4,9 @@ import { lstat, readdir } from "node:fs/promises";
 import type { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { removeInstallation } from "../app/engine-tasks.js";
-import { codeOf } from "../util/errors.js";
-import { packagePath } from "../util/package-path.js";
+import { removeInstallation } from "../../app/engine-tasks.js";
+import { codeOf } from "../../util/errors.js";
+import { packagePath } from "../../util/package-path.js";
 
 const PREFIX = "shellyard-embedded-";
 const REAPER = packagePath("dist/client/reaper.js");

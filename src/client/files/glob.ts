@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { Minimatch } from "minimatch";
-import { ShellyardError } from "./error.js";
+import { ShellyardError } from "../error.js";
 
 /** As in .gitignore: `*` matches a leading dot, trailing spaces are dropped, and `!`, `#` and brackets such as `+(a)` are plain text. */
 const SYNTAX = { dot: true, nobrace: true, nocomment: true, noext: true, nonegate: true };

@@ -11,7 +11,7 @@ cpSync("src/commands/python", "dist/commands/python", { recursive: true, filter:
 // Most of the command's start would otherwise go on finding and reading some 1,500 modules.
 rmSync("dist/cli", { recursive: true });
 const { metafile } = await build({
-  entryPoints: ["src/cli/main.ts"],
+  entryPoints: { main: "src/cli/main.ts", "embedded-server": "src/client/embedded/server-process.ts" },
   metafile: true,
   outdir: "dist/cli",
   bundle: true,
@@ -38,6 +38,24 @@ const { metafile } = await build({
 });
 chmodSync("dist/cli/main.js", 0o755);
 writeLicences(metafile, "dist/cli");
+
+// Jest loads only CommonJS by default, and some of the library's dependencies are ES modules, so they are bundled in.
+for (const path of readdirSync("dist", { recursive: true }))
+  if (path.endsWith(".d.ts")) cpSync(`dist/${path}`, `dist/cjs/${path}`);
+writeFileSync("dist/cjs/package.json", '{ "type": "commonjs" }\n');
+const library = await build({
+  entryPoints: { index: "src/client/index.ts", "forward-thread": "src/client/ports/forward-thread.ts" },
+  metafile: true,
+  outdir: "dist/cjs",
+  bundle: true,
+  platform: "node",
+  target: "node20",
+  // `startServer` loads the server's own modules when it is called.
+  external: ["../app/server.js"],
+  define: { "import.meta.url": "moduleUrl" },
+  banner: { js: '"use strict"; const moduleUrl = require("node:url").pathToFileURL(__filename).href;' },
+});
+writeLicences(library.metafile, "dist/cjs");
 
 await build({
   entryPoints: {

@@ -20,7 +20,8 @@ import { copyArtifacts } from "./files/artifacts.js";
 import { type PackOptions, packContent, packPath } from "./files/pack-path.js";
 import type { CopyOutOptions } from "./files/unpack.js";
 import { type CopyReport, unpack } from "./files/unpack.js";
-import { type ForwardedPort, type ForwardOptions, forward, openTunnel } from "./ports/forward.js";
+import type { ForwardedPort, Forwarder, ForwardOptions } from "./ports/forward.js";
+import { openTunnel } from "./ports/tunnel.js";
 import { BoxProcess, type ProcessResult, type SpawnOptions, toProcessRequest } from "./processes/box-process.js";
 import { type InteractOptions, interact } from "./processes/interact.js";
 import { Snapshots } from "./snapshots.js";
@@ -35,6 +36,7 @@ export interface SnapshotOptions extends Abortable {
 /** What a box needs of the Shellyard that made it. */
 export interface Home {
   transport: Transport;
+  forwarder: Forwarder;
   create(options: BoxOptions): Promise<Box>;
   forget(box: Box): void;
   onWarning(warning: Warning): void;
@@ -144,9 +146,7 @@ export class Box implements AsyncDisposable {
 
   /** A port on this machine's loopback that leads to `port` in the box. */
   async forward(port: number, options: ForwardOptions = {}): Promise<ForwardedPort> {
-    // A wrong port or a box that has gone must fail here, where the error can be seen.
-    await this.isPortOpen(port);
-    const forwarded = await forward(() => this.connect(port), options);
+    const [forwarded] = await this.#home.forwarder.open(`${this.#path}/ports/${port}`, options);
     this.#forwards.push(forwarded);
     return forwarded;
   }

@@ -1,11 +1,12 @@
 import type { ClientRequest } from "node:http";
 import { Readable, Transform, type Writable } from "node:stream";
+import { isUint8Array } from "node:util/types";
 import { encodeFrame, FRAMES_TYPE, FrameDecoder, FrameKind } from "../channel/frames.js";
 import type { Outcome } from "../channel/messages.js";
 import type { RawExecEnding, RawExecRequest, RawExecResult } from "../protocol/exec.js";
 import { quote } from "../util/shell-quote.js";
 import { unlessAborted } from "../util/signals.js";
-import { ShellyardError } from "./error.js";
+import { relayedError, ShellyardError } from "./error.js";
 import type { Abortable, Transport } from "./transport.js";
 
 /** Text for the shell, or a program and its arguments. */
@@ -98,7 +99,7 @@ async function* explained(response: Readable, explain: (error: unknown) => unkno
 }
 
 function toExecResult(ending: RawExecEnding): Omit<ExecResult, "stdout" | "stderr"> {
-  if ("error" in ending) throw new ShellyardError(ending.error.message, ending.error.code);
+  if ("error" in ending) throw relayedError(ending.error);
   const { outcome, duration_ms: durationMs, notes }: RawExecResult = ending;
   return { ...toExitStatus(outcome), durationMs, notes };
 }
@@ -106,7 +107,7 @@ function toExecResult(ending: RawExecEnding): Omit<ExecResult, "stdout" | "stder
 /** A command may end before its input does. A stream of the caller's is then left open, with the rest unread. */
 function feed(request: ClientRequest, stdin: ExecOptions["stdin"] = "") {
   const state = { failure: undefined as unknown, stop: () => void (request.writableFinished || request.destroy()) };
-  if (typeof stdin === "string" || stdin instanceof Uint8Array) {
+  if (typeof stdin === "string" || isUint8Array(stdin)) {
     request.end(encodeFrame(FrameKind.stdin, Buffer.from(stdin)));
     return state;
   }

@@ -2,8 +2,9 @@ import type { Container } from "../protocol/containers.js";
 import type { Warning } from "../protocol/warnings.js";
 import { Box } from "./box.js";
 import { type BoxOptions, toBoxOptions, toCreateRequest } from "./box-options.js";
-import type { EmbeddedOptions } from "./embedded/server-process.js";
+import { type EmbeddedOptions, startEmbedded } from "./embedded/start.js";
 import { ShellyardError } from "./error.js";
+import { Forwarder } from "./ports/forward.js";
 import { Snapshots } from "./snapshots.js";
 import { type Abortable, Transport, toBaseUrl } from "./transport.js";
 import type { WarningOptions } from "./warnings.js";
@@ -18,15 +19,14 @@ export interface ConnectOptions extends WarningOptions {
 /** Makes throwaway containers, and removes those that are left when it is closed. */
 export class Shellyard implements AsyncDisposable {
   readonly #transport: Transport;
+  readonly #forwarder: Forwarder;
   readonly #stopServer: (() => Promise<void>) | undefined;
   readonly #onWarning: (warning: Warning) => void;
   readonly #boxes = new Set<Box>();
   #closing: Promise<void> | undefined;
 
-  /** With a private server in this process, on the Docker engine that the Docker CLI would use. */
+  /** With a private server in a child process, on the Docker engine that the Docker CLI would use. */
   static async embedded(options: EmbeddedOptions = {}): Promise<Shellyard> {
-    // Loaded here, because it brings the whole server with it.
-    const { startEmbedded } = await import("./embedded/server-process.js");
     const { baseUrl, apiKey, close } = await startEmbedded(options);
     return new Shellyard(new Transport(baseUrl, apiKey), options, close);
   }
@@ -48,6 +48,7 @@ export class Shellyard implements AsyncDisposable {
   ) {
     this.#onWarning = onWarning;
     this.#transport = transport;
+    this.#forwarder = new Forwarder(transport);
     this.#stopServer = stopServer;
   }
 
@@ -94,6 +95,7 @@ export class Shellyard implements AsyncDisposable {
   #addBox(container: Container, options: BoxOptions, ownsContainer: boolean): Box {
     const home = {
       transport: this.#transport,
+      forwarder: this.#forwarder,
       create: this.create.bind(this),
       forget: (gone: Box) => this.#boxes.delete(gone),
       onWarning: this.#onWarning,
@@ -107,6 +109,7 @@ export class Shellyard implements AsyncDisposable {
   async #shutDown(): Promise<void> {
     const removals = await Promise.allSettled([...this.#boxes].map((box) => box.close()));
     this.#transport.close();
+    await this.#forwarder.close();
     if (this.#stopServer) return this.#stopServer();
     for (const removal of removals) if (removal.status === "rejected") throw removal.reason;
   }

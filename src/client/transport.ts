@@ -1,14 +1,14 @@
-import { setMaxListeners } from "node:events";
 import http, { type ClientRequest, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
 import https from "node:https";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
+import { URL, URLSearchParams } from "node:url";
 import { TAR_TYPE } from "../protocol/archives.js";
 import type { Page } from "../protocol/common.js";
 import type { ErrorBody } from "../protocol/error-body.js";
 import { messageOf } from "../util/errors.js";
 import { onAbort } from "../util/signals.js";
-import { ShellyardError } from "./error.js";
+import { relayedError, ShellyardError } from "./error.js";
 
 export interface Abortable {
   signal?: AbortSignal | undefined;
@@ -25,8 +25,8 @@ export function toBaseUrl(text: string): string | undefined {
 export class Transport {
   private readonly protocol: typeof http | typeof https;
   private readonly agent: http.Agent;
-  private readonly closing = new AbortController();
-  readonly closed: AbortSignal = this.closing.signal;
+  private readonly closeListeners = new Set<() => void>();
+  private isClosed = false;
 
   constructor(
     readonly baseUrl: string,
@@ -35,13 +35,16 @@ export class Transport {
     this.protocol = baseUrl.startsWith("https:") ? https : http;
     // The timeout retires idle connections before a proxy does. It does nothing to one that is in use.
     this.agent = new this.protocol.Agent({ keepAlive: true, noDelay: true, timeout: 4000 });
-    setMaxListeners(0, this.closed);
+  }
+
+  assertOpen(): void {
+    if (this.isClosed) throw new ShellyardError("This Shellyard is closed. Make a new one.", "closed");
   }
 
   /** A request whose body is still to be written. */
   open(method: string, path: string, headers: OutgoingHttpHeaders, { signal }: Abortable = {}): ClientRequest {
     signal?.throwIfAborted();
-    if (this.closed.aborted) throw new ShellyardError("This Shellyard is closed. Make a new one.", "closed");
+    this.assertOpen();
     const request = this.protocol.request(this.baseUrl + path, {
       method,
       agent: this.agent,
@@ -106,15 +109,23 @@ export class Transport {
     }
   }
 
+  /** Returns a function that removes the listener. */
+  onClose(listener: () => void): () => void {
+    if (this.isClosed) listener();
+    else this.closeListeners.add(listener);
+    return () => this.closeListeners.delete(listener);
+  }
+
   close(): void {
-    this.closing.abort();
+    this.isClosed = true;
+    for (const listener of this.closeListeners) listener();
     this.agent.destroy();
   }
 
   /** Turns a connection failure into the error that the caller should see. */
   explain(cause: unknown, { signal }: Abortable = {}): unknown {
     if (signal?.aborted) return signal.reason;
-    if (this.closed.aborted) return new ShellyardError("This Shellyard was closed during the call.", "closed");
+    if (this.isClosed) return new ShellyardError("This Shellyard was closed during the call.", "closed");
     const message = `The connection to ${this.baseUrl} failed (${messageOf(cause)}). Check that the server runs there.`;
     return new ShellyardError(message, "connection_failed", { cause });
   }
@@ -124,7 +135,7 @@ export class Transport {
     const body = await text(response).catch((error) => Promise.reject(this.explain(error, options)));
     if (!response.headers["content-type"]?.includes("json")) throw this.strange(response);
     const reply: Reply & { error?: ErrorBody } = JSON.parse(body);
-    if (reply.error) throw new ShellyardError(reply.error.message, reply.error.code, { status: response.statusCode });
+    if (reply.error) throw relayedError(reply.error, response.statusCode);
     return reply;
   }
 

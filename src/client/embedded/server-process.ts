@@ -1,42 +1,45 @@
+// An embedded server's process. It lives for as long as its parent holds the IPC channel, and then removes all it made.
 import { randomBytes } from "node:crypto";
-import { engineCapacity } from "../../app/engine-tasks.js";
+import { once } from "node:events";
+import { engineCapacity, removeInstallation } from "../../app/engine-tasks.js";
 import { startServer } from "../../app/server.js";
-import type { WarningOptions } from "../warnings.js";
+import { codeOf, messageOf } from "../../util/errors.js";
+import type { EmbeddedSettings, ServerMessage } from "./messages.js";
 import { makeScratchFolder, removeStaleFolders } from "./scratch-folder.js";
-import { type EmbeddedSettings, embeddedSettings } from "./settings.js";
+import { embeddedSettings } from "./settings.js";
 
-export interface EmbeddedOptions extends WarningOptions {
-  /** A server's settings, such as `{ pool_size: 2 }`. */
-  settings?: EmbeddedSettings | undefined;
-  /** Told of image builds and pulls, which go to stderr if this is absent. */
-  onProgress?: ((line: string) => void) | undefined;
-}
+const released = Promise.race(["disconnect", "SIGTERM", "SIGINT", "SIGHUP"].map((event) => once(process, event)));
+// The parent may be gone, and with it the reader of this stream and of these messages.
+process.stderr.on("error", () => {});
+const send = (message: ServerMessage) => new Promise((sent) => process.send?.(message, sent));
 
-/** A server that only this process knows of. It keeps no process alive, and ends with this one. */
-export async function startEmbedded({ settings = {}, onProgress = toStderr }: EmbeddedOptions) {
-  const resolved = embeddedSettings(settings, await engineCapacity());
+async function serve(given: EmbeddedSettings): Promise<void> {
+  const settings = embeddedSettings(given, await engineCapacity());
   const swept = removeStaleFolders();
   const folder = makeScratchFolder();
   const apiKey = randomBytes(32).toString("hex");
-  const server = await startServer(
-    { ...resolved, host: "127.0.0.1", port: 0, api_key: apiKey, data_dir: folder.path },
-    { ephemeral: true, unref: true, onProgress },
-  ).catch(async (error) => {
-    await folder.remove();
-    throw error;
-  });
-
-  const close = async () => {
-    // Nothing else keeps the process alive while the server winds down.
-    const awake = setInterval(() => {}, 60_000);
-    try {
-      await server.close().finally(folder.remove);
-      await swept;
-    } finally {
-      clearInterval(awake);
-    }
-  };
-  return { baseUrl: server.baseUrl, apiKey, close };
+  try {
+    const server = await startServer(
+      { ...settings, host: "127.0.0.1", port: 0, api_key: apiKey, data_dir: folder },
+      { ephemeral: true, onProgress: (line) => void send({ type: "progress", line }) },
+    );
+    await send({ type: "started", baseUrl: server.baseUrl, apiKey });
+    await released;
+    await server.close();
+  } finally {
+    await removeInstallation(folder);
+    await swept;
+  }
 }
 
-const toStderr = (line: string): void => console.error(`shellyard: ${line}`);
+process.once("message", async (settings: EmbeddedSettings) => {
+  try {
+    await serve(settings);
+    process.exit(0);
+  } catch (error) {
+    if (process.connected)
+      await send({ type: "failed", message: messageOf(error), code: String(codeOf(error) ?? "internal_error") });
+    else console.error(`shellyard: Cleaning up failed: ${messageOf(error)}`);
+    process.exit(1);
+  }
+});

@@ -1,9 +1,7 @@
-import type { z } from "zod";
 import { variableFor } from "../../settings/load.js";
 import { type Settings, settingsSchema } from "../../settings/schema.js";
 import { ShellyardError } from "../error.js";
-
-export type EmbeddedSettings = Omit<z.input<typeof settingsSchema>, "host" | "port" | "api_key" | "data_dir">;
+import type { EmbeddedSettings } from "./messages.js";
 
 /** These describe the machine. The other variables, and shellyard.yaml, are meant for a server and are not read. */
 const FROM_ENVIRONMENT: (keyof Settings)[] = [

@@ -1,9 +1,9 @@
-import { once } from "node:events";
-import { type AddressInfo, createServer, type Socket } from "node:net";
-import { codeOf } from "../../util/errors.js";
-import { splice } from "../../util/streams.js";
-import { ShellyardError } from "../error.js";
+import { Worker } from "node:worker_threads";
+import type { PortState } from "../../protocol/service.js";
+import { packagePath } from "../../util/package-path.js";
+import { relayedError } from "../error.js";
 import type { Transport } from "../transport.js";
+import { type Failure, type ForwardEvent, type ForwardRequest, LOOPBACK, type ThreadData } from "./messages.js";
 
 export interface ForwardedPort extends AsyncDisposable {
   host: string;
@@ -14,51 +14,70 @@ export interface ForwardedPort extends AsyncDisposable {
 export interface ForwardOptions {
   /** A free one if absent. */
   localPort?: number | undefined;
-  /** Is told why a connection could not be passed on. Its client sees only that it was closed. */
+  /** Is told why a connection could not be passed on. Without it, the first such failure becomes a warning. */
   onError?: ((error: unknown) => void) | undefined;
 }
 
-const LOOPBACK = "127.0.0.1";
+const toError = (failure: Failure) => relayedError(failure, failure.status);
 
-/** One connection to a port of a container. */
-export function openTunnel(transport: Transport, path: string): Promise<Socket> {
-  return new Promise((resolve, reject) => {
-    const request = transport.open("GET", path, { connection: "Upgrade", upgrade: "tcp" });
-    request.on("upgrade", (_, socket, head) => {
-      if (head.length > 0) socket.unshift(head);
-      resolve(Object.assign(socket.setTimeout(0), { allowHalfOpen: true }));
-    });
-    transport.answerTo(request.end()).then((response) => {
-      response.destroy();
-      reject(new ShellyardError("The upgrade was dropped. Have the proxy pass 'Upgrade: tcp'.", "connection_failed"));
-    }, reject);
-  });
-}
+/**
+ * The forwarded ports of one yard. A thread of their own carries them, so they work while the caller's thread is in
+ * `execSync`, and its HTTP mocks do not see them. Listening keeps no process alive.
+ */
+export class Forwarder {
+  private thread: Worker | undefined;
+  private nextId = 0;
+  private readonly waiting = new Map<number, (answer: ForwardEvent) => void>();
+  private readonly errorListeners = new Map<number, ForwardOptions["onError"]>();
 
-/** Listens on loopback, and joins each connection to one that `dial` makes. Listening keeps no process alive. */
-export async function forward(
-  dial: () => Promise<Socket>,
-  { localPort = 0, onError }: ForwardOptions,
-): Promise<ForwardedPort> {
-  const sockets = new Set<Socket>();
-  const server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => {
-    sockets.add(socket.on("error", () => {}).on("close", () => sockets.delete(socket)));
-    dial().then(
-      (tunnel) => splice(socket, tunnel),
-      (error) => {
-        socket.destroy();
-        onError?.(error);
-      },
-    );
-  }).unref();
-  await once(server.listen(localPort, LOOPBACK), "listening").catch((cause) => {
-    const message = `Cannot listen on port ${localPort} (${codeOf(cause)}). Leave localPort out to get a free one.`;
-    throw new ShellyardError(message, "port_in_use", { cause });
-  });
+  constructor(private readonly transport: Transport) {}
 
-  const close = async () => {
-    server.close();
-    for (const socket of sockets) socket.destroy();
-  };
-  return { host: LOOPBACK, port: (server.address() as AddressInfo).port, close, [Symbol.asyncDispose]: close };
+  async open(path: string, { localPort = 0, onError }: ForwardOptions): Promise<[ForwardedPort, PortState]> {
+    this.transport.assertOpen();
+    const id = this.nextId++;
+    const answer = await this.ask({ type: "open", id, path, localPort });
+    if (answer.type !== "opened")
+      throw answer.type === "closed" ? this.transport.explain("its thread ended") : toError(answer.failure);
+    this.errorListeners.set(id, onError);
+    const close = async () => {
+      if (this.errorListeners.delete(id)) await this.ask({ type: "close", id });
+    };
+    return [{ host: LOOPBACK, port: answer.port, close, [Symbol.asyncDispose]: close }, answer.target];
+  }
+
+  async close(): Promise<void> {
+    await this.thread?.terminate();
+  }
+
+  private ask(request: ForwardRequest): Promise<ForwardEvent> {
+    this.thread ??= this.startThread();
+    this.thread.ref();
+    this.thread.postMessage(request);
+    return new Promise((resolve) => this.waiting.set(request.id, resolve));
+  }
+
+  private startThread(): Worker {
+    const workerData: ThreadData = { baseUrl: this.transport.baseUrl, apiKey: this.transport.apiKey };
+    const env = { ...process.env, NODE_OPTIONS: "" };
+    return new Worker(packagePath("dist/cjs/forward-thread.js"), { workerData, env, execArgv: [] })
+      .on("message", ({ id, ...event }: ForwardEvent & { id: number }) => this.onEvent(id, event))
+      .on("error", (error) => {
+        for (const onError of this.errorListeners.values()) onError?.(error);
+      })
+      .on("exit", () => {
+        this.thread = undefined;
+        this.errorListeners.clear();
+        for (const id of this.waiting.keys()) this.onEvent(id, { type: "closed" });
+      });
+  }
+
+  private onEvent(id: number, event: ForwardEvent): void {
+    if (event.type === "connection_failed") {
+      this.errorListeners.get(id)?.(toError(event.failure));
+      return;
+    }
+    this.waiting.get(id)?.(event);
+    this.waiting.delete(id);
+    if (this.waiting.size === 0) this.thread?.unref();
+  }
 }

@@ -3,7 +3,7 @@ import { WebSocket } from "ws";
 import { ATTACH_PROTOCOL, Attachment } from "../../protocol/attachment.js";
 import type { ContainerProcess } from "../../protocol/processes.js";
 import { onAbort } from "../../util/signals.js";
-import { ShellyardError } from "../error.js";
+import { relayedError } from "../error.js";
 import { type OutputSink, writeTo } from "../exec.js";
 import type { Abortable, Transport } from "../transport.js";
 import { useTerminal } from "./local-terminal.js";
@@ -43,7 +43,7 @@ export async function attach(
       onDropped,
       onConnection: (isUp) => isUp || options.onDisconnected?.(),
       retrieve: () => transport.json("GET", path, undefined, options),
-      toError: ({ message, code }) => new ShellyardError(message, code),
+      toError: (body) => relayedError(body),
     },
     { after, retryForMs: RECONNECT_FOR_MS },
   );
@@ -52,7 +52,7 @@ export async function attach(
     attachment.detach();
   };
   const cleanUps = [
-    onAbort(transport.closed, () => stop(transport.explain("closed"))),
+    transport.onClose(() => stop(transport.explain("closed"))),
     signal && onAbort(signal, () => stop(signal.reason)),
     hasTerminal && useTerminal(stdin, options.stdout, (size) => attachment.resize(size)),
     stdin && feed(stdin, attachment, stop),

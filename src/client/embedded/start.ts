@@ -1,0 +1,66 @@
+import { type ChildProcess, fork } from "node:child_process";
+import { packagePath } from "../../util/package-path.js";
+import { relayedError, ShellyardError } from "../error.js";
+import type { WarningOptions } from "../warnings.js";
+import type { EmbeddedSettings, ServerMessage } from "./messages.js";
+
+export interface EmbeddedOptions extends WarningOptions {
+  /** A server's settings, such as `{ pool_size: 2 }`. */
+  settings?: EmbeddedSettings | undefined;
+  /** Told of image builds and pulls, which go to stderr if this is absent. */
+  onProgress?: ((line: string) => void) | undefined;
+}
+
+export interface EmbeddedServer {
+  baseUrl: string;
+  apiKey: string;
+  close(): Promise<void>;
+}
+
+export const toStderr = (line: string): void => console.error(`shellyard: ${line}`);
+
+/**
+ * Starts a server that only this process knows of. It runs in a child process, where a test's fake clock, mocks and
+ * blocked event loop do not reach. It keeps no process alive, and cleans up however this one ends.
+ */
+export async function startEmbedded({
+  settings = {},
+  onProgress = toStderr,
+}: EmbeddedOptions): Promise<EmbeddedServer> {
+  const child = fork(packagePath("dist/cli/embedded-server.js"), {
+    // In a session of its own it gets neither Ctrl-C nor Ctrl-Z.
+    detached: true,
+    stdio: ["ignore", "ignore", "inherit", "ipc"],
+    // The caller's loaders and debugger are not meant for it.
+    execArgv: [],
+    env: { ...process.env, NODE_OPTIONS: "" },
+  });
+  const ended = new Promise<number | string | null>((resolve) =>
+    child.on("exit", (code, signal) => resolve(code ?? signal)),
+  );
+  const address = await new Promise<Omit<EmbeddedServer, "close">>((resolve, reject) => {
+    child.on("error", reject).on("message", (message: ServerMessage) => {
+      if (message.type === "progress") onProgress(message.line);
+      else if (message.type === "started") resolve(message);
+      else reject(relayedError(message));
+    });
+    child.on("close", (code, signal) => reject(serverEnded(code ?? signal)));
+    child.send(settings);
+  });
+  child.unref();
+  child.channel?.unref();
+  return { ...address, close: () => stop(child, ended) };
+}
+
+async function stop(child: ChildProcess, ended: Promise<number | string | null>): Promise<void> {
+  child.ref();
+  if (child.connected) child.disconnect();
+  const status = await ended;
+  if (status !== 0) throw serverEnded(status);
+}
+
+const serverEnded = (status: number | string | null): ShellyardError =>
+  new ShellyardError(
+    `The embedded server ended with ${status}. Its own message, if any, is on stderr.`,
+    "internal_error",
+  );

@@ -15,9 +15,10 @@ export const archiveRoutes = (containers: Containers): Route[] => [
     returns: unpackedArchive,
     async handle({ caller, params, query, request, signal }) {
       const container = await containers.open(caller, params.container_id, signal);
+      const place = { ...query, settings: caller.settings };
       return {
         object: "container.archive" as const,
-        path: await putArchive(container, query.path, streamedBody(request), signal),
+        path: await putArchive(container, place, streamedBody(request), signal),
       };
     },
   }),
@@ -28,7 +29,8 @@ export const archiveRoutes = (containers: Containers): Route[] => [
     query: archiveQuery,
     returns: "bytes",
     async handle({ caller, params, query, response, signal }) {
-      await getArchive(await containers.open(caller, params.container_id, signal), query.path, signal, (tar) => {
+      const container = await containers.open(caller, params.container_id, signal);
+      await getArchive(container, { ...query, settings: caller.settings }, signal, (tar) => {
         response.writeHead(200, { "content-type": TAR_TYPE, "x-content-type-options": "nosniff" }).flushHeaders();
         return pipeline(tar, response, { signal }).catch((error) => {
           throw signal.aborted ? signal.reason : error;

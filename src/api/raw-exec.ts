@@ -9,7 +9,7 @@ import { parseJson } from "../http/json-body.js";
 import { keepAlive } from "../http/keep-alive.js";
 import { type Context, forbidRetry } from "../http/route.js";
 import { errors, toApiError } from "../protocol/errors.js";
-import { type RawExecEnding, rawExecRequest } from "../protocol/exec.js";
+import { CALL_HEADER, type RawExecEnding, rawExecRequest } from "../protocol/exec.js";
 import { newId } from "../protocol/ids.js";
 import { parse } from "../protocol/parse.js";
 import { forwardAbort, unlessAborted } from "../util/signals.js";
@@ -44,10 +44,13 @@ export async function serveRawExec(
     },
   );
 
+  const callId = newId("call");
   const begin = () => {
     if (response.headersSent) return;
     forbidRetry(response);
-    response.writeHead(200, { "content-type": FRAMES_TYPE, "x-accel-buffering": "no" }).flushHeaders();
+    response
+      .writeHead(200, { "content-type": FRAMES_TYPE, "x-accel-buffering": "no", [CALL_HEADER]: callId })
+      .flushHeaders();
     keepAlive(response, EMPTY_FRAME, PROBE_EVERY_MS);
   };
   const end = (ending: RawExecEnding) => response.end(encodeFrame(FrameKind.ending, JSON.stringify(ending)));
@@ -56,7 +59,7 @@ export async function serveRawExec(
     // A pause in the command's input or in its reader, such as a pager, is allowed for as long as the command may run.
     const timeoutMs = program.timeout_ms ?? defaultTimeoutMs(caller.settings);
     response.setTimeout(Math.min(timeoutMs + caller.settings.client_timeout_ms, MAX_TIMER_MS));
-    const asked = { kind: "raw", program, author: "caller", via: "raw_exec", callId: newId("call") } as const;
+    const asked = { kind: "raw", program, author: "caller", via: "raw_exec", callId } as const;
     const container = await containers.open(caller, params.container_id, signal);
     const permit = requirePermit(
       await gate.authorize(caller, container, asked, { signal: running.signal, onWait: begin }),

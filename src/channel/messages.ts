@@ -27,6 +27,10 @@ export interface SupervisorConfig {
   sandboxId: string;
   uid: number;
   gid: number;
+  /** The supplementary groups of that user. */
+  groups?: number[];
+  /** Set if the commands' user is one that only the image knows. It then replaces `uid` and `gid`. */
+  namedUser?: { name: string; mayBeRoot: boolean } | undefined;
   home: string;
   workDir: string;
   /** Holds FIFOs, so it is in memory. */
@@ -54,7 +58,25 @@ export interface ImageProgram {
   workDir: string;
   /** Set if the image's environment has a HOME. */
   home?: string | undefined;
+  /** The words of its HEALTHCHECK. */
+  healthcheck?: string[] | undefined;
 }
+
+/** In place of a user's name, this stands for the image's USER. */
+export const IMAGE_USER = "image";
+
+/** A user of the image, as its /etc/passwd and /etc/group describe it. */
+export interface Account {
+  name: string;
+  uid: number;
+  gid: number;
+  groups: number[];
+  /** `/` if it has none. */
+  home: string;
+}
+
+/** A shell can set only such variables. It passes the others on, but must be started with them. */
+export const isShellName = (name: string): boolean => /^[A-Za-z_]\w*$/.test(name);
 
 export interface ServiceRequest {
   /** Replaces the image's CMD. */
@@ -69,6 +91,16 @@ export interface ServiceStatus {
   exit_code: number | null;
   logs: string;
 }
+
+/** A service's output from an offset on. `start` is past that offset if older output is no longer kept. */
+export interface ServiceOutput {
+  start: number;
+  base64: string;
+  running: boolean;
+}
+
+/** Whether a port is open. `loopback` is a service's port that a real network could not reach. */
+export type PortReach = boolean | "loopback";
 
 export const MAX_SERVICE_LOG_BYTES = 1 << 20;
 
@@ -95,10 +127,17 @@ export interface CommandRequest {
   env?: Record<string, string>;
   cwd?: string;
   stdin?: string;
+  /** Whom it runs as, in place of the commands' user. */
+  account?: Account | undefined;
+  /** Before it is killed, it is sent SIGTERM and has this long to end. */
+  graceMs?: number | undefined;
 }
 
 /** A command whose input and output are streams of any length. It is not kept, and ends with its request. */
-export type RawCommandRequest = Omit<CommandRequest, "maxOutputLength" | "stdin">;
+export type RawCommandRequest = Omit<CommandRequest, "maxOutputLength" | "stdin"> & {
+  /** Lets it be cancelled while its output is still read. */
+  id?: string | undefined;
+};
 
 export type Outcome = { type: "exit"; exit_code: number } | { type: "timeout" };
 

@@ -58,6 +58,7 @@ function toEntries(record: TurnRecord): Entry[] {
       return [
         !record.response && note(`${localTime(record.time)}, ${record.tool}, key ${record.key}`),
         record.via === "process" && note(record.call, record.interactive && `, with input by ${record.interactive}`),
+        record.user && note(`as ${record.user}`),
         record.cwd && note(`in ${record.cwd}`),
         ...Object.entries({ ...record.container_env, ...record.env }).map(([name, value]) =>
           note(`with ${name}=${value}`),

@@ -3,6 +3,7 @@ import type { ContainerConfig, PlannedContainer, ServiceConfig } from "../contai
 import { containerVariables } from "../containers/config.js";
 import type { Containers } from "../containers/containers.js";
 import type { ContainerInputs } from "../containers/files/container-inputs.js";
+import { findUnknownPresets } from "../containers/network/network-config.js";
 import { requestedService } from "../containers/options.js";
 import type { RunningContainer } from "../containers/running-container.js";
 import { formatSize } from "../protocol/common.js";
@@ -11,6 +12,7 @@ import { newId } from "../protocol/ids.js";
 import type { LogWarning, Warning } from "../protocol/warnings.js";
 import { warnings, warningsField } from "../protocol/warnings.js";
 import type { Authorized } from "../sandbox/authorized.js";
+import { PRESET_NAMES } from "../settings/domain-presets.js";
 import type { Settings } from "../settings/schema.js";
 import type { ContainerKey } from "../store/container-store.js";
 import { toCommandLine } from "../util/shell-quote.js";
@@ -34,6 +36,8 @@ export interface CreateOptions extends AuthorizeOptions {
   /** False to resolve while the sandbox is still starting, so that a first model call can overlap the start. */
   waitsUntilReady?: boolean;
 }
+
+const MAX_PRESET_WARNINGS = 5;
 
 /** The one way to create a container. It is in this folder because a container's service must pass the gate. */
 export class ContainerFactory {
@@ -93,5 +97,7 @@ export function findWarnings(
     found.push(warnings.allowListNotApplied(variable));
   if (Buffer.byteLength(toCommandLine(service?.command ?? [])) > settings.max_command_size)
     found.push(warnings.serviceCommandTooLong(formatSize(settings.max_command_size)));
+  for (const name of findUnknownPresets(config.network, settings).slice(0, MAX_PRESET_WARNINGS))
+    found.push(warnings.unknownPreset(name, PRESET_NAMES));
   return found;
 }

@@ -15,7 +15,7 @@ export const logScope = (caller: Caller, container: PlannedContainer, { response
 
 /** Returns the fields of a program's `command` record. */
 export function describeForLog(request: ProgramRequest, config: ContainerConfig, settings: Settings): CommandDetails {
-  const { language, commands, cwd, env, stdin, interactive } = summarize(request, config);
+  const { language, commands, cwd, env, user, stdin, interactive } = summarize(request, config);
   return {
     call: request.callId,
     tool:
@@ -24,6 +24,7 @@ export function describeForLog(request: ProgramRequest, config: ContainerConfig,
     commands,
     language: language === "python" ? language : undefined,
     cwd,
+    user,
     interactive,
     env_names: env ? Object.keys(env) : undefined,
     env: showVariables(env),

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Reservation } from "../access/memory-budget.js";
-import type { CommandRequest, RawCommandRequest, StreamName } from "../channel/messages.js";
-import { UNKNOWN_OUTCOME } from "../channel/messages.js";
+import type { Account, CommandRequest, RawCommandRequest, StreamName } from "../channel/messages.js";
+import { isShellName, UNKNOWN_OUTCOME } from "../channel/messages.js";
 import type { RunningContainer } from "../containers/running-container.js";
 import { SANDBOX } from "../containers/sandbox-handle.js";
+import { findAccount } from "../containers/user.js";
 import type { CommandResult, ExecRequest } from "../protocol/exec.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
 import type { Execution } from "./execution.js";
@@ -43,6 +44,7 @@ export function runShell(execution: Execution<"shell">, hooks: ShellHooks): Prom
   const cap = max_output_length ?? defaultOutputLength(settings);
 
   return useShell(container, context.persistent, execution, async (sandbox) => {
+    const account = await accountFor(execution, sandbox);
     const results: CommandResult[] = [];
     let budget = FULL_OUTPUTS_PER_CALL * settings.max_output_length;
     for (const [index, command] of commands.entries()) {
@@ -50,7 +52,13 @@ export function runShell(execution: Execution<"shell">, hooks: ShellHooks): Prom
       const statusIfKilled = stop.aborted ? "not_run" : "interrupted";
       hooks.onStart?.();
       const maxOutputLength = Math.min(cap, Math.max(budget, settings.output_length));
-      const result = await sendCommand(execution, sandbox, index, { ...context, command, maxOutputLength }, hooks);
+      const result = await sendCommand(
+        execution,
+        sandbox,
+        index,
+        { ...context, account, command, maxOutputLength },
+        hooks,
+      );
       budget -= result.stdout.length + result.stderr.length;
       results.push(result);
       activity.emit("result", result);
@@ -99,14 +107,21 @@ export const commandId = ({ callId }: ProgramRequest, index: number): string => 
 /** Returns the fields of a supervisor's request that say where and how a command runs. */
 export const commandContext = (
   { caller, container, variables }: Execution<"shell"> | Execution<"raw">,
-  { timeout_ms, cwd, env }: Pick<ExecRequest, "timeout_ms" | "cwd" | "env">,
+  { timeout_ms, grace_ms, cwd, env, user }: Pick<ExecRequest, "timeout_ms" | "grace_ms" | "cwd" | "env" | "user">,
 ): Omit<RawCommandRequest, "command"> => ({
   ...variables,
-  persistent: container.config.shellMode === "persistent",
+  // The persistent shell can neither change its user nor set a variable with a dot in its name.
+  persistent: container.config.shellMode === "persistent" && !user && Object.keys(env ?? {}).every(isShellName),
+  graceMs: grace_ms ?? undefined,
   timeoutMs: timeout_ms ?? defaultTimeoutMs(caller.settings),
   cwd: cwd ?? undefined,
   env: env ?? undefined,
 });
+
+export const accountFor = (
+  { caller, container, request }: Execution<"shell"> | Execution<"raw"> | Execution<"process">,
+  sandbox: Sandbox,
+): Promise<Account | undefined> => findAccount(sandbox, request.program.user, container.config.spec, caller.settings);
 
 /**
  * Does some work in the sandbox. If `isExclusive`, it first waits for the container's earlier exclusive work. A call that is

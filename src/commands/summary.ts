@@ -16,11 +16,12 @@ const SUMMARIZERS: { [Kind in ProgramKind]: (program: Programs[Kind], config: Co
   raw: ({ command, ...options }) => ({ language: "shell", ...options, commands: [command] }),
   python: ({ code }) => ({ language: "python", commands: [code] }),
   // A process needs no timeout, so the limit on timeouts does not apply to it.
-  process: ({ command, cwd, env, stdin, pty }) => ({
+  process: ({ command, cwd, env, user, stdin, pty }) => ({
     language: "shell",
     commands: [command],
     cwd,
     env,
+    user,
     interactive: pty ? "terminal" : stdin ? "stdin" : undefined,
   }),
   service: ({ command }, { spec }) =>

@@ -48,6 +48,7 @@ export class Activator {
     finishSandboxStart(container, runtime);
     requireShell(container);
     snapshots.restoreInto(container);
+    snapshots.restoreServiceFiles(container);
     attachLinks(container, { hold: (id) => owned.peek(container.tenant, id)?.hold(), connect: connectLink });
     attachService(container);
   }

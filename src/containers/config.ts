@@ -24,6 +24,8 @@ export interface MountedSkill {
 /** A program to run in place of the image's CMD. With no `command`, the CMD runs. */
 export interface ServiceConfig {
   command?: string[] | undefined;
+  /** A tar that is unpacked at `/` before it first starts. */
+  snapshotId?: string | undefined;
 }
 
 /** Stored with the container as JSON, so a key cannot be renamed without a migration. */
@@ -51,6 +53,7 @@ export type ContainerConfig = Readonly<{
   files: string[];
   /** A service passes the gate once, before it is stored, and then starts again whenever its sandbox does. */
   service?: Authorized<ServiceConfig> | undefined;
+  hasServiceFiles?: boolean | undefined;
   /** The `env` that the service passed the gate with, once that has changed. */
   serviceEnv?: Record<string, string> | undefined;
   /** The ids of the processes whose endings have not been logged. */
@@ -92,6 +95,7 @@ export const defaultSpec = (settings: Settings): SandboxSpec => ({
   processes: settings.max_processes,
   diskBytes: settings.max_disk,
   root: settings.root === "always",
+  ...(settings.root !== "never" && { rootService: true }),
 });
 
 /** Returns the changes to the row of a container that has ended, and whose record is kept for a time. */

@@ -63,7 +63,7 @@ export class Environments {
       os: found.os ?? "",
       architecture: found.architecture ?? "",
       shell: found.shell ?? "",
-      user: spec.root || spec.uid !== undefined ? showUser(spec) : (found.user ?? ""),
+      user: spec.root || (spec.uid ?? spec.userName) !== undefined ? showUser(spec) : (found.user ?? ""),
       working_directory: found.directory ?? "",
       tools: Object.fromEntries(settings.probe_tools.map((tool) => [tool, found[`tool.${tool}`] ?? null])),
       python_packages: Object.fromEntries(

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import { formatSize, parseSize } from "../protocol/common.js";
 import type { ContainerChanges, ContainerOptions } from "../protocol/containers.js";
-import { errors } from "../protocol/errors.js";
+import { ApiError, errors } from "../protocol/errors.js";
 import type { Capacity } from "../sandbox/runtime.js";
 import type { Settings } from "../settings/schema.js";
 import { type ContainerConfig, defaultSpec, type ServiceConfig } from "./config.js";
 import { resolveNetwork } from "./network/network-config.js";
-import { parseUser, showUser } from "./user.js";
+import { parseUser, rootNotAllowed, showUser } from "./user.js";
 
 /** The supervisor and a shell need this much. */
 const MIN_MEMORY_BYTES = 64 << 20;
@@ -34,13 +34,11 @@ export function resolveConfig(
   checkCpus(cpus, settings, engine);
 
   const user = parseUser(options.user ?? (settings.root === "always" ? "root" : "oai"));
-  if ((user.root || user.gid === 0) && settings.root === "never")
-    throw errors.invalid("user", "Commands may not run as root. The operator can allow it with the setting root.");
+  if ((user.root || user.gid === 0) && settings.root === "never") throw rootNotAllowed();
   checkIdleTime(idleMinutes, settings);
 
-  const rootService = Boolean(options.service) && settings.root !== "never";
   return {
-    spec: { ...defaultSpec(settings), image, memoryBytes, cpus, ...user, ...(rootService && { rootService }) },
+    spec: { ...defaultSpec(settings), image, memoryBytes, cpus, ...user },
     network: resolveNetwork(options.network_policy, settings),
     shellMode: options.shell_mode ?? settings.shell_mode,
     env: options.env ?? {},
@@ -81,6 +79,8 @@ export function resolveChanges(
 function checkMemory(memoryBytes: number, settings: Settings, engine: Capacity): void {
   const max = Math.min(settings.max_memory ?? engine.memoryBytes, settings.memory_budget ?? Infinity);
   if (memoryBytes < MIN_MEMORY_BYTES) throw errors.invalid("memory_limit", "'memory_limit' must be at least 64m.");
+  if (memoryBytes > max && max === engine.memoryBytes && !settings.max_memory)
+    throw overEngine("memory_limit", formatSize(max));
   if (memoryBytes > max)
     throw errors.overLimit(
       "memory_limit",
@@ -91,15 +91,21 @@ function checkMemory(memoryBytes: number, settings: Settings, engine: Capacity):
 
 function checkCpus(cpus: number, settings: Settings, engine: Capacity): void {
   const max = Math.min(settings.max_cpus ?? engine.cpus, engine.cpus);
-  if (cpus > max) throw errors.overLimit("cpus", max, "max_cpus");
+  if (cpus > max) throw max === settings.max_cpus ? errors.overLimit("cpus", max, "max_cpus") : overEngine("cpus", max);
 }
+
+const overEngine = (param: string, max: number | string): ApiError =>
+  new ApiError(400, "limit_exceeded", `'${param}' is over the ${max} that the engine has. Ask for less.`, param);
 
 function checkIdleTime(minutes: number, { max_idle_minutes }: Settings): void {
   if (minutes > max_idle_minutes) throw errors.overLimit("expires_after.minutes", max_idle_minutes, "max_idle_minutes");
 }
 
-export const requestedService = ({ service }: ContainerOptions): ServiceConfig | undefined =>
-  !service ? undefined : service === true || !service.command ? {} : { command: service.command };
+export function requestedService({ service }: ContainerOptions): ServiceConfig | undefined {
+  if (!service) return undefined;
+  const { command, snapshot_id: snapshotId } = service === true ? {} : service;
+  return { ...(command && { command }), ...(snapshotId && { snapshotId }) };
+}
 
 /** A later turn may repeat these options, but cannot change them. */
 export function assertSameOptions(options: ContainerOptions, id: string, config: ContainerConfig): void {

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { SupervisorStatus } from "../channel/messages.js";
-import type { Container } from "../protocol/containers.js";
+import type { Container, Refusal } from "../protocol/containers.js";
 import type { ApiError } from "../protocol/errors.js";
 import { errors } from "../protocol/errors.js";
 import type { Claim } from "../sandbox/image-pool.js";
@@ -36,6 +36,8 @@ export class RunningContainer {
   /** Without it, two requests would both find a file missing, and the slower would overwrite the faster's work. */
   readonly inputsMutex = new Mutex();
   readonly calls = new RunningCalls();
+  /** The first hosts that the proxy has refused since this server took the container on. */
+  readonly refusals = new Map<string, Refusal>();
   /** Whether any request but the one that created it has asked for it. */
   wasOpened = false;
   /** Grows with each use, so that work which needs it to be unused can tell that it was not. */

@@ -1,5 +1,6 @@
+import type { ContainerImage } from "../protocol/containers.js";
 import { ApiError } from "../protocol/errors.js";
-import type { ServiceState } from "../protocol/service.js";
+import type { ServiceLogs, ServiceState } from "../protocol/service.js";
 import { containerVariables } from "./config.js";
 import type { RunningContainer } from "./running-container.js";
 import { SANDBOX } from "./sandbox-handle.js";
@@ -18,7 +19,30 @@ export function attachService(container: RunningContainer): void {
 }
 
 export async function readServiceState(container: RunningContainer, signal: AbortSignal): Promise<ServiceState> {
-  if (!container.config.service)
-    throw new ApiError(404, "no_service", "This container has no service. Create one with the option 'service'.");
+  assertHasService(container);
   return container[SANDBOX].use(signal, (sandbox) => mapToImageError(container, sandbox.serviceState()));
+}
+
+export async function readServiceLogs(
+  container: RunningContainer,
+  after: number,
+  signal: AbortSignal,
+): Promise<ServiceLogs> {
+  assertHasService(container);
+  const { start, base64, running } = await container[SANDBOX].use(signal, (sandbox) =>
+    mapToImageError(container, sandbox.serviceOutput(after)),
+  );
+  return { base64, next: start + Buffer.byteLength(base64, "base64"), dropped: Math.max(0, start - after), running };
+}
+
+export async function describeImage(container: RunningContainer, signal: AbortSignal): Promise<ContainerImage> {
+  const { entrypoint, cmd, user, workDir, healthcheck } = await container[SANDBOX].use(signal, (sandbox) =>
+    mapToImageError(container, sandbox.imageProgram()),
+  );
+  return { object: "container.image", entrypoint, cmd, user, workdir: workDir, healthcheck: healthcheck ?? null };
+}
+
+function assertHasService({ config }: RunningContainer): void {
+  if (!config.service)
+    throw new ApiError(404, "no_service", "This container has no service. Create one with the option 'service'.");
 }

@@ -21,9 +21,10 @@ export function finishSandboxStart(container: RunningContainer, runtime: Runtime
   });
 }
 
-/** Checks that an image of the user's has a shell, so that a missing one fails the create and not the first command. */
+/** Checks that the image has a shell and any named user, so that a missing one fails the create and not a command. */
 export function requireShell(container: RunningContainer): void {
-  if (container.config.spec.image.startsWith("shellyard/")) return;
+  const { image, userName } = container.config.spec;
+  if (image.startsWith("shellyard/") && !userName) return;
   container[SANDBOX].addSetupStep("shell", (sandbox) => mapToImageError(container, sandbox.checkShell()));
 }
 

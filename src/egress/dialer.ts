@@ -45,6 +45,10 @@ export class Dialer {
       : undefined;
   }
 
+  isInternal(target: Target): boolean {
+    return this.settings.internal_hosts.some(({ rule }) => matches(rule, target));
+  }
+
   connect(target: Target): Promise<Socket> {
     return this.reach(target, (proxy, host) => this.tunnel(proxy, { ...target, host }));
   }
@@ -87,6 +91,7 @@ export class Dialer {
     if (!objection) return addresses.toSorted((a, b) => isIP(a) - isIP(b));
     throw refusal(
       `${formatTarget(target)} is not on the public internet (${objection} address). The operator can allow it with internal_hosts.`,
+      "internal_hosts",
     );
   }
 

@@ -2,20 +2,21 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { Duplex } from "node:stream";
 import { TLSSocket } from "node:tls";
+import type { Refusal } from "../protocol/containers.js";
 import { type DomainRule, formatTarget, matches, parseTarget, type Target } from "../protocol/domains.js";
 import type { ApiError } from "../protocol/errors.js";
-import { hasErrorCode } from "../protocol/errors.js";
 import type { Authority } from "./authority.js";
 import type { Dialer } from "./dialer.js";
 import { forward } from "./proxy-request.js";
-import { refusal, unreachable } from "./refusal.js";
+import { RefusalError, refusal, unreachable } from "./refusal.js";
 import { type Secret, SecretSwap } from "./secret-swap.js";
 
 /** What one sandbox may reach. */
 export interface Grant {
   rules: DomainRule[];
+  allowsAllPublic?: boolean;
   secrets: Secret[];
-  onRefusal(domain: string, reason: string): void;
+  onRefusal(refusal: Refusal): void;
 }
 
 interface Connection {
@@ -80,7 +81,7 @@ export class EgressProxy {
     const secrets = target ? secretsFor(grant, target) : [];
     const swap = secrets.length > 0 ? new SecretSwap(secrets) : undefined;
     try {
-      assertAllowed(grant, host, target);
+      this.assertAllowed(grant, host, target);
       if (inside) assertSameHost(request, inside.target, target);
       const dialSecurely = async () => ({ socket: await this.dialer.connectTls(target), prefix: "", headers: {} });
       await forward({
@@ -107,7 +108,7 @@ export class EgressProxy {
     const target = parseTarget(authority);
     if (head.length > 0) socket.unshift(head);
     try {
-      assertAllowed(grant, authority, target);
+      this.assertAllowed(grant, authority, target);
       if (inside) throw refusal("A tunnel cannot be opened inside another.");
       const upstream = secretsFor(grant, target).length > 0 ? undefined : await this.dialer.connect(target);
       socket.write("HTTP/1.1 200 Connection established\r\n\r\n");
@@ -121,6 +122,15 @@ export class EgressProxy {
         )
         .resume();
     }
+  }
+
+  private assertAllowed(grant: Grant, authority: string, target: Target | undefined): asserts target is Target {
+    if (!target) throw refusal(`'${shown(authority)}' is not a valid host and port.`);
+    if (grant.rules.some((rule) => matches(rule, target))) return;
+    // The dialer refuses private addresses, except those of internal hosts, which must therefore be named.
+    if (grant.allowsAllPublic && !this.dialer.isInternal(target)) return;
+    const message = `${formatTarget(target)} is not in the allowed_domains of this container's network_policy.`;
+    throw refusal(message, "allowed_domains");
   }
 
   private async intercept(socket: Duplex, grant: Grant, target: Target): Promise<void> {
@@ -146,13 +156,6 @@ const secretsFor = ({ secrets }: Grant, target: Target): Secret[] =>
 /** Makes a host name from a sandbox safe to put in a status line and a log. */
 const shown = (authority: string): string => authority.slice(0, 300).replace(/[^\x21-\x7e]/g, "?");
 
-function assertAllowed({ rules }: Grant, authority: string, target: Target | undefined): asserts target is Target {
-  if (!target) throw refusal(`'${shown(authority)}' is not a valid host and port.`);
-  if (!rules.some((rule) => matches(rule, target))) {
-    throw refusal(`${formatTarget(target)} is not in the allowed_domains of this container's network_policy.`);
-  }
-}
-
 /** The tunnel, the TLS name and `Host` must all name one host, or a shared server could hand the secret to another. */
 function assertSameHost({ socket, url }: IncomingMessage, tunnel: Target, host: Target): void {
   const { servername } = socket as { servername?: string | false | null };
@@ -167,8 +170,8 @@ function assertSameHost({ socket, url }: IncomingMessage, tunnel: Target, host: 
 /** Clients show a refused tunnel's status line and not its body, so the domain is in both. */
 function answerFor(grant: Grant, authority: string, target: Target | undefined, thrown: unknown) {
   const error: ApiError = unreachable(target ?? { host: shown(authority), port: 0 }, thrown);
-  const isRefusal = hasErrorCode(error, "network_refused");
-  if (isRefusal) grant.onRefusal(shown(authority), error.message);
+  const isRefusal = error instanceof RefusalError;
+  if (isRefusal) grant.onRefusal({ host: shown(authority), reason: error.message, fix: error.fix });
   const reason = `Shellyard ${isRefusal ? "refused" : "could not reach"} ${shown(authority)}`;
   return { status: error.status, reason, body: `[shellyard] ${error.message}\n` };
 }

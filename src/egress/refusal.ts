@@ -1,8 +1,19 @@
+import type { Refusal } from "../protocol/containers.js";
 import { formatTarget, type Target } from "../protocol/domains.js";
 import { ApiError } from "../protocol/errors.js";
 import { codeOf, messageOf } from "../util/errors.js";
 
-export const refusal = (message: string): ApiError => new ApiError(403, "network_refused", message);
+/** A connection that the rules forbid. */
+export class RefusalError extends ApiError {
+  constructor(
+    message: string,
+    readonly fix: Refusal["fix"],
+  ) {
+    super(403, "network_refused", message);
+  }
+}
+
+export const refusal = (message: string, fix: Refusal["fix"] = null): ApiError => new RefusalError(message, fix);
 
 export const unreachable = (target: Target, cause: unknown): ApiError =>
   cause instanceof ApiError

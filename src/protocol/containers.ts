@@ -1,10 +1,17 @@
 import { z } from "zod";
 import { lenient, metadata, objectId, pageQuery, plainText, sizeText } from "./common.js";
-import { domainRule } from "./domains.js";
+import { allowedDomain, domainRule } from "./domains.js";
 import { linksOption, serviceOption } from "./service.js";
 import { warning } from "./warnings.js";
 
-const containerUser = z.string().regex(/^(oai|root|\d{1,9}(:\d{1,9})?)$/, "expected oai, root, or a numeric uid[:gid]");
+const ID_OR_NAME = "(\\d{1,9}|[A-Za-z_][\\w.-]{0,63})";
+
+export const containerUser = z
+  .string()
+  .regex(
+    new RegExp(`^${ID_OR_NAME}(:${ID_OR_NAME})?$`),
+    "expected oai, root, image, or a name or number as user[:group]",
+  );
 
 export const shellMode = z.enum(["stateless", "persistent"]);
 
@@ -14,7 +21,10 @@ export const sessionKey = plainText.min(1).max(256);
 
 const variableName = z
   .string()
-  .regex(/^[A-Za-z_]\w*$/, "a variable's name is letters, digits and _, and does not start with a digit");
+  .regex(
+    /^[A-Za-z_][\w.-]*$/,
+    "a variable's name starts with a letter or _, and may also hold digits, dots and hyphens",
+  );
 
 export const environmentVariables = z.record(
   variableName,
@@ -31,7 +41,7 @@ const domainSecret = z.object({
 });
 
 const disabled = z.object({ type: z.literal("disabled") });
-const allowlist = z.object({ type: z.literal("allowlist"), allowed_domains: z.array(domainRule).min(1).max(1000) });
+const allowlist = z.object({ type: z.literal("allowlist"), allowed_domains: z.array(allowedDomain).min(1).max(1000) });
 
 const networkPolicy = z.discriminatedUnion("type", [
   disabled,
@@ -151,3 +161,24 @@ export const containerUsage = z.object({
   processes: z.number().nullable(),
 });
 export type ContainerUsage = z.infer<typeof containerUsage>;
+
+/** What the image would run by itself. */
+export const containerImage = z.object({
+  object: z.literal("container.image"),
+  entrypoint: z.array(z.string()),
+  cmd: z.array(z.string()),
+  user: z.string(),
+  workdir: z.string(),
+  healthcheck: z.array(z.string()).nullable(),
+});
+export type ContainerImage = z.infer<typeof containerImage>;
+
+/** A host that the proxy has refused. `fix` names the list that would have to hold it, if any would do. */
+const refusal = z.object({
+  host: z.string(),
+  reason: z.string(),
+  fix: z.enum(["allowed_domains", "internal_hosts"]).nullable(),
+});
+export type Refusal = z.infer<typeof refusal>;
+
+export const refusalList = z.object({ object: z.literal("list"), data: z.array(refusal) });

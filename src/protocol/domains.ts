@@ -52,12 +52,14 @@ export function parseRule(text: string): DomainRule | undefined {
 
 export const parseRules = (texts: readonly string[]): DomainRule[] => texts.flatMap((text) => parseRule(text) ?? []);
 
-export const domainRule = z
-  .string()
-  .refine(
-    parseRule,
-    "expected a domain such as example.com, *.example.com or example.com:8443, with no scheme or path",
-  );
+const EXPECTED = "expected a domain such as example.com, *.example.com or example.com:8443, with no scheme or path";
+
+export const domainRule = z.string().refine(parseRule, EXPECTED);
+
+/** In a container's allowlist, this stands for every port of every host on the public internet. It is no rule. */
+export const ALL_DOMAINS = "*";
+
+export const allowedDomain = z.string().refine((text) => text === ALL_DOMAINS || parseRule(text), EXPECTED);
 
 export const portsOf = ({ port }: DomainRule): number[] => (port ? [port] : DEFAULT_PORTS);
 

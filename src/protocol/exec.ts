@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { StreamName } from "../channel/messages.js";
 import { lenient, plainText } from "./common.js";
-import { environmentVariables } from "./containers.js";
+import { containerUser, environmentVariables } from "./containers.js";
 import { type ErrorBody, errorBody } from "./error-body.js";
 
 export const outcome = z.discriminatedUnion("type", [
@@ -22,11 +22,15 @@ export const shellAction = z.object({
 });
 export type ShellAction = z.infer<typeof shellAction>;
 
+export const MAX_GRACE_MS = 60_000;
+
 export const execRequest = shellAction.extend({
   cwd: plainText.min(1).max(4096).nullish(),
   env: environmentVariables.nullish(),
   stdin: z.string().nullish(),
   stream: z.boolean().nullish(),
+  user: lenient(containerUser),
+  grace_ms: lenient(z.int().nonnegative().max(MAX_GRACE_MS)),
 });
 export type ExecRequest = z.infer<typeof execRequest>;
 
@@ -38,9 +42,12 @@ export type ExecResult = z.infer<typeof execResult>;
 
 /** The opening frame of a raw exec. */
 export const rawExecRequest = execRequest
-  .pick({ timeout_ms: true, cwd: true, env: true })
+  .pick({ timeout_ms: true, cwd: true, env: true, user: true, grace_ms: true })
   .extend({ command: plainText });
 export type RawExecRequest = z.infer<typeof rawExecRequest>;
+
+/** Names the call in the answer to a raw exec, so that it can be stopped. */
+export const CALL_HEADER = "x-shellyard-call";
 
 export const rawExecResult = z.object({ outcome, duration_ms: z.number(), notes: z.array(z.string()) });
 export type RawExecResult = z.infer<typeof rawExecResult>;

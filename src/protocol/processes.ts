@@ -27,7 +27,7 @@ const SIGNALS = [
 
 export const terminalSize = z.object({ cols: z.int().min(1).max(10_000), rows: z.int().min(1).max(10_000) });
 
-export const createProcessRequest = execRequest.pick({ cwd: true, env: true }).extend({
+export const createProcessRequest = execRequest.pick({ cwd: true, env: true, user: true }).extend({
   command: plainText.refine(
     (text) => Buffer.byteLength(text) <= MAX_COMMAND_BYTES,
     "a process's command holds at most 100,000 bytes. Put the script in a file",

@@ -21,6 +21,14 @@ export const warnings = {
     code: "service_command_too_long",
     message: `'service.command' is over the limit of ${limit} that the setting max_command_size puts on commands. Put the script in a file, and run that.`,
   }),
+  loopbackOnly: (port: number): Warning => ({
+    code: "loopback_only",
+    message: `The service listens on port ${port} only on loopback. Shellyard reaches it as 127.0.0.1, which it may trust, but a real network would not reach it. Have it listen on 0.0.0.0.`,
+  }),
+  unknownPreset: (name: string, presets: string[]): Warning => ({
+    code: "unknown_preset",
+    message: `'${name}' is no preset, so it is taken as a host's name. Give a whole domain, or one of ${presets.join(", ")}.`,
+  }),
   toolLeftOut: (type: string): Warning => ({
     code: "tool_left_out",
     message: `Shellyard has no tool '${type}', so the model was not offered it. Remove it, or provide it as a function or an MCP server.`,

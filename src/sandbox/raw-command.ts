@@ -1,7 +1,9 @@
 import { PassThrough, type Readable } from "node:stream";
 import { encodeFrame, FrameDecoder, FrameKind } from "../channel/frames.js";
 import type { RawCommandRequest } from "../channel/messages.js";
+import { errors } from "../protocol/errors.js";
 import type { RawExecResult } from "../protocol/exec.js";
+import { codeOf } from "../util/errors.js";
 import type { Channel } from "./channel.js";
 import { ChannelLost } from "./channel-errors.js";
 import { brokenReply, commandEnding, MAX_SMALL_REPLY_BYTES, parseReply } from "./replies.js";
@@ -28,7 +30,7 @@ export async function runRaw(
   const frames = new FrameDecoder();
   const ending: Buffer[] = [];
   let endingBytes = 0;
-  for await (const chunk of reply as AsyncIterable<Buffer>) {
+  for await (const chunk of explained(reply)) {
     for (const [kind, piece] of frames.decode(chunk)) {
       if (kind === FrameKind.stdout || kind === FrameKind.stderr) {
         await onOutput(kind, piece);
@@ -43,4 +45,16 @@ export async function runRaw(
     }
   }
   throw new ChannelLost("the reply was cut off");
+}
+
+/** The supervisor resets the stream when this server's pings have stopped. */
+async function* explained(reply: Readable): AsyncGenerator<Buffer> {
+  try {
+    yield* reply;
+  } catch (error) {
+    if (codeOf(error) !== "ERR_HTTP2_STREAM_ERROR") throw error;
+    throw errors.sandboxFailed(
+      "it ended the command, because the server was suspended for over a minute. Run it again.",
+    );
+  }
 }

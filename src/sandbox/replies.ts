@@ -29,6 +29,25 @@ export const fileEntry = z.object({
   modifiedMs: z.number(),
 });
 
+const id = z
+  .int()
+  .nonnegative()
+  .max(2 ** 31 - 1);
+const word = z.string().regex(/^[^\0]*$/);
+export const account = z.object({ name: word, uid: id, gid: id, groups: z.array(id.positive()).max(1000), home: word });
+
+export const imageProgram = z.object({
+  entrypoint: z.array(word),
+  cmd: z.array(word),
+  user: word,
+  workDir: word,
+  healthcheck: z.array(word).optional(),
+});
+
+export const portReach = z.union([z.boolean(), z.literal("loopback")]);
+
+export const serviceOutput = z.object({ start: z.int().nonnegative(), base64: z.base64(), running: z.boolean() });
+
 export const MAX_SMALL_REPLY_BYTES = 1 << 16;
 
 export const brokenReply = () => errors.sandboxFailed("it sent a reply that makes no sense. Create a new container.");

@@ -13,7 +13,9 @@ export interface SandboxSpec {
   /** The commands' user, where it is neither root nor the default. */
   uid?: number;
   gid?: number;
-  /** Whether the image's own program may run as root, with what root mode grants. */
+  /** A user that only the image knows, or `image` for its USER. */
+  userName?: string;
+  /** Whether the service, a named user or a single command may be root, with what root mode grants. */
   rootService?: boolean;
   /** Leaves a pod outside the NetworkPolicy. Only the check of that policy sets it. */
   isOpen?: boolean;

@@ -1,13 +1,17 @@
 import type { Duplex, Readable } from "node:stream";
 import { z } from "zod";
 import {
+  type Account,
   type CommandRequest,
   type FileEntry,
   type FolderListing,
   type FolderRequest,
+  type ImageProgram,
   type LinkedPort,
   MAX_SERVICE_LOG_BYTES,
+  type PortReach,
   type RawCommandRequest,
+  type ServiceOutput,
   type ServiceRequest,
   type StreamName,
   type SupervisorStatus,
@@ -27,7 +31,16 @@ import { acceptConnections, type ConnectionListener, type Destination } from "./
 import { type Ask, SandboxProcesses } from "./processes.js";
 import { type RawStreams, runRaw } from "./raw-command.js";
 import { ReconnectingChannel } from "./reconnecting-channel.js";
-import { fileEntry, readBytes, readJson, supervisorStatus } from "./replies.js";
+import {
+  account,
+  fileEntry,
+  imageProgram,
+  portReach,
+  readBytes,
+  readJson,
+  serviceOutput,
+  supervisorStatus,
+} from "./replies.js";
 import type { Runtime } from "./runtime.js";
 
 const MAX_ATTEMPTS = 5;
@@ -43,6 +56,8 @@ export interface RunOptions extends ReaderHooks {
   /** After this long the supervisor, which keeps the command's own timeout, is taken to be broken. */
   replyTimeoutMs: number;
 }
+
+const pathQuery = (path: string, as: Account | undefined) => ({ path, ...(as && { account: JSON.stringify(as) }) });
 
 /** The server's handle on one sandbox: the supervisor's routes, over a channel that reconnects. */
 export class Sandbox {
@@ -89,7 +104,7 @@ export class Sandbox {
   ): Promise<CommandResult> {
     const reader = new CommandReader(request.maxOutputLength, hooks);
     const command = { path: "/command", query: { id } };
-    const cancel = () => this.ask({ ...command, method: "DELETE" }, z.null()).catch(() => {});
+    const cancel = () => this.cancel(id);
     const giveUpAt = Date.now() + replyTimeoutMs;
     signal.addEventListener("abort", cancel);
     try {
@@ -123,6 +138,11 @@ export class Sandbox {
   runRaw(request: Authorized<RawCommandRequest>, streams: RawStreams): Promise<RawExecResult> {
     this.isUsed = true;
     return this.retrying((channel) => runRaw(channel, request, streams), 1);
+  }
+
+  /** Has a command killed. Its own request still gives its ending. */
+  async cancel(id: string): Promise<void> {
+    await this.ask({ method: "DELETE", path: "/command", query: { id } }, z.null()).catch(() => {});
   }
 
   /** The end of what a running command has printed. */
@@ -183,16 +203,17 @@ export class Sandbox {
   }
 
   /** A tar stream of a whole folder, or of one file. */
-  exportPath(path: string, signal: AbortSignal): Promise<Readable> {
-    return this.retrying((channel) => channel.request({ method: "GET", path: "/export", query: { path }, signal }));
+  exportPath(path: string, signal: AbortSignal, as?: Account): Promise<Readable> {
+    const query = pathQuery(path, as);
+    return this.retrying((channel) => channel.request({ method: "GET", path: "/export", query, signal }));
   }
 
   exportSnapshot(signal: AbortSignal): Promise<Readable> {
     return this.retrying((channel) => channel.request({ method: "GET", path: "/snapshot", signal }));
   }
 
-  async unpackArchive(path: string, body: Readable): Promise<void> {
-    await this.upload({ method: "PUT", path: "/archive", query: { path }, body }, z.null());
+  async unpackArchive(path: string, body: Readable, as?: Account): Promise<void> {
+    await this.upload({ method: "PUT", path: "/archive", query: pathQuery(path, as), body }, z.null());
   }
 
   /** Has the sandbox's programs trust these certificates, beside the image's. */
@@ -213,15 +234,24 @@ export class Sandbox {
     return this.retrying((channel) => channel.tunnel(`/port?port=${port}`));
   }
 
-  isPortOpen(port: number): Promise<boolean> {
-    return this.ask({ method: "GET", path: "/port", query: { port: String(port) } }, z.boolean());
+  checkPort(port: number): Promise<PortReach> {
+    return this.ask({ method: "GET", path: "/port", query: { port: String(port), tellsReach: "1" } }, portReach);
+  }
+
+  /** A supervisor that would ignore an `Account` has no such route, so this fails first. */
+  findUser(name: string): Promise<Account> {
+    return this.ask({ method: "GET", path: "/user", query: { name } }, account);
+  }
+
+  imageProgram(): Promise<ImageProgram> {
+    return this.ask({ method: "GET", path: "/image" }, imageProgram, { maxBytes: MAX_SERVICE_STATE_BYTES });
   }
 
   async openLinks(ports: LinkedPort[]): Promise<void> {
     await this.ask({ method: "PUT", path: "/links", body: ports }, z.null());
   }
 
-  /** Rejects if the image has none. */
+  /** Rejects if the image has none, or lacks the user that the container names. */
   async checkShell(): Promise<void> {
     await this.ask({ method: "GET", path: "/shell" }, z.string());
   }
@@ -233,6 +263,11 @@ export class Sandbox {
 
   serviceState(): Promise<ServiceState> {
     return this.ask({ method: "GET", path: "/service" }, serviceState, { maxBytes: MAX_SERVICE_STATE_BYTES });
+  }
+
+  serviceOutput(after: number): Promise<ServiceOutput> {
+    const request = { method: "GET", path: "/service/output", query: { after: String(after) } } as const;
+    return this.ask(request, serviceOutput, { maxBytes: MAX_SERVICE_STATE_BYTES });
   }
 
   /** Leaves the sandbox running, for the next server to adopt. */

@@ -39,16 +39,16 @@ export const tool = (name: string): string[] => [
 export const nodeRunning = (script: string): string[] => [...tool("node"), ...NODE_FLAGS, `${TOOLS_DIR}/${script}`];
 
 /** With CHOWN the supervisor can hand the image's home and working directory to another user. */
-export function capabilitiesFor({ root, rootService, uid }: SandboxSpec): string[] {
+export function capabilitiesFor({ root, rootService, uid, userName }: SandboxSpec): string[] {
   return [
     "SETUID",
     "SETGID",
     "KILL",
-    ...(root || rootService ? ROOT_CAPABILITIES : uid === undefined ? [] : ["CHOWN"]),
+    ...(root || rootService ? ROOT_CAPABILITIES : (uid ?? userName) === undefined ? [] : ["CHOWN"]),
   ];
 }
 
-const userName = (uid: number): string => (uid === 0 ? "root" : uid === DEFAULT_UID ? "oai" : `user${uid}`);
+const nameOf = (uid: number): string => (uid === 0 ? "root" : uid === DEFAULT_UID ? "oai" : `user${uid}`);
 
 export function supervisorConfig(
   sandboxId: string,
@@ -60,12 +60,13 @@ export function supervisorConfig(
     sandboxId,
     uid,
     gid: spec.gid ?? uid,
+    namedUser: spec.userName ? { name: spec.userName, mayBeRoot: spec.rootService ?? false } : undefined,
     home: HOME_DIR,
     workDir: WORK_DIR,
     runDir: RUN_DIR,
     stateDir: STATE_DIR,
     toolsDir: TOOLS_DIR,
-    env: { PATH: DEFAULT_PATH, LANG: "C.UTF-8", ...imageEnv, HOME: HOME_DIR, USER: userName(uid) },
+    env: { PATH: DEFAULT_PATH, LANG: "C.UTF-8", ...imageEnv, HOME: HOME_DIR, USER: nameOf(uid) },
     diskLimitBytes: spec.diskBytes,
     lingerMs: LINGER_MS,
   };

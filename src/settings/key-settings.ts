@@ -8,6 +8,7 @@ export const KEY_SETTINGS = [
   "image",
   "allowed_images",
   "allowed_domains",
+  "allow_all_domains",
   "default_domains",
   "root",
   "shell_mode",

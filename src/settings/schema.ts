@@ -97,6 +97,7 @@ export const settingsSchema = z.strictObject({
     .optional()
     .describe("domain below which previews have their names; localhost if absent"),
   allowed_domains: listOf(domainRule).optional().describe("domains that a network_policy may name; any if absent"),
+  allow_all_domains: yesOrNo.default(false).describe("let a network_policy name *, for all public hosts"),
   default_domains: listOf(domainRule).default([]).describe("allowlist of a container that asks for no network_policy"),
   internal_hosts: listOf(internalHost)
     .default([])

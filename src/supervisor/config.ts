@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs";
-import { CONFIG_VARIABLE, type SupervisorConfig } from "../channel/messages.js";
+import { type Account, CONFIG_VARIABLE, type SupervisorConfig } from "../channel/messages.js";
+import { attempt } from "./errors.js";
+import { findUser, withAccount } from "./image-user.js";
 
 /**
  * Variables that do not come from the image: the kubelet or the runtime adds them, or they are set for the commands'
@@ -9,10 +11,24 @@ const ADDED = new RegExp(`^(KUBERNETES_\\w+|${CONFIG_VARIABLE}|HOSTNAME|HOME|USE
 
 export function readConfig(): SupervisorConfig {
   const given: SupervisorConfig = JSON.parse(process.env[CONFIG_VARIABLE] ?? "");
-  const config = given.pod ? withImageOfPod(given) : given;
+  const ofImage = given.pod ? withImageOfPod(given) : given;
+  // If the user cannot be had, the server learns why when it checks the shell, and runs nothing.
+  const config = withAccount(
+    ofImage,
+    attempt(() => findNamedUser(ofImage)),
+  );
   if (!config.toolsDir) return config;
   // The helper commands come last, so that an image's own of the same name are used.
   return { ...config, env: { ...config.env, PATH: `${config.env.PATH}:${config.toolsDir}/bin` } };
+}
+
+/** Throws if the image lacks the user that the container names, or if that is root against the operator's will. */
+export function findNamedUser(config: SupervisorConfig): Account | undefined {
+  if (!config.namedUser) return undefined;
+  const { name, mayBeRoot } = config.namedUser;
+  const account = findUser(config, name);
+  if (mayBeRoot || (account.uid !== 0 && account.gid !== 0)) return account;
+  throw new Error(`the user '${name}' is root, or in root's group. The operator can allow that with the setting root`);
 }
 
 /** Kubernetes tells the server nothing of an image. Its variables are those of the container's first process. */

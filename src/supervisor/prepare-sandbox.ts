@@ -29,6 +29,9 @@ export function prepareSandbox(config: SupervisorConfig): void {
   }
   if (!config.toolsDir) return;
   for (const dir of [config.workDir, config.home]) provideDirectory(config, dir);
+  // A named user's own home is left as the image has it.
+  const { HOME = config.home } = config.env;
+  if (!existsSync(HOME)) attempt(() => provideDirectory(config, HOME));
   if (!existsSync("/tmp")) {
     mkdirSync("/tmp");
     chmodSync("/tmp", 0o1777);

@@ -17,16 +17,18 @@ import type { Commands } from "./commands/commands.js";
 import { takePicture } from "./commands/pictures.js";
 import { runRaw } from "./commands/raw-command.js";
 import type { Service } from "./commands/service.js";
+import { findNamedUser } from "./config.js";
 import { errorCode } from "./errors.js";
 import { packArchive, unpackArchive } from "./files/archive.js";
 import { exportPath, exportSnapshot } from "./files/exports.js";
 import { deleteFile, listFiles, readFile, writeFile } from "./files/files.js";
 import { listFolder } from "./files/folder.js";
 import type { IdleStop } from "./idle-stop.js";
+import { findUser, imageProgram, withAccount } from "./image-user.js";
 import { cgroup, effectiveLimits } from "./limits/cgroup.js";
 import type { StreamHandler } from "./listener.js";
 import type { LinkPorts } from "./network/link-ports.js";
-import { connectToPort } from "./network/ports.js";
+import { checkPort, connectToPort } from "./network/ports.js";
 import type { ProxyPort } from "./network/proxy-port.js";
 import { trust } from "./network/proxy-setup.js";
 import type { ProcessTable } from "./processes/process-table.js";
@@ -52,7 +54,12 @@ const defineRoutes = ({ config, commands, idleStop, proxyPort, links, service }:
   "GET /command/tail": (_, param) => commands.tail(param("id"), param("stream") === "stderr" ? "stderr" : "stdout"),
   "POST /picture": (_, param) => takePicture(config, param("name")),
   "POST /raw-command": (body) => runRaw(config, commands, body),
-  "GET /shell": () => findShell(config),
+  "GET /shell": () => {
+    findNamedUser(config);
+    return findShell(config);
+  },
+  "GET /user": (_, param) => findUser(config, param("name")),
+  "GET /image": () => imageProgram(config),
   "POST /acknowledge": async (body) => commands.acknowledge((await json(body)) as string[]),
   "POST /status": (_, param): SupervisorStatus => {
     idleStop.setLinger(Number(param("lingerMs")));
@@ -65,26 +72,25 @@ const defineRoutes = ({ config, commands, idleStop, proxyPort, links, service }:
   "PUT /trust": async (body) => trust(config, ((await json(body)) as { certificates: string }).certificates),
   "GET /connections": () => proxyPort.announce(),
   "POST /connection": (body) => proxyPort.handOver(body),
-  "POST /port": async (body, param) => join(body, await connectToPort(Number(param("port")))),
+  "POST /port": async (body, param) => join(body, (await connectToPort(Number(param("port")), service.exists)).socket),
+  // An older server takes only true and false.
   "GET /port": (_, param) =>
-    connectToPort(Number(param("port"))).then(
-      (socket) => socket.destroy().destroyed,
-      () => false,
-    ),
+    checkPort(Number(param("port")), service.exists).then(param("tellsReach") ? undefined : Boolean),
   "PUT /links": async (body) => links.open((await json(body)) as LinkedPort[]),
   "GET /link-connections": () => links.announce(),
   "POST /link-connection": (body, param) => join(body, links.take(Number(param("label")))),
   "PUT /service": async (body) => service.start((await json(body)) as ServiceRequest),
   "GET /service": () => service.state(),
+  "GET /service/output": (_, param) => service.output(Number(param("after"))),
   "GET /files": (_, param) => listFiles(config, param("path"), Number(param("limit"))),
   "POST /folder": async (body) => listFolder(config, (await json(body)) as FolderRequest),
   "GET /file": (_, param) => readFile(config, param("path")),
   "PUT /file": (body, param) => writeFile(config, param("path"), body),
   "DELETE /file": (_, param) => deleteFile(config, param("path")),
   "GET /archive": (_, param) => packArchive(config, param("path")),
-  "GET /export": (_, param) => exportPath(config, param("path")),
+  "GET /export": (_, param) => exportPath(forAccount(config, param("account")), param("path")),
   "GET /snapshot": () => exportSnapshot(config),
-  "PUT /archive": (body, param) => unpackArchive(config, param("path"), body),
+  "PUT /archive": (body, param) => unpackArchive(forAccount(config, param("account")), param("path"), body),
 });
 
 const defineProcessRoutes = ({ processes }: Deps): Record<string, Route> => ({
@@ -124,6 +130,9 @@ export function createRouter(deps: Deps): StreamHandler {
     }
   };
 }
+
+const forAccount = (config: SupervisorConfig, account: string): SupervisorConfig =>
+  withAccount(config, account ? JSON.parse(account) : undefined);
 
 async function json(body: Readable): Promise<unknown> {
   return JSON.parse((await readStart(body)).toString());

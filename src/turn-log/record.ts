@@ -15,6 +15,8 @@ export interface CommandDetails {
   /** For a service, whose command follows the image's entrypoint. */
   image?: string | undefined;
   cwd?: string | null | undefined;
+  /** Set if it named one, in place of the container's. */
+  user?: string | null | undefined;
   /** For a process that takes input, which is not logged. */
   interactive?: "terminal" | "stdin" | undefined;
   env_names?: string[] | undefined;

@@ -23,6 +23,7 @@ const MAX_IDLE_MINUTES = 34_560;
 const OPERATOR: EmbeddedSettings = {
   allowed_images: ["*"],
   root: "allowed",
+  allow_all_domains: true,
   pool_size: 0,
   log_level: "error",
   command_timeout_ms: 3_600_000,

@@ -1,5 +1,7 @@
+import { SANDBOX } from "../../containers/sandbox-handle.js";
 import type { ContainerProcess } from "../../protocol/processes.js";
 import type { Execution } from "../execution.js";
+import { accountFor } from "../shell.js";
 import { expectEnding } from "./endings.js";
 import { onProcesses, toProcessObject } from "./sandbox-calls.js";
 
@@ -7,8 +9,10 @@ import { onProcesses, toProcessObject } from "./sandbox-calls.js";
 export async function runProcess(execution: Execution<"process">, _hooks: unknown): Promise<ContainerProcess> {
   const { caller, container, request, variables, signal, stamp, log } = execution;
   const { command, cwd, env, stdin, pty, timeout_ms, attach } = request.program;
+  const account = await container[SANDBOX].use(signal, (sandbox) => accountFor(execution, sandbox));
   const message = stamp({
     ...variables,
+    account,
     command,
     cwd: cwd ?? undefined,
     env: env ?? undefined,

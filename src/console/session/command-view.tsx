@@ -13,7 +13,7 @@ interface Props {
 }
 
 export function CommandView({ entry, containerId, isRunning }: Props) {
-  const { command, language, tails, call, via, cwd, interactive, progress, result } = entry;
+  const { command, language, tails, call, via, cwd, user, interactive, progress, result } = entry;
   const api = useApi();
   const stopping = useAction();
   const isProcess = via === "process";
@@ -33,7 +33,7 @@ export function CommandView({ entry, containerId, isRunning }: Props) {
           <StampView
             {...entry}
             role={entry.isByModel ? "a model, with the" : "sent directly by the"}
-            details={[kind, cwd && `in ${cwd}`].filter((detail) => typeof detail === "string")}
+            details={[kind, user && `as ${user}`, cwd && `in ${cwd}`].filter((detail) => typeof detail === "string")}
           />
           <pre>{language ? prefixLines(escapeInvisibleCharacters(command), ">>> ", "... ") : showCommand(command)}</pre>
         </div>

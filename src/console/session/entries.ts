@@ -9,7 +9,9 @@ export interface Stamp {
   keyName?: string | undefined;
 }
 
-export interface CommandEntry extends Stamp, Pick<CommandDetails, "call" | "via" | "language" | "interactive" | "cwd"> {
+export interface CommandEntry
+  extends Stamp,
+    Pick<CommandDetails, "call" | "via" | "language" | "interactive" | "cwd" | "user"> {
   kind: "command";
   id: string;
   command: string;
@@ -117,10 +119,10 @@ function toEntries(record: TurnRecord): Entry[] {
     case "model_step":
       return [...said(stamp, "thinking", record.reasoning), ...said(stamp, "model", record.text)];
     case "command": {
-      const { call, via, language, interactive, cwd } = record;
+      const { call, via, language, interactive, cwd, user } = record;
       const isByModel = record.response !== undefined || via === "mcp";
       return record.commands.map((command, index) => ({
-        ...{ ...stamp, call, via, language, interactive, cwd, isByModel },
+        ...{ ...stamp, call, via, language, interactive, cwd, user, isByModel },
         kind: "command",
         id: `${call}-${index}`,
         command: cut(command),

@@ -1,28 +1,41 @@
 import { posix } from "node:path";
 import type { Readable } from "node:stream";
 import { addAbortSignal } from "node:stream";
+import type { Account } from "../../channel/messages.js";
 import { ApiError } from "../../protocol/errors.js";
 import { SupervisorError } from "../../sandbox/channel-errors.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
+import type { Settings } from "../../settings/schema.js";
 import { codeOf } from "../../util/errors.js";
 import { unlessAborted } from "../../util/signals.js";
 import type { RunningContainer } from "../running-container.js";
 import { SANDBOX } from "../sandbox-handle.js";
+import { findAccount } from "../user.js";
 import { WORK_DIR } from "./paths.js";
 import { onFiles } from "./sandbox-files.js";
 import { wholeTar } from "./whole-tar.js";
 
 /** Folders in and out of a container as tar streams, anywhere that the commands' user can reach. */
 
+interface ArchivePlace {
+  path: string;
+  /** Reads or writes in place of the commands' user, if the caller's settings allow. */
+  user?: string | null | undefined;
+  settings: Settings;
+}
+
 /** Resolves with the folder's absolute path. */
 export async function putArchive(
   container: RunningContainer,
-  path: string,
+  { path, user, settings }: ArchivePlace,
   content: AsyncIterable<Buffer>,
   signal: AbortSignal,
 ) {
   const dir = posix.resolve(WORK_DIR, path);
-  await container[SANDBOX].use(signal, (sandbox) => unpack(sandbox, container.config.spec.diskBytes, dir, content));
+  const { spec } = container.config;
+  await container[SANDBOX].use(signal, async (sandbox) =>
+    unpack(sandbox, spec.diskBytes, dir, content, await findAccount(sandbox, user, spec, settings)),
+  );
   return dir;
 }
 
@@ -31,13 +44,15 @@ export async function unpack(
   maxBytes: number,
   dir: string,
   content: AsyncIterable<Buffer>,
+  as?: Account,
 ): Promise<void> {
   const archive = wholeTar(content, maxBytes);
   try {
-    await sandbox.unpackArchive(dir, archive);
+    await sandbox.unpackArchive(dir, archive, as);
   } catch (error) {
     if (!(error instanceof SupervisorError)) throw error;
-    throw new ApiError(400, "unpack_failed", `The commands' user cannot unpack this into '${dir}': ${error.message}.`);
+    const who = as ? `The user '${as.name}'` : "The commands' user";
+    throw new ApiError(400, "unpack_failed", `${who} cannot unpack this into '${dir}': ${error.message}.`);
   } finally {
     archive.on("error", () => {}).destroy();
   }
@@ -45,16 +60,18 @@ export async function unpack(
 
 export function getArchive(
   container: RunningContainer,
-  path: string,
+  { path, user, settings }: ArchivePlace,
   signal: AbortSignal,
   send: (tar: Readable) => Promise<void>,
 ) {
   const absolute = posix.resolve(WORK_DIR, path);
-  const open = (sandbox: Sandbox) =>
-    sandbox.exportPath(absolute, signal).catch((error) => {
-      if (codeOf(error) !== "ENOENT" && codeOf(error) !== "ENOTDIR") throw error;
-      throw new ApiError(404, "file_not_found", `'${absolute}' is not in the container.`, "path");
-    });
+  const open = async (sandbox: Sandbox) =>
+    sandbox
+      .exportPath(absolute, signal, await findAccount(sandbox, user, container.config.spec, settings))
+      .catch((error) => {
+        if (codeOf(error) !== "ENOENT" && codeOf(error) !== "ENOTDIR") throw error;
+        throw new ApiError(404, "file_not_found", `'${absolute}' is not in the container.`, "path");
+      });
   return onFiles(container, absolute, signal, async (sandbox) =>
     send(wholeTar(fromSandbox(await open(sandbox), signal))),
   );

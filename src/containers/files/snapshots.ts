@@ -1,8 +1,10 @@
 import type { Readable } from "node:stream";
+import { type Account, IMAGE_USER } from "../../channel/messages.js";
 import { type Deletion, type Page, type PageQuery, toPage } from "../../protocol/common.js";
 import { errors } from "../../protocol/errors.js";
 import { newId, unixSeconds } from "../../protocol/ids.js";
 import type { CreateSnapshotRequest, Snapshot } from "../../protocol/snapshots.js";
+import type { Sandbox } from "../../sandbox/sandbox.js";
 import type { StorageOwner } from "../../store/storage-quota.js";
 import type { Store } from "../../store/store.js";
 import type { SnapshotRow } from "../../store/tables.js";
@@ -10,6 +12,7 @@ import { type Content, openFile } from "../../uploads/content.js";
 import { codeOf } from "../../util/errors.js";
 import type { RunningContainer } from "../running-container.js";
 import { SANDBOX } from "../sandbox-handle.js";
+import { mapToImageError } from "../setup-steps.js";
 import { fromSandbox, unpack } from "./archives.js";
 import { WORK_DIR } from "./paths.js";
 import { onFiles } from "./sandbox-files.js";
@@ -45,9 +48,22 @@ export class Snapshots {
     const { snapshot } = container.config;
     if (!snapshot || snapshot.isRestored) return;
     container[SANDBOX].addSetupStep("snapshot", async (sandbox) => {
-      const tar = await (await this.content(container.tenant, snapshot.id)).open();
-      await unpack(sandbox, container.config.spec.diskBytes, "/", tar).finally(() => tar.destroy());
+      await this.unpackInto(container, sandbox, snapshot.id);
       await container.updateConfig({ snapshot: { ...snapshot, isRestored: true } });
+    });
+  }
+
+  /** Writes a service's files, once. As with `docker cp` they are root's, if the operator allows root at all. */
+  restoreServiceFiles(container: RunningContainer): void {
+    const { service, hasServiceFiles, spec } = container.config;
+    const id = service?.snapshotId;
+    if (!id || hasServiceFiles) return;
+    container[SANDBOX].addSetupStep("service files", async (sandbox) => {
+      const owner = await mapToImageError(container, sandbox.findUser(spec.rootService ? "root" : IMAGE_USER));
+      // Such a service is refused in the next step.
+      if (owner.uid === 0 && !spec.rootService) return;
+      await this.unpackInto(container, sandbox, id, owner);
+      await container.updateConfig({ hasServiceFiles: true });
     });
   }
 
@@ -75,6 +91,11 @@ export class Snapshots {
     await this.store.snapshots.delete(id);
     await this.store.blobs.remove(id);
     return { id, object: "snapshot.deleted", deleted: true };
+  }
+
+  private async unpackInto({ tenant, config }: RunningContainer, sandbox: Sandbox, id: string, as?: Account) {
+    const tar = await (await this.content(tenant, id)).open();
+    await unpack(sandbox, config.spec.diskBytes, "/", tar, as).finally(() => tar.destroy());
   }
 
   private async keep(

@@ -1,6 +1,7 @@
 import type { Duplex } from "node:stream";
 import type { PortAddress } from "../../peers/peer-ports.js";
 import { errors } from "../../protocol/errors.js";
+import { parseLinkPort } from "../../protocol/service.js";
 import { SupervisorError } from "../../sandbox/channel-errors.js";
 import type { ConnectionListener } from "../../sandbox/connections.js";
 import { onAbort } from "../../util/signals.js";
@@ -21,7 +22,7 @@ export function attachLinks(container: RunningContainer, targets: LinkTargets): 
   const routes = (container.config.links ?? []).flatMap(({ name, container_id: containerId, ports }) => {
     const release = targets.hold(containerId);
     if (release) onAbort(container.ended, release);
-    return [...new Set(ports)].map((port) => ({ name, port, containerId }));
+    return [...new Set(ports)].map((port) => ({ name, ...parseLinkPort(port), containerId }));
   });
   if (routes.length === 0) return;
 
@@ -36,7 +37,9 @@ export function attachLinks(container: RunningContainer, targets: LinkTargets): 
     const route = routes[index];
     const refuse = () => void socket.destroy(new Error("the linked port is closed"));
     if (!route) return refuse();
-    targets.connect({ tenant: container.tenant, ...route }).then((tunnel) => splice(socket, tunnel), refuse);
+    targets
+      .connect({ tenant: container.tenant, containerId: route.containerId, port: route.targetPort })
+      .then((tunnel) => splice(socket, tunnel), refuse);
   };
   void keepAccepting(container, "links", onConnection, container.ended);
 }

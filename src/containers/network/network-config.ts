@@ -1,5 +1,5 @@
 import type { NetworkPolicy, ShownNetworkPolicy } from "../../protocol/containers.js";
-import { covers, type DomainRule, parseRule, parseRules } from "../../protocol/domains.js";
+import { ALL_DOMAINS, covers, type DomainRule, parseRule, parseRules } from "../../protocol/domains.js";
 import { errors } from "../../protocol/errors.js";
 import { randomHex } from "../../protocol/ids.js";
 import { expandPresets } from "../../settings/domain-presets.js";
@@ -24,6 +24,11 @@ export function resolveNetwork(
 
   const permitted = settings.allowed_domains && [...settings.allowed_domains, ...settings.default_domains];
   const domains = withPresets(policy.allowed_domains, settings);
+  if (domains.includes(ALL_DOMAINS) && !settings.allow_all_domains)
+    throw errors.invalid(
+      "network_policy",
+      "'*' is not allowed. Name the domains, or have the operator turn on the setting allow_all_domains.",
+    );
   const beyond = permitted && findUncovered(domains, withPresets(permitted, settings));
   if (beyond) {
     throw errors.invalid(
@@ -54,13 +59,20 @@ export function resolveNetwork(
 }
 
 /** A name such as `npm` is a preset, unless the operator has an internal host of that name. */
-function withPresets(names: string[], { internal_hosts }: Settings): string[] {
-  const isInternal = (name: string) => internal_hosts.some(({ rule }) => rule.host === name.toLowerCase());
-  return names.flatMap((name) => (isInternal(name) ? name : expandPresets([name])));
-}
+const withPresets = (names: string[], settings: Settings): string[] =>
+  names.flatMap((name) => (isInternal(name, settings) ? name : expandPresets([name])));
+
+const isInternal = (name: string, { internal_hosts }: Settings): boolean =>
+  internal_hosts.some(({ rule }) => rule.host === name.toLowerCase());
 
 const findUncovered = (wanted: string[], allowed: string[]): string | undefined =>
-  wanted.find((domain) => !covers(parseRules(allowed), parseRule(domain) as DomainRule));
+  wanted.find((domain) => domain === ALL_DOMAINS || !covers(parseRules(allowed), parseRule(domain) as DomainRule));
+
+/** A name with no dot is no public host, so it is most likely a misspelt preset. */
+export const findUnknownPresets = (network: NetworkConfig, settings: Settings): string[] =>
+  network.type === "allowlist"
+    ? network.domains.filter((name) => /^[\w-]+$/.test(name) && !isInternal(name, settings))
+    : [];
 
 export const showNetwork = (network: NetworkConfig): ShownNetworkPolicy =>
   network.type === "allowlist" ? { type: "allowlist", allowed_domains: network.domains } : network;

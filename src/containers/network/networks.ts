@@ -3,7 +3,7 @@ import type { Authority } from "../../egress/authority.js";
 import type { Dialer } from "../../egress/dialer.js";
 import { EgressProxy, type Grant } from "../../egress/proxy.js";
 import type { NetworkPolicy } from "../../protocol/containers.js";
-import { type DomainRule, parseRule, parseRules } from "../../protocol/domains.js";
+import { ALL_DOMAINS, type DomainRule, parseRule, parseRules } from "../../protocol/domains.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
 import type { Settings } from "../../settings/schema.js";
 import type { TurnLog } from "../../turn-log/writer.js";
@@ -23,6 +23,7 @@ export interface NetworkDeps {
 
 type Allowlist = Extract<NetworkConfig, { type: "allowlist" }>;
 
+const MAX_LISTED_REFUSALS = 100;
 const MAX_LOGGED_REFUSALS_A_MINUTE = 120;
 
 export const secretValues = (policy: NetworkPolicy | null | undefined): string[] =>
@@ -79,12 +80,15 @@ export class Networks {
     const logged = { minute: 0, count: 0 };
     return {
       rules: parseRules(domains),
+      allowsAllPublic: domains.includes(ALL_DOMAINS),
       secrets: secrets.map(({ domain, ...secret }, index) => ({
         ...secret,
         rule: parseRule(domain) as DomainRule,
         value: values[index],
       })),
-      onRefusal(domain, reason) {
+      onRefusal(refusal) {
+        const { host: domain, reason } = refusal;
+        if (container.refusals.size < MAX_LISTED_REFUSALS) container.refusals.set(domain, refusal);
         // Most programs hide the proxy's answer behind an error of their own.
         container.addNote(`A connection was refused: ${reason}`);
         const minute = Math.floor(Date.now() / 60_000);

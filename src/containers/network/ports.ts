@@ -3,6 +3,8 @@ import type { PortAddress } from "../../peers/peer-ports.js";
 import { openPeerPort } from "../../peers/peer-ports.js";
 import type { Peers } from "../../peers/peers.js";
 import { ApiError } from "../../protocol/errors.js";
+import type { PortState } from "../../protocol/service.js";
+import { warnings, warningsField } from "../../protocol/warnings.js";
 import type { RunningContainer } from "../running-container.js";
 import { SANDBOX } from "../sandbox-handle.js";
 
@@ -17,8 +19,10 @@ export const connectToPort = (
     (peer) => openPeerPort(peers, peer, address),
   );
 
-export const isPortOpen = (container: RunningContainer, port: number, signal: AbortSignal): Promise<boolean> =>
-  container[SANDBOX].use(signal, (sandbox) => sandbox.isPortOpen(port));
+export async function checkPort(container: RunningContainer, port: number, signal: AbortSignal): Promise<PortState> {
+  const reach = await container[SANDBOX].use(signal, (sandbox) => sandbox.checkPort(port));
+  return { port, open: reach !== false, ...warningsField(reach === "loopback" ? [warnings.loopbackOnly(port)] : []) };
+}
 
 /** The container does not expire while the connection lasts. */
 async function connectHere(container: RunningContainer, port: number): Promise<Duplex> {

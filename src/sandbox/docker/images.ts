@@ -36,6 +36,10 @@ const IDLE_TIMEOUT_MS = 600_000;
 const TRANSFER_REPORT_EVERY_MS = 2000;
 const LINES_SHOWN_ON_FAILURE = 8;
 
+/** The engine keeps a HEALTHCHECK as its form, which may be NONE, and then its words or its line for the shell. */
+const toWords = ([form, ...words]: string[]): string[] | undefined =>
+  form === "CMD" ? words : form === "CMD-SHELL" ? ["/bin/sh", "-c", ...words] : undefined;
+
 /** Makes images ready: `shellyard/*` are built and never pulled, others are pulled if the engine lacks them. */
 export class Images {
   private readonly ready = new Map<string, Promise<Image>>();
@@ -82,12 +86,13 @@ export class Images {
         .tag({ repo: name, tag: "latest" })
         .catch(() => {});
     const pairs = (info.Config?.Env ?? []).map((entry) => entry.split(/=(.*)/s, 2));
-    const { Entrypoint, Cmd, User, WorkingDir } = info.Config ?? {};
+    const { Entrypoint, Cmd, User, WorkingDir, Healthcheck } = info.Config ?? {};
     const program = {
       entrypoint: [Entrypoint ?? []].flat(),
       cmd: Cmd ?? [],
       user: User ?? "",
       workDir: WorkingDir || "/",
+      healthcheck: toWords(Healthcheck?.Test ?? []),
     };
     return { id: info.Id, reference, env: Object.fromEntries(pairs), program };
   }

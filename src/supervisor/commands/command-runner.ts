@@ -8,10 +8,11 @@ import {
   UNKNOWN_OUTCOME,
 } from "../../channel/messages.js";
 import { attempt } from "../errors.js";
+import { withAccount } from "../image-user.js";
 import { DiskWatch, isRestart } from "../limits/disk-watch.js";
 import { LimitNotes } from "../limits/limit-notes.js";
 import { makeRoom } from "../limits/process-limit.js";
-import { existingProcesses, findProcesses, killProcesses, signal } from "../limits/processes.js";
+import { existingProcesses, findProcesses, killProcesses, signal, terminateProcesses } from "../limits/processes.js";
 import type { Fifos } from "../shell/fifos.js";
 import { InputPipe } from "../shell/input-pipe.js";
 import type { DataHandler, OutputPipe } from "../shell/output-pipe.js";
@@ -120,7 +121,7 @@ export class CommandRunner {
         if (note && !notes.includes(note)) notes.push(note);
         const spared = existingProcesses();
         const result = await Promise.race([shell.run(setup, job), interrupted]);
-        if (typeof result === "string") await this.killCommand(shell, job, request.persistent, spared);
+        if (typeof result === "string") await this.killCommand(shell, job, request, spared);
         this.shells.afterCommand(shell);
         if (result === "timeout") return { type: "timeout" };
         if (result === "cancelled") {
@@ -140,14 +141,15 @@ export class CommandRunner {
   private async killCommand(
     shell: Shell,
     { tag, stdoutPath, stderrPath }: Job,
-    persistent: boolean,
+    { persistent, account, graceMs }: Runnable,
     spared: ReadonlySet<number>,
   ): Promise<void> {
     // A persistent shell shares its process group with the jobs of earlier commands, which must live on.
     // With no /proc, as on a macOS host, that group is the only way to the command's processes.
     const target = persistent && existsSync("/proc/self") ? shell.pid : -shell.pid;
-    const find = () =>
-      findProcesses(this.config, { tag, shellPid: shell.pid, pipes: [stdoutPath, stderrPath], spared });
+    const config = withAccount(this.config, account);
+    const find = () => findProcesses(config, { tag, shellPid: shell.pid, pipes: [stdoutPath, stderrPath], spared });
+    if (graceMs) await terminateProcesses(find, graceMs);
     const knownByParent = find();
     // The shell dies first, so that it cannot go on to its next line when its children do.
     signal(target, "SIGKILL");

@@ -31,6 +31,7 @@ const LOST = withoutResult(
 export class Commands {
   running = 0;
   private readonly records = new Map<string, CommandRecord>();
+  private readonly unrecorded = new Map<string, CommandRecord>();
   private readonly runningOutputs = new Map<string, CappedOutput>();
   private readonly outputBudget = new OutputBudget();
   private readonly journal: Journal;
@@ -71,8 +72,12 @@ export class Commands {
 
   /** Runs a command of which nothing is kept. Returns the function that cancels it. */
   runUnrecorded(request: Runnable, onOutput: OutputHandler, onEnd: (ending: CommandEnding) => void): () => void {
+    const { id = "" } = request;
     const record = new CommandRecord();
+    if (this.records.delete(id)) record.cancel();
+    if (id) this.unrecorded.set(id, record);
     this.start(record, request, onOutput, (ending) => {
+      this.unrecorded.delete(id);
       record.end(ending);
       onEnd(ending);
     });
@@ -81,7 +86,7 @@ export class Commands {
 
   /** A cancellation can overtake its command, which must then never start. */
   cancel(id: string): void {
-    const record = this.records.get(id);
+    const record = this.records.get(id) ?? this.unrecorded.get(id);
     if (record) record.cancel();
     else if (!this.journal.has(id)) this.settle(id, NOT_STARTED);
   }

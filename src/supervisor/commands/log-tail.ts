@@ -15,9 +15,15 @@ export class LogTail {
     }
   }
 
+  /** Returns what is still kept of the bytes from an offset on, and the offset at which that starts. */
+  read(after = 0): { start: number; bytes: Buffer } {
+    const start = Math.min(this.written, Math.max(after, this.written - this.ring.length));
+    const oldest = start % this.ring.length;
+    const pieces = [this.ring.subarray(oldest), this.ring.subarray(0, oldest)];
+    return { start, bytes: Buffer.concat(pieces, this.written - start) };
+  }
+
   toString(): string {
-    if (this.written <= this.ring.length) return this.ring.toString("utf8", 0, this.written);
-    const oldest = this.written % this.ring.length;
-    return Buffer.concat([this.ring.subarray(oldest), this.ring.subarray(0, oldest)]).toString();
+    return this.read().bytes.toString();
   }
 }

@@ -1,16 +1,15 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { constants, setPriority } from "node:os";
-import type { ServiceStatus } from "../../channel/messages.js";
+import type { Account, ServiceOutput, ServiceStatus } from "../../channel/messages.js";
 import { MAX_SERVICE_LOG_BYTES, type ServiceRequest, type SupervisorConfig } from "../../channel/messages.js";
 import { attempt } from "../errors.js";
-import { type Account, resolveUser } from "../image-user.js";
+import { resolveUser, withAccount } from "../image-user.js";
 import { withProxy } from "../network/proxy-setup.js";
 import type { Fifos } from "../shell/fifos.js";
 import { OutputPipe } from "../shell/output-pipe.js";
 import { COMMAND_NICENESS } from "../shell/shell.js";
-import { asUser, userIds } from "../user.js";
+import { asOwner, spawnAsUser } from "../user.js";
 import { LogTail } from "./log-tail.js";
 
 const requestFile = ({ stateDir }: SupervisorConfig): string => `${stateDir}/service.json`;
@@ -35,6 +34,10 @@ export class Service {
     attempt(() => this.start(JSON.parse(readFileSync(this.file, "utf8"))).catch(() => {}));
   }
 
+  get exists(): boolean {
+    return this.started !== undefined;
+  }
+
   /** A repeat changes nothing. */
   start(request: ServiceRequest): Promise<void> {
     this.started ??= this.launch(request);
@@ -44,6 +47,12 @@ export class Service {
   async state(): Promise<ServiceStatus> {
     await this.started;
     return { running: this.running, exit_code: this.exitCode, logs: this.logs?.toString() ?? "" };
+  }
+
+  async output(after: number): Promise<ServiceOutput> {
+    await this.started;
+    const { start = 0, bytes } = this.logs?.read(after) ?? {};
+    return { start, base64: bytes?.toString("base64") ?? "", running: this.running };
   }
 
   private async launch(request: ServiceRequest): Promise<void> {
@@ -59,7 +68,7 @@ export class Service {
     if (account.uid === 0 && !request.mayBeRoot)
       throw new Error("its user is root. Give it another USER, or have the operator allow this with the setting root");
 
-    const asService = { ...config, ...account };
+    const asService = withAccount(config, account);
     const { USER: _, ...imageEnv } = config.env;
     const env = request.usesProxy ? withProxy(config, request.env) : request.env;
     const logs = new LogTail(MAX_SERVICE_LOG_BYTES);
@@ -69,9 +78,7 @@ export class Service {
     pipe.lend((bytes) => logs.write(bytes));
     attempt(() => mkdirSync(image.workDir, { recursive: true }));
     const output = openSync(path, "w");
-    const child = spawn(program, args, {
-      ...userIds(asService),
-      gid: account.gid,
+    const child = spawnAsUser(asService, [program, ...args], {
       cwd: image.workDir,
       env: { ...imageEnv, HOME: image.home ?? account.home, ...env },
       detached: true,
@@ -85,8 +92,8 @@ export class Service {
     }
 
     // Like a command, it yields to the supervisor, and is killed before it when memory runs out.
-    attempt(() => asUser(asService, () => writeFileSync(`/proc/${pid}/oom_score_adj`, "1000")));
-    attempt(() => asUser(asService, () => setPriority(pid, COMMAND_NICENESS)));
+    asOwner(asService, () => writeFileSync(`/proc/${pid}/oom_score_adj`, "1000"));
+    asOwner(asService, () => setPriority(pid, COMMAND_NICENESS));
     this.logs = logs;
     this.running = true;
     child.on("exit", (code, signal) => {

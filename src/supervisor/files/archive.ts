@@ -4,7 +4,7 @@ import { PassThrough, type Readable } from "node:stream";
 import type { SupervisorConfig } from "../../channel/messages.js";
 import { attempt } from "../errors.js";
 import { readStart } from "../read-start.js";
-import { asUser, spawnTool, userIds } from "../user.js";
+import { asUser, spawnTool } from "../user.js";
 import { MAX_SMALL_BYTES, unpackSmall } from "./small-tar.js";
 
 const MAX_STDERR_LENGTH = 1000;
@@ -22,10 +22,7 @@ export async function unpackArchive(config: SupervisorConfig, dir: string, archi
   // If this fails, so will `tar`, in its own words.
   if (archive.readableEnded && attempt(() => asUser(config, () => unpackSmall(start, dir)))) return;
 
-  const tar = await spawnTool(config, ["tar", "-x", ...UNPACK_FLAGS, "-f", "-", "-C", dir], {
-    ...userIds(config),
-    stdio: ["pipe", "ignore", "pipe"],
-  });
+  const tar = await spawnTool(config, ["tar", "-x", ...UNPACK_FLAGS, "-f", "-", "-C", dir], ["pipe", "ignore", "pipe"]);
   let stderr = "";
   tar.stderr?.on("data", (text) => {
     stderr = (stderr + text).slice(-MAX_STDERR_LENGTH);
@@ -43,10 +40,7 @@ export const packArchive = (config: SupervisorConfig, dir: string): Promise<Read
 
 /** Reads as the commands' user. The stream fails if a file was left out. */
 export async function createTar(config: SupervisorConfig, args: string[]): Promise<Readable> {
-  const tar = await spawnTool(config, ["tar", "-c", "-f", "-", ...args], {
-    ...userIds(config),
-    stdio: ["ignore", "pipe", "ignore"],
-  });
+  const tar = await spawnTool(config, ["tar", "-c", "-f", "-", ...args], ["ignore", "pipe", "ignore"]);
   const archive = new PassThrough().on("close", () => tar.stdout?.destroy());
   tar.stdout?.pipe(archive, { end: false });
   // With 1, tar only says that something changed while it was being read.

@@ -3,6 +3,7 @@ import { basename, dirname } from "node:path";
 import type { Readable } from "node:stream";
 import type { SupervisorConfig } from "../../channel/messages.js";
 import { sum } from "../../util/sum.js";
+import { attempt } from "../errors.js";
 import { asUser } from "../user.js";
 import { createTar } from "./archive.js";
 import { listFiles } from "./files.js";
@@ -27,5 +28,9 @@ export function exportSnapshot(config: SupervisorConfig): Promise<Readable> {
   const isTooLarge =
     sum(listFiles(config, config.workDir, MAX_MEASURED_FILES).map(({ bytes }) => bytes)) > config.diskLimitBytes;
   const format = isTooLarge ? ["--sparse", "--format=posix"] : [];
-  return createTar(config, [...format, "--numeric-owner", "-C", "/", config.workDir.slice(1), config.home.slice(1)]);
+  // A system user's home can be a folder of the image, such as /usr/sbin.
+  const { HOME = config.home } = config.env;
+  const ownHome = attempt(() => statSync(HOME).uid) === config.uid ? HOME : config.home;
+  const folders = [...new Set([config.workDir, config.home, ownHome])].map((path) => path.slice(1));
+  return createTar(config, [...format, "--numeric-owner", "-C", "/", "--", ...folders]);
 }

@@ -28,13 +28,18 @@ export function packSmall(path: string): Buffer | undefined {
   const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
     const stats = fstatSync(fd);
-    const { size, uid, gid } = stats;
+    const { uid, gid } = stats;
     const mtime = Math.floor(stats.mtimeMs / 1000);
     const fitsHeader = Math.max(uid, gid) <= MAX_ID && mtime >= 0 && mtime <= MAX_TIME;
-    if (!stats.isFile() || size > MAX_SMALL_BYTES || !PLAIN_NAME.test(basename(path)) || !fitsHeader) return undefined;
+    if (!stats.isFile() || stats.size > MAX_SMALL_BYTES || !PLAIN_NAME.test(basename(path)) || !fitsHeader)
+      return undefined;
 
+    // The files of /proc and /sys state a size that is not theirs, so this reads to the end.
+    const content = readToEnd(fd);
+    if (!content) return undefined;
+    const size = content.length;
     const tar = Buffer.alloc(BLOCK + padded(size) + 2 * BLOCK);
-    if (readSync(fd, tar, BLOCK, size, 0) !== size) return undefined;
+    content.copy(tar, BLOCK);
     const octal = (at: number, digits: number, value: number) => tar.write(value.toString(8).padStart(digits, "0"), at);
     tar.write(basename(path));
     octal(AT.mode, 7, stats.mode & 0o7777);
@@ -50,6 +55,17 @@ export function packSmall(path: string): Buffer | undefined {
   } finally {
     closeSync(fd);
   }
+}
+
+/** Gives nothing for a file that turns out not to be small. */
+function readToEnd(fd: number): Buffer | undefined {
+  const content = Buffer.allocUnsafe(MAX_SMALL_BYTES + 1);
+  for (let size = 0; size < content.length; ) {
+    const count = readSync(fd, content, size, content.length - size, null);
+    if (count === 0) return content.subarray(0, size);
+    size += count;
+  }
+  return undefined;
 }
 
 /** Returns false for an archive that needs `tar`. Like `tar`, it replaces a link and does not follow it. */

@@ -27,6 +27,7 @@ export interface ProcessFilter {
 }
 
 const GONE_WITHIN_MS = 2000;
+const CHECK_EVERY_MS = 50;
 
 const read = (pid: number, file: string): string => attempt(() => readFileSync(`/proc/${pid}/${file}`, "latin1")) ?? "";
 
@@ -82,6 +83,16 @@ export function findProcesses(config: SupervisorConfig, { tag, shellPid, pipes, 
   ]);
   for (const parent of found) for (const info of untagged) if (info.parent === parent) found.add(info.pid);
   return [...found];
+}
+
+/** Sends SIGTERM, and waits until they and all that they start meanwhile have ended, or the time is up. */
+export async function terminateProcesses(find: () => number[], graceMs: number): Promise<void> {
+  const deadline = Date.now() + graceMs;
+  const asked = find();
+  for (const pid of asked) signal(pid, "SIGTERM");
+  // Where a process is known only by its parent, it is lost to `find` once that has ended.
+  const isAnyLeft = () => asked.some((pid) => statFields(pid).length > 0) || find().length > 0;
+  while (isAnyLeft() && Date.now() < deadline) await sleep(CHECK_EVERY_MS);
 }
 
 /** Stops them all before it kills any, or a fork bomb would refill each place as it came free. */

@@ -4,8 +4,9 @@ import type { InputRequest, ProcessRequest, TerminalSize } from "../../channel/p
 import { Mutex } from "../../util/mutex.js";
 import type { CommandRunner, Runnable } from "../commands/command-runner.js";
 import { notRun } from "../commands/commands.js";
+import { withAccount } from "../image-user.js";
 import { signal } from "../limits/processes.js";
-import { spawnTool, userIds } from "../user.js";
+import { spawnTool } from "../user.js";
 import { processFailure } from "./failure.js";
 import { findReport, launchScript, type Report, sizeArguments } from "./launch-script.js";
 import { ProcessInput } from "./process-input.js";
@@ -17,17 +18,19 @@ export class RunningProcess {
   readonly started: Promise<void>;
   readonly ended: Promise<CommandEnding>;
   kill = () => {};
+  private readonly config: SupervisorConfig;
   private onStarted = () => {};
   private report: Report | undefined;
   private readonly input: ProcessInput | undefined;
   private readonly resizing = new Mutex();
 
   constructor(
-    private readonly config: SupervisorConfig,
+    config: SupervisorConfig,
     runner: CommandRunner,
     request: ProcessRequest,
     private readonly output: ProcessOutput,
   ) {
+    this.config = withAccount(config, request.account);
     const input = request.stdin ? new ProcessInput(request.pty !== undefined) : undefined;
     this.input = input;
     this.started = new Promise((resolve) => {
@@ -68,13 +71,12 @@ export class RunningProcess {
     if (holderPid > 1 && name !== "SIGSTOP") signal(holderPid, "SIGCONT");
   }
 
-  /** Only the commands' user may open the terminal's device. */
+  /** Only the process's user may open the terminal's device. */
   resize(size: TerminalSize): Promise<void> {
     const device = this.report?.terminal?.device;
     if (!device) throw processFailure("ENOTTY");
     return this.resizing.run(async () => {
-      const options = { ...userIds(this.config), stdio: "ignore" } as const;
-      await once(await spawnTool(this.config, ["stty", "-F", device, ...sizeArguments(size)], options), "exit");
+      await once(await spawnTool(this.config, ["stty", "-F", device, ...sizeArguments(size)], "ignore"), "exit");
     });
   }
 

@@ -38,7 +38,7 @@ export class Fifos {
 
   private async makeBatch(): Promise<void> {
     const paths = Array.from({ length: BATCH }, () => `${this.config.runDir}/pipe-${process.pid}-${this.made++}`);
-    const mkfifo = await spawnTool(this.config, ["mkfifo", "-m", "666", ...paths], { stdio: "ignore" });
+    const mkfifo = await spawnTool(this.config, ["mkfifo", "-m", "666", ...paths], "ignore", "supervisor");
     const [exitCode] = await once(mkfifo, "exit");
     if (exitCode !== 0) throw new Error(`mkfifo failed in ${this.config.runDir}`);
     this.free.push(...paths);

@@ -1,3 +1,4 @@
+import { isShellName } from "../../channel/messages.js";
 import { quote } from "../../util/shell-quote.js";
 
 /**
@@ -101,6 +102,7 @@ function inContext(dialect: Dialect, { command, cwd, env }: Job): string {
 
 const assignments = (env: Record<string, string>): string =>
   Object.entries(env)
+    .filter(([name]) => isShellName(name))
     .map(([name, value]) => `${name}=${doubleQuote(value)}`)
     .join(" ");
 
@@ -108,12 +110,11 @@ export const enter = (dir: string): string => `cd -- ${quote(dir)}`;
 
 /** Takes a shell from one set of the container's variables to another. */
 export function exportChanges(env: Record<string, string>, before: Record<string, string> = {}): string {
-  const changed = Object.fromEntries(Object.entries(env).filter(([name, value]) => before[name] !== value));
-  const removed = Object.keys(before).filter((name) => !(name in env));
-  return [
-    Object.keys(changed).length > 0 && `export ${assignments(changed)}\n`,
-    removed.length > 0 && `unset ${removed.join(" ")}\n`,
-  ]
+  const changed = assignments(
+    Object.fromEntries(Object.entries(env).filter(([name, value]) => before[name] !== value)),
+  );
+  const removed = Object.keys(before).filter((name) => isShellName(name) && !(name in env));
+  return [changed && `export ${changed}\n`, removed.length > 0 && `unset ${removed.join(" ")}\n`]
     .filter(Boolean)
     .join("");
 }

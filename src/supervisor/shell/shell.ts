@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import type { Socket } from "node:net";
@@ -6,8 +6,8 @@ import { constants, setPriority } from "node:os";
 import { basename } from "node:path";
 import type { SupervisorConfig } from "../../channel/messages.js";
 import { letOthersRun } from "../../util/event-loop.js";
-import { attempt, errnoError } from "../errors.js";
-import { asUser, userIds } from "../user.js";
+import { errnoError } from "../errors.js";
+import { asOwner, spawnAsUser } from "../user.js";
 import { type Dialect, driver, type Job, jobScript } from "./shell-script.js";
 
 /** What a persistent shell hands to its successor. Both are bytes, held as latin1. */
@@ -39,8 +39,7 @@ export class Shell {
   static async start(config: SupervisorConfig, env: Record<string, string>, persistent: boolean): Promise<Shell> {
     const program = findShell(config);
     const name = basename(program);
-    const child = spawn(program, name === "bash" ? ["--norc", "-s"] : ["-s"], {
-      ...userIds(config),
+    const child = spawnAsUser(config, name === "bash" ? [program, "--norc", "-s"] : [program, "-s"], {
       argv0: name,
       cwd: "/",
       env,
@@ -61,7 +60,7 @@ export class Shell {
     private readonly child: ChildProcess,
     private readonly dialect: Dialect,
   ) {
-    if (config.toolsDir) attempt(() => asUser(config, () => setPriority(this.pid, COMMAND_NICENESS)));
+    if (config.toolsDir) asOwner(config, () => setPriority(this.pid, COMMAND_NICENESS));
     child.on("exit", (code, signal) => this.onExit(code ?? 128 + constants.signals[signal ?? "SIGKILL"]));
     this.exited = new Promise((resolve) => child.on("exit", () => resolve()));
     this.control = child.stdout as Socket;

@@ -1,6 +1,8 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
-import type { RawCommandRequest, SupervisorConfig } from "../../channel/messages.js";
+import { isDeepStrictEqual } from "node:util";
+import { isShellName, type RawCommandRequest, type SupervisorConfig } from "../../channel/messages.js";
 import { attempt } from "../errors.js";
+import { withAccount } from "../image-user.js";
 import { withProxy } from "../network/proxy-setup.js";
 import { asUser } from "../user.js";
 import { Shell, type ShellState } from "./shell.js";
@@ -32,23 +34,24 @@ export class Shells {
     this.startSpare();
   }
 
-  async take({
-    persistent,
-    sessionEnv,
-    usesProxy,
-    cpus,
-  }: Omit<RawCommandRequest, "timeoutMs">): Promise<PreparedShell> {
+  async take(request: Omit<RawCommandRequest, "timeoutMs">): Promise<PreparedShell> {
+    const { persistent, sessionEnv, usesProxy, cpus, account } = request;
     const env = {
       ...threadLimits(this.config, cpus),
       ...(usesProxy ? withProxy(this.config, sessionEnv) : sessionEnv),
     };
     if (persistent) {
-      const prepared = await this.takePersistent();
+      const prepared = await this.takePersistent(startOnly(env));
       const setup = Buffer.concat([prepared.setup, Buffer.from(exportChanges(env, this.given))]);
       this.given = env;
       return { ...prepared, setup };
     }
     const setup = Buffer.from(exportChanges(env));
+    const atStart = startOnly({ ...env, ...request.env });
+    if (account || Object.keys(atStart).length > 0) {
+      const config = withAccount(this.config, account);
+      return { shell: await Shell.start(config, { ...config.env, ...atStart }, false), setup };
+    }
     const spare = this.spare;
     this.spare = undefined;
     return { shell: spare?.alive ? spare : await Shell.start(this.config, this.config.env, false), setup };
@@ -60,11 +63,14 @@ export class Shells {
     else setTimeout(() => this.startSpare(), 0);
   }
 
-  private async takePersistent(): Promise<PreparedShell> {
-    if (this.persistent?.alive) return { shell: this.persistent, setup: Buffer.alloc(0) };
+  private async takePersistent(atStart: Record<string, string>): Promise<PreparedShell> {
+    if (this.persistent?.alive && isDeepStrictEqual(atStart, startOnly(this.given)))
+      return { shell: this.persistent, setup: Buffer.alloc(0) };
     const { saved, persistent: previous } = this;
     this.spare?.kill();
-    this.persistent = await Shell.start(this.config, saved ? {} : this.config.env, true);
+    previous?.kill();
+    const { env } = this.config;
+    this.persistent = await Shell.start(this.config, { ...(saved ? startOnly(env) : env), ...atStart }, true);
     this.given = saved?.given ?? {};
     const shell = this.persistent;
     if (!saved)
@@ -97,6 +103,10 @@ export class Shells {
     );
   }
 }
+
+/** Returns the variables that a shell can only be started with, such as `discovery.type`. */
+const startOnly = (env: Record<string, string>): Record<string, string> =>
+  Object.fromEntries(Object.entries(env).filter(([name]) => !isShellName(name)));
 
 const replacedNote = (keptDirectory: boolean): string =>
   "The previous shell ended, so this command ran in a new one. " +

@@ -89,6 +89,8 @@ export interface ServiceRequest {
 export interface ServiceStatus {
   running: boolean;
   exit_code: number | null;
+  /** Once it has exited: whether anything still runs that could serve in its place. An older sandbox does not say. */
+  has_daemon?: boolean | undefined;
   logs: string;
 }
 

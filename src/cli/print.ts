@@ -4,6 +4,8 @@ import { escapeControlCharacters, escapeJsonControls, oneLine } from "../util/es
 /** For Shellyard's own words beside a command's output. */
 export const say = (text: string): void => console.error(`shellyard: ${escapeControlCharacters(text)}`);
 
+export const warn = (text: string): void => say(`Warning: ${text}`);
+
 export const printJson = (value: unknown): void => console.log(escapeJsonControls(JSON.stringify(value, null, 2)));
 
 export function printTable(header: string[], rows: string[][]): void {

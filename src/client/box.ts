@@ -4,29 +4,43 @@ import type { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { INTERACTIVE_SHELL } from "../protocol/attachment.js";
 import type { Page } from "../protocol/common.js";
-import type { Container } from "../protocol/containers.js";
+import type { Container, ContainerImage, Refusal } from "../protocol/containers.js";
 import type { Folder, FolderQuery } from "../protocol/files.js";
 import type { Preview } from "../protocol/previews.js";
 import type { ContainerProcess, CreateProcessRequest } from "../protocol/processes.js";
-import type { PortState, ServiceState } from "../protocol/service.js";
+import type { PortState } from "../protocol/service.js";
 import type { Snapshot } from "../protocol/snapshots.js";
 import type { Warning } from "../protocol/warnings.js";
+import { messageOf } from "../util/errors.js";
 import { tarEntries } from "../util/tar-entries.js";
 import { type AgentsShell, agentsShell } from "./agents-shell.js";
 import type { BoxOptions } from "./box-options.js";
 import { ShellyardError } from "./error.js";
-import { type CommandLine, type ExecOptions, type ExecResult, exec } from "./exec.js";
-import { copyArtifacts } from "./files/artifacts.js";
-import { type PackOptions, packContent, packPath } from "./files/pack-path.js";
-import type { CopyOutOptions } from "./files/unpack.js";
+import { type CommandLine, EXEC_OPTIONS, type ExecOptions, type ExecResult, exec } from "./exec.js";
+import { type ArtifactOptions, copyArtifacts } from "./files/artifacts.js";
+import { packContent, packPath } from "./files/pack-path.js";
+import type { PackOptions } from "./files/selection.js";
+import type { CopyOptions, CopyOutOptions } from "./files/unpack.js";
 import { type CopyReport, unpack } from "./files/unpack.js";
+import { toHandle } from "./handle.js";
 import type { ForwardedPort, Forwarder, ForwardOptions } from "./ports/forward.js";
 import { openTunnel } from "./ports/tunnel.js";
-import { BoxProcess, type ProcessResult, type SpawnOptions, toProcessRequest } from "./processes/box-process.js";
+import {
+  BoxProcess,
+  type ProcessResult,
+  SPAWN_OPTIONS,
+  type SpawnOptions,
+  toProcessRequest,
+} from "./processes/box-process.js";
 import { type InteractOptions, interact } from "./processes/interact.js";
+import { BoxService } from "./services/box-service.js";
+import { READINESS_OPTIONS, type Readiness } from "./services/conditions.js";
+import type { BoxServiceState } from "./services/state.js";
+import { waitUntilReady } from "./services/wait.js";
 import { Snapshots } from "./snapshots.js";
 import type { Abortable, Transport } from "./transport.js";
-import { type Readiness, waitUntilReady } from "./wait.js";
+import { warnOfUnknownOptions } from "./unknown-options.js";
+import { libraryWarnings, type OnWarning } from "./warnings.js";
 
 export interface SnapshotOptions extends Abortable {
   name?: string | undefined;
@@ -38,8 +52,8 @@ export interface Home {
   transport: Transport;
   forwarder: Forwarder;
   create(options: BoxOptions): Promise<Box>;
-  forget(box: Box): void;
-  onWarning(warning: Warning): void;
+  forget(box: Box): unknown;
+  onWarning: OnWarning;
   /** False for a container that someone else made, which closing the box leaves running. */
   ownsContainer: boolean;
 }
@@ -55,6 +69,10 @@ export class Box implements AsyncDisposable {
   readonly #options: BoxOptions;
   readonly #path: string;
   readonly #forwards: ForwardedPort[] = [];
+  readonly #service: BoxService;
+  /** What messages call it. */
+  readonly #label: string;
+  readonly #warnings = new Set<string>();
   #closing: Promise<void> | undefined;
 
   constructor(home: Home, { id, image }: Container, options: BoxOptions) {
@@ -64,15 +82,25 @@ export class Box implements AsyncDisposable {
     this.#home = home;
     this.#options = options;
     this.#path = `/containers/${id}`;
+    this.#service = new BoxService(home.transport, `${this.#path}/service`);
+    this.#label = options.name ? `${options.name} (${image})` : image;
+  }
+
+  /** A text with which another process reaches this box, through `Shellyard.attach`. It holds the server's key. */
+  get handle(): string {
+    const { baseUrl, apiKey } = this.#home.transport;
+    return toHandle({ baseUrl, apiKey, id: this.id, ports: this.ports, isService: Boolean(this.#options.service) });
   }
 
   /** A non-zero exit and a timeout are results. An abort kills the command, and rejects with the signal's reason. */
   exec(command: CommandLine, options: ExecOptions = {}): Promise<ExecResult> {
-    return exec(this.#home.transport, `${this.#path}/exec`, command, options);
+    warnOfUnknownOptions("exec", options, EXEC_OPTIONS, this.#warnOnce);
+    return exec(this.#home.transport, this.#path, command, options);
   }
 
   /** Starts a process, and resolves without waiting for its end. */
   spawn(command: CommandLine, options: SpawnOptions = {}): Promise<BoxProcess> {
+    warnOfUnknownOptions("spawn", options, SPAWN_OPTIONS, this.#warnOnce);
     return this.#startProcess(toProcessRequest(command, options), options);
   }
 
@@ -99,8 +127,8 @@ export class Box implements AsyncDisposable {
   }
 
   /** Copies a local folder's contents, or one file, into the folder `dir`. */
-  async copyIn(localPath: string, dir = ".", options: PackOptions & Abortable = {}): Promise<void> {
-    await this.putArchive(await packPath(localPath, options), dir, options);
+  async copyIn(localPath: string, dir = ".", options: PackOptions & CopyOptions = {}): Promise<void> {
+    await this.putArchive(await packPath(localPath, options, this.#warnOnce), dir, options);
   }
 
   /** Copies a folder's contents, or one file, into `localDir`. Whatever would lead outside it is skipped. */
@@ -109,16 +137,16 @@ export class Box implements AsyncDisposable {
   }
 
   /** Copies what a glob matches to the same paths below `localDir`, as safely as `copyOut`, and never into `.git`. */
-  copyArtifacts(glob: string, localDir: string, options: CopyOutOptions = {}): Promise<CopyReport> {
+  copyArtifacts(glob: string, localDir: string, options: ArtifactOptions = {}): Promise<CopyReport> {
     return copyArtifacts(this, glob, localDir, options);
   }
 
-  writeFile(path: string, content: string | Uint8Array, options: { mode?: number } & Abortable = {}): Promise<void> {
+  writeFile(path: string, content: string | Uint8Array, options: { mode?: number } & CopyOptions = {}): Promise<void> {
     const tar = packContent(posix.basename(path), content, options.mode ?? 0o644);
     return this.putArchive(tar, posix.dirname(path), options);
   }
 
-  async readFile(path: string, options?: Abortable): Promise<Buffer> {
+  async readFile(path: string, options?: CopyOptions): Promise<Buffer> {
     for await (const { header, content } of tarEntries(await this.getArchive(path, options))) {
       if (header.type === "file" && posix.normalize(header.name) === posix.basename(path)) return await buffer(content);
       break;
@@ -135,18 +163,24 @@ export class Box implements AsyncDisposable {
     );
   }
 
-  async putArchive(tar: Readable, dir = ".", options?: Abortable): Promise<void> {
-    await this.#home.transport.upload("PUT", this.#archivePath(dir), tar, options);
+  async putArchive(tar: Readable, dir = ".", options?: CopyOptions): Promise<void> {
+    await this.#home.transport.upload("PUT", this.#archivePath(dir, options), tar, options);
   }
 
   /** The tar is as the sandbox made it: do not trust its paths. */
-  getArchive(path = ".", options?: Abortable): Promise<Readable> {
-    return this.#home.transport.download(this.#archivePath(path), options);
+  getArchive(path = ".", options?: CopyOptions): Promise<Readable> {
+    return this.#home.transport.download(this.#archivePath(path, options), options);
   }
 
   /** A port on this machine's loopback that leads to `port` in the box. */
   async forward(port: number, options: ForwardOptions = {}): Promise<ForwardedPort> {
-    const [forwarded] = await this.#home.forwarder.open(`${this.#path}/ports/${port}`, options);
+    const isService = Boolean(this.#options.service);
+    const {
+      localPort,
+      onError = (error) => this.#warnOnce(libraryWarnings.forwardFailed(port, messageOf(error), isService)),
+    } = options;
+    const [forwarded, state] = await this.#home.forwarder.open(`${this.#path}/ports/${port}`, { localPort, onError });
+    state.warnings?.forEach(this.#warnOnce);
     this.#forwards.push(forwarded);
     return forwarded;
   }
@@ -172,21 +206,38 @@ export class Box implements AsyncDisposable {
   }
 
   async isPortOpen(port: number, options?: Abortable): Promise<boolean> {
-    return (await this.#get<PortState>(`/ports/${port}`, options)).open;
+    const { open, warnings } = await this.#get<PortState>(`/ports/${port}`, options);
+    warnings?.forEach(this.#warnOnce);
+    return open;
   }
 
-  /** `logs` holds the latest stdout and stderr of the image's entrypoint. */
-  async serviceState(options?: Abortable): Promise<{ running: boolean; exitCode: number | null; logs: string }> {
-    const { running, exit_code, logs } = await this.#get<ServiceState>("/service", options);
-    return { running, exitCode: exit_code, logs };
+  /** The hosts that it tried to reach and was not allowed to. */
+  async refusals(options?: Abortable): Promise<Refusal[]> {
+    return (await this.#get<Page<Refusal>>("/refusals", options)).data;
   }
 
-  async logs(options?: Abortable): Promise<string> {
-    return (await this.serviceState(options)).logs;
+  /** The image's ENTRYPOINT, CMD, USER, WORKDIR and HEALTHCHECK. */
+  imageConfig(options?: Abortable): Promise<ContainerImage> {
+    return this.#get("/image", options);
   }
 
-  waitFor(readiness: Readiness, options: Abortable = {}): Promise<void> {
-    return waitUntilReady(this, readiness, Boolean(this.#options.service), options);
+  serviceState(options?: Abortable): Promise<BoxServiceState> {
+    return this.#service.state(options);
+  }
+
+  /** With `follow`, a stream of all the service's output, which ends when the service does or the box is closed. */
+  logs(options: Abortable & { follow: true }): Readable;
+  logs(options?: Abortable & { follow?: false }): Promise<string>;
+  logs(options: Abortable & { follow?: boolean } = {}): Readable | Promise<string> {
+    return options.follow ? this.#service.follow(options) : this.serviceState(options).then(({ logs }) => logs);
+  }
+
+  async waitFor(readiness: Readiness, { signal }: Abortable = {}): Promise<void> {
+    warnOfUnknownOptions("waitFor", readiness, READINESS_OPTIONS, this.#warnOnce);
+    const isService = Boolean(this.#options.service);
+    this.#service.isExpectedToRun = false;
+    await waitUntilReady(this, readiness, { label: this.#label, isService, signal });
+    this.#service.isExpectedToRun = isService && readiness.exit === undefined && this.#home.ownsContainer;
   }
 
   /** Saves the files in /mnt/data and the home folder. */
@@ -223,8 +274,15 @@ export class Box implements AsyncDisposable {
     return this.close();
   }
 
+  /** A poll or a loop would give the same warning many times. */
+  readonly #warnOnce = (warning: Warning): void => {
+    if (!this.#warnings.has(warning.message)) this.#home.onWarning(warning);
+    this.#warnings.add(warning.message);
+  };
+
   async #letGo(): Promise<void> {
     for (const forwarded of this.#forwards) await forwarded.close();
+    await this.#service.close(this.#label, this.ports.length > 0, this.#warnOnce);
     if (this.#home.ownsContainer) await this.#home.transport.deleteIfThere(this.#path);
   }
 
@@ -237,8 +295,8 @@ export class Box implements AsyncDisposable {
     return this.#home.transport.json("GET", this.#path + path, undefined, options);
   }
 
-  #archivePath(path: string): string {
-    return `${this.#path}/archive?${new URLSearchParams({ path })}`;
+  #archivePath(path: string, { user }: CopyOptions = {}): string {
+    return `${this.#path}/archive?${new URLSearchParams({ path, ...(user && { user }) })}`;
   }
 }
 

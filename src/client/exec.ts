@@ -3,11 +3,12 @@ import { Readable, Transform, type Writable } from "node:stream";
 import { isUint8Array } from "node:util/types";
 import { encodeFrame, FRAMES_TYPE, FrameDecoder, FrameKind } from "../channel/frames.js";
 import type { Outcome } from "../channel/messages.js";
-import type { RawExecEnding, RawExecRequest, RawExecResult } from "../protocol/exec.js";
+import { CALL_HEADER, type RawExecEnding, type RawExecRequest, type RawExecResult } from "../protocol/exec.js";
 import { quote } from "../util/shell-quote.js";
-import { unlessAborted } from "../util/signals.js";
+import { onAbort, unlessAborted } from "../util/signals.js";
 import { relayedError, ShellyardError } from "./error.js";
 import type { Abortable, Transport } from "./transport.js";
+import type { OptionNames } from "./unknown-options.js";
 
 /** Text for the shell, or a program and its arguments. */
 export type CommandLine = string | readonly string[];
@@ -18,12 +19,28 @@ export type OutputSink = Writable | ((bytes: Buffer) => unknown);
 export interface ExecOptions extends Abortable {
   cwd?: string | undefined;
   env?: Record<string, string> | undefined;
+  /** Runs it as this user of the image, such as "root" or "postgres". */
+  user?: string | undefined;
   timeoutMs?: number | undefined;
+  /** At a timeout or an abort, it gets SIGTERM and this long to end before it is killed. */
+  graceMs?: number | undefined;
   stdin?: string | Uint8Array | AsyncIterable<string | Uint8Array> | undefined;
   /** Takes the bytes as they come, in place of the result's `stdout`. */
   stdout?: OutputSink | undefined;
   stderr?: OutputSink | undefined;
 }
+
+export const EXEC_OPTIONS: OptionNames<ExecOptions> = {
+  cwd: true,
+  env: true,
+  user: true,
+  timeoutMs: true,
+  graceMs: true,
+  stdin: true,
+  stdout: true,
+  stderr: true,
+  signal: true,
+};
 
 export interface ExecResult {
   /** 124 after a timeout, as timeout(1) has it. */
@@ -38,6 +55,10 @@ export interface ExecResult {
 
 const TIMEOUT_EXIT_CODE = 124;
 const MAX_BUFFERED_MB = 128;
+const STOP_TIMEOUT_MS = 5000;
+
+const toShellLine = (command: CommandLine): string =>
+  typeof command === "string" ? command : command.map(quote).join(" ");
 
 export const toExitStatus = (outcome: Outcome): Pick<ExecResult, "exitCode" | "timedOut"> =>
   outcome.type === "timeout"
@@ -49,22 +70,59 @@ export const writeTo = (sink: OutputSink, bytes: Buffer): unknown =>
     ? sink(bytes)
     : new Promise((done, fail) => sink.write(bytes, (error) => (error ? fail(error) : done(null))));
 
+/** `path` is the container's route. */
 export async function exec(
   transport: Transport,
   path: string,
   command: CommandLine,
   options: ExecOptions,
 ): Promise<ExecResult> {
-  const { cwd, env, timeoutMs, stdin, signal } = options;
-  const text = typeof command === "string" ? command : command.map(quote).join(" ");
-  const opening: RawExecRequest = { command: text, cwd, env, timeout_ms: timeoutMs };
+  const { signal, graceMs } = options;
+  if (!signal || !graceMs) return send(transport, path, command, options);
+
+  // An abort has the server stop the call, whose output goes on until it has ended. Only if that fails is it cut off.
+  const cutOff = new AbortController();
+  const cut = () => cutOff.abort(signal.reason);
+  let callId: string | undefined;
+  let timer: NodeJS.Timeout | undefined;
+  const unlink = onAbort(signal, () => {
+    if (!callId) return cut();
+    transport.json("POST", `${path}/calls/${callId}/stop`).catch(cut);
+    timer = setTimeout(cut, graceMs + STOP_TIMEOUT_MS);
+  });
+  try {
+    return await send(transport, path, command, { ...options, signal: cutOff.signal }, (id) => (callId = id));
+  } finally {
+    unlink();
+    clearTimeout(timer);
+    signal.throwIfAborted();
+  }
+}
+
+async function send(
+  transport: Transport,
+  path: string,
+  command: CommandLine,
+  options: ExecOptions,
+  onStart?: (callId: string | undefined) => void,
+): Promise<ExecResult> {
+  const { cwd, env, user, timeoutMs, graceMs, stdin, signal } = options;
+  const opening: RawExecRequest = {
+    command: toShellLine(command),
+    cwd,
+    env,
+    user,
+    timeout_ms: timeoutMs,
+    grace_ms: graceMs,
+  };
   const [stdout, stderr] = [outlet("stdout", options.stdout), outlet("stderr", options.stderr)];
 
-  const request = transport.open("POST", path, { "content-type": FRAMES_TYPE }, options);
+  const request = transport.open("POST", `${path}/exec`, { "content-type": FRAMES_TYPE }, options);
   request.write(encodeFrame(FrameKind.opening, JSON.stringify(opening)));
   const input = feed(request, stdin);
   try {
     const response = await transport.answerTo(request, options);
+    onStart?.(response.headers[CALL_HEADER]?.toString());
     const frames = new FrameDecoder();
     const ending: Buffer[] = [];
     for await (const chunk of explained(response, (error) => transport.explain(error, options))) {

@@ -1,6 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
 export type { Server } from "../app/server.js";
+export type { ContainerImage, Refusal } from "../protocol/containers.js";
 export type { Folder } from "../protocol/files.js";
 export type { Preview } from "../protocol/previews.js";
 export type { ProcessOutput } from "../protocol/processes.js";
@@ -11,16 +12,20 @@ export type { Settings } from "../settings/schema.js";
 export type { AgentsShell } from "./agents-shell.js";
 export type { Box, SnapshotOptions } from "./box.js";
 export type { BoxOptions } from "./box-options.js";
+export type { BuildOptions } from "./build.js";
 export type { EmbeddedOptions } from "./embedded/start.js";
 export { ShellyardError, type ShellyardErrorCode } from "./error.js";
 export type { CommandLine, ExecOptions, ExecResult, OutputSink } from "./exec.js";
-export type { PackOptions } from "./files/pack-path.js";
-export type { CopyOutOptions, CopyReport } from "./files/unpack.js";
+export type { ArtifactOptions } from "./files/artifacts.js";
+export type { BoxFile } from "./files/pack-path.js";
+export type { PackOptions } from "./files/selection.js";
+export type { CopyOptions, CopyOutOptions, CopyReport } from "./files/unpack.js";
 export type { ForwardedPort, ForwardOptions } from "./ports/forward.js";
 export type { AttachOptions } from "./processes/attach.js";
 export type { BoxProcess, ProcessResult, SpawnOptions } from "./processes/box-process.js";
 export type { InteractOptions } from "./processes/interact.js";
+export type { Readiness } from "./services/conditions.js";
+export type { BoxServiceState } from "./services/state.js";
 export { type ConnectOptions, Shellyard } from "./shellyard.js";
 export type { Snapshots } from "./snapshots.js";
 export { startServer } from "./start-server.js";
-export type { Readiness } from "./wait.js";

@@ -1,10 +1,7 @@
-import { randomUUID } from "node:crypto";
-import { createReadStream, createWriteStream } from "node:fs";
-import { mkdir, rename, rm } from "node:fs/promises";
-import { dirname } from "node:path";
+import { createReadStream } from "node:fs";
 import type { Readable } from "node:stream";
-import { pipeline } from "node:stream/promises";
 import type { Snapshot } from "../protocol/snapshots.js";
+import { writeWhole } from "./files/write-whole.js";
 import type { Abortable, Transport } from "./transport.js";
 
 export type SnapshotRef = string | { id: string };
@@ -27,16 +24,9 @@ export class Snapshots {
     await this.transport.json("DELETE", pathOf(snapshot));
   }
 
-  /** Writes a tar file, whole or not at all, so that a cache never keeps half of one. */
-  async export(snapshot: SnapshotRef, file: string, options?: Abortable): Promise<void> {
-    await mkdir(dirname(file), { recursive: true });
-    const partial = `${file}.${randomUUID()}.partial`;
-    try {
-      await pipeline(await this.transport.download(`${pathOf(snapshot)}/content`, options), createWriteStream(partial));
-      await rename(partial, file);
-    } finally {
-      await rm(partial, { force: true });
-    }
+  /** Writes a tar file, whole or not at all. */
+  export(snapshot: SnapshotRef, file: string, options?: Abortable): Promise<void> {
+    return writeWhole(file, () => this.transport.download(`${pathOf(snapshot)}/content`, options));
   }
 
   import(tar: string | Readable, { name, signal }: { name?: string } & Abortable = {}): Promise<Snapshot> {

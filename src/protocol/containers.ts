@@ -181,4 +181,7 @@ const refusal = z.object({
 });
 export type Refusal = z.infer<typeof refusal>;
 
+/** Begins the note with which a command is told of a refusal. */
+export const REFUSAL_NOTE = "A connection was refused:";
+
 export const refusalList = z.object({ object: z.literal("list"), data: z.array(refusal) });

@@ -15,7 +15,12 @@ export const serviceOption = z.union([
   z.object({ command: z.array(plainText).max(1000).nullish(), snapshot_id: lenient(objectId) }),
 ]);
 
-export const serviceState = z.object({ running: z.boolean(), exit_code: z.int().nullable(), logs: z.string() });
+export const serviceState = z.object({
+  running: z.boolean(),
+  exit_code: z.int().nullable(),
+  has_daemon: z.boolean().optional(),
+  logs: z.string(),
+});
 export type ServiceState = z.infer<typeof serviceState>;
 
 export const serviceLogsQuery = z.object({ after: z.coerce.number().int().nonnegative().default(0) });

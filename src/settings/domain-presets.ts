@@ -15,3 +15,6 @@ export const PRESET_NAMES = [...PRESETS.keys()];
 export const expandPresets = (names: readonly string[]): string[] => [
   ...new Set(names.flatMap((name) => PRESETS.get(name.toLowerCase()) ?? name)),
 ];
+
+export const presetFor = (domain: string): string | undefined =>
+  PRESET_NAMES.find((name) => PRESETS.get(name)?.includes(domain));

@@ -9,7 +9,7 @@ import { unpack } from "../../client/files/unpack.js";
 import { codeOf } from "../../util/errors.js";
 import { oneLine } from "../../util/escape.js";
 import { type ConnectionFlags, withConnectionFlags } from "../connect.js";
-import { say } from "../print.js";
+import { say, warn } from "../print.js";
 import { openBox } from "./open-box.js";
 
 type Kind = "folder" | "file" | "missing";
@@ -43,15 +43,15 @@ function inContainer(text: string): { container: string; path: string } | undefi
 async function copyIn(box: Box, local: string, remote: string): Promise<void> {
   if (local === "-") return box.putArchive(process.stdin, remote);
   const { dir, name } = chooseTarget(await localPlace(local), await remotePlace(box, remote));
-  const tar = await packPath(local, {});
-  await box.putArchive(name ? renameEntries(tar, name) : tar, dir);
+  const tar = await packPath(local, {}, ({ message }) => warn(message));
+  await box.putArchive(name ? renameEntries(tar, () => name) : tar, dir);
 }
 
 async function copyOut(box: Box, remote: string, local: string): Promise<void> {
   if (local === "-") return pipeline(await box.getArchive(remote), process.stdout, { end: false });
   const { dir, name } = chooseTarget(await remotePlace(box, remote), await localPlace(local));
   const tar = await box.getArchive(remote);
-  const { skipped } = await unpack(name ? renameEntries(tar, name) : tar, dir);
+  const { skipped } = await unpack(name ? renameEntries(tar, () => name) : tar, dir);
   for (const { path, reason } of skipped) say(`Skipped ${oneLine(`${path}: ${reason}`)}.`);
   if (skipped.length > 0) process.exitCode = 1;
 }

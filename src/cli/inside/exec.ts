@@ -15,6 +15,7 @@ interface Flags extends ConnectionFlags {
   tty?: boolean;
   detach?: boolean;
   env?: [string, string][];
+  user?: string;
   workdir?: string;
   timeout?: number;
 }
@@ -23,6 +24,7 @@ const withProcessFlags = (command: Command): Command =>
   withConnectionFlags(command)
     .argument("<container>", CONTAINER_HELP)
     .option("-e, --env <name[=value]>", "set a variable, or pass one on; repeatable", repeated(parseVariable))
+    .option("-u, --user <user>", "a user of the image, such as root (default: the container's)")
     .option("-w, --workdir <dir>", "the directory to start in (default: /mnt/data)")
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : OWN_FAILURE));
 
@@ -53,10 +55,10 @@ export const shellCommand = (): Command =>
 
 /** Returns the exit code. */
 async function exec(container: string, command: CommandLine, flags: Flags): Promise<number> {
-  const { interactive, tty, workdir: cwd, timeout: timeoutMs } = flags;
+  const { interactive, tty, user, workdir: cwd, timeout: timeoutMs } = flags;
   const { stdin, stdout, stderr } = process;
   const { signal, onStart } = passOnSignals();
-  const options = { cwd, timeoutMs, signal, env: flags.env && Object.fromEntries(flags.env) };
+  const options = { cwd, user, timeoutMs, signal, env: flags.env && Object.fromEntries(flags.env) };
   for (const output of [stdout, stderr]) output.on("error", () => {});
 
   try {

@@ -1,64 +1,95 @@
 import { existsSync } from "node:fs";
 import type { Box } from "../../client/box.js";
-import { Glob } from "../../client/files/glob.js";
 import { Shellyard } from "../../client/shellyard.js";
 import type { Warning } from "../../protocol/warnings.js";
 import { codeOf, messageOf } from "../../util/errors.js";
-import { oneLine } from "../../util/escape.js";
 import { connect, givenUrl } from "../connect.js";
-import { pluralize, say } from "../print.js";
+import { say, warn } from "../print.js";
+import { saveArtifacts } from "./artifacts.js";
+import { Cache } from "./cache.js";
+import { checkFlags } from "./check.js";
+import { execute, runSetup } from "./execute.js";
 import { killedBy, OWN_FAILURE } from "./exit-codes.js";
-import type { RunFlags } from "./flags.js";
+import { explainEnding, inTermsOfFlags } from "./explain.js";
+import type { RunFlags } from "./run-flags.js";
+import { Services } from "./services.js";
+import { Workspace } from "./workspace.js";
+
+/** After a signal and the command's grace period, this is left for the artifacts and for cleaning up. */
+const WIND_DOWN_MS = 30_000;
+
+interface Run {
+  yard: Shellyard;
+  services: Services;
+  flags: RunFlags;
+  signal: AbortSignal;
+}
 
 /** Returns the exit code. */
 export async function run(words: string[], flags: RunFlags): Promise<number> {
-  const interruption = new AbortController();
-  const { signal } = interruption;
-  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
-    // A second signal exits at once. The sandboxes then remove themselves.
-    process.on(name, () => (signal.aborted ? process.exit(killedBy(name)) : interruption.abort(name)));
-  }
+  const signal = watchSignals(flags.grace + WIND_DOWN_MS);
   for (const output of [process.stdout, process.stderr]) output.on("error", () => {});
 
   let yard: Shellyard | undefined;
+  let services: Services | undefined;
   try {
-    check(flags);
-    const onWarning = ({ message }: Warning) => say(`Warning: ${message}`);
+    checkFlags(flags);
+    const onWarning = ({ message }: Warning) => warn(message);
     yard = givenUrl(flags)
       ? Shellyard.connect({ ...connect(flags), onWarning })
       : await Shellyard.embedded({ onProgress: say, onWarning });
-    return await runIn(yard, words, flags, signal);
+    services = new Services(yard, flags);
+    return await runIn({ yard, services, flags, signal }, words);
   } catch (error) {
     if (signal.aborted) return killedBy(signal.reason);
     if (codeOf(error) === "EPIPE") return killedBy("SIGPIPE");
-    say(messageOf(error));
+    say(inTermsOfFlags(messageOf(error)));
     return OWN_FAILURE;
   } finally {
     await yard?.close().catch((error) => say(`Cleaning up failed: ${messageOf(error)}`));
+    await services?.logsWritten();
   }
 }
 
-/** Checks the flags first, so that a mistake does not show only after an hour of tests. */
-function check({ include = [], artifact = [], service = [] }: RunFlags): void {
-  for (const pattern of [...include, ...artifact]) Glob.parse(pattern);
-  if (new Set(service.map(({ name }) => name)).size < service.length)
-    throw new Error("Two services have one name. Give each --service its own.");
+/** A second signal exits at once, as does the deadline after the first. The sandboxes then remove themselves. */
+function watchSignals(deadlineMs: number): AbortSignal {
+  const interruption = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+    process.on(name, () => {
+      if (interruption.signal.aborted) process.exit(killedBy(name));
+      setTimeout(() => process.exit(killedBy(name)), deadlineMs).unref();
+      interruption.abort(name);
+    });
+  }
+  return interruption.signal;
 }
 
-async function runIn(yard: Shellyard, words: string[], flags: RunFlags, signal: AbortSignal): Promise<number> {
-  const box = await prepare(yard, flags, signal);
-  const { exitCode, timedOut, notes } = await box.exec(words.length === 1 ? words.join("") : words, {
-    stdin: process.stdin.isTTY ? undefined : process.stdin,
-    stdout: process.stdout,
-    stderr: process.stderr,
-    timeoutMs: flags.timeout,
-    signal,
-  });
-  for (const note of notes) say(note);
-  if (timedOut) say("The command timed out. --timeout gives it longer.");
+async function runIn(context: Run, words: string[]): Promise<number> {
+  const { yard, services, flags, signal } = context;
+  const box = await createBox(context);
+  const workspace = await Workspace.create(box, flags, signal);
+  const cache = await Cache.open(workspace, flags, signal);
+  await cache?.restore();
+  await workspace.copyIn(flags, signal);
 
-  const hasArtifacts = await saveArtifacts(box, flags, signal);
-  if (exitCode !== 0) return exitCode < 0 ? OWN_FAILURE : exitCode;
+  const failedSetup = await runSetup(workspace, flags, signal);
+  // A job that CI has stopped is the one whose evidence is needed most.
+  const ending =
+    failedSetup ??
+    (await execute(workspace, words, flags, signal).catch((error) =>
+      signal.aborted ? undefined : Promise.reject(error),
+    ));
+  if (ending?.exitCode !== 0) await services.printLogs();
+  await explainEnding(box, ending, flags);
+  const hasArtifacts = await saveArtifacts(workspace, flags);
+  if (!ending || signal.aborted) return killedBy(signal.reason);
+
+  // A command that was killed may have left a download half written.
+  if (!failedSetup && !ending.timedOut && ending.exitCode >= 0 && ending.exitCode < 128) await cache?.save();
+  if (ending.exitCode !== 0) {
+    if (flags.shellOnFailure) await openShell(workspace, signal);
+    return ending.exitCode < 0 ? OWN_FAILURE : ending.exitCode;
+  }
   if (flags.saveSnapshot) {
     const snapshot = await box.snapshot({ signal, expiresInSeconds: 3600 });
     await yard.snapshots.export(snapshot, flags.saveSnapshot, { signal });
@@ -67,35 +98,23 @@ async function runIn(yard: Shellyard, words: string[], flags: RunFlags, signal: 
   return hasArtifacts ? 0 : OWN_FAILURE;
 }
 
-async function prepare(yard: Shellyard, flags: RunFlags, signal: AbortSignal): Promise<Box> {
-  const { image, memory, cpus, user, allow, include, env = [], service = [], snapshot: file } = flags;
-  const started = service.map(async (options) => [options.name, await yard.create({ ...options, signal })] as const);
-  // All must have settled before a failure closes the yard, or a late one would be left on a remote server.
-  await Promise.allSettled(started);
-  const links = Object.fromEntries(await Promise.all(started));
+async function createBox({ yard, services, flags, signal }: Run): Promise<Box> {
+  const { memory, cpus, user, allow, file, target, snapshot: snapshotFile } = flags;
+  const buildArgs = Object.fromEntries(flags.buildArg ?? []);
+  const image = flags.build ? await yard.build({ context: flags.build, file, target, buildArgs, signal }) : flags.image;
+  const links = await services.startAll(signal);
 
-  if (file && !existsSync(file)) say(`There is no snapshot ${file}, so the container starts without one.`);
-  const snapshot = file && existsSync(file) ? await yard.snapshots.import(file, { signal }) : undefined;
-  const box = await yard
-    .create({ name: "run", image, memory, cpus, user, allow, env: Object.fromEntries(env), links, snapshot, signal })
+  const hasSnapshot = snapshotFile && existsSync(snapshotFile);
+  if (snapshotFile && !hasSnapshot) say(`There is no snapshot ${snapshotFile}, so the container starts without one.`);
+  const snapshot = hasSnapshot ? await yard.snapshots.import(snapshotFile, { signal }) : undefined;
+  const env = Object.fromEntries([...(flags.envFile ?? []), ...(flags.env ?? [])]);
+  return yard
+    .create({ name: "run", image, memory, cpus, user, allow, env, links, snapshot, signal })
     .finally(() => snapshot && yard.snapshots.delete(snapshot));
-  await box.copyIn(".", ".", { gitignore: true, include, signal });
-  return box;
 }
 
-/** Resolves with whether every artifact was copied. One that fails does not stop the others. */
-async function saveArtifacts(box: Box, { artifact = [], artifactDir = "." }: RunFlags, signal: AbortSignal) {
-  let succeeded = true;
-  for (const glob of artifact) {
-    try {
-      const { copied, skipped } = await box.copyArtifacts(glob, artifactDir, { signal });
-      for (const { path, reason } of skipped) say(`Skipped ${oneLine(`${path}: ${reason}`)}.`);
-      say(copied.length > 0 ? `Copied ${pluralize(copied.length, "file")} for ${glob}.` : `No file matches ${glob}.`);
-    } catch (error) {
-      signal.throwIfAborted();
-      say(`Copying ${glob} failed: ${messageOf(error)}`);
-      succeeded = false;
-    }
-  }
-  return succeeded;
+async function openShell({ box, cwd }: Workspace, signal: AbortSignal): Promise<void> {
+  if (!process.stdin.isTTY) return say("Stdin is no terminal, so --shell-on-failure opens no shell.");
+  say("The command failed. This is a shell in its container, which is removed when you leave it.");
+  await box.shell({ cwd, signal });
 }

@@ -1,5 +1,6 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { packagePath } from "../../util/package-path.js";
+import type { Builder } from "../build.js";
 import { relayedError, ShellyardError } from "../error.js";
 import type { WarningOptions } from "../warnings.js";
 import type { EmbeddedSettings, ServerMessage } from "./messages.js";
@@ -14,10 +15,11 @@ export interface EmbeddedOptions extends WarningOptions {
 export interface EmbeddedServer {
   baseUrl: string;
   apiKey: string;
+  builder: Builder;
   close(): Promise<void>;
 }
 
-export const toStderr = (line: string): void => console.error(`shellyard: ${line}`);
+const toStderr = (line: string): void => console.error(`shellyard: ${line}`);
 
 /**
  * Starts a server that only this process knows of. It runs in a child process, where a test's fake clock, mocks and
@@ -38,7 +40,7 @@ export async function startEmbedded({
   const ended = new Promise<number | string | null>((resolve) =>
     child.on("exit", (code, signal) => resolve(code ?? signal)),
   );
-  const address = await new Promise<Omit<EmbeddedServer, "close">>((resolve, reject) => {
+  const address = await new Promise<{ baseUrl: string; apiKey: string }>((resolve, reject) => {
     child.on("error", reject).on("message", (message: ServerMessage) => {
       if (message.type === "progress") onProgress(message.line);
       else if (message.type === "started") resolve(message);
@@ -49,7 +51,8 @@ export async function startEmbedded({
   });
   child.unref();
   child.channel?.unref();
-  return { ...address, close: () => stop(child, ended) };
+  const network = settings.build_network ?? (process.env.SHELLYARD_BUILD_NETWORK || undefined);
+  return { ...address, builder: { network, onProgress }, close: () => stop(child, ended) };
 }
 
 async function stop(child: ChildProcess, ended: Promise<number | string | null>): Promise<void> {

@@ -64,7 +64,7 @@ export class IgnoreRules {
   }
 }
 
-function findRepository(dir: string): string | undefined {
+export function findRepository(dir: string): string | undefined {
   if (existsSync(join(dir, ".git"))) return dir;
   return dirname(dir) === dir ? undefined : findRepository(dirname(dir));
 }

@@ -2,6 +2,7 @@ import { closeSync, constants, fchmodSync, futimesSync, lstatSync, openSync, typ
 import { chmod, copyFile, lstat, mkdir, realpath, symlink, unlink } from "node:fs/promises";
 import { join, sep } from "node:path";
 import type { TarEntry } from "../../util/tar-entries.js";
+import { makeFolder } from "./make-folder.js";
 import { resolveLinkTarget } from "./untrusted-paths.js";
 
 /** An entry that is not written, and why. */
@@ -37,7 +38,7 @@ export class TargetFolder {
   private readonly folders = new Map<string, { isNew: boolean; mode?: number }>();
 
   static async open(dir: string): Promise<TargetFolder> {
-    await mkdir(dir, { recursive: true });
+    await makeFolder(dir);
     return new TargetFolder(await realpath(dir));
   }
 

@@ -11,7 +11,12 @@ export interface CopyReport {
   skipped: { path: string; reason: string }[];
 }
 
-export interface CopyOutOptions extends Abortable {
+export interface CopyOptions extends Abortable {
+  /** Reads or writes in the box as this user, in place of the commands' user. */
+  user?: string | undefined;
+}
+
+export interface CopyOutOptions extends CopyOptions {
   /** The most that is written here. 8 GiB if absent. */
   maxBytes?: number | undefined;
 }

@@ -8,11 +8,13 @@ import {
 import { toCommandLine } from "../../util/shell-quote.js";
 import { type CommandLine, toExitStatus } from "../exec.js";
 import type { Abortable, Transport } from "../transport.js";
+import type { OptionNames } from "../unknown-options.js";
 import { type AttachOptions, attach } from "./attach.js";
 
 export interface SpawnOptions extends Abortable {
   cwd?: string | undefined;
   env?: Record<string, string> | undefined;
+  user?: string | undefined;
   /** There is no limit without it. */
   timeoutMs?: number | undefined;
   /** Keeps its stdin open, for `write` and `attach`. */
@@ -20,6 +22,16 @@ export interface SpawnOptions extends Abortable {
   /** Gives it a terminal of this size, which takes input too. */
   pty?: TerminalSize | undefined;
 }
+
+export const SPAWN_OPTIONS: OptionNames<SpawnOptions> = {
+  cwd: true,
+  env: true,
+  user: true,
+  timeoutMs: true,
+  stdin: true,
+  pty: true,
+  signal: true,
+};
 
 export interface ProcessResult {
   /** 124 after a timeout, and -1 if the process was deleted or its sandbox stopped. */
@@ -118,6 +130,7 @@ export const toProcessRequest = (command: CommandLine, options: SpawnOptions): C
   command: typeof command === "string" ? command : toCommandLine(command),
   cwd: options.cwd,
   env: options.env,
+  user: options.user,
   stdin: options.stdin,
   pty: options.pty,
   timeout_ms: options.timeoutMs,

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Authority } from "../../egress/authority.js";
 import type { Dialer } from "../../egress/dialer.js";
 import { EgressProxy, type Grant } from "../../egress/proxy.js";
-import type { NetworkPolicy } from "../../protocol/containers.js";
+import { type NetworkPolicy, REFUSAL_NOTE } from "../../protocol/containers.js";
 import { ALL_DOMAINS, type DomainRule, parseRule, parseRules } from "../../protocol/domains.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
 import type { Settings } from "../../settings/schema.js";
@@ -90,7 +90,7 @@ export class Networks {
         const { host: domain, reason } = refusal;
         if (container.refusals.size < MAX_LISTED_REFUSALS) container.refusals.set(domain, refusal);
         // Most programs hide the proxy's answer behind an error of their own.
-        container.addNote(`A connection was refused: ${reason}`);
+        container.addNote(`${REFUSAL_NOTE} ${reason}`);
         const minute = Math.floor(Date.now() / 60_000);
         if (minute !== logged.minute) Object.assign(logged, { minute, count: 0 });
         try {

@@ -5,6 +5,7 @@ import type { Account, ServiceOutput, ServiceStatus } from "../../channel/messag
 import { MAX_SERVICE_LOG_BYTES, type ServiceRequest, type SupervisorConfig } from "../../channel/messages.js";
 import { attempt } from "../errors.js";
 import { resolveUser, withAccount } from "../image-user.js";
+import { listProcesses } from "../limits/processes.js";
 import { withProxy } from "../network/proxy-setup.js";
 import type { Fifos } from "../shell/fifos.js";
 import { OutputPipe } from "../shell/output-pipe.js";
@@ -46,7 +47,11 @@ export class Service {
 
   async state(): Promise<ServiceStatus> {
     await this.started;
-    return { running: this.running, exit_code: this.exitCode, logs: this.logs?.toString() ?? "" };
+    // The first process adopts a daemon. One that a command has started, which has a tag, counts too.
+    const has_daemon = this.running
+      ? undefined
+      : listProcesses(this.config).some(({ parent, tag }) => parent === 1 || tag !== undefined);
+    return { running: this.running, exit_code: this.exitCode, has_daemon, logs: this.logs?.toString() ?? "" };
   }
 
   async output(after: number): Promise<ServiceOutput> {

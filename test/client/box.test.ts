@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { chmodSync, existsSync, readFileSync, readlinkSync, statSync, symlinkSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, readlinkSync, statSync, symlinkSync, utimesSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { PassThrough, Readable } from "node:stream";
@@ -53,6 +53,17 @@ describe("exec", () => {
     await expect.poll(async () => (await box.exec("pgrep -x sleep")).exitCode).toBe(1);
   });
 
+  test("with a grace period, a timeout and an abort let the command finish, and then kill what is left", async () => {
+    const script = `(trap '' TERM; exec sleep 986) & sh -c 'trap "sleep 0.2; echo flushed; exit" TERM; echo on; sleep 60 & wait'`;
+    const timedOut = await box.exec(script, { timeoutMs: 1000, graceMs: 1500 });
+    expect(timedOut).toMatchObject({ exitCode: 124, stdout: "on\nflushed\n" });
+
+    const [stop, heard] = [new AbortController(), []];
+    const stdout = (bytes) => heard.push(String(bytes)) && stop.abort("enough");
+    await expect(box.exec(script, { graceMs: 1500, signal: stop.signal, stdout })).rejects.toBe("enough");
+    expect([heard, (await box.exec("pgrep -x sleep")).exitCode]).toEqual([["on\n", "flushed\n"], 1]);
+  });
+
   test("a stdin that fails is not taken for its end", async () => {
     async function* stdin() {
       yield "some";
@@ -81,6 +92,26 @@ describe("files", () => {
     expect(["a b/é", "bin/go", "bin/twin"].map((path) => statSync(join(target, path)).mode & 0o777)).toEqual([
       0o600, 0o755, 0o755,
     ]);
+  });
+
+  test("the sticky bit and parts of a second are kept, and a file of /proc is read", async () => {
+    const source = folderWith({ "shared/file": "" });
+    chmodSync(join(source, "shared"), 0o1777);
+    utimesSync(join(source, "shared/file"), 1, 1_700_000_000.25);
+    await box.copyIn(source, "exact");
+    expect((await box.exec("stat -c %a exact/shared; stat -c %.2Y exact/shared/file")).stdout).toBe(
+      "1777\n1700000000.25\n",
+    );
+    expect(String(await box.readFile("/proc/meminfo"))).toContain("MemTotal");
+    await expect(box.copyOut("exact", "/proc/nope")).rejects.toMatchObject({ code: "ENOENT" });
+  });
+
+  test("artifacts come out beside files that cannot be read, and one that matches is named", async () => {
+    await box.exec(`mkdir -p out/deep out/shut; cd out; touch a.xml 'deep/b c.xml' deep/.d.xml deep/key locked.xml
+      chmod 0 deep/key locked.xml shut; ln -s .. deep/up`);
+    const { copied, skipped } = await box.copyArtifacts("out/**/*.xml", folderWith());
+    expect(copied.sort()).toEqual(["out/a.xml", "out/deep/.d.xml", "out/deep/b c.xml"]);
+    expect(skipped).toEqual([{ path: "out/locked.xml", reason: "it cannot be read" }]);
   });
 
   test("single files go in and out", async () => {
@@ -159,6 +190,11 @@ test("mistakes are named, and printing a handle shows no key", async () => {
   expect(() => Shellyard.connect({ baseUrl: "localhost:8787", apiKey: "k" })).toThrow("baseUrl");
   await expect(Shellyard.embedded({ settings: { pool_size: -1 } })).rejects.toThrow("settings.pool_size");
   await expect(embedded.create({ links: { box } })).rejects.toThrow("has no ports");
+  await expect(remote.build({ context: "." })).rejects.toThrow("A server builds no images");
+  const closed = await embedded.create();
+  await closed.close();
+  await expect(closed.exec("true")).rejects.toMatchObject({ code: "not_found" });
+  expect(inspect(box, { depth: 9 })).not.toContain(box.handle);
   expect(inspect(remote, { depth: 9 })).not.toContain(API_KEY);
 });
 

@@ -28,8 +28,11 @@ beforeAll(async () => {
 
 describe.for(["tarball", "git"])("installed from a %s", (source) => {
   beforeAll(async () => {
-    cpSync(new URL("consumer.ts", import.meta.url), join(projects[source], "consumer.ts"));
-    const flags = "--strict --skipLibCheck --target es2022 --module nodenext --types node consumer.ts".split(" ");
+    for (const file of ["consumer.ts", "common.cts"])
+      cpSync(new URL(file, import.meta.url), join(projects[source], file));
+    const flags = "--strict --skipLibCheck --target es2022 --module nodenext --types node consumer.ts common.cts".split(
+      " ",
+    );
     const compiled = await runProgram(join(CHECKOUT, "node_modules/.bin/tsc"), flags, { cwd: projects[source] });
     expect(compiled).toMatchObject({ code: 0, stdout: "" });
   });
@@ -42,6 +45,11 @@ describe.for(["tarball", "git"])("installed from a %s", (source) => {
       expect((await runProgram("node", ["-v"], { env: env() })).stdout).toMatch(`v${major}.`);
       const result = await runProgram("node", ["consumer.js"], { cwd: projects[source], env: env() });
       expect(result).toMatchObject({ code: 0, stdout: "0 TYPED function function\n" });
+    });
+
+    test("and from CommonJS", async () => {
+      const result = await runProgram("node", ["common.cjs"], { cwd: projects[source], env: env() });
+      expect(result).toEqual({ code: 0, stdout: "required\n", stderr: "" });
     });
 
     test("shellyard run works", async () => {

@@ -13,9 +13,9 @@ const env = Object.fromEntries(
 
 const run = async (cwd, program, ...args) => (await promisify(execFile)(program, args, { cwd, env })).stdout;
 
-async function install(folder, ...packages) {
+export async function install(folder, packages, manifest = { type: "module" }) {
   mkdirSync(folder);
-  writeFileSync(join(folder, "package.json"), '{"private": true, "type": "module"}');
+  writeFileSync(join(folder, "package.json"), JSON.stringify({ private: true, ...manifest }));
   await run(folder, "npm", "install", "--no-audit", "--no-fund", "--prefer-offline", ...packages);
   return folder;
 }
@@ -34,16 +34,18 @@ export async function copyCheckout(folder) {
 const { devDependencies } = JSON.parse(readFileSync(join(CHECKOUT, "package.json"), "utf8"));
 const NODE_TYPES = `@types/node@${devDependencies["@types/node"]}`;
 
-export const installFromGit = (source, folder) => install(folder, `git+${pathToFileURL(source)}`, NODE_TYPES);
+export const installFromGit = (source, folder) => install(folder, [`git+${pathToFileURL(source)}`, NODE_TYPES]);
 
-export async function installFromTarball(source, folder) {
+export const installFromTarball = async (source, folder) => install(folder, [await packTarball(source), NODE_TYPES]);
+
+export async function packTarball(source) {
   symlinkSync(join(CHECKOUT, "node_modules"), join(source, "node_modules"));
   const tarball = (await run(source, "npm", "pack", "--silent")).trim().split("\n").at(-1);
-  return install(folder, join(source, tarball), NODE_TYPES);
+  return join(source, tarball);
 }
 
 /** The folder that holds this version of Node. */
 export async function installNode(major, folder) {
   if (process.versions.node.startsWith(`${major}.`)) return join(process.execPath, "..");
-  return join(await install(folder, `node@${major}`), "node_modules/node/bin");
+  return join(await install(folder, [`node@${major}`]), "node_modules/node/bin");
 }

@@ -271,3 +271,26 @@ describe("a company's proxy", async () => {
     await expect(dialer.connect({ host: "secure.test", port: 443 })).rejects.toThrow("loopback");
   });
 });
+
+test("* needs its setting, and reaches neither a private address nor an internal host that is not named", async () => {
+  const all = (...more) => allowlist([{ domain: "*" }, ...more]);
+  await expect(create(all())).rejects.toThrow("allow_all_domains");
+  const bounded = await serverForTest({ allow_all_domains: true, allowed_domains: ["example.test"] });
+  await expect(bounded.create(all())).rejects.toThrow("The domain '*' is not allowed");
+
+  const open = await serverForTest({ allow_all_domains: true, ...reaching(plain, denied) });
+  const box = await open.create(all(plain));
+  const urls = [plain.url, denied.url, unnamed.url].join(" ");
+  expect((await open.run(box, `for url in ${urls}; do curl -fs --noproxy '' $url; done`)).stdout).toBe("plain");
+  expect((await open.client.get(`/containers/${box}/refusals`)).data).toMatchObject([
+    { host: denied.domain, fix: "allowed_domains" },
+    { host: unnamed.domain, fix: "internal_hosts" },
+  ]);
+  const secret = { domain: "any.test", name: "TOKEN", value: "x" };
+  await expect(open.create(allowlist([{ domain: "*" }], [secret]))).rejects.toThrow("not in 'allowed_domains'");
+
+  // Behind a company's proxy any name counts as public, and this site stands in for that proxy.
+  const company = { outbound_proxy: `http://127.0.0.1:${plain.port}`, outbound_proxy_resolves: true };
+  const behindProxy = await serverForTest({ allow_all_domains: true, ...company });
+  expect((await behindProxy.run(await behindProxy.create(all()), "curl -s any.test:1234")).stdout).toBe("plain");
+});

@@ -13,27 +13,19 @@ jobs:
           cache: npm
       - run: npm ci
 
-      - id: dependencies
-        uses: actions/cache@v4
+      - uses: actions/cache@v4
         with:
-          path: ${{ runner.temp }}/dependencies.tar
+          path: ${{ runner.temp }}/shellyard-cache.tar
           key: shellyard-node22-${{ hashFiles('package-lock.json') }}
+          restore-keys: shellyard-node22-
 
-      # Only the manifests go in, so the snapshot holds no source that a later commit has deleted.
-      - name: Install the dependencies in a container, once for each lockfile
-        if: steps.dependencies.outputs.cache-hit != 'true'
-        run: |
-          mkdir "$RUNNER_TEMP/manifests" && cp package.json package-lock.json "$RUNNER_TEMP/manifests"
-          cd "$RUNNER_TEMP/manifests"
-          "$GITHUB_WORKSPACE/node_modules/.bin/shellyard" run --image node:22 --allow npm \
-            --save-snapshot "$RUNNER_TEMP/dependencies.tar" -- npm ci
-
-      - name: Test against PostgreSQL, with no network
+      - name: Test against PostgreSQL
         run: >
-          npx shellyard run --image node:22 --snapshot "$RUNNER_TEMP/dependencies.tar" --timeout 15m
-          --service db=postgres:16,port=5432,env=POSTGRES_PASSWORD=test
+          npx shellyard run --image node:22 --allow npm --timeout 15m
+          --cache '~/.npm' --cache-file "$RUNNER_TEMP/shellyard-cache.tar"
+          --service db=postgres:16,port=5432,env=POSTGRES_PASSWORD=test --service-logs reports
           --env CI --env DATABASE_URL=postgres://postgres:test@db/postgres
-          --artifact 'reports/*.xml' -- npm test
+          --artifact 'reports/*.xml' -- 'npm ci --prefer-offline && npm test'
 
       - if: always()
         uses: actions/upload-artifact@v4

@@ -11,6 +11,7 @@ import type { ContainerProcess, CreateProcessRequest } from "../protocol/process
 import type { PortState } from "../protocol/service.js";
 import type { Snapshot } from "../protocol/snapshots.js";
 import type { Warning } from "../protocol/warnings.js";
+import { WORK_DIR } from "../sandbox/runtime.js";
 import { messageOf } from "../util/errors.js";
 import { tarEntries } from "../util/tar-entries.js";
 import { type AgentsShell, agentsShell } from "./agents-shell.js";
@@ -251,8 +252,12 @@ export class Box implements AsyncDisposable {
     const { signal } = changes;
     // The expiry is for a process that dies before it can delete the snapshot.
     const snapshot = await this.snapshot({ expiresInSeconds: 3600, signal });
+    // The snapshot has the current content of those in /mnt/data.
+    const files = this.#options.files?.filter(
+      ({ target }) => !posix.resolve(WORK_DIR, target, "x").startsWith(`${WORK_DIR}/`),
+    );
     try {
-      return await this.#home.create({ ...this.#options, ...changes, signal, snapshot });
+      return await this.#home.create({ ...this.#options, files, ...changes, signal, snapshot });
     } finally {
       await new Snapshots(this.#home.transport).delete(snapshot).catch(() => {});
     }

@@ -57,11 +57,11 @@ describe("containers", () => {
     [{ name: undefined }, "name", /Missing required parameter/],
     [{ memory_limit: "lots" }, "memory_limit", /512m or 4g/],
     [{ memory_limit: "1m" }, "memory_limit", /at least 64m/],
-    [{ memory_limit: "900t" }, "memory_limit", /max_memory/],
-    [{ cpus: 9999 }, "cpus", /max_cpus/],
+    [{ memory_limit: "900t" }, "memory_limit", /that the engine has/],
+    [{ cpus: 9999 }, "cpus", /that the engine has/],
     [{ image: "other" }, "image", /allowed_images/],
     [{ expires_after: { minutes: 10_081 } }, "expires_after.minutes", /max_idle_minutes/],
-    [{ env: { "A B": "x" } }, "env.A B", /letters, digits/],
+    [{ env: { "A B": "x" } }, "env.A B", /starts with a letter/],
   ])("refuse %j by name", async ([options, param, message]) => {
     await expect(create(options)).rejects.toMatchObject({
       status: 400,

@@ -138,6 +138,11 @@ test("-e wins over --env-file, and --no-stdin leaves stdin unread", async () => 
   expect((await run([...flags, "printenv A my.b; cat"], { cwd, input: "unread" })).stdout).toBe("from file\nflag\n");
 });
 
+test("-E keeps a file's NODE_OPTIONS off this machine", async () => {
+  const cwd = folderWith({ ".env": "NODE_OPTIONS=--require ./absent.js" });
+  expect((await run(["-E", ".env", "echo $NODE_OPTIONS"], { cwd })).stdout).toBe("--require ./absent.js\n");
+});
+
 describe("the cache", () => {
   const INSTALL = `[ -e ~/.tool/package ] || { mkdir -p ~/.tool; curl -s ${mirror.url} > ~/.tool/package; }
     mkdir -p vendor/bin; ln -sf ../dep vendor/bin/dep; echo run >> vendor/dep; echo run >> .count; touch other`;

@@ -53,6 +53,15 @@ describe("files", () => {
     await expect(yard.create({ files: [{ source: join(folder, "absent"), target: "x" }] })).rejects.toThrow("ENOENT");
   });
 
+  test("of a box with no service are its user's, and a fork has them as they are now", async () => {
+    await using box = await yard.create({
+      files: ["here", "/tmp/there"].map((target) => ({ target, content: "first " })),
+    });
+    await box.exec("printf changed > here");
+    await using fork = await box.fork();
+    expect((await fork.exec("cat /tmp/there here")).stdout).toBe("first changed");
+  });
+
   test("are written with only the service's own rights where root is not allowed", async () => {
     const server = await serverForTest();
     await using remote = Shellyard.connect({ baseUrl: server.baseUrl, apiKey: API_KEY });

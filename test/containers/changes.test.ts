@@ -48,7 +48,7 @@ test("a new idle time counts at once, and ends the default of parking", async ()
 
 test.for([
   [{ memory_limit: "3g" }, "max_memory"],
-  [{ cpus: 9999 }, "max_cpus"],
+  [{ cpus: 9999 }, "that the engine has"],
   [{ expires_after: { minutes: 1e6 } }, "max_idle_minutes"],
   [{ image: "shellyard/full" }, "image"],
 ])("%j is refused, and nothing else in the request is changed", async ([body, words]) => {

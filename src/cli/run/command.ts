@@ -42,7 +42,7 @@ export const runCommand = (): Command =>
     .option("--save-snapshot <file>", "save the container's files if the command succeeds")
     .optionsGroup("Command:")
     .option("-e, --env <name[=value]>", "set a variable, or pass one on; repeatable", variables)
-    .option("--env-file <file>", "set the variables of this file; repeatable", repeated(readEnvFile))
+    .option("-E, --env-file <file>", "set the variables of this file; repeatable", repeated(readEnvFile))
     .option("--timeout <time>", "such as 90s or 10m (default: 1h)", parseDuration)
     .addOption(new Option("--grace <time>", "between SIGTERM and SIGKILL").argParser(parseGrace).default(5000, "5s"))
     .option("--memory <size>", "such as 4g (default: the engine's)", parseMemory)

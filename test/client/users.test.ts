@@ -74,3 +74,11 @@ test("where root is not allowed, no name leads to it", async () => {
     for (const attempt of attempts) await expect(attempt(), user).rejects.toThrow("the setting root");
   }
 });
+
+test("what another user hides in a folder of its own counts against the disk limit", async () => {
+  const server = await serverForTest({ max_disk: "20m" });
+  await using remote = Shellyard.connect({ baseUrl: server.baseUrl, apiKey: API_KEY });
+  const box = await remote.create();
+  const { notes } = await box.exec("mkdir -m 700 /tmp/own; head -c 40m /dev/zero > /tmp/own/file", { user: "1234" });
+  expect(notes.join()).toContain("max_disk");
+});

@@ -1,7 +1,7 @@
 import { once } from "node:events";
-import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { closeSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { constants, setPriority } from "node:os";
-import type { Account, ServiceOutput, ServiceStatus } from "../../channel/messages.js";
+import type { ServiceOutput, ServiceStatus } from "../../channel/messages.js";
 import { MAX_SERVICE_LOG_BYTES, type ServiceRequest, type SupervisorConfig } from "../../channel/messages.js";
 import { attempt } from "../errors.js";
 import { resolveUser, withAccount } from "../image-user.js";
@@ -12,12 +12,6 @@ import { OutputPipe } from "../shell/output-pipe.js";
 import { COMMAND_NICENESS } from "../shell/shell.js";
 import { asOwner, spawnAsUser } from "../user.js";
 import { LogTail } from "./log-tail.js";
-
-const requestFile = ({ stateDir }: SupervisorConfig): string => `${stateDir}/service.json`;
-
-/** Whom the service runs as, if one has been started. */
-export const serviceAccount = (config: SupervisorConfig): Account | undefined =>
-  existsSync(requestFile(config)) ? attempt(() => resolveUser(config.image?.user ?? "")) : undefined;
 
 /** The image's own program, run as the engine would run it. It starts again only if the whole sandbox does. */
 export class Service {
@@ -31,7 +25,7 @@ export class Service {
     private readonly config: SupervisorConfig,
     private readonly fifos: Fifos,
   ) {
-    this.file = requestFile(config);
+    this.file = `${config.stateDir}/service.json`;
     attempt(() => this.start(JSON.parse(readFileSync(this.file, "utf8"))).catch(() => {}));
   }
 

@@ -11,12 +11,15 @@ const SLASH = Buffer.from("/");
 const LONG_PATH = 3000;
 const MAX_DEPTH = 1000;
 const OWNER_CAN_LIST = 0o500;
+const ALL_CAN_LIST = 0o005;
 
 /** The bytes on disk of all that has changed since `sinceMs`. A change time, unlike a modification time, cannot be set. */
 export async function bytesWritten(config: SupervisorConfig, sinceMs: number): Promise<number> {
   const skipped = new Set(["/proc", "/sys", "/dev", config.toolsDir, config.runDir]);
   const linked = new Set<number>();
   let total = 0;
+  // A folder that is closed to others, such as a service's data, is walked later, as its owner.
+  const pending = [{ path: SLASH as Buffer, depth: 0, user: config }];
 
   const count = (stats: Stats): void => {
     if (stats.ctimeMs < sinceMs || linked.has(stats.ino)) return;
@@ -24,9 +27,13 @@ export async function bytesWritten(config: SupervisorConfig, sinceMs: number): P
     total += stats.blocks * 512;
   };
 
-  function* walk(path: Buffer, mayPause: boolean, depth: number): Generator<void> {
+  function* walk(user: SupervisorConfig, path: Buffer, mayPause: boolean, depth: number): Generator<void> {
     const stats = attempt(() => lstatSync(path));
     if (!stats || skipped.has(path.toString())) return;
+    if (stats.isDirectory() && stats.uid !== user.uid && (stats.mode & ALL_CAN_LIST) !== ALL_CAN_LIST) {
+      pending.push({ path, depth, user: { ...config, uid: stats.uid, gid: stats.gid, groups: [] } });
+      return;
+    }
     count(stats);
     if (mayPause) yield;
     if (!stats.isDirectory()) return;
@@ -36,28 +43,31 @@ export async function bytesWritten(config: SupervisorConfig, sinceMs: number): P
       return;
     }
     // A folder that its owner has locked is opened for a moment, with no pause before it is locked again.
-    const locked = stats.uid === config.uid && (stats.mode & OWNER_CAN_LIST) !== OWNER_CAN_LIST;
+    const locked = stats.uid === user.uid && (stats.mode & OWNER_CAN_LIST) !== OWNER_CAN_LIST;
     if (locked) attempt(() => chmodSync(path, stats.mode | OWNER_CAN_LIST));
     const fd = path.length > LONG_PATH ? attempt(() => openSync(path, "r")) : undefined;
     const prefix =
       fd !== undefined ? Buffer.from(`/proc/self/fd/${fd}/`) : depth === 0 ? SLASH : Buffer.concat([path, SLASH]);
     for (const name of attempt(() => readdirSync(prefix, "buffer")) ?? []) {
-      yield* walk(Buffer.concat([prefix, name]), mayPause && !locked, depth + 1);
+      yield* walk(user, Buffer.concat([prefix, name]), mayPause && !locked, depth + 1);
     }
     if (fd !== undefined) closeSync(fd);
     if (locked) attempt(() => chmodSync(path, stats.mode));
   }
 
-  const steps = walk(SLASH, true, 0);
-  const advance = (): boolean => {
-    for (const end = Date.now() + SLICE_MS; Date.now() < end; ) if (steps.next().done) return false;
-    return true;
-  };
-  while (asUser(config, advance)) await nextTurn();
+  for (const { user, path, depth } of pending) {
+    const steps = walk(user, path, true, depth);
+    const advance = (): boolean => {
+      for (const end = Date.now() + SLICE_MS; Date.now() < end; ) if (steps.next().done) return false;
+      return true;
+    };
+    while (asUser(user, advance)) await nextTurn();
+  }
 
-  const open = asUser(config, () =>
-    processIds().flatMap((pid) => listDescriptors(pid).map((fd) => attempt(() => statSync(fd)))),
-  );
+  const open = processIds().flatMap((pid) => {
+    const { uid = config.uid, gid = config.gid } = attempt(() => statSync(`/proc/${pid}`)) ?? {};
+    return asUser({ ...config, uid, gid }, () => listDescriptors(pid).map((fd) => attempt(() => statSync(fd))));
+  });
   for (const stats of open) if (stats?.isFile() && stats.nlink === 0) count(stats);
   return total;
 }

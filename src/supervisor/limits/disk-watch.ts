@@ -1,6 +1,5 @@
 import { constants, existsSync, openSync, readFileSync, statfsSync, statSync, writeFileSync, writeSync } from "node:fs";
 import type { SupervisorConfig } from "../../channel/messages.js";
-import { serviceAccount } from "../commands/service.js";
 import { attempt } from "../errors.js";
 import { bytesWritten } from "./disk-usage.js";
 import { killProcesses, processIds } from "./processes.js";
@@ -120,22 +119,15 @@ export class DiskWatch {
     return this.nextMeasure;
   }
 
-  /** A service's data is often closed to the commands' user, so it is also measured as its own. */
-  private async walk(): Promise<number> {
-    const service = serviceAccount(this.config);
-    const ofService = service ? await bytesWritten({ ...this.config, ...service }, this.bornMs) : 0;
-    return Math.max(ofService, await bytesWritten(this.config, this.bornMs));
-  }
-
   private async enforce(): Promise<void> {
     const limit = this.config.diskLimitBytes;
-    this.usageUpperBound = await this.walk();
+    this.usageUpperBound = await bytesWritten(this.config, this.bornMs);
     this.busyPollsUnmeasured = 0;
     if (this.usageUpperBound > this.ceiling) {
       this.breaches++;
       this.breachesInARow++;
       await killProcesses(processIds);
-      this.usageUpperBound = await this.walk();
+      this.usageUpperBound = await bytesWritten(this.config, this.bornMs);
       this.ceiling = Number.POSITIVE_INFINITY;
     }
     if (this.usageUpperBound <= limit) this.breachesInARow = 0;

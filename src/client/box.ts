@@ -40,13 +40,21 @@ import type { BoxServiceState } from "./services/state.js";
 import { waitUntilReady } from "./services/wait.js";
 import { Snapshots } from "./snapshots.js";
 import type { Abortable, Transport } from "./transport.js";
-import { warnOfUnknownOptions } from "./unknown-options.js";
+import { type OptionNames, warnOfUnknownOptions } from "./unknown-options.js";
 import { libraryWarnings, type OnWarning } from "./warnings.js";
 
 export interface SnapshotOptions extends Abortable {
   name?: string | undefined;
   expiresInSeconds?: number | undefined;
 }
+
+const COPY_IN_OPTIONS: OptionNames<PackOptions & CopyOptions> = {
+  gitignore: true,
+  include: true,
+  exclude: true,
+  user: true,
+  signal: true,
+};
 
 /** What a box needs of the Shellyard that made it. */
 export interface Home {
@@ -94,8 +102,9 @@ export class Box implements AsyncDisposable {
   }
 
   /** A non-zero exit and a timeout are results. An abort kills the command, and rejects with the signal's reason. */
-  exec(command: CommandLine, options: ExecOptions = {}): Promise<ExecResult> {
+  async exec(command: CommandLine, options: ExecOptions = {}): Promise<ExecResult> {
     warnOfUnknownOptions("exec", options, EXEC_OPTIONS, this.#warnOnce);
+    if (options.user) await this.#home.transport.requireSupport("'user'");
     return exec(this.#home.transport, this.#path, command, options);
   }
 
@@ -129,6 +138,7 @@ export class Box implements AsyncDisposable {
 
   /** Copies a local folder's contents, or one file, into the folder `dir`. */
   async copyIn(localPath: string, dir = ".", options: PackOptions & CopyOptions = {}): Promise<void> {
+    warnOfUnknownOptions("copyIn", options, COPY_IN_OPTIONS, this.#warnOnce);
     await this.putArchive(await packPath(localPath, options, this.#warnOnce), dir, options);
   }
 
@@ -165,12 +175,12 @@ export class Box implements AsyncDisposable {
   }
 
   async putArchive(tar: Readable, dir = ".", options?: CopyOptions): Promise<void> {
-    await this.#home.transport.upload("PUT", this.#archivePath(dir, options), tar, options);
+    await this.#home.transport.upload("PUT", await this.#archivePath(dir, options), tar, options);
   }
 
   /** The tar is as the sandbox made it: do not trust its paths. */
-  getArchive(path = ".", options?: CopyOptions): Promise<Readable> {
-    return this.#home.transport.download(this.#archivePath(path, options), options);
+  async getArchive(path = ".", options?: CopyOptions): Promise<Readable> {
+    return this.#home.transport.download(await this.#archivePath(path, options), options);
   }
 
   /** A port on this machine's loopback that leads to `port` in the box. */
@@ -300,7 +310,8 @@ export class Box implements AsyncDisposable {
     return this.#home.transport.json("GET", this.#path + path, undefined, options);
   }
 
-  #archivePath(path: string, { user }: CopyOptions = {}): string {
+  async #archivePath(path: string, { user }: CopyOptions = {}): Promise<string> {
+    if (user) await this.#home.transport.requireSupport("'user'");
     return `${this.#path}/archive?${new URLSearchParams({ path, ...(user && { user }) })}`;
   }
 }

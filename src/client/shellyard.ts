@@ -116,6 +116,7 @@ export class Shellyard implements AsyncDisposable {
 
   /** A service's files travel as a snapshot, which is needed only until the service has started. */
   async #createContainer(options: BoxOptions, serviceFiles: Readable | undefined): Promise<Container> {
+    if (serviceFiles) await this.#transport.requireSupport("a service's 'files'");
     const snapshot =
       serviceFiles && (await this.snapshots.import(serviceFiles, { name: "service files", signal: options.signal }));
     try {

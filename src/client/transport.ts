@@ -6,7 +6,7 @@ import { URL, URLSearchParams } from "node:url";
 import { TAR_TYPE } from "../protocol/archives.js";
 import type { Page } from "../protocol/common.js";
 import type { ErrorBody } from "../protocol/error-body.js";
-import { messageOf } from "../util/errors.js";
+import { codeOf, messageOf } from "../util/errors.js";
 import { onAbort } from "../util/signals.js";
 import { relayedError, ShellyardError } from "./error.js";
 
@@ -27,6 +27,7 @@ export class Transport {
   private readonly agent: http.Agent;
   private readonly closeListeners = new Set<() => void>();
   private isClosed = false;
+  private isCurrent = false;
 
   constructor(
     readonly baseUrl: string,
@@ -107,6 +108,18 @@ export class Transport {
       if (!page.has_more || !page.last_id) return all;
       query.set("after", page.last_id);
     }
+  }
+
+  /** The first release ignores the options that it does not know. It is told by a route that came with them. */
+  async requireSupport(option: string): Promise<void> {
+    if (this.isCurrent) return;
+    const failure = await this.json("GET", "/containers/none/refusals").then(undefined, (error) => error);
+    if (codeOf(failure) === "unknown_url")
+      throw new ShellyardError(
+        `The server at ${this.baseUrl} is too old for ${option}. Upgrade it.`,
+        "unsupported_parameter",
+      );
+    this.isCurrent = codeOf(failure) === "not_found";
   }
 
   /** Returns a function that removes the listener. */

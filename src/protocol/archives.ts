@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { lenient, plainText } from "./common.js";
+import { plainText } from "./common.js";
 import { containerUser } from "./containers.js";
 
 export const TAR_TYPE = "application/x-tar";
 
-export const archiveQuery = z.object({ path: plainText.min(1).max(4096).default("."), user: lenient(containerUser) });
+export const archiveQuery = z.object({ path: plainText.min(1).max(4096).default("."), user: containerUser.optional() });
 
 export const unpackedArchive = z.object({ object: z.literal("container.archive"), path: z.string() });

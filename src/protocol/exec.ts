@@ -24,13 +24,15 @@ export type ShellAction = z.infer<typeof shellAction>;
 
 export const MAX_GRACE_MS = 60_000;
 
+const graceMs = z.int().nonnegative().max(MAX_GRACE_MS);
+
 export const execRequest = shellAction.extend({
   cwd: plainText.min(1).max(4096).nullish(),
   env: environmentVariables.nullish(),
   stdin: z.string().nullish(),
   stream: z.boolean().nullish(),
   user: lenient(containerUser),
-  grace_ms: lenient(z.int().nonnegative().max(MAX_GRACE_MS)),
+  grace_ms: lenient(graceMs),
 });
 export type ExecRequest = z.infer<typeof execRequest>;
 
@@ -40,10 +42,10 @@ export type ExecBody = z.infer<typeof execBody>;
 export const execResult = z.object({ output: z.array(commandResult) });
 export type ExecResult = z.infer<typeof execResult>;
 
-/** The opening frame of a raw exec. */
+/** The opening frame of a raw exec. Its answer can carry no warning, so a malformed field is an error. */
 export const rawExecRequest = execRequest
-  .pick({ timeout_ms: true, cwd: true, env: true, user: true, grace_ms: true })
-  .extend({ command: plainText });
+  .pick({ timeout_ms: true, cwd: true, env: true })
+  .extend({ command: plainText, user: containerUser.nullish(), grace_ms: graceMs.nullish() });
 export type RawExecRequest = z.infer<typeof rawExecRequest>;
 
 /** Names the call in the answer to a raw exec, so that it can be stopped. */

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { MAX_TIMER_MS } from "../util/time.js";
 import { plainText } from "./common.js";
+import { containerUser } from "./containers.js";
 import type { ErrorBody } from "./error-body.js";
 import { execRequest, outcome } from "./exec.js";
 
@@ -27,7 +28,8 @@ const SIGNALS = [
 
 export const terminalSize = z.object({ cols: z.int().min(1).max(10_000), rows: z.int().min(1).max(10_000) });
 
-export const createProcessRequest = execRequest.pick({ cwd: true, env: true, user: true }).extend({
+export const createProcessRequest = execRequest.pick({ cwd: true, env: true }).extend({
+  user: containerUser.nullish(),
   command: plainText.refine(
     (text) => Buffer.byteLength(text) <= MAX_COMMAND_BYTES,
     "a process's command holds at most 100,000 bytes. Put the script in a file",

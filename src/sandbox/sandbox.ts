@@ -57,6 +57,12 @@ export interface RunOptions extends ReaderHooks {
   replyTimeoutMs: number;
 }
 
+export interface UnpackOptions {
+  as?: Account | undefined;
+  /** Writes over what exists, and fails where a file would replace a folder. */
+  inPlace?: boolean;
+}
+
 const pathQuery = (path: string, as: Account | undefined) => ({ path, ...(as && { account: JSON.stringify(as) }) });
 
 /** The server's handle on one sandbox: the supervisor's routes, over a channel that reconnects. */
@@ -212,8 +218,11 @@ export class Sandbox {
     return this.retrying((channel) => channel.request({ method: "GET", path: "/snapshot", signal }));
   }
 
-  async unpackArchive(path: string, body: Readable, as?: Account): Promise<void> {
-    await this.upload({ method: "PUT", path: "/archive", query: pathQuery(path, as), body }, z.null());
+  async unpackArchive(path: string, body: Readable, { as, inPlace }: UnpackOptions = {}): Promise<void> {
+    await this.upload(
+      { method: "PUT", path: "/archive", query: { ...pathQuery(path, as), ...(inPlace && { inPlace: "1" }) }, body },
+      z.null(),
+    );
   }
 
   /** Has the sandbox's programs trust these certificates, beside the image's. */

@@ -90,7 +90,8 @@ const defineRoutes = ({ config, commands, idleStop, proxyPort, links, service }:
   "GET /archive": (_, param) => packArchive(config, param("path")),
   "GET /export": (_, param) => exportPath(forAccount(config, param("account")), param("path")),
   "GET /snapshot": () => exportSnapshot(config),
-  "PUT /archive": (body, param) => unpackArchive(forAccount(config, param("account")), param("path"), body),
+  "PUT /archive": (body, param) =>
+    unpackArchive(forAccount(config, param("account")), param("path"), body, Boolean(param("inPlace"))),
 });
 
 const defineProcessRoutes = ({ processes }: Deps): Record<string, Route> => ({

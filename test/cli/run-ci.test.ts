@@ -63,14 +63,21 @@ describe("services", () => {
 });
 
 describe("a command that is stopped", () => {
-  const TRAPS = `sh -c 'trap "echo flushed | tee report.txt; exit" TERM; echo on; sleep 600 & wait'`;
+  const TRAPS = `sh -c 'trap "sleep 0.3; echo flushed | tee report.txt; exit" TERM; echo on; sleep 600 & wait'; echo after`;
 
   test.for([[[]], [["-t"]]])("by its timeout writes its report first %j", async ([flags]) => {
     const cwd = folderWith();
-    const { code, stdout } = await run([...flags, "--no-stdin", "--timeout", "2s", "--artifact", "*.txt", TRAPS], {
-      cwd,
-    });
-    expect([code, stdout.replaceAll("\r", ""), read(cwd, "report.txt")]).toEqual([124, "on\nflushed\n", "flushed\n"]);
+    const { code, stdout } = await run(
+      [...flags, "--no-stdin", "--timeout", "2s", "--grace", "2s", "--artifact", "*.txt", TRAPS],
+      {
+        cwd,
+      },
+    );
+    expect([code, stdout.replace(/\r|Terminated\r\n/g, ""), read(cwd, "report.txt")]).toEqual([
+      124,
+      "on\nflushed\n",
+      "flushed\n",
+    ]);
   });
 
   test("by a signal does so too, and its artifacts come out", async () => {
@@ -86,7 +93,7 @@ describe("a command that is stopped", () => {
 describe("the image", () => {
   const Dockerfile = `FROM ${busybox} AS test
 ARG WORD
-RUN mkdir /app && echo $WORD > /app/built
+RUN mkdir -p /app/lib && touch /app/lib/old && echo $WORD > /app/built
 COPY . /context
 USER app
 WORKDIR /app
@@ -96,12 +103,12 @@ FROM ${busybox}
 RUN false`;
 
   test("is built, and run as it was built", async () => {
-    const cwd = folderWith({ Dockerfile, ".dockerignore": "Dockerfile\nsource", source: "", kept: "" });
+    const cwd = folderWith({ Dockerfile, ".dockerignore": "Dockerfile\nsource", source: "", kept: "", "lib/old": "" });
     const build = ["--build", ".", "--target", "test", "--build-arg", "WORD=made", "--exclude", "Dockerfile"];
     const asBuilt = [...build, "--user", "image", "--workdir", "image", "--entrypoint", "image"];
     expect(await run(asBuilt, { cwd })).toMatchObject({
       code: 0,
-      stdout: "default app /app made kept built kept source\n",
+      stdout: "default app /app made kept lib built kept lib source\n",
     });
     expect((await run([...asBuilt, "given"], { cwd })).stdout).toMatch(/^given app/);
     expect(await run(["--build", ".", "true"], { cwd })).toMatchObject({
@@ -161,6 +168,22 @@ describe("the cache", () => {
     expect([mirror.requests.length, readdirSync(home).length]).toEqual([1, flags.length > 0 ? 0 : 1]);
   });
 
+  test("keeps what --setup wrote, and a path that is this machine's home only by name", async () => {
+    const cache = (path) => ["--cache", path, "--cache-file", join(cwd, "cache.tar")];
+    const cwd = folderWith();
+    const setup = [
+      "--image",
+      busybox,
+      ...cache("/var/cache/tool"),
+      "--setup",
+      "mkdir -p /var/cache/tool; echo run >> /var/cache/tool/a",
+    ];
+    await run([...setup, "true"]);
+    expect(await run([...setup, "cat /var/cache/tool/a"])).toEqual({ code: 0, stdout: "run\nrun\n", stderr: "" });
+    const asRoot = await run(["--user", "root", ...cache("/root/x"), "touch /root/x"], { env: { HOME: "/root" } });
+    expect(asRoot).toEqual({ code: 0, stdout: "", stderr: "" });
+  });
+
   test("that is damaged, or has a wrong path, costs only a warning", async () => {
     const file = join(folderWith(), "cache.tar");
     writeFileSync(file, "no tar".repeat(200));
@@ -208,11 +231,12 @@ test.for([
   [["--artifact", "a", "--artifact-dir", "/proc/nope"], "--artifact-dir: /proc/nope cannot be written"],
   [["--save-snapshot", "file/x.tar"], "--save-snapshot: file/x.tar cannot be written"],
   [["--cache-file", "x.tar"], "Give at least one"],
+  [["--workdir", "sub", "--exclude", "sub"], "was not copied in"],
   [["--workdir", "absent"], "no subfolder 'absent'"],
   [["--service", "a=x,port=1,link=b", "--service", "b=x,port=2,link=a"], "circle (a, b, a)"],
   [["--cpus", "9999"], "--cpus is over the"],
   [["--memory", "1m"], "--memory must be at least"],
 ])("%j is refused before the command runs", async ([flags, advice]) => {
-  const result = await run([...flags, "echo ran"], { cwd: folderWith({ file: "" }) });
+  const result = await run([...flags, "echo ran"], { cwd: folderWith({ file: "", "sub/file": "" }) });
   expect(result).toEqual({ code: 125, stdout: "", stderr: expect.stringContaining(advice) });
 });

@@ -12,7 +12,7 @@ const ENV_FILE = `PLAIN=a=b#c $HOME # a comment
 export SPACED = é 
 my.name="two\\n\\"lines\\" # kept"  # dropped
 SINGLE='C:\\new'
-WINDOWS="C:\\Users"
+WINDOWS="C:\\new"
 KEY="first
 second"
 EMPTY=
@@ -30,7 +30,7 @@ test.for([
     SPACED: "é",
     "my.name": 'two\n"lines" # kept',
     SINGLE: "C:\\new",
-    WINDOWS: "C:\\Users",
+    WINDOWS: "C:\\new",
     KEY: "first\nsecond",
     EMPTY: "",
     PASSED: "on",

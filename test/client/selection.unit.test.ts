@@ -57,6 +57,7 @@ test("git decides: a tracked file goes in, and one that any of its rules names d
   });
   expect((await select(join(root, "fresh"))).paths).toEqual(["file"]);
   expect((await select(join(root, "empty"))).paths).toEqual(["deeper"]);
+  add(root, ".idea/key.secret", ".idea/old.log");
   expect((await select(join(root, ".idea"))).paths).toEqual(["x"]);
 });
 

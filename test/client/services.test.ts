@@ -50,6 +50,9 @@ describe("files", () => {
     const line = "cat /etc/app/renamed /etc/app/one.conf /etc/certs/deep/two; stat -c ' %a' /mnt/data/key";
     await using box = await yard.create(shellService(line, { files, waitFor: { exit: 0 } }));
     expect(await box.logs()).toBe("112 640\n");
+    await expect(yard.create(shellService("true", { files: [{ content: "x", target: "/srv" }] }))).rejects.toThrow(
+      "end its target with /",
+    );
     await expect(yard.create({ files: [{ source: join(folder, "absent"), target: "x" }] })).rejects.toThrow("ENOENT");
   });
 

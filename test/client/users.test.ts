@@ -48,6 +48,12 @@ test.for(["stateless", "persistent"])("one command or process of a %s box can be
   });
   expect((await box.exec("ps -o comm")).stdout).not.toContain("sleep");
   await expect(box.exec("id", { user: "nobody" })).rejects.toThrow("'nobody' is not in its /etc/passwd");
+  for (const user of [1234, "root:"])
+    for (const attempt of [box.exec("id", { user }), box.spawn("id", { user }), box.writeFile("x", "", { user })].map(
+      (each) => each.catch(String),
+    ))
+      expect(await attempt).toContain("user");
+  await expect(box.exec("id", { graceMs: 90_000 })).rejects.toThrow("grace_ms");
   await expect(yard.create({ user: "absent" })).rejects.toThrow("'absent' is not in its /etc/passwd");
 });
 

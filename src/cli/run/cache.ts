@@ -8,9 +8,20 @@ import { packWith } from "../../client/files/pack-folder.js";
 import { copyEntries, renameEntries } from "../../client/files/rename-entries.js";
 import { writeWhole } from "../../client/files/write-whole.js";
 import { codeOf, messageOf } from "../../util/errors.js";
+import { quote } from "../../util/shell-quote.js";
 import { warn } from "../print.js";
 import type { RunFlags } from "./run-flags.js";
 import type { Workspace } from "./workspace.js";
+
+interface Place {
+  /** Absolute, in the container. */
+  path: string;
+  user: string | undefined;
+}
+
+/** Returns a script that succeeds if the path, or else the nearest folder above it, can be written. */
+const canWrite = (path: string): string =>
+  `path=${quote(path)}; until [ -e "$path/" ] || [ -e "$path" ]; do path=\${path%/*}; done; [ -w "\${path:-/}" ]`;
 
 /**
  * Paths of the container that are kept between runs, in one tar. Each entry's name starts with the path that it was
@@ -19,38 +30,46 @@ import type { Workspace } from "./workspace.js";
 export class Cache {
   static async open(workspace: Workspace, flags: RunFlags, signal: AbortSignal): Promise<Cache | undefined> {
     if (!flags.cache) return undefined;
-    const { stdout: home } = await workspace.box.exec('printf %s "$HOME"', { signal });
-    const paths = flags.cache.map((given) => normalize(given, workspace.root));
-    const places = paths.map(
-      (path) =>
-        [
-          encodeURIComponent(path),
-          posix.resolve(
-            workspace.root,
-            path.replace(/^~(?=\/|$)/, () => home),
-          ),
-        ] as const,
-    );
-    return new Cache(workspace, flags.cacheFile ?? defaultFile(paths, flags), new Map(places), signal);
+    const { box, root } = workspace;
+    const { stdout } = await box.exec(`[ ! -w ${quote(homedir())} ] || printf shared; printf ':%s' "$HOME"`, {
+      signal,
+    });
+    const [hasSameHome, home = ""] = stdout.split(/:(.*)/s);
+    const names = flags.cache.map((given) => normalize(given, root, hasSameHome ? undefined : homedir()));
+    const places = new Map<string, Place>();
+    for (const name of names) {
+      const path = posix.resolve(
+        root,
+        name.replace(/^~(?=\/|$)/, () => home),
+      );
+      // What the commands' user cannot write is the work of --setup.
+      const isRoots = flags.setup && (await box.exec(canWrite(path), { signal })).exitCode !== 0;
+      places.set(encodeURIComponent(name), { path, user: isRoots ? "root" : undefined });
+    }
+    return new Cache(workspace, flags.cacheFile ?? defaultFile(names, flags), places, signal);
   }
 
   private constructor(
     private readonly workspace: Workspace,
     private readonly file: string,
-    /** The absolute paths in the container, by their names in the tar. */
-    private readonly places: Map<string, string>,
+    /** By their names in the tar. */
+    private readonly places: Map<string, Place>,
     private readonly signal: AbortSignal,
   ) {}
 
   async restore(): Promise<void> {
     const { file, places, signal } = this;
     if (!existsSync(file)) return;
-    const tar = renameEntries(createReadStream(file), (name) => {
-      const [key = "", ...below] = name.split("/");
-      const place = places.get(key);
-      return place && posix.join(".", place, ...below);
-    });
-    await this.workspace.box.putArchive(tar, "/", { signal }).catch((error) => this.explain("restored from", error));
+    for (const user of new Set([...places.values()].map((place) => place.user))) {
+      const tar = renameEntries(createReadStream(file), (name) => {
+        const [key = "", ...below] = name.split("/");
+        const place = places.get(key);
+        return place && place.user === user ? posix.join(".", place.path, ...below) : undefined;
+      });
+      await this.workspace.box
+        .putArchive(tar, "/", { signal, user })
+        .catch((error) => this.explain("restored from", error));
+    }
   }
 
   async save(): Promise<void> {
@@ -60,9 +79,9 @@ export class Cache {
     await writeWhole(this.file, () => packWith(fill)).catch((error) => this.explain("saved to", error));
   }
 
-  private async add(archive: Pack, key: string, place: string): Promise<void> {
+  private async add(archive: Pack, key: string, { path: place, user }: Place): Promise<void> {
     const { box, root, copied } = this.workspace;
-    const tar = await box.getArchive(place, { signal: this.signal }).catch((error) => {
+    const tar = await box.getArchive(place, { signal: this.signal, user }).catch((error) => {
       if (codeOf(error) !== "file_not_found") throw error;
       warn(`The container has no ${place}, so nothing is cached for it. Check --cache.`);
     });
@@ -83,12 +102,12 @@ export class Cache {
   }
 }
 
-/** The user's shell has turned an unquoted `~` into this machine's home folder, so that is turned back. */
-function normalize(given: string, root: string): string {
+/** The user's shell has turned an unquoted `~` into this machine's home folder, so that is turned back, unless the container has it too. */
+function normalize(given: string, root: string, localHome: string | undefined): string {
   const path = posix.join(given, ".").replace(/(?<=.)\/$/, "");
   const isBelow = (folder: string) => folder !== "/" && `${path}/`.startsWith(`${folder}/`);
   if (isBelow(root)) return posix.relative(root, path) || ".";
-  return isBelow(homedir()) ? `~${path.slice(homedir().length)}` : path;
+  return localHome && isBelow(localHome) ? `~${path.slice(localHome.length)}` : path;
 }
 
 /** Another image or user may not be able to use the same files, so each has its own. */

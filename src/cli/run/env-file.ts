@@ -6,6 +6,7 @@ const SKIPPED = /[ \t]*(?:#[^\n]*)?(?:\n|$)/y;
 const NAME = /[ \t]*(?:export[ \t]+)?([A-Za-z_][\w.-]*)[ \t]*(=?)/y;
 const QUOTED = /[ \t]*(?:"([^"\\]*(?:\\.[^"\\]*)*)"|'([^']*)')/sy;
 const UNQUOTED = /(?![ \t]*["'])[^\n]*/y;
+const WINDOWS_PATH = /^[A-Za-z]:\\(?!\\)/;
 const ESCAPES: Record<string, string> = { n: "\n", '"': '"', "\\": "\\" };
 
 export function readEnvFile(path: string): [string, string][] {
@@ -37,6 +38,7 @@ export function parseEnvFile(text: string): [string, string][] {
     const [unquoted] = take(UNQUOTED) ?? [];
     if (unquoted !== undefined) return (unquoted.split(/[ \t]#/)[0] ?? "").trim();
     const [, double, single = ""] = take(QUOTED) ?? fail("has a quote that is not closed");
+    if (double !== undefined && WINDOWS_PATH.test(double)) return double;
     return double?.replace(/\\(.)/gs, (whole, letter) => ESCAPES[letter] ?? whole) ?? single;
   };
 

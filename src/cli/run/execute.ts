@@ -1,6 +1,8 @@
 import type { Box } from "../../client/box.js";
 import { type CommandLine, toExitStatus, writeTo } from "../../client/exec.js";
 import type { BoxProcess, ProcessResult } from "../../client/processes/box-process.js";
+import { MAX_GRACE_MS } from "../../protocol/exec.js";
+import { quote, toCommandLine } from "../../util/shell-quote.js";
 import { onAbort } from "../../util/signals.js";
 import { say } from "../print.js";
 import { OWN_FAILURE } from "./exit-codes.js";
@@ -88,6 +90,10 @@ async function toCommand(
   return command;
 }
 
+/** A terminal closes when its first process ends, and that would hang up on those that are still writing their reports. */
+const keepingTerminal = (command: CommandLine): string =>
+  `trap 'sleep ${MAX_GRACE_MS / 1000}' TERM; (eval ${quote(typeof command === "string" ? command : toCommandLine(command))})`;
+
 /** Only a process can have a terminal, and the server gives a process no grace period, so it is timed here. */
 async function inTerminal(
   box: Box,
@@ -105,7 +111,7 @@ async function inTerminal(
   };
   const unlinks = [onAbort(signal, stop), onAbort(timeout, stop)];
   try {
-    const result = await box.interact(command, {
+    const result = await box.interact(keepingTerminal(command), {
       ...{ cwd, stdout, stderr, tty: true, signal: kill.signal },
       stdin: flags.stdin ? stdin : undefined,
       onStart: (process) => (started = process),

@@ -40,7 +40,14 @@ export function parseService(text: string): ServiceFlag {
   const [log, times, exit] = [last("log"), last("times"), last("exit")];
   const ports = all("port").map(parseLinkPort);
   const arePortsValid = ports.flatMap(Object.values).every((each) => portNumber.safeParse(each).success);
-  if (!name || !image || !arePortsValid || (ports.length === 0 && !exit)) refuse(USAGE);
+  if (
+    !name ||
+    !image ||
+    !arePortsValid ||
+    (ports.length === 0 && !exit) ||
+    !/^\d*$/.test(`${exit ?? ""}${times ?? ""}`)
+  )
+    refuse(USAGE);
   if (times && !log) refuse("times= counts the text of log=. Give that too.");
   for (const part of rest) warnOfStrayKey(name, part);
 

@@ -4,6 +4,7 @@ import type { Box } from "../../client/box.js";
 import { packFolder } from "../../client/files/pack-folder.js";
 import { selectEntries } from "../../client/files/selection.js";
 import { WORK_DIR } from "../../sandbox/runtime.js";
+import { messageOf } from "../../util/errors.js";
 import { quote } from "../../util/shell-quote.js";
 import { warn } from "../print.js";
 import { FROM_IMAGE, type RunFlags } from "./run-flags.js";
@@ -43,17 +44,29 @@ export class Workspace {
       }
     }
     await this.box.putArchive(packFolder(folder, entries()), this.root, { signal });
+    const subfolder = posix.relative(this.root, this.cwd);
+    if (subfolder && ![...copied.keys()].some((path) => `${path}/`.startsWith(`${subfolder}/`)))
+      throw new Error(
+        `--workdir: ${subfolder} was not copied in, since it is ignored or excluded. Name it with --include.`,
+      );
   }
 }
 
-/** Root is needed only where the commands' user cannot write. */
-async function provideFolder(box: Box, dir: string, signal: AbortSignal): Promise<void> {
-  const make = `mkdir -p ${quote(dir)}`;
-  const asUser = await box.exec(`echo "$(id -u):$(id -g)"; ${make} && [ -w ${quote(dir)} ]`, { signal });
+/** Makes the folder, and hands it and the folders that the image has in it to the commands' user. Root is used only if needed. */
+async function provideFolder(box: Box, path: string, signal: AbortSignal): Promise<void> {
+  const dir = quote(path);
+  const othersFolders = (uid: string) => `find ${dir} -xdev -type d ! -user ${uid}`;
+  const check = `id -u; id -g; mkdir -p ${dir} && [ -w ${dir} ] || exit 2; [ -z "$(${othersFolders("$(id -u)")} | head -n 1)" ]`;
+  const asUser = await box.exec(check, { signal });
   if (asUser.exitCode === 0) return;
-  const asRoot = await box.exec(`${make} && chown ${quote(asUser.stdout.trim())} ${quote(dir)}`, {
-    user: "root",
-    signal,
-  });
-  if (asRoot.exitCode !== 0) throw new Error(`--workdir: ${dir} cannot be made. ${asRoot.stderr.trim()}`);
+
+  const [uid = "", gid = ""] = asUser.stdout.split("\n").map(quote);
+  const handOver = `mkdir -p ${dir} && chown ${uid}:${gid} ${dir} && { ${othersFolders(uid)} -exec chown ${uid}:${gid} {} + || true; }`;
+  const failure = await box
+    .exec(handOver, { user: "root", signal })
+    .then(({ exitCode, stderr }) => (exitCode === 0 ? undefined : stderr.trim()), messageOf);
+  signal.throwIfAborted();
+  // A folder that can be written may do as it is.
+  if (failure !== undefined && asUser.exitCode === 2)
+    throw new Error(`--workdir: only root could make ${path} writable. ${failure}`);
 }

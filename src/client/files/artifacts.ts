@@ -3,6 +3,7 @@ import type { Readable } from "node:stream";
 import { WORK_DIR } from "../../sandbox/runtime.js";
 import { codeOf } from "../../util/errors.js";
 import { quote } from "../../util/shell-quote.js";
+import { ShellyardError } from "../error.js";
 import type { ExecOptions, ExecResult } from "../exec.js";
 import { Glob } from "./glob.js";
 import { type CopyOptions, type CopyOutOptions, type CopyReport, unpack } from "./unpack.js";
@@ -40,8 +41,13 @@ export async function copyArtifacts(box: ArtifactSource, pattern: string, dir: s
   const [copied, skipped] = [new Set<string>(), new Map<string, CopyReport["skipped"][number]>()];
 
   const find = async (words: string, followsLinks = false): Promise<Found[]> => {
-    // The subshell keeps these variables out of a persistent shell.
-    const { stdout } = await box.exec(`(${describe(words, followsLinks)})`, { cwd: from, signal, user });
+    // The subshell keeps these settings out of a persistent shell.
+    const { exitCode, stdout, stderr } = await box.exec(`(set +f; ${describe(words, followsLinks)})`, {
+      cwd: from,
+      signal,
+      user,
+    });
+    if (exitCode !== 0) throw new ShellyardError(`The box cannot search ${from}: ${stderr.trim()}`, "no_file");
     return [...stdout.matchAll(/(folder|file|unreadable) ([^\0]*)\0/g)].map(
       ([, kind, path = ""]) => ({ kind, path: posix.join(path, ".") }) as Found,
     );

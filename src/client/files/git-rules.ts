@@ -46,21 +46,29 @@ export class GitRules {
     return this.askGit(folder) ?? this.withoutGit;
   }
 
-  private askGit(folder: string): Rule | undefined {
+  /** A folder that was asked for by name counts even where its repository ignores it. Git is told that it is the top. */
+  private askAsTop(folder: string): Rule {
+    const cwd = join(this.root, folder);
+    const GIT_DIR = git(cwd, ["rev-parse", "--absolute-git-dir"]).stdout.trim();
+    const byGit = this.askGit(folder, { GIT_DIR, GIT_WORK_TREE: cwd, GIT_INDEX_FILE: join(GIT_DIR, "no-index") });
+    return (path, isFolder) => this.withoutGit(path, isFolder) || Boolean(byGit?.(path, isFolder));
+  }
+
+  private askGit(folder: string, asTop?: NodeJS.ProcessEnv): Rule | undefined {
     const cwd = join(this.root, folder);
     const others = ["ls-files", "-z", "--others", "--exclude-standard"];
-    const listing = git(cwd, [...others, "--cached"]);
+    const listing = git(cwd, [...others, "--cached"], asTop);
     // Without git, the error is ENOENT and there is no status.
     if (listing.status) this.onWarning(libraryWarnings.gitFailed(cwd, listing.stderr.split("\n")[0] ?? ""));
-    // A folder that was asked for by name counts even where its repository ignores it.
-    if (listing.status !== 0 || (listing.stdout === "" && git(cwd, ["check-ignore", "-q", "."]).status === 0))
-      return undefined;
+    if (listing.status !== 0) return undefined;
+    if (!asTop && listing.stdout === "" && git(cwd, ["check-ignore", "-q", "."]).status === 0)
+      return this.askAsTop(folder);
 
     const toPaths = (text: string) =>
       text.split("\0").flatMap((name) => (name ? spelling(posix.join(folder, name, ".")) : []));
     const listed = new Set(toPaths(listing.stdout).flatMap(withParents));
     // The first list has no empty folders. This one has the topmost of the folders that hold no tracked file.
-    const untracked = new Set(toPaths(git(cwd, [...others, "--directory"]).stdout));
+    const untracked = new Set(toPaths(git(cwd, [...others, "--directory"], asTop).stdout));
     const isUntracked = (path: string) =>
       untracked.has(".") || withParents(spelling(path)).some((each) => untracked.has(each));
     return (path, isFolder) =>
@@ -71,8 +79,13 @@ export class GitRules {
 const withParents = (path: string): string[] =>
   path.split("/").map((_, index, names) => names.slice(0, index + 1).join("/"));
 
-function git(cwd: string, args: string[]) {
+function git(cwd: string, args: string[], variables?: NodeJS.ProcessEnv) {
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !REPOSITORY_VARIABLES.test(name)));
   // A repository's own configuration could name any program as its monitor.
-  return spawnSync("git", ["-c", "core.fsmonitor=", ...args], { cwd, env, encoding: "utf8", maxBuffer: Infinity });
+  return spawnSync("git", ["-c", "core.fsmonitor=", ...args], {
+    cwd,
+    env: { ...env, ...variables },
+    encoding: "utf8",
+    maxBuffer: Infinity,
+  });
 }

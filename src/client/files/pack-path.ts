@@ -28,6 +28,8 @@ export async function packBoxFiles(files: readonly BoxFile[], onWarning: OnWarni
   for (const file of files) {
     const path = posix.resolve(WORK_DIR, file.target).slice(1);
     if ("content" in file) {
+      if (file.target.endsWith("/"))
+        throw new ShellyardError(`The target '${file.target}' is a folder. Add the file's name.`, "invalid_option");
       const content = Buffer.from(file.content);
       packed.push({
         path,

@@ -124,7 +124,12 @@ async function getStatus(box: Watched, port: number, path: string, timeoutMs: nu
 
 async function isHealthy(box: Watched, options: Abortable): Promise<Condition> {
   const { healthcheck, workdir } = await box.imageConfig(options);
-  if (healthcheck) return succeeds(box, healthcheck, { user: IMAGE_USER, cwd: workdir }, "its HEALTHCHECK");
+  // Where a server allows no root, it refuses a USER that is only a number, whose group is root's.
+  const user = await box.exec(":", { ...options, user: IMAGE_USER }).then(
+    () => IMAGE_USER,
+    () => undefined,
+  );
+  if (healthcheck) return succeeds(box, healthcheck, { user, cwd: workdir }, "its HEALTHCHECK");
   throw new ShellyardError(
     "The image has no HEALTHCHECK. Wait for a port, a path, a log line or a command.",
     "invalid_option",

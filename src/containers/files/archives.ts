@@ -1,10 +1,9 @@
 import { posix } from "node:path";
 import type { Readable } from "node:stream";
 import { addAbortSignal } from "node:stream";
-import type { Account } from "../../channel/messages.js";
 import { ApiError } from "../../protocol/errors.js";
 import { SupervisorError } from "../../sandbox/channel-errors.js";
-import type { Sandbox } from "../../sandbox/sandbox.js";
+import type { Sandbox, UnpackOptions } from "../../sandbox/sandbox.js";
 import type { Settings } from "../../settings/schema.js";
 import { codeOf } from "../../util/errors.js";
 import { unlessAborted } from "../../util/signals.js";
@@ -34,7 +33,7 @@ export async function putArchive(
   const dir = posix.resolve(WORK_DIR, path);
   const { spec } = container.config;
   await container[SANDBOX].use(signal, async (sandbox) =>
-    unpack(sandbox, spec.diskBytes, dir, content, await findAccount(sandbox, user, spec, settings)),
+    unpack(sandbox, spec.diskBytes, dir, content, { as: await findAccount(sandbox, user, spec, settings) }),
   );
   return dir;
 }
@@ -44,15 +43,16 @@ export async function unpack(
   maxBytes: number,
   dir: string,
   content: AsyncIterable<Buffer>,
-  as?: Account,
+  options: UnpackOptions = {},
 ): Promise<void> {
   const archive = wholeTar(content, maxBytes);
   try {
-    await sandbox.unpackArchive(dir, archive, as);
+    await sandbox.unpackArchive(dir, archive, options);
   } catch (error) {
     if (!(error instanceof SupervisorError)) throw error;
-    const who = as ? `The user '${as.name}'` : "The commands' user";
-    throw new ApiError(400, "unpack_failed", `${who} cannot unpack this into '${dir}': ${error.message}.`);
+    const who = options.as ? `The user '${options.as.name}'` : "The commands' user";
+    const advice = error.message.includes("Is a directory") ? " To put a file in a folder, end its target with /." : "";
+    throw new ApiError(400, "unpack_failed", `${who} cannot unpack this into '${dir}': ${error.message}.${advice}`);
   } finally {
     archive.on("error", () => {}).destroy();
   }

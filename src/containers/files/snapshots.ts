@@ -1,10 +1,10 @@
 import type { Readable } from "node:stream";
-import { type Account, IMAGE_USER } from "../../channel/messages.js";
+import { IMAGE_USER } from "../../channel/messages.js";
 import { type Deletion, type Page, type PageQuery, toPage } from "../../protocol/common.js";
 import { errors } from "../../protocol/errors.js";
 import { newId, unixSeconds } from "../../protocol/ids.js";
 import type { CreateSnapshotRequest, Snapshot } from "../../protocol/snapshots.js";
-import type { Sandbox } from "../../sandbox/sandbox.js";
+import type { Sandbox, UnpackOptions } from "../../sandbox/sandbox.js";
 import type { StorageOwner } from "../../store/storage-quota.js";
 import type { Store } from "../../store/store.js";
 import type { SnapshotRow } from "../../store/tables.js";
@@ -62,7 +62,7 @@ export class Snapshots {
       const owner = await mapToImageError(container, sandbox.findUser(spec.rootService ? "root" : IMAGE_USER));
       // Such a service is refused in the next step.
       if (owner.uid === 0 && !spec.rootService) return;
-      await this.unpackInto(container, sandbox, id, owner);
+      await this.unpackInto(container, sandbox, id, { as: owner, inPlace: true });
       await container.updateConfig({ hasServiceFiles: true });
     });
   }
@@ -93,9 +93,14 @@ export class Snapshots {
     return { id, object: "snapshot.deleted", deleted: true };
   }
 
-  private async unpackInto({ tenant, config }: RunningContainer, sandbox: Sandbox, id: string, as?: Account) {
+  private async unpackInto(
+    { tenant, config }: RunningContainer,
+    sandbox: Sandbox,
+    id: string,
+    options?: UnpackOptions,
+  ) {
     const tar = await (await this.content(tenant, id)).open();
-    await unpack(sandbox, config.spec.diskBytes, "/", tar, as).finally(() => tar.destroy());
+    await unpack(sandbox, config.spec.diskBytes, "/", tar, options).finally(() => tar.destroy());
   }
 
   private async keep(

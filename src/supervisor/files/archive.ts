@@ -9,20 +9,29 @@ import { MAX_SMALL_BYTES, unpackSmall } from "./small-tar.js";
 
 const MAX_STDERR_LENGTH = 1000;
 
-/** Modes are kept and owners are not. A folder that exists, such as /tmp, stays as it is. */
-const UNPACK_FLAGS = ["-p", "--no-same-owner", "--no-overwrite-dir", "--no-unquote"];
+/** Modes are kept and owners are not. */
+const UNPACK_FLAGS = ["-p", "--no-same-owner", "--no-unquote"];
 
 /** Tar still tries to set the mode of the folder that it unpacks into, which may be another user's. */
 const ONLY_TOP_FOLDER_REFUSED = /^(\S+: \.: Cannot (change mode|utime).*\n)+\S+: Exiting with failure.*\n$/;
 
-/** Unpacks a tar stream into `dir`, as the commands' user. */
-export async function unpackArchive(config: SupervisorConfig, dir: string, archive: Readable): Promise<void> {
+/**
+ * Unpacks a tar stream into `dir`, as the commands' user. A folder that exists, such as /tmp, stays as it is, but a file
+ * replaces an empty one. With `inPlace` that is an error, and what exists is written over.
+ */
+export async function unpackArchive(
+  config: SupervisorConfig,
+  dir: string,
+  archive: Readable,
+  inPlace = false,
+): Promise<void> {
+  const flags = [...UNPACK_FLAGS, inPlace ? "--overwrite" : "--no-overwrite-dir"];
   asUser(config, () => mkdirSync(dir, { recursive: true }));
   const start = await readStart(archive, MAX_SMALL_BYTES);
   // If this fails, so will `tar`, in its own words.
   if (archive.readableEnded && attempt(() => asUser(config, () => unpackSmall(start, dir)))) return;
 
-  const tar = await spawnTool(config, ["tar", "-x", ...UNPACK_FLAGS, "-f", "-", "-C", dir], ["pipe", "ignore", "pipe"]);
+  const tar = await spawnTool(config, ["tar", "-x", ...flags, "-f", "-", "-C", dir], ["pipe", "ignore", "pipe"]);
   let stderr = "";
   tar.stderr?.on("data", (text) => {
     stderr = (stderr + text).slice(-MAX_STDERR_LENGTH);

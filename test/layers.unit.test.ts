@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 const LAYERS = `
   cli client console
   app metrics backup
-  api mcp http
+  api mcp e2b http
   responses agent commands approvals mcp-client containers
   models egress uploads access sandbox peers
   store turn-log settings
@@ -27,7 +27,7 @@ const PRIVATE_TO = {
   "@kubernetes/client-node": ["sandbox"],
   kysely: ["store"],
   pg: ["store"],
-  express: ["http", "api", "metrics"],
+  express: ["http", "api", "e2b", "metrics"],
 };
 
 const MAX_FILES_IN_A_FOLDER = 29;

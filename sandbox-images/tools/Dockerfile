@@ -3,7 +3,7 @@ FROM node:22-bookworm-slim
 
 # The loader's name depends on the architecture, so it is copied under a fixed one.
 RUN mkdir /tools \
- && for name in node mkfifo tar sh env script stty tty setpriv; do \
+ && for name in node mkfifo tar sh env script stty tty setpriv mv rm; do \
       program=$(command -v "$name") \
       && cp "$program" /tools/ \
       && ldd "$program" | awk '$2 == "=>" { print $3 }' | xargs -I {} cp -L {} /tools/ || exit 1; \

@@ -10,6 +10,7 @@ import { portUpgrade } from "../api/port-upgrade.js";
 import { PreviewGateway } from "../api/previews/gateway.js";
 import { attachUpgrade } from "../api/processes/attach-upgrade.js";
 import { responsesUpgrade } from "../api/websocket/responses-upgrade.js";
+import { createE2bRouter } from "../e2b/router.js";
 import { createHttpApp } from "../http/app.js";
 import { createHostChecker } from "../http/hosts.js";
 import { Requests } from "../http/requests.js";
@@ -76,11 +77,9 @@ async function serve(app: App, http: HttpServer): Promise<Server> {
   // A new key is shown once, so it is made only when nothing else can fail.
   const apiKey = findOwnerKey(settings) ?? (await makeOwnerKey(settings));
 
+  const rateLimits = new RateLimits(store.isShared ? store.rates : undefined);
   const access = {
-    authenticate: createAuthenticator(apiKey.value, owner(settings), {
-      ...app,
-      rateLimits: new RateLimits(store.isShared ? store.rates : undefined),
-    }),
+    authenticate: createAuthenticator(apiKey.value, owner(settings), { ...app, rateLimits }),
     checkHost: createHostChecker(settings),
     previewHosts: new PreviewGateway(app.previews, settings, log),
     maxBodySize: settings.max_body_size,
@@ -98,16 +97,14 @@ async function serve(app: App, http: HttpServer): Promise<Server> {
     await (servers.hasPeers && containers.running.length > 0 ? runtime.describe() : pool.checkReady());
   };
   const metrics = new Metrics(app);
+  const serving = { owned: containers.owned, peers, servers, requests, metrics };
   const listener = createHttpApp({
     ...access,
     routes: createRoutes(app),
     passThrough: passThroughRoutes(models),
     mcp: mcpEndpoint(app),
-    owned: containers.owned,
-    peers,
-    servers,
-    requests,
-    metrics,
+    e2b: createE2bRouter({ ...app, ...access, ...serving, rateLimits }),
+    ...serving,
     metricsRoute: serveMetrics(metrics, access.authenticate),
     log,
     checkReady,

@@ -1,3 +1,4 @@
+import { ContainerTokens } from "../access/container-tokens.js";
 import { Idempotency } from "../access/idempotency.js";
 import { Keys } from "../access/keys.js";
 import { MemoryBudget } from "../access/memory-budget.js";
@@ -69,6 +70,7 @@ export interface Parts extends ResponseDeps {
   citedFiles: CitedFiles;
   snapshots: Snapshots;
   previews: Previews;
+  tokens: ContainerTokens;
   liveFeed: LiveFeed;
   keys: Keys;
   idempotency: Idempotency;
@@ -175,6 +177,7 @@ export async function wire(
     windows: new ContextWindows(models, settings.context_window, logWarning),
     attachments: new Attachments({ files, citedFiles, inputs, outboundFetch, log }),
   };
+  const tokens = new ContainerTokens(store.secret, keys);
   const activeResponses = new ActiveResponses();
   const recovery = new Recovery(responseDeps, activeResponses, findCaller);
 
@@ -194,7 +197,8 @@ export async function wire(
     keys,
     activeResponses,
     recovery,
-    previews: new Previews({ store, containers, peers, keys }),
+    tokens,
+    previews: new Previews({ store, containers, peers, keys, tokens, settings }),
     liveFeed: new LiveFeed({ dataDir: settings.data_dir, store, containers, redactor, keys }),
     idempotency: new Idempotency(store.idempotency, servers),
     cutRequests: new CutRequests(store, servers),

@@ -30,7 +30,7 @@ export interface SupervisorConfig {
   /** The supplementary groups of that user. */
   groups?: number[];
   /** Set if the commands' user is one that only the image knows. It then replaces `uid` and `gid`. */
-  namedUser?: { name: string; mayBeRoot: boolean } | undefined;
+  namedUser?: { name: string; mayBeRoot: boolean; isOptional?: boolean | undefined } | undefined;
   home: string;
   workDir: string;
   /** Holds FIFOs, so it is in memory. */

@@ -12,6 +12,10 @@ export interface ProcessRequest extends Omit<RawCommandRequest, "timeoutMs" | "p
   /** Whether it takes input. One with a terminal always does. */
   stdin: boolean;
   pty?: TerminalSize | undefined;
+  /** Whether its shell first reads the profiles. */
+  isLogin?: boolean | undefined;
+  /** A front end's own description of it, which its status gives back. */
+  details?: string | undefined;
   /** Whether a reader is about to come, for which the first output must be kept. */
   expectsReader: boolean;
   /** The key that started it. */
@@ -29,12 +33,14 @@ export interface ProcessStatus {
   stdin: boolean;
   pty: TerminalSize | null;
   keyId: string;
+  details?: string | undefined;
   startedAt: number;
   outputBytes: number;
   ending: CommandEnding | null;
 }
 
 export const MAX_SHOWN_COMMAND_LENGTH = 2000;
+export const MAX_DETAILS_LENGTH = 8000;
 
 export interface OutputRequest {
   after: number;

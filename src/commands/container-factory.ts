@@ -4,7 +4,7 @@ import { containerVariables } from "../containers/config.js";
 import type { Containers } from "../containers/containers.js";
 import type { ContainerInputs } from "../containers/files/container-inputs.js";
 import { findUnknownPresets } from "../containers/network/network-config.js";
-import { requestedService } from "../containers/options.js";
+import { preferAlias, requestedService } from "../containers/options.js";
 import type { RunningContainer } from "../containers/running-container.js";
 import { formatSize } from "../protocol/common.js";
 import type { CreateContainerRequest } from "../protocol/containers.js";
@@ -35,6 +35,8 @@ export interface CreateOptions extends AuthorizeOptions {
   auto?: { key: ContainerKey | undefined };
   /** False to resolve while the sandbox is still starting, so that a first model call can overlap the start. */
   waitsUntilReady?: boolean;
+  /** What a front end sets that no request can. */
+  extras?: Pick<ContainerConfig, "userAlias" | "e2b" | "warnings">;
 }
 
 const MAX_PRESET_WARNINGS = 5;
@@ -49,9 +51,17 @@ export class ContainerFactory {
     const { id = newId("container"), signal, waitsUntilReady = true } = options;
 
     await inputs.check(caller.tenant, request);
-    const config = await containers.plan(caller, request, options.auto !== undefined);
-    const found = findWarnings(caller.settings, config, requestedService(request));
-    const container = await this.add(caller, { id, config: { ...config, ...warningsField(found) } }, request, options);
+    const config = preferAlias({
+      ...(await containers.plan(caller, request, options.auto !== undefined)),
+      ...options.extras,
+    });
+    const found = [...(config.warnings ?? []), ...findWarnings(caller.settings, config, requestedService(request))];
+    const container = await this.add(
+      caller,
+      { id, config: { ...config, warnings: undefined, ...warningsField(found) } },
+      request,
+      options,
+    );
     for (const each of found) logWarning(each, { container: id });
 
     try {

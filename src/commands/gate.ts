@@ -9,6 +9,7 @@ import { authorize } from "./authorize.js";
 import type { Execution } from "./execution.js";
 import { describeForLog, logScope } from "./log-records.js";
 import { runProcess } from "./processes/start.js";
+import { runCell } from "./python/cell.js";
 import { runPython } from "./python/interpreter.js";
 import { runRaw } from "./raw.js";
 import type { ContainerFor, ProgramKind, ProgramRequest } from "./request.js";
@@ -25,6 +26,7 @@ interface Runners {
   shell: typeof runShell;
   raw: typeof runRaw;
   python: typeof runPython;
+  cell: typeof runCell;
   process: typeof runProcess;
   service: typeof runService;
 }
@@ -36,6 +38,7 @@ const RUNNERS: { [Kind in ProgramKind]: (execution: Execution<Kind>, hooks: Hook
   shell: runShell,
   raw: runRaw,
   python: runPython,
+  cell: runCell,
   process: runProcess,
   service: runService,
 };

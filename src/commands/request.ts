@@ -1,4 +1,5 @@
 import type { RecordedCall } from "../approvals/approval-row.js";
+import type { ProcessRequest } from "../channel/processes.js";
 import type { PlannedContainer, ServiceConfig } from "../containers/config.js";
 import type { RunningContainer } from "../containers/running-container.js";
 import type { ExecRequest, RawExecRequest } from "../protocol/exec.js";
@@ -12,8 +13,10 @@ export interface Programs {
   /** One command whose input and output are streams. */
   raw: RawExecRequest;
   python: { code: string };
+  /** Python in a kernel of the caller's choice, whose output is streamed as events. */
+  cell: Pick<ExecRequest, "cwd" | "env" | "user"> & { code: string; kernel: string };
   /** A program that outlives its request. */
-  process: CreateProcessRequest;
+  process: CreateProcessRequest & Pick<ProcessRequest, "isLogin" | "details">;
   service: ServiceConfig;
 }
 

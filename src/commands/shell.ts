@@ -119,7 +119,7 @@ export const commandContext = (
 });
 
 export const accountFor = (
-  { caller, container, request }: Execution<"shell"> | Execution<"raw"> | Execution<"process">,
+  { caller, container, request }: Execution<"shell"> | Execution<"raw"> | Execution<"process"> | Execution<"cell">,
   sandbox: Sandbox,
 ): Promise<Account | undefined> => findAccount(sandbox, request.program.user, container.config.spec, caller.settings);
 

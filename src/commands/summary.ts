@@ -15,6 +15,7 @@ const SUMMARIZERS: { [Kind in ProgramKind]: (program: Programs[Kind], config: Co
   shell: (program) => ({ language: "shell", ...program }),
   raw: ({ command, ...options }) => ({ language: "shell", ...options, commands: [command] }),
   python: ({ code }) => ({ language: "python", commands: [code] }),
+  cell: ({ code, cwd, env, user }) => ({ language: "python", commands: [code], cwd, env, user }),
   // A process needs no timeout, so the limit on timeouts does not apply to it.
   process: ({ command, cwd, env, user, stdin, pty }) => ({
     language: "shell",

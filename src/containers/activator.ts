@@ -12,7 +12,7 @@ import type { OwnedContainers } from "./owned-containers.js";
 import { RunningContainer, type RunningContainerDeps } from "./running-container.js";
 import { SANDBOX } from "./sandbox-handle.js";
 import { attachService } from "./service.js";
-import { finishSandboxStart, requireShell } from "./setup-steps.js";
+import { finishSandboxStart, provideUserAlias, requireShell } from "./setup-steps.js";
 
 export interface ActivatorDeps {
   owned: OwnedContainers;
@@ -47,6 +47,7 @@ export class Activator {
     networks.attach(container, secrets);
     finishSandboxStart(container, runtime);
     requireShell(container);
+    provideUserAlias(container);
     snapshots.restoreInto(container);
     snapshots.restoreServiceFiles(container);
     attachLinks(container, { hold: (id) => owned.peek(container.tenant, id)?.hold(), connect: connectLink });

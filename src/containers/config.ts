@@ -28,6 +28,18 @@ export interface ServiceConfig {
   snapshotId?: string | undefined;
 }
 
+export interface E2bConfig {
+  template: string;
+  /** Whether a call to the sandbox wakes it. */
+  autoResume: boolean;
+  /** Whether its ports need no token, where the operator allows that. */
+  hasPublicPorts: boolean;
+  /** The keys that have been given a token for it. The first created it. */
+  keyIds: string[];
+  /** Its code contexts, and the name of each one's current kernel. */
+  contexts: { id: string; cwd: string; kernel: string }[];
+}
+
 /** Stored with the container as JSON, so a key cannot be renamed without a migration. */
 export type ContainerConfig = Readonly<{
   spec: SandboxSpec;
@@ -40,6 +52,12 @@ export type ContainerConfig = Readonly<{
   shellMode: Container["shell_mode"];
   env: Record<string, string>;
   idleMinutes: number;
+  /** When it parks or expires, in use or not. Its idle time then only says how far off that is after a wake. */
+  deadline?: number | undefined;
+  /** A name that the commands' user has in any image, with a home of its own. */
+  userAlias?: string | undefined;
+  /** Set if E2B's SDK created it. */
+  e2b?: E2bConfig | undefined;
   /** The container's own `on_idle`. Without it, the container parks only if `parksByDefault` is set. */
   onIdle?: Container["on_idle"] | undefined;
   parksByDefault?: boolean | undefined;

@@ -25,6 +25,7 @@ import {
   type ContainerUser,
   endingOf,
   idleMsOf,
+  onIdleOf,
   storedConfig,
   storeMetadata,
   toContainerObject,
@@ -34,6 +35,7 @@ import { type Networks, secretValues } from "./network/networks.js";
 import { connectToPort } from "./network/ports.js";
 import { resolveConfig } from "./options.js";
 import { OwnedContainers } from "./owned-containers.js";
+import type { ParkOptions } from "./parking/park.js";
 import { Parking } from "./parking/parking.js";
 import type { RunningContainer } from "./running-container.js";
 import { toDeletedRow } from "./watching/summaries.js";
@@ -211,9 +213,9 @@ export class Containers {
   }
 
   /** Parks a container at once. One that is parked already stays so. */
-  async park(tenant: string, id: string): Promise<Container> {
+  async park(tenant: string, id: string, options?: ParkOptions): Promise<Container> {
     const container = await this.owned.locate(tenant, id);
-    if (container) await this.parking.parkNow(container);
+    if (container) await this.parking.parkNow(container, options);
     const row = await this.owned.transitions.run(id, () => this.findRow(tenant, id));
     const parked = this.present(row);
     return parked.status === "running" ? parked : this.explainAbsence(tenant, id);
@@ -241,6 +243,7 @@ export class Containers {
   }
 
   async expireIfIdle(container: RunningContainer): Promise<void> {
+    if (container.isPastDeadline) return this.endAtDeadline(container);
     if (!container.isOverdue || container.parksWhenIdle) return;
     // Only the sandbox knows of a command that an earlier server started.
     const isNeeded = await container.status().then(
@@ -272,6 +275,19 @@ export class Containers {
     if (row) return row;
     const deleted = await this.deps.store.deletedContainers.find(tenant, id);
     throw deleted ? errors.containerDeleted(id, deleted.deleted_at) : errors.notFound("Container", id);
+  }
+
+  private async endAtDeadline(container: RunningContainer): Promise<void> {
+    if (onIdleOf(container.config) === "expire") return this.markEnded(container, "expired");
+    const outcome = await this.parking
+      .tryToPark(container, { evenIfInUse: true })
+      .catch((error) => (container.ended.aborted ? undefined : Promise.reject(error)));
+    if (outcome === "too_large")
+      await this.markEnded(
+        container,
+        "lost",
+        "reached its timeout, and max_parked_disk or max_parked_containers left no room to park it",
+      );
   }
 
   private present(row: ContainerRow): Container {

@@ -52,6 +52,14 @@ export function resolveConfig(
   };
 }
 
+/** If the image has a user of the alias's name, commands run as that one. Shellyard's own images have none. */
+export function preferAlias(config: ContainerConfig): ContainerConfig {
+  const { userAlias: userName, spec } = config;
+  return userName && !spec.image.startsWith("shellyard/")
+    ? { ...config, spec: { ...spec, userName, isUserOptional: true } }
+    : config;
+}
+
 /** Returns only what differs. A value that the container already has passes, even if a limit has been lowered since. */
 export function resolveChanges(
   { memory_limit, cpus: askedCpus, env, expires_after, on_idle }: ContainerChanges,

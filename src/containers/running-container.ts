@@ -7,7 +7,7 @@ import type { Claim } from "../sandbox/image-pool.js";
 import { LINGER_MS } from "../sandbox/runtime.js";
 import type { ContainerStore } from "../store/container-store.js";
 import type { ContainerRow } from "../store/tables.js";
-import { Mutex } from "../util/mutex.js";
+import { KeyedMutex, Mutex } from "../util/mutex.js";
 import { MAX_TIMER_MS } from "../util/time.js";
 import type { ContainerConfig } from "./config.js";
 import { idleMsOf, onIdleOf, storedConfig, toContainerObject } from "./config.js";
@@ -31,8 +31,9 @@ export class RunningContainer {
   readonly [SANDBOX]: SandboxHandle;
   /** Fires when the container ends, parks or is handed over, with the error that says which. */
   readonly ended: AbortSignal;
-  /** A persistent shell and the Python kernel each take one call at a time. */
+  /** A persistent shell and each Python kernel take one call at a time. */
   readonly shellMutex = new Mutex();
+  readonly kernelMutex = new KeyedMutex();
   /** Without it, two requests would both find a file missing, and the slower would overwrite the faster's work. */
   readonly inputsMutex = new Mutex();
   readonly calls = new RunningCalls();
@@ -97,7 +98,11 @@ export class RunningContainer {
   }
 
   get isOverdue(): boolean {
-    return !this.isHeld && this.currentRow.expires_at <= Date.now();
+    return !this.isHeld && !this.config.deadline && this.currentRow.expires_at <= Date.now();
+  }
+
+  get isPastDeadline(): boolean {
+    return (this.config.deadline ?? Infinity) <= Date.now();
   }
 
   /** One in which nothing ran or was written is not worth keeping. */
@@ -144,7 +149,7 @@ export class RunningContainer {
   touch(): void {
     if (this.ended.aborted) return;
     const now = Date.now();
-    const activity = { last_active_at: now, expires_at: now + this.idleMs };
+    const activity = { last_active_at: now, expires_at: this.config.deadline ?? now + this.idleMs };
     Object.assign(this.currentRow, activity);
 
     if (now - this.storedActivityAt >= STORE_ACTIVITY_EVERY_MS) {
@@ -163,6 +168,12 @@ export class RunningContainer {
     this.lingerSentAt = 0;
     this.touch();
     return this.updateRow({ expires_at: this.currentRow.expires_at });
+  }
+
+  /** Has it park or expire after this time, whether or not it is in use then. */
+  async endAfter(ms: number): Promise<void> {
+    await this.updateConfig({ deadline: Date.now() + ms, idleMinutes: ms / 60_000 });
+    await this.renewDeadline();
   }
 
   /** Moves the idle deadline without counting as activity. */

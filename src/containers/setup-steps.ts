@@ -28,6 +28,14 @@ export function requireShell(container: RunningContainer): void {
   container[SANDBOX].addSetupStep("shell", (sandbox) => mapToImageError(container, sandbox.checkShell()));
 }
 
+export function provideUserAlias(container: RunningContainer): void {
+  const { userAlias } = container.config;
+  if (userAlias)
+    container[SANDBOX].addSetupStep("user", (sandbox) =>
+      mapToImageError(container, sandbox.provideUserName(userAlias)),
+    );
+}
+
 /** Reports what the supervisor refuses as a fault of the container's image. */
 export const mapToImageError = <Result>({ config }: RunningContainer, work: Promise<Result>): Promise<Result> =>
   work.catch((error) => {

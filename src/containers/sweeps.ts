@@ -16,7 +16,9 @@ const MAX_COUNTED_MS = 5000;
 /** Expires the containers that are past their deadline, and extends the deadline of those in use. */
 export async function expireIdle(containers: Containers): Promise<void> {
   await Promise.all(
-    containers.running.map((container) => (container.isHeld ? container.touch() : containers.expireIfIdle(container))),
+    containers.running.map((container) =>
+      container.isHeld && !container.isPastDeadline ? container.touch() : containers.expireIfIdle(container),
+    ),
   );
 }
 

@@ -22,14 +22,20 @@ export const showUser = ({ root, uid, gid, userName }: User): string =>
 export const rootNotAllowed = () =>
   errors.invalid("user", "Commands may not run as root. The operator can allow it with the setting root.");
 
-/** Looks up the user of one command or copy, if it names any, and holds it to the setting `root`. */
-export async function findAccount(
+export const findAccount = async (
   sandbox: Sandbox,
   user: string | null | undefined,
   spec: SandboxSpec,
   settings: Settings,
-): Promise<Account | undefined> {
-  if (!user) return undefined;
+): Promise<Account | undefined> => (user ? requireAccount(sandbox, user, spec, settings) : undefined);
+
+/** Looks up the user of one command or copy, and holds it to the setting `root`. */
+export async function requireAccount(
+  sandbox: Sandbox,
+  user: string,
+  spec: SandboxSpec,
+  settings: Settings,
+): Promise<Account> {
   const { root, uid = root ? 0 : DEFAULT_UID, gid = uid, userName = `${uid}:${gid}` } = parseUser(user);
   const account = await sandbox.findUser(userName).catch((error) => {
     if (!(error instanceof SupervisorError)) throw error;

@@ -3,12 +3,11 @@ import type { Logger } from "pino";
 import type { Authenticate } from "../access/authenticate.js";
 import type { Caller } from "../access/caller.js";
 import type { MemoryBudget } from "../access/memory-budget.js";
-import { ApiError, errors, toApiError } from "../protocol/errors.js";
+import { errors } from "../protocol/errors.js";
 import { findMistakenFields } from "../protocol/mistaken-fields.js";
 import { parse } from "../protocol/parse.js";
 import type { LogWarning, Warning } from "../protocol/warnings.js";
 import type { DiskReserve } from "../store/data-dir/disk-reserve.js";
-import { messageOf } from "../util/errors.js";
 import { atOwner, type OwnerOptions } from "./at-owner.js";
 import { consolePage } from "./console-page.js";
 import type { CheckHost } from "./hosts.js";
@@ -16,6 +15,7 @@ import { jsonBody } from "./json-body.js";
 import type { RequestCounter } from "./observe.js";
 import { observe } from "./observe.js";
 import { openApiDocument } from "./openapi.js";
+import { reportError } from "./report-error.js";
 import type { Answer, Route } from "./route.js";
 import { dropIfStalled, inTurn } from "./stalled-clients.js";
 import type { VirtualHosts } from "./virtual-hosts.js";
@@ -26,6 +26,8 @@ export interface HttpAppOptions extends OwnerOptions {
   /** Routes whose answers are another server's. */
   passThrough: RequestHandler;
   mcp: Answer;
+  /** It has its own authentication and its own form of errors. */
+  e2b: RequestHandler;
   authenticate: Authenticate;
   checkHost: CheckHost;
   previewHosts: VirtualHosts;
@@ -83,6 +85,7 @@ export function createHttpApp(options: HttpAppOptions): Express {
     api[route.method](route.path.replace(/\{(\w+)\}/g, ":$1"), handler);
   }
   app.use("/v1", api);
+  app.use(options.e2b);
   app.get("/metrics", options.metricsRoute);
   app.use(consolePage());
 
@@ -139,15 +142,7 @@ function readBrackets(query: object): object {
 
 function renderError(log: Logger, metrics: RequestCounter): ErrorRequestHandler {
   return (thrown, _, response, _next) => {
-    // Express and its parser mark a bad request with a status of their own.
-    const isBadRequest = !(thrown instanceof ApiError) && thrown?.status >= 400 && thrown.status < 500;
-    const error = isBadRequest
-      ? new ApiError(thrown.status, null, `The request cannot be read: ${messageOf(thrown)}.`)
-      : toApiError(thrown);
-    metrics.countError(error);
-    if (error.status >= 500 && error.code !== "not_ready")
-      log.error({ err: error.cause, request: response.getHeader("x-request-id") }, error.message);
-
+    const error = reportError(thrown, response, log, metrics);
     if (response.writableEnded) return;
     if (response.headersSent) return void response.destroy();
     if (error.retryAfterSeconds) response.setHeader("retry-after", error.retryAfterSeconds);

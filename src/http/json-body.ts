@@ -43,14 +43,14 @@ export function parseJson(json: Buffer): unknown {
 
 /** Any body but multipart, frames or a tar is read as JSON, since `curl -d` labels it as a form. */
 export const jsonBody =
-  (limit: number): RequestHandler =>
+  (limit: number, methods = ["POST"]): RequestHandler =>
   async (request, response, next) => {
-    if (request.method !== "POST" || request.is(["multipart", FRAMES_TYPE, TAR_TYPE])) return next();
+    if (!methods.includes(request.method) || request.is(["multipart", FRAMES_TYPE, TAR_TYPE])) return next();
     request.body = parseJson(await readBody(request, limit, response.locals.memory));
     next();
   };
 
-async function readBody(request: Request, limit: number, memory: Reservation): Promise<Buffer> {
+export async function readBody(request: Request, limit: number, memory: Reservation): Promise<Buffer> {
   const tooLarge = () => errors.tooLarge("The JSON body", formatSize(limit), "max_body_size");
   const declared = Number(request.get("content-length") ?? 0);
   if (declared > limit) throw tooLarge();
@@ -74,7 +74,7 @@ const DECOMPRESSORS = new Map<string, () => Transform>([
   ["br", createBrotliDecompress],
 ]);
 
-async function* decompressed(request: Request): AsyncGenerator<Buffer> {
+export async function* decompressed(request: Request): AsyncGenerator<Buffer> {
   const encoding = request.get("content-encoding")?.toLowerCase() || "identity";
   if (encoding === "identity") return yield* streamedBody(request);
   const unreadable = (status: number, reason: string) =>

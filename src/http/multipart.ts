@@ -1,4 +1,5 @@
-import busboy, { type Busboy } from "busboy";
+import type { IncomingMessage } from "node:http";
+import busboy, { type Busboy, type Limits } from "busboy";
 import type { KeyedRequest } from "../access/idempotency.js";
 import { formatSize } from "../protocol/common.js";
 import { ApiError, errors } from "../protocol/errors.js";
@@ -53,7 +54,7 @@ function readParts(context: Context, rules: FormRules, fields: Form["fields"], a
   const { request, signal } = context;
   if (!request.is("multipart")) throw missingFile(rules);
   if (Number(request.get("content-length")) > rules.maxBytes + ENVELOPE_BYTES) throw tooLarge(rules);
-  const parser = createParser(context, rules);
+  const parser = createFormParser(request, { ...FIELD_LIMITS, files: rules.maxFiles });
   let bytes = 0;
   let unlink = () => {};
 
@@ -65,8 +66,8 @@ function readParts(context: Context, rules: FormRules, fields: Form["fields"], a
       if (filename.includes("\0")) return reject(errors.invalid(rules.field, "A file's name must not hold a NUL."));
       const upload = rules.drafts
         .draft(content)
-        .then((draft) => ({ ...draft, filename: unescaped(filename), open: () => openFile(draft.path) }));
-      upload.catch((error) => reject(parser.errored ? malformed(parser.errored) : error));
+        .then((draft) => ({ ...draft, filename: unescapeFilename(filename), open: () => openFile(draft.path) }));
+      upload.catch((error) => reject(parser.errored ? malformedForm(parser.errored) : error));
       arriving.push(upload);
       content.on("data", (chunk: Buffer) => {
         bytes += chunk.length;
@@ -74,7 +75,7 @@ function readParts(context: Context, rules: FormRules, fields: Form["fields"], a
       });
     });
     parser.on("filesLimit", () => reject(tooManyFiles(rules)));
-    parser.on("error", (error) => reject(malformed(error))).on("finish", resolve);
+    parser.on("error", (error) => reject(malformedForm(error))).on("finish", resolve);
     unlink = onAbort(signal, () => reject(signal.reason));
     request.pipe(parser);
   }).finally(() => {
@@ -85,19 +86,19 @@ function readParts(context: Context, rules: FormRules, fields: Form["fields"], a
   });
 }
 
-function createParser({ request }: Context, rules: FormRules): Busboy {
+export function createFormParser(request: IncomingMessage, limits: Limits): Busboy {
   try {
-    const limits = { ...FIELD_LIMITS, files: rules.maxFiles };
     return busboy({ headers: request.headers, defParamCharset: "utf8", preservePath: true, limits });
   } catch (error) {
-    throw malformed(error);
+    throw malformedForm(error);
   }
 }
 
 /** Forms escape three characters of a name, and no others. */
-const unescaped = (filename: string): string => filename.replace(/%(22|0A|0D)/g, decodeURIComponent);
+export const unescapeFilename = (filename: string): string => filename.replace(/%(22|0A|0D)/g, decodeURIComponent);
 
-const malformed = (error: unknown) => errors.invalid(null, `The multipart body cannot be read: ${messageOf(error)}.`);
+export const malformedForm = (error: unknown) =>
+  errors.invalid(null, `The multipart body cannot be read: ${messageOf(error)}.`);
 
 const tooLarge = ({ maxBytes, setting }: FormRules) => errors.tooLarge("The upload", formatSize(maxBytes), setting);
 

@@ -19,7 +19,7 @@ export function observe(log: Logger, metrics: RequestCounter): RequestHandler {
     response.on("close", () => {
       const ms = performance.now() - startedAt;
       const status = response.writableFinished ? response.statusCode : "dropped";
-      const isApi = (path.startsWith("/v1") || path === "/mcp") && !response.locals.isQuiet;
+      const isApi = (path.startsWith("/v1") || path.startsWith("/e2b/") || path === "/mcp") && !response.locals.isQuiet;
       log[isApi ? "info" : "debug"]({ request: id, status, ms: Math.round(ms) }, "%s %s", method, path);
       if (isApi) metrics.countRequest({ method, route: request.route?.path ?? "none", status }, ms);
     });

@@ -43,6 +43,7 @@ export type ErrorCode =
   | "no_terminal"
   | "input_blocked"
   | "file_not_found"
+  | "file_exists"
   | "not_a_folder"
   | "file_changed"
   | "file_inaccessible"

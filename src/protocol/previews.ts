@@ -4,6 +4,8 @@ import { warning } from "./warnings.js";
 
 export const TOKEN_PARAMETER = "shellyard_token";
 export const TOKEN_HEADER = "x-shellyard-preview-token";
+/** Programs that were written for E2B send the token in this header. */
+export const TRAFFIC_TOKEN_HEADER = "e2b-traffic-access-token";
 
 export const DEFAULT_PREVIEW_SECONDS = 86_400;
 const MAX_PREVIEW_SECONDS = 30 * 86_400;
@@ -54,6 +56,10 @@ export function previewUrl(
   domain: string | undefined,
   apiPort: number,
 ): string {
-  const { protocol, host } = new URL(domain ?? `http://${LOCALHOST}:${apiPort}`);
+  const { protocol, host } = previewOrigin(domain, apiPort);
   return `${protocol}//${port}-${container_id.replace("cntr_", "")}.${host}/?${TOKEN_PARAMETER}=${token}`;
 }
+
+/** The origin below whose name previews have theirs. */
+export const previewOrigin = (domain: string | undefined, apiPort: number): URL =>
+  new URL(domain ?? `http://${LOCALHOST}:${apiPort}`);

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import {
   type InputRequest,
+  MAX_DETAILS_LENGTH,
   MAX_READ_BYTES,
   MAX_READ_PIECES,
   MAX_SHOWN_COMMAND_LENGTH,
@@ -26,6 +27,7 @@ const status = z.object({
   stdin: z.boolean(),
   pty: terminalSize.nullable(),
   keyId: z.string().max(100),
+  details: z.string().max(MAX_DETAILS_LENGTH).optional(),
   startedAt: z.int().nonnegative(),
   outputBytes: z.int().nonnegative(),
   ending: commandEnding.nullable(),

@@ -15,6 +15,8 @@ export interface SandboxSpec {
   gid?: number;
   /** A user that only the image knows, or `image` for its USER. */
   userName?: string;
+  /** Set if the default user stands in where the image has none of that name. */
+  isUserOptional?: boolean;
   /** Whether the service, a named user or a single command may be root, with what root mode grants. */
   rootService?: boolean;
   /** Leaves a pod outside the NetworkPolicy. Only the check of that policy sets it. */

@@ -28,6 +28,7 @@ import type { Channel, ChannelRequest } from "./channel.js";
 import { ChannelLost, ChannelTimeout } from "./channel-errors.js";
 import { CommandReader, type ReaderHooks } from "./command-reader.js";
 import { acceptConnections, type ConnectionListener, type Destination } from "./connections.js";
+import { SandboxFileSystem } from "./file-system.js";
 import { type Ask, SandboxProcesses } from "./processes.js";
 import { type RawStreams, runRaw } from "./raw-command.js";
 import { ReconnectingChannel } from "./reconnecting-channel.js";
@@ -72,6 +73,11 @@ export class Sandbox {
   isUsed = false;
   readonly processes = new SandboxProcesses(this.ask.bind(this), () => {
     this.isUsed = true;
+  });
+  readonly fileSystem = new SandboxFileSystem({
+    ask: this.ask.bind(this),
+    upload: this.upload.bind(this),
+    download: (request) => this.retrying((channel) => channel.request(request)),
   });
   private readonly channel: ReconnectingChannel;
   private unacknowledged: string[] = [];
@@ -250,6 +256,10 @@ export class Sandbox {
   /** A supervisor that would ignore an `Account` has no such route, so this fails first. */
   findUser(name: string): Promise<Account> {
     return this.ask({ method: "GET", path: "/user", query: { name } }, account);
+  }
+
+  async provideUserName(name: string): Promise<void> {
+    await this.ask({ method: "PUT", path: "/user", query: { name } }, z.null());
   }
 
   imageProgram(): Promise<ImageProgram> {

@@ -60,7 +60,9 @@ export function supervisorConfig(
     sandboxId,
     uid,
     gid: spec.gid ?? uid,
-    namedUser: spec.userName ? { name: spec.userName, mayBeRoot: spec.rootService ?? false } : undefined,
+    namedUser: spec.userName
+      ? { name: spec.userName, mayBeRoot: spec.rootService ?? false, isOptional: spec.isUserOptional }
+      : undefined,
     home: HOME_DIR,
     workDir: WORK_DIR,
     runDir: RUN_DIR,

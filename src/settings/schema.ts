@@ -3,6 +3,7 @@ import envPaths from "env-paths";
 import { z } from "zod";
 import { onIdle, shellMode } from "../protocol/containers.js";
 import { domainRule } from "../protocol/domains.js";
+import { isObject } from "../util/json.js";
 import { compactionSettings } from "./compaction.js";
 import { internalHost, previewDomain, proxyUrl } from "./network.js";
 import { policySettings } from "./policy.js";
@@ -16,6 +17,16 @@ const mcpServerUrl = z
     "put credentials in the tool's headers, not the URL",
   )
   .transform((url) => new URL(url).href);
+
+const templateEntry = text
+  .regex(/^[^=\s]+=\S+$/, "expected NAME=IMAGE, such as my-agent=acme/agent:1")
+  .transform((entry) => entry.split(/=(.*)/s, 2));
+
+/** The file can hold a table, and a flag or a variable only a list. */
+const e2bTemplates = z.preprocess(
+  (value) => (isObject(value) ? Object.entries(value).map((pair) => pair.join("=")) : value),
+  listOf(templateEntry).transform((pairs): Record<string, string> => Object.fromEntries(pairs)),
+);
 
 /** Each key is also a flag (`--pool-size`) and a variable (`SHELLYARD_POOL_SIZE`). */
 export const settingsSchema = z.strictObject({
@@ -131,6 +142,10 @@ export const settingsSchema = z.strictObject({
   allowed_images: listOf(text)
     .default(["shellyard/base", "shellyard/data", "shellyard/full"])
     .describe("other images that a request may name; * for any"),
+  e2b_templates: e2bTemplates
+    .default({})
+    .describe("E2B's templates beside base and code-interpreter-v1, as NAME=IMAGE"),
+  e2b_public_ports: yesOrNo.default(false).describe("let the ports of E2B's sandboxes be reached without a token"),
   pool_size: whole(0, 1000).default(2).describe("sandboxes kept started and unused, of each pooled image"),
   pool_images: listOf(text).default([]).describe("images that are kept warm beside the default one"),
   max_pool_size: whole(0, 1000).optional().describe("how far a burst may grow each pool; 4 times pool_size if absent"),

@@ -126,6 +126,11 @@ export class ContainerStore {
     return this.ofTenant(tenant).where("id", "=", id).executeTakeFirst();
   }
 
+  /** For a visitor who has no key, and so no tenant. */
+  findInAnyTenant(id: string): Promise<ContainerRow | undefined> {
+    return this.db.selectFrom("containers").selectAll().where("id", "=", id).executeTakeFirst();
+  }
+
   list(
     tenant: string,
     { name, status, session, metadata = {}, ...page }: ListContainersQuery,

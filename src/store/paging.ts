@@ -15,6 +15,22 @@ export function paged<Db, Table extends keyof Db, Row>(
     .execute();
 }
 
+const ROWS_PER_PAGE = 100;
+
+/** Yields the rows of one page after another, for a filter that the database cannot apply. */
+export async function* allRows<Row extends { id: string }>(
+  readPage: (page: PageQuery) => Promise<Row[]>,
+  order: PageQuery["order"],
+  after?: string,
+): AsyncGenerator<Row> {
+  for (let cursor = after; ; ) {
+    const rows = await readPage({ limit: ROWS_PER_PAGE, order, after: cursor });
+    yield* rows;
+    if (rows.length <= ROWS_PER_PAGE) return;
+    cursor = rows.at(-1)?.id;
+  }
+}
+
 const ROWS_PER_STATEMENT = 500;
 
 /** A statement takes a limited number of parameters. */

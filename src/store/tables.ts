@@ -145,6 +145,8 @@ export interface SnapshotRow {
   bytes: number;
   created_at: number;
   expires_at: number | null;
+  /** The container that it was taken of, as JSON. One that was imported has none. */
+  source: string | null;
 }
 
 export interface SkillRow {

@@ -25,9 +25,9 @@ export function readConfig(): SupervisorConfig {
 /** Throws if the image lacks the user that the container names, or if that is root against the operator's will. */
 export function findNamedUser(config: SupervisorConfig): Account | undefined {
   if (!config.namedUser) return undefined;
-  const { name, mayBeRoot } = config.namedUser;
-  const account = findUser(config, name);
-  if (mayBeRoot || (account.uid !== 0 && account.gid !== 0)) return account;
+  const { name, mayBeRoot, isOptional } = config.namedUser;
+  const account = isOptional ? attempt(() => findUser(config, name)) : findUser(config, name);
+  if (!account || mayBeRoot || (account.uid !== 0 && account.gid !== 0)) return account;
   throw new Error(`the user '${name}' is root, or in root's group. The operator can allow that with the setting root`);
 }
 

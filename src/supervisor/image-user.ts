@@ -33,6 +33,26 @@ export function withAccount(config: SupervisorConfig, account: Account | undefin
   return { ...config, uid, gid, groups, env: { ...config.env, USER: name, ...(home !== "/" && { HOME: home }) } };
 }
 
+export interface Names {
+  users: Map<number, string>;
+  groups: Map<number, string>;
+}
+
+/** Where an id has several names, the first counts, as it does for `ls`. */
+export function readNames(): Names {
+  const namesIn = (file: string) =>
+    new Map(
+      entriesOf(file)
+        .reverse()
+        .map(([name = "", , id]) => [Number(id), name]),
+    );
+  return { users: namesIn("/etc/passwd"), groups: namesIn("/etc/group") };
+}
+
+/** The home folders of the commands' user, under each of its names. */
+export const homesOf = ({ uid }: SupervisorConfig): string[] =>
+  entriesOf("/etc/passwd").flatMap(([, , id, , , home]) => (Number(id) === uid && home ? home : []));
+
 /** The entries of /etc/passwd or /etc/group. In both the first field is the name, and the third the number. */
 const entriesOf = (file: string): string[][] =>
   (attempt(() => readFileSync(file, "utf8")) ?? "")

@@ -29,6 +29,7 @@ const router = createRouter({
   commands,
   processes: new ProcessTable(config, runner),
   idleStop,
+  disk: runner.disk,
   proxyPort: new ProxyPort(config),
   links: new LinkPorts(config),
   service: new Service(config, fifos),

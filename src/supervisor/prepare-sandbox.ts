@@ -13,8 +13,12 @@ import {
 import { dirname } from "node:path";
 import type { SupervisorConfig } from "../channel/messages.js";
 import { attempt } from "./errors.js";
+import { resolveUser } from "./image-user.js";
+import { findShell } from "./shell/shell.js";
 import { asUser } from "./user.js";
 
+const HOMES = "/home";
+const OPEN_TO_ALL = 0o1777;
 const GIT_CONFIG = "/etc/gitconfig";
 const GIT_IDENTITY = "[user]\n\tname = Shellyard\n\temail = sandbox@shellyard.invalid\n";
 
@@ -34,12 +38,34 @@ export function prepareSandbox(config: SupervisorConfig): void {
   if (!existsSync(HOME)) attempt(() => provideDirectory(config, HOME));
   if (!existsSync("/tmp")) {
     mkdirSync("/tmp");
-    chmodSync("/tmp", 0o1777);
+    chmodSync("/tmp", OPEN_TO_ALL);
   }
   const name = config.env.USER;
   provideEntry("/etc/passwd", config.uid, `${name}:x:${config.uid}:${config.gid}::${config.home}:/bin/sh`);
   provideEntry("/etc/group", config.gid, `${name}:x:${config.gid}:`);
   provideGitIdentity();
+}
+
+/** Gives the commands' user a second name with a home of its own, unless the image has a user of that name. */
+export function provideUserName(config: SupervisorConfig, name: string): void {
+  if (!config.toolsDir) throw new Error("only a container has other users");
+  if (attempt(() => resolveUser(name))) return;
+  const { uid, gid } = config;
+  provideDirectory(config, `${HOMES}/${name}`);
+  // The first entry of an id is the one that programs show.
+  const prepend = (file: string, entry: string) =>
+    writeFileSync(file, `${entry}\n${attempt(() => readFileSync(file, "latin1")) ?? ""}`, "latin1");
+  prepend("/etc/group", `${name}:x:${gid}:`);
+  prepend("/etc/passwd", `${name}:x:${uid}:${gid}::${HOMES}/${name}:${findShell(config)}`);
+}
+
+/** A snapshot can hold the home of a name that this sandbox does not have yet, which its user must be able to make. */
+export async function withHomesOpen(config: SupervisorConfig, work: () => Promise<void>): Promise<void> {
+  const mode = config.toolsDir && attempt(() => statSync(HOMES).mode & 0o7777);
+  // Where two overlap, the first closes the folder again.
+  if (!mode || mode === OPEN_TO_ALL) return work();
+  attempt(() => chmodSync(HOMES, OPEN_TO_ALL));
+  await work().finally(() => attempt(() => chmodSync(HOMES, mode)));
 }
 
 /** Git refuses to commit without one. It goes first in the first file that git reads, so any other identity wins. */
@@ -52,7 +78,7 @@ function provideGitIdentity(): void {
 function provideDirectory(config: SupervisorConfig, dir: string): void {
   if (existsSync(dir)) {
     if (statSync(dir).uid !== config.uid) attempt(() => chownSync(dir, config.uid, config.gid));
-    if (statSync(dir).uid !== config.uid) attempt(() => chmodSync(dir, 0o1777));
+    if (statSync(dir).uid !== config.uid) attempt(() => chmodSync(dir, OPEN_TO_ALL));
     return;
   }
   const parent = dirname(dir);

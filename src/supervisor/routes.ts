@@ -19,6 +19,8 @@ import { runRaw } from "./commands/raw-command.js";
 import type { Service } from "./commands/service.js";
 import { findNamedUser } from "./config.js";
 import { errorCode } from "./errors.js";
+import { FileSystem } from "./file-system/file-system.js";
+import { Watchers } from "./file-system/watchers.js";
 import { packArchive, unpackArchive } from "./files/archive.js";
 import { exportPath, exportSnapshot } from "./files/exports.js";
 import { deleteFile, listFiles, readFile, writeFile } from "./files/files.js";
@@ -26,11 +28,13 @@ import { listFolder } from "./files/folder.js";
 import type { IdleStop } from "./idle-stop.js";
 import { findUser, imageProgram, withAccount } from "./image-user.js";
 import { cgroup, effectiveLimits } from "./limits/cgroup.js";
+import type { DiskWatch } from "./limits/disk-watch.js";
 import type { StreamHandler } from "./listener.js";
 import type { LinkPorts } from "./network/link-ports.js";
 import { checkPort, connectToPort } from "./network/ports.js";
 import type { ProxyPort } from "./network/proxy-port.js";
 import { trust } from "./network/proxy-setup.js";
+import { provideUserName, withHomesOpen } from "./prepare-sandbox.js";
 import type { ProcessTable } from "./processes/process-table.js";
 import { readStart } from "./read-start.js";
 import { findShell } from "./shell/shell.js";
@@ -43,6 +47,7 @@ interface Deps {
   proxyPort: ProxyPort;
   links: LinkPorts;
   service: Service;
+  disk: DiskWatch;
 }
 
 /** A route answers with bytes, a stream of them or a command's record, or with anything else as JSON. */
@@ -59,6 +64,7 @@ const defineRoutes = ({ config, commands, idleStop, proxyPort, links, service }:
     return findShell(config);
   },
   "GET /user": (_, param) => findUser(config, param("name")),
+  "PUT /user": (_, param) => provideUserName(config, param("name")),
   "GET /image": () => imageProgram(config),
   "POST /acknowledge": async (body) => commands.acknowledge((await json(body)) as string[]),
   "POST /status": (_, param): SupervisorStatus => {
@@ -90,9 +96,31 @@ const defineRoutes = ({ config, commands, idleStop, proxyPort, links, service }:
   "GET /archive": (_, param) => packArchive(config, param("path")),
   "GET /export": (_, param) => exportPath(forAccount(config, param("account")), param("path")),
   "GET /snapshot": () => exportSnapshot(config),
-  "PUT /archive": (body, param) =>
-    unpackArchive(forAccount(config, param("account")), param("path"), body, Boolean(param("inPlace"))),
+  "PUT /archive": (body, param) => {
+    const unpack = () =>
+      unpackArchive(forAccount(config, param("account")), param("path"), body, Boolean(param("inPlace")));
+    return param("path") === "/" ? withHomesOpen(config, unpack) : unpack();
+  },
 });
+
+function defineFileSystemRoutes({ config, disk }: Deps): Record<string, Route> {
+  const files = new FileSystem(config);
+  const watchers = new Watchers(config, files);
+  // The request is in the query, since the body of a write is the file.
+  const request = (param: (name: string) => string) => JSON.parse(param("request"));
+  return {
+    "GET /fs/entry": (_, param) => files.stat(request(param)),
+    "GET /fs/entries": (_, param) => files.list(request(param)),
+    "POST /fs/folder": (_, param) => files.makeFolder(request(param)),
+    "POST /fs/move": (_, param) => files.move(request(param)),
+    "DELETE /fs/entry": (_, param) => files.remove(request(param)),
+    "GET /fs/content": (_, param) => files.read(request(param)),
+    "PUT /fs/content": (body, param) => disk.assertRoom().then(() => files.write(request(param), body)),
+    "PUT /fs/watcher": (_, param) => watchers.add(param("id"), request(param)),
+    "POST /fs/watcher": (_, param) => watchers.read(param("id"), Number(param("waitMs"))),
+    "DELETE /fs/watcher": (_, param) => watchers.delete(param("id")),
+  };
+}
 
 const defineProcessRoutes = ({ processes }: Deps): Record<string, Route> => ({
   "GET /processes": () => processes.list(),
@@ -108,7 +136,7 @@ const defineProcessRoutes = ({ processes }: Deps): Record<string, Route> => ({
 });
 
 export function createRouter(deps: Deps): StreamHandler {
-  const routes = { ...defineRoutes(deps), ...defineProcessRoutes(deps) };
+  const routes = { ...defineRoutes(deps), ...defineProcessRoutes(deps), ...defineFileSystemRoutes(deps) };
 
   return async (stream, headers) => {
     stream.on("error", () => {});

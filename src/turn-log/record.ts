@@ -3,7 +3,7 @@ import type { Outcome } from "../channel/messages.js";
 export const TURN_LOG_VERSION = 1;
 
 /** The front end through which a command came. */
-export type Via = "response" | "exec" | "raw_exec" | "mcp" | "process" | "service";
+export type Via = "response" | "exec" | "raw_exec" | "mcp" | "process" | "service" | "e2b";
 
 export interface CommandDetails {
   call: string;

@@ -36,8 +36,8 @@ export class PreviewGateway implements VirtualHosts {
     const isPageLoad = method === "GET" && Boolean(headers.accept?.includes("text/html"));
     try {
       const { grant, host, credential } = await this.admit(request);
-      if (credential.from !== "link" || method !== "GET") return await this.relay(request, response, grant, host);
-      const cookies = cookiesFor(credential.token, grant.row.expires_at, host);
+      if (credential?.from !== "link" || method !== "GET") return await this.relay(request, response, grant, host);
+      const cookies = cookiesFor(credential.token, grant.expiresAt, host);
       sendWelcome(response, cookies, splitTarget(request.url).rest, isFromElsewhere(headers));
     } catch (thrown) {
       const error = toApiError(thrown);
@@ -67,6 +67,8 @@ export class PreviewGateway implements VirtualHosts {
   private async admit(request: IncomingMessage) {
     const host = parsePreviewHost(request.headers.host, this.settings.preview_domain);
     const credential = host && findCredential(request, host);
+    const open = host && (await this.previews.checkPublic(host));
+    if (host && open) return { grant: open, host, credential: undefined };
     if (!host || !credential) {
       const message = `This preview needs its link. Open that in a browser that takes cookies, or send its token in the header ${TOKEN_HEADER}.`;
       throw new ApiError(401, "invalid_preview_token", message);

@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { parseCookie, stringifySetCookie } from "cookie";
 import { OF_ONE_CONNECTION, without } from "../../http/relaying.js";
 import { PEER_HEADER } from "../../peers/peers.js";
-import { type PreviewHost, TOKEN_HEADER, TOKEN_PARAMETER } from "../../protocol/previews.js";
+import { type PreviewHost, TOKEN_HEADER, TOKEN_PARAMETER, TRAFFIC_TOKEN_HEADER } from "../../protocol/previews.js";
 
 /** How a visitor shows a preview's token, and how that is kept from the sandbox. */
 
@@ -31,7 +31,7 @@ export function splitTarget(target = "/"): { token: string | undefined; rest: st
 export function findCredential({ url, headers }: IncomingMessage, { isHttps }: PreviewHost): Credential | undefined {
   const { token } = splitTarget(url);
   if (token !== undefined) return { token, from: "link" };
-  const header = headers[TOKEN_HEADER];
+  const header = headers[TOKEN_HEADER] ?? headers[TRAFFIC_TOKEN_HEADER];
   if (typeof header === "string") return { token: header, from: "header" };
   const cookies = parseCookie(headers.cookie ?? "");
   const cookie = cookies[SECURE_COOKIE] ?? (isHttps ? undefined : cookies[PLAIN_COOKIE]);
@@ -61,7 +61,7 @@ export function cookiesFor(value: string, expiresAt: number, { isHttps }: Previe
 export function headersForSandbox(headers: IncomingHttpHeaders, { isHttps }: PreviewHost): IncomingHttpHeaders {
   const cookies = headers.cookie?.split(/; */).filter((cookie) => !isOwnCookie(cookie)) ?? [];
   return {
-    ...without(headers, [...OF_ONE_CONNECTION, "cookie", "referer", TOKEN_HEADER, PEER_HEADER]),
+    ...without(headers, [...OF_ONE_CONNECTION, "cookie", "referer", TOKEN_HEADER, TRAFFIC_TOKEN_HEADER, PEER_HEADER]),
     ...(cookies.length > 0 && { cookie: cookies.join("; ") }),
     ...(headers.referer && { referer: splitTarget(headers.referer).rest }),
     "x-forwarded-host": headers.host,

@@ -29,6 +29,14 @@ export class Processes {
     return statuses.map((status) => this.present(status));
   }
 
+  /** Those that run, with the `details` that they were started with. */
+  async listRunning(): Promise<(ContainerProcess & Pick<ProcessStatus, "details">)[]> {
+    const statuses = await onProcesses(this.scope, "", (processes) => processes.list());
+    return statuses
+      .filter(({ ending }) => !ending)
+      .map((status) => ({ ...this.present(status), details: status.details }));
+  }
+
   retrieve(id: string): Promise<ContainerProcess> {
     return this.act(id, (processes) => processes.get(id));
   }

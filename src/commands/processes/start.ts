@@ -8,11 +8,13 @@ import { onProcesses, toProcessObject } from "./sandbox-calls.js";
 /** Resolves once the process has started. It goes on running, so its result has no outcome. */
 export async function runProcess(execution: Execution<"process">, _hooks: unknown): Promise<ContainerProcess> {
   const { caller, container, request, variables, signal, stamp, log } = execution;
-  const { command, cwd, env, stdin, pty, timeout_ms, attach } = request.program;
+  const { command, cwd, env, stdin, pty, timeout_ms, attach, isLogin, details } = request.program;
   const account = await container[SANDBOX].use(signal, (sandbox) => accountFor(execution, sandbox));
   const message = stamp({
     ...variables,
     account,
+    isLogin,
+    details,
     command,
     cwd: cwd ?? undefined,
     env: env ?? undefined,

@@ -1,6 +1,6 @@
 """One call of the code interpreter: hands the code to the kernel, which it starts if need be, and keeps the time.
 
-It runs as an ordinary command, and `request` comes from the line that loads it.
+It runs as an ordinary command, and `request` comes from the line that loads it. For a cell with events, so does `relay`.
 """
 
 import array
@@ -21,6 +21,7 @@ EXIT_CODES = {"finished": 0, "raised": 1, "crashed": 1, "late": 124}
 home = request["home"]
 socket_path = os.path.join(home, "socket")
 pid_path = os.path.join(home, "pid")
+relay = globals().get("relay")
 
 
 def note(text):
@@ -91,7 +92,7 @@ def wait_for_end(connection, pid, seconds):
     """A fork of the kernel can hold the connection open after a crash, so the process is watched as well."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
-        if select.select([connection], [], [], POLL_SECONDS)[0]:
+        if relay.wait(connection, POLL_SECONDS) if relay else select.select([connection], [], [], POLL_SECONDS)[0]:
             try:
                 return ENDINGS.get(connection.recv(1), "crashed")
             except OSError:
@@ -137,8 +138,8 @@ def is_kernel(pid):
 
 def main():
     connection, pid = open_kernel()
-    stdout = array.array("i", [sys.stdout.fileno()])
-    connection.sendmsg([b"\0"], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, stdout)])
+    outputs = array.array("i", relay.descriptors if relay else [sys.stdout.fileno()])
+    connection.sendmsg([b"\0"], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, outputs)])
     connection.sendall(json.dumps(dict(request["cell"], env=dict(os.environ))).encode() + b"\n")
 
     ending = wait_for_end(connection, pid, request["seconds"])
@@ -147,12 +148,14 @@ def main():
         note("Python crashed or exited. " + STATE_LOST)
     if ending == "late":
         signal_kernel(pid, signal.SIGINT)
-        late = "The code timed out after %g s (command_timeout_ms)" % request["seconds"]
+        late = "The code timed out after %g s (%s)" % (request["seconds"], request["setting"])
         if wait_for_end(connection, pid, request["grace"]) in ENDINGS.values():
             note(late + " and was interrupted. Variables are kept.")
         else:
             discard_kernel(pid)
             note(late + ", and Python had to be killed. " + STATE_LOST)
+    if relay:
+        relay.finish()
     sys.exit(EXIT_CODES[ending])
 
 

@@ -13,10 +13,12 @@ import site
 import socket
 import sys
 import threading
+import time
 import traceback
 import types
 
 import shellyard_display
+import shellyard_events as events
 import shellyard_figures as figures
 import shellyard_streams as streams
 
@@ -60,7 +62,7 @@ def execute(code, name):
     if value is not None:
         notebook._ = value
         streams.restore()
-        shellyard_display.display(value)
+        shellyard_display.show(value, is_main=True)
 
 
 def evaluate(code):
@@ -93,7 +95,14 @@ def print_error(error):
     cells = [index for index, frame in enumerate(report.stack) if frame.filename.startswith("<cell ")]
     del report.stack[: cells[0] if cells else 0]
     report.stack[:] = shellyard_display.other_frames(report.stack)
-    report_text("".join(report.format()))
+    report_error(error, "".join(report.format()))
+
+
+def report_error(error, text):
+    if events.are_wanted():
+        events.send(type="error", name=type(error).__name__, value=str(error), traceback=text)
+    else:
+        report_text(text)
 
 
 def report_text(text):
@@ -118,7 +127,7 @@ def guarded(action, *arguments):
     except SystemExit as exit:
         succeeded = not exit.code
         if exit.code:
-            report_text("SystemExit: %s\n" % exit.code)
+            report_error(exit, "SystemExit: %s\n" % exit.code)
     except BaseException as error:
         print_error(error)
     if os.getpid() != PID:
@@ -154,12 +163,25 @@ def stop_if_abandoned(connection, finished, grace):
             os.killpg(PID, signal.SIGKILL)
 
 
-def serve(connection, name):
+def stop_when_removed(path):
+    """A caller ends a kernel by removing its folder."""
+    while os.path.exists(path):
+        time.sleep(0.5)
+    os.killpg(PID, signal.SIGKILL)
+
+
+def serve(connection, number):
     connection.sendall(b"?")
-    _, attached, _, _ = connection.recvmsg(1, socket.CMSG_SPACE(4))
+    _, attached, _, _ = connection.recvmsg(1, socket.CMSG_SPACE(12))
     with connection.makefile("rb") as lines:
         cell = json.loads(lines.readline())
-    streams.send_to(array.array("i", attached[0][2])[0])
+    stdout, stderr, for_events = [*array.array("i", attached[0][2]), None, None][:3]
+    streams.send_to(stdout, stderr)
+    events.send_to(for_events)
+    if events.are_wanted():
+        events.send(type="number_of_executions", execution_count=number)
+        if number == 1:
+            threading.Thread(target=stop_when_removed, args=(shellyard_display.HOME,), daemon=True).start()
     finished = threading.Event()
     threading.Thread(target=stop_if_abandoned, args=(connection, finished, cell["grace"]), daemon=True).start()
 
@@ -167,10 +189,11 @@ def serve(connection, name):
     follow_variables(cell["env"])
     find_new_packages()
     signal.signal(signal.SIGINT, on_interrupt)
-    succeeded = guarded(execute, cell["code"], name)
+    succeeded = guarded(execute, cell["code"], "<cell %d>" % number)
     guarded(figures.show_open)
 
     finished.set()
+    events.send_to(None)
     streams.send_to(os.open(os.devnull, os.O_WRONLY))
     connection.sendall(b"." if succeeded else b"!")
 
@@ -192,7 +215,7 @@ def main():
             calls += 1
             connection.settimeout(None)  # A cell may have set a default timeout for all sockets.
             try:
-                serve(connection, "<cell %d>" % calls)
+                serve(connection, calls)
             except (OSError, ValueError):
                 pass  # The client has gone.
 

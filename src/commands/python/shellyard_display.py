@@ -7,6 +7,7 @@ import traceback
 import types
 import warnings
 
+import shellyard_events as events
 import shellyard_figures as figures
 
 HOME = os.path.dirname(__file__)
@@ -25,10 +26,16 @@ VARIABLES = {
 
 def display(*values, display_id=None, **_):
     for value in values:
-        if not figures.show_value(value):
-            print(as_text(value))
+        show(value)
     # What has been printed cannot change, so an update is shown below it.
     return types.SimpleNamespace(update=display, display=display) if display_id else None
+
+
+def show(value, is_main=False):
+    if events.are_wanted() and not figures.is_figure(value):
+        events.send_result(value, is_main)
+    elif not figures.show_value(value):
+        print(as_text(value))
 
 
 def as_text(value):

@@ -5,6 +5,8 @@ import io
 import os
 import sys
 
+import shellyard_events as events
+
 PYPLOT = "matplotlib.pyplot"
 
 folder = None
@@ -28,8 +30,16 @@ def save(write):
 
 
 def show_figure(figure):
+    def write(target):
+        figure.savefig(target, format="png", bbox_inches="tight")
+
     try:
-        save(lambda path: figure.savefig(path, format="png", bbox_inches="tight"))
+        if events.are_wanted():
+            png = io.BytesIO()
+            write(png)
+            events.send_result(figure, False, png=png.getvalue())
+        else:
+            save(write)
     finally:
         if PYPLOT in sys.modules:
             sys.modules[PYPLOT].close(figure)
@@ -46,27 +56,28 @@ def show_open(*_, **__):
         pyplot.close(figure)
 
 
+def is_a(value, module, kind):
+    return isinstance(value, getattr(sys.modules.get(module), kind, ()))
+
+
+def is_figure(value):
+    return is_a(value, "matplotlib.figure", "Figure")
+
+
 def show_value(value):
     """Tells whether the value was a picture."""
-    for module, kind, show in (
-        ("matplotlib.figure", "Figure", show_figure),
-        ("PIL.Image", "Image", lambda image: save(image.convert("RGBA").save)),
-    ):
-        if isinstance(value, getattr(sys.modules.get(module), kind, ())):
-            show(value)
-            return True
+    if is_figure(value):
+        show_figure(value)
+        return True
+    if is_a(value, "PIL.Image", "Image"):
+        save(value.convert("RGBA").save)
+        return True
     for method, convert in (("_repr_png_", write_bytes), ("_repr_jpeg_", write_as_png)):
-        content = representation(value, method)
+        content = events.representation(value, method)
         if content:
             save(convert(base64.b64decode(content) if isinstance(content, str) else content))
             return True
     return False
-
-
-def representation(value, method):
-    """Calls one of the methods by which objects tell a notebook how they look. Its class must have it: a mock has all."""
-    found = getattr(value, method)() if hasattr(type(value), method) else None
-    return found[0] if isinstance(found, tuple) else found
 
 
 def write_as_png(content):

@@ -44,10 +44,11 @@ def restore():
         stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n", write_through=True)
 
 
-def send_to(descriptor):
-    """Both streams share one descriptor, which keeps their order, and subprocesses inherit it."""
+def send_to(descriptor, for_stderr=None):
+    """By default both streams share one descriptor, which keeps their order. Subprocesses inherit them."""
+    os.dup2(descriptor if for_stderr is None else for_stderr, 2)
     os.dup2(descriptor, 1)
-    os.dup2(descriptor, 2)
-    # It is 1 or 2 itself if a cell had closed that.
-    if descriptor > 2:
-        os.close(descriptor)
+    # One is 1 or 2 itself if a cell had closed that.
+    for given in (descriptor, for_stderr):
+        if given is not None and given > 2:
+            os.close(given)

@@ -5,6 +5,7 @@ import { errors } from "../../protocol/errors.js";
 import { newId, unixSeconds } from "../../protocol/ids.js";
 import type { CreateSnapshotRequest, Snapshot } from "../../protocol/snapshots.js";
 import type { Sandbox, UnpackOptions } from "../../sandbox/sandbox.js";
+import { allRows } from "../../store/paging.js";
 import type { StorageOwner } from "../../store/storage-quota.js";
 import type { Store } from "../../store/store.js";
 import type { SnapshotRow } from "../../store/tables.js";
@@ -18,6 +19,11 @@ import { WORK_DIR } from "./paths.js";
 import { onFiles } from "./sandbox-files.js";
 import { wholeTar } from "./whole-tar.js";
 
+export interface SnapshotSource {
+  containerId: string;
+  image: string;
+}
+
 /** A snapshot is a tar of a container's working directory and home. The server never unpacks one itself. */
 export class Snapshots {
   constructor(private readonly store: Store) {}
@@ -30,7 +36,9 @@ export class Snapshots {
   ): Promise<Snapshot> {
     return onFiles(container, WORK_DIR, signal, async (sandbox) => {
       const tar = fromSandbox(await sandbox.exportSnapshot(signal), signal);
-      return this.keep(owner, request, wholeTar(tar, container.config.spec.diskBytes));
+      const { spec } = container.config;
+      const source = { containerId: container.id, image: spec.image };
+      return this.keep(owner, request, wholeTar(tar, spec.diskBytes), source);
     });
   }
 
@@ -71,6 +79,12 @@ export class Snapshots {
     return toPage((await this.store.snapshots.list(tenant, query)).map(toSnapshot), query.limit);
   }
 
+  /** Those that were taken of a container, newest first. */
+  async *withSources(tenant: string, after?: string): AsyncGenerator<Snapshot & { source: SnapshotSource }> {
+    for await (const row of allRows((page) => this.store.snapshots.list(tenant, page), "desc", after))
+      if (row.source) yield { ...toSnapshot(row), source: JSON.parse(row.source) };
+  }
+
   async retrieve(tenant: string, id: string): Promise<Snapshot> {
     const row = await this.store.snapshots.find(tenant, id);
     if (!row) throw errors.notFound("Snapshot", id);
@@ -107,6 +121,7 @@ export class Snapshots {
     { tenant, settings }: StorageOwner,
     { name, expires_after }: CreateSnapshotRequest,
     tar: Readable,
+    source?: SnapshotSource,
   ): Promise<Snapshot> {
     const { blobs, snapshots } = this.store;
     const draft = await blobs.draft(tar);
@@ -116,6 +131,7 @@ export class Snapshots {
       tenant,
       name: name ?? null,
       bytes: draft.bytes,
+      source: source ? JSON.stringify(source) : null,
       created_at: now,
       expires_at: expires_after ? now + expires_after.seconds * 1000 : null,
     };

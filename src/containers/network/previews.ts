@@ -1,6 +1,7 @@
 import { createHmac } from "node:crypto";
 import type { Duplex } from "node:stream";
 import type { Caller } from "../../access/caller.js";
+import type { ContainerTokens } from "../../access/container-tokens.js";
 import type { Keys } from "../../access/keys.js";
 import type { Peers } from "../../peers/peers.js";
 import { ApiError, errors } from "../../protocol/errors.js";
@@ -11,10 +12,12 @@ import {
   type Preview,
   type PreviewHost,
 } from "../../protocol/previews.js";
+import type { Settings } from "../../settings/schema.js";
 import type { Store } from "../../store/store.js";
 import type { PreviewRow } from "../../store/tables.js";
 import { sha256 } from "../../util/seal.js";
 import { Waiters } from "../../util/waiters.js";
+import { storedConfig } from "../config.js";
 import type { Containers } from "../containers.js";
 import { connectToPort } from "./ports.js";
 
@@ -30,10 +33,14 @@ const TOKEN = /^([0-9a-f]{32})\.[\w-]{43}$/;
 /** A link, without the URL, which depends on how the server is reached. */
 export type Link = Omit<Preview, "url">;
 
-/** A visitor's right to reach one port, which is used in the name of the key that made the link. */
+/** A visitor's right to reach one port, which is used in the name of the key that gave it. */
 export interface Grant {
-  row: PreviewRow;
   caller: Caller;
+  containerId: string;
+  port: number;
+  expiresAt: number;
+  /** Asks whether it has been revoked since. */
+  isLive(): Promise<boolean>;
 }
 
 interface Deps {
@@ -41,6 +48,8 @@ interface Deps {
   containers: Containers;
   peers: Peers;
   keys: Keys;
+  tokens: ContainerTokens;
+  settings: Settings;
 }
 
 /** Links that let a browser without a key reach one port of a container, until they expire or are revoked. */
@@ -84,29 +93,39 @@ export class Previews {
     await previews.delete(id);
   }
 
-  /** Resolves with nothing unless the token is that of a live link to this host. */
-  async check(token: string, { containerId, port }: PreviewHost): Promise<Grant | undefined> {
+  /** Resolves with nothing unless the token is that of a live link to this host, or of all its container's ports. */
+  async check(token: string, host: PreviewHost): Promise<Grant | undefined> {
+    const { containerId, port } = host;
+    const holder = await this.deps.tokens.check("ports", containerId, token);
+    if (holder) return this.grantTo(holder, host);
     const id = `prev_${TOKEN.exec(token)?.[1]}`;
     // Only hashes are compared, so the time that it takes says nothing of a token.
     const grant = sha256(token) === sha256(this.tokenOf(id)) ? await this.findGrant(id) : undefined;
-    return grant?.row.container_id === containerId && grant.row.port === port ? grant : undefined;
+    return grant?.containerId === containerId && grant.port === port ? grant : undefined;
+  }
+
+  /** For a visitor with no token. The port is then used in the name of the key that created the container. */
+  async checkPublic(host: PreviewHost): Promise<Grant | undefined> {
+    const { settings, store, keys } = this.deps;
+    const row = settings.e2b_public_ports ? await store.containers.findInAnyTenant(host.containerId) : undefined;
+    const { hasPublicPorts, keyIds: [creator] = [] } = (row && storedConfig(row).e2b) ?? {};
+    const caller = hasPublicPorts && creator ? await keys.callerBy("id", creator) : undefined;
+    return caller && this.grantTo(caller, host);
   }
 
   /** The connection is cut when the link ends. */
-  async connect({ row, caller }: Grant): Promise<Duplex> {
+  async connect({ caller, containerId, port, expiresAt, isLive }: Grant): Promise<Duplex> {
     const { containers, peers } = this.deps;
-    const { id, tenant, container_id: containerId, port } = row;
     const leave = await this.takePlace(containerId);
     const open = () => containers.open(caller, containerId);
-    const tunnel = await connectToPort(open, peers, { tenant, containerId, port }).catch((error) => {
+    const tunnel = await connectToPort(open, peers, { tenant: caller.tenant, containerId, port }).catch((error) => {
       leave();
       throw error;
     });
 
     const recheck = async () => {
       // A database that is away for a moment revokes nothing.
-      const isLive = await this.findGrant(id).catch(() => Date.now() < row.expires_at);
-      if (!isLive) tunnel.destroy();
+      if (!(await isLive().catch(() => Date.now() < expiresAt))) tunnel.destroy();
     };
     const timer = setInterval(recheck, RECHECK_MS).unref();
     const onClose = () => {
@@ -121,7 +140,15 @@ export class Previews {
   private async findGrant(id: string): Promise<Grant | undefined> {
     const row = await this.deps.store.previews.find(id);
     const caller = row && (await this.deps.keys.callerBy("id", row.key_id));
-    return row && caller && { row, caller };
+    const isLive = async () => Boolean(await this.findGrant(id));
+    return (
+      row && caller && { caller, containerId: row.container_id, port: row.port, expiresAt: row.expires_at, isLive }
+    );
+  }
+
+  private grantTo(caller: Caller, { containerId, port }: PreviewHost): Grant {
+    const isLive = async () => Boolean(await this.deps.keys.callerBy("id", caller.keyId));
+    return { caller, containerId, port, expiresAt: Date.now() + 1000 * DEFAULT_PREVIEW_SECONDS, isLive };
   }
 
   /** Resolves with the function that gives the place back. */

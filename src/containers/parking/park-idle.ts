@@ -66,7 +66,10 @@ export function createIdleParker(containers: Containers, settings: Settings, log
   return async (signal: AbortSignal): Promise<void> => {
     const due = containers.running.filter(
       (container) =>
-        container.parksWhenIdle && !container.isHeld && container.row.expires_at - windowOf(container) <= Date.now(),
+        container.parksWhenIdle &&
+        !container.isHeld &&
+        !container.config.deadline &&
+        container.row.expires_at - windowOf(container) <= Date.now(),
     );
     for (const batch of batches(due, PARKED_AT_ONCE)) {
       if (signal.aborted) return;

@@ -9,18 +9,28 @@ import type { ParkingDeps } from "./deps.js";
 
 export type ParkOutcome = "parked" | "in_use" | "too_large";
 
+export interface ParkOptions {
+  /** Cuts off whatever runs in it. */
+  evenIfInUse?: boolean;
+}
+
 /**
  * Parks a container unless it is used meanwhile. The slow part, which copies files out, comes while it still runs, so
  * that a request need not wait for it and a failure loses nothing.
  */
-export async function park(deps: ParkingDeps, container: RunningContainer, maxBytes: number): Promise<ParkOutcome> {
+export async function park(
+  deps: ParkingDeps,
+  container: RunningContainer,
+  maxBytes: number,
+  { evenIfInUse }: ParkOptions = {},
+): Promise<ParkOutcome> {
   const { store, runtime } = deps;
   const { useCount, ended } = container;
-  if (container.isHeld) return "in_use";
+  if (container.isHeld && !evenIfInUse) return "in_use";
 
   const packed = await container[SANDBOX].inspect(ended, async (sandbox) => {
     // Only the sandbox knows of a command that an earlier server started.
-    if ((await container.status()).runningCommands > 0) return undefined;
+    if (!evenIfInUse && (await container.status()).runningCommands > 0) return undefined;
     // The engine counts the holes in a file, which the container's own limit does not.
     const sandboxBytes = Math.min((await runtime.stopping?.measure(sandbox.id)) ?? 0, container.config.spec.diskBytes);
     const citedBytes = (await store.citedFiles.use(container.id)).bytes;
@@ -30,7 +40,7 @@ export async function park(deps: ParkingDeps, container: RunningContainer, maxBy
   if (!packed) return "in_use";
   try {
     ended.throwIfAborted();
-    if (container.useCount !== useCount) return "in_use";
+    if (container.useCount !== useCount && !evenIfInUse) return "in_use";
     if (packed.bytes > maxBytes) return "too_large";
     await commit(deps, container, packed.archive, packed.bytes);
     return "parked";

@@ -8,7 +8,7 @@ import { oneContainer } from "../admission.js";
 import { type ContainerUser, idleMsOf, storedConfig } from "../config.js";
 import type { RunningContainer } from "../running-container.js";
 import type { ParkingDeps } from "./deps.js";
-import { type ParkOutcome, park } from "./park.js";
+import { type ParkOptions, type ParkOutcome, park } from "./park.js";
 import { ParkedContainers } from "./parked-containers.js";
 import { restart } from "./restart.js";
 import { wake } from "./wake.js";
@@ -22,20 +22,20 @@ export class Parking {
     this.parked = new ParkedContainers(deps);
   }
 
-  async tryToPark(container: RunningContainer): Promise<ParkOutcome> {
+  async tryToPark(container: RunningContainer, options?: ParkOptions): Promise<ParkOutcome> {
     const { owned, settings } = this.deps;
     if (settings.max_parked_containers === 0) return "too_large";
     const outcome = await owned.transitions.run(container.id, () =>
-      this.stopWith(container, () => park(this.deps, container, settings.max_parked_disk)),
+      this.stopWith(container, () => park(this.deps, container, settings.max_parked_disk, options)),
     );
     if (outcome === "parked") await this.parked.keepWithinBounds();
     return outcome;
   }
 
   /** Parks at a caller's request, or throws why it cannot. */
-  async parkNow(container: RunningContainer): Promise<void> {
+  async parkNow(container: RunningContainer, options?: ParkOptions): Promise<void> {
     container.touch();
-    const outcome = await this.tryToPark(container).catch((error) =>
+    const outcome = await this.tryToPark(container, options).catch((error) =>
       hasErrorCode(error, "container_parked") ? "parked" : Promise.reject(error),
     );
     if (outcome === "in_use") throw errors.containerInUse("be parked");

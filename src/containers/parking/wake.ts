@@ -13,6 +13,9 @@ import type { ParkingDeps } from "./deps.js";
 import { moveToNewSandbox } from "./new-sandbox.js";
 import type { ParkedContainers } from "./parked-containers.js";
 
+/** A container with a deadline gets at least this long, or whatever woke it could find it parked again. */
+const MIN_LIFE_AFTER_WAKE_MS = 300_000;
+
 /** Tar has unpacked all else, and would refuse these files at every wake. Giving up would put all files out of reach. */
 const LASTING_REFUSAL = /(File name too long|Permission denied|Operation not permitted|File exists)\n.*previous errors/;
 
@@ -88,8 +91,13 @@ function markRunning(
   sandbox_id: string,
   changes: Partial<ContainerConfig>,
 ): Promise<ContainerRow | undefined> {
-  const config = { ...storedConfig(row), ...changes };
+  const stored = storedConfig(row);
   const now = Date.now();
+  const config = {
+    ...stored,
+    ...changes,
+    deadline: stored.deadline && now + Math.max(idleMsOf(stored), MIN_LIFE_AFTER_WAKE_MS),
+  };
   return store.containers.unpark(
     row,
     {
@@ -98,7 +106,7 @@ function markRunning(
       sandbox_id,
       config: JSON.stringify(config),
       last_active_at: now,
-      expires_at: now + idleMsOf(config),
+      expires_at: config.deadline ?? now + idleMsOf(config),
     },
     admission.storedQuotaCheck(user.settings, oneContainer(config.spec)),
   );

@@ -7,6 +7,7 @@ import * as boundedReads from "../migrations/0004-bounded-reads.js";
 import * as lastingWork from "../migrations/0005-lasting-work.js";
 import * as citedFiles from "../migrations/0006-cited-files.js";
 import * as previews from "../migrations/0007-previews.js";
+import * as snapshotSource from "../migrations/0008-snapshot-source.js";
 import type { Database } from "../tables.js";
 
 /** A released migration never changes: add another. */
@@ -18,6 +19,7 @@ const MIGRATIONS = {
   "0005-lasting-work": lastingWork,
   "0006-cited-files": citedFiles,
   "0007-previews": previews,
+  "0008-snapshot-source": snapshotSource,
 };
 
 export async function migrate(db: Database): Promise<void> {

@@ -44,7 +44,7 @@ const restartNote = ({ pod, workDir, home }: SupervisorConfig): string =>
 /** Takes one command from its text to its ending: shell, pipes, timeout, and the notes on limits that it met. */
 export class CommandRunner {
   private readonly shells: Shells;
-  private readonly disk: DiskWatch;
+  readonly disk: DiskWatch;
   private readonly outputs: OutputPipes;
   private readonly runningTags = new Set<number>();
   private readonly limitNotes: LimitNotes;

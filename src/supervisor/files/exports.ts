@@ -4,6 +4,7 @@ import type { Readable } from "node:stream";
 import type { SupervisorConfig } from "../../channel/messages.js";
 import { sum } from "../../util/sum.js";
 import { attempt } from "../errors.js";
+import { homesOf } from "../image-user.js";
 import { asUser } from "../user.js";
 import { createTar } from "./archive.js";
 import { listFiles } from "./files.js";
@@ -29,8 +30,9 @@ export function exportSnapshot(config: SupervisorConfig): Promise<Readable> {
     sum(listFiles(config, config.workDir, MAX_MEASURED_FILES).map(({ bytes }) => bytes)) > config.diskLimitBytes;
   const format = isTooLarge ? ["--sparse", "--format=posix"] : [];
   // A system user's home can be a folder of the image, such as /usr/sbin.
-  const { HOME = config.home } = config.env;
-  const ownHome = attempt(() => statSync(HOME).uid) === config.uid ? HOME : config.home;
-  const folders = [...new Set([config.workDir, config.home, ownHome])].map((path) => path.slice(1));
+  const homes = [config.env.HOME ?? config.home, ...homesOf(config)].filter(
+    (home) => home !== "/" && attempt(() => statSync(home).uid) === config.uid,
+  );
+  const folders = [...new Set([config.workDir, config.home, ...homes])].map((path) => path.slice(1));
   return createTar(config, [...format, "--numeric-owner", "-C", "/", "--", ...folders]);
 }

@@ -1,6 +1,6 @@
 import { constants, existsSync, openSync, readFileSync, statfsSync, statSync, writeFileSync, writeSync } from "node:fs";
 import type { SupervisorConfig } from "../../channel/messages.js";
-import { attempt } from "../errors.js";
+import { attempt, errnoError } from "../errors.js";
 import { bytesWritten } from "./disk-usage.js";
 import { killProcesses, processIds } from "./processes.js";
 
@@ -77,6 +77,12 @@ export class DiskWatch {
 
   get isExhausted(): boolean {
     return this.breachesInARow >= MAX_BREACHES_IN_A_ROW;
+  }
+
+  /** Killing processes does not stop an upload, so each is checked before it begins. */
+  async assertRoom(): Promise<void> {
+    await this.check();
+    if (this.breachesInARow > 0) throw errnoError("ENOSPC", "the disk limit (max_disk) is used up");
   }
 
   /** Call when a command starts, to poll at the faster rate. */

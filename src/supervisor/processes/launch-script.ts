@@ -18,11 +18,12 @@ const REPORT = new RegExp(`${MARK} (\\d+) (\\d+) (\\S*)\\n`);
 /** Returns the command that becomes the process, and the variables that it needs. */
 export function launchScript(config: SupervisorConfig, { command, pty, sessionEnv, ...request }: ProcessRequest) {
   // It comes after the caller's variables, or one of those could replace the text that the policy has seen.
-  const env = { ...request.env, [TEXT]: command };
+  const path = request.env?.PATH ?? sessionEnv.PATH ?? config.env.PATH ?? "";
+  const env = { ...request.env, [TEXT]: request.isLogin ? restorePath(path) + command : command };
   const shell = quote(findShell(config));
   const tool = (name: string) => toolCommand(config, name).map(quote).join(" ");
   const become = (device: string) =>
-    `set -- "$${TEXT}"; unset ${TEXT}; echo "${MARK} $$ $PPID ${device}" >&3; exec ${shell} -c "$1" 3>&-`;
+    `set -- "$${TEXT}"; unset ${TEXT}; echo "${MARK} $$ $PPID ${device}" >&3; exec ${shell} ${request.isLogin ? "-l " : ""}-c "$1" 3>&-`;
   if (!pty) return { command: `exec 3>&2; ${become("")}`, env };
 
   const inTerminal = [
@@ -36,6 +37,12 @@ export function launchScript(config: SupervisorConfig, { command, pty, sessionEn
     sessionEnv: { TERM: "xterm-256color", ...sessionEnv },
     env,
   };
+}
+
+/** A login shell resets PATH to the system's folders. This puts the others back in front. */
+function restorePath(path: string): string {
+  const others = path.split(":").filter((folder) => !/^(\/usr(\/local)?)?\/s?bin$|^\/\.shellyard\/|^$/.test(folder));
+  return `PATH=${[...others.map(quote), '"$HOME/.local/bin:$PATH"'].join(":")}; `;
 }
 
 export const sizeArguments = ({ cols, rows }: TerminalSize): string[] => ["cols", `${cols}`, "rows", `${rows}`];

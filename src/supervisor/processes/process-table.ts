@@ -110,7 +110,7 @@ export class ProcessTable {
 
   private add(id: string, request: ProcessRequest): Entry {
     this.makeRoom(request.limit);
-    const { command, stdin, pty = null, keyId } = request;
+    const { command, stdin, pty = null, keyId, details } = request;
     const output = new ProcessOutput(new OutputBuffer(bufferCapacity()), request.expectsReader);
     const running = new RunningProcess(this.config, this.runner, request, output);
     const status = {
@@ -120,6 +120,7 @@ export class ProcessTable {
       stdin,
       pty,
       keyId,
+      details,
       startedAt: Date.now(),
       outputBytes: 0,
       ending: null,

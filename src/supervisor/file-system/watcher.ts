@@ -1,0 +1,145 @@
+import { type FSWatcher, lstatSync, readdirSync, type Stats, watch } from "node:fs";
+import { join } from "node:path";
+import { MAX_WATCH_EVENTS, type WatchEvent, type WatchRequest } from "../../channel/file-system.js";
+import type { SupervisorConfig } from "../../channel/messages.js";
+import { Waiters } from "../../util/waiters.js";
+import { attempt, errnoError } from "../errors.js";
+import { withAccess } from "./access.js";
+import type { FileSystem } from "./file-system.js";
+
+const MAX_FOLDERS = 5000;
+
+const identityOf = ({ ino, birthtimeMs }: Stats): string => `${ino}-${birthtimeMs}`;
+
+/**
+ * Collects the changes in a folder. Node tells only that a name has changed or has come or gone, so what each name was
+ * before is kept, and tells which of those it was.
+ */
+export class Watcher {
+  lastReadAt = Date.now();
+  private readonly folders = new Map<string, FSWatcher>();
+  private readonly known = new Map<string, string>();
+  /** The events since the last read that told of a name's going, by what had that name. */
+  private readonly gone = new Map<string, WatchEvent>();
+  private readonly readers = new Waiters();
+  private events: WatchEvent[] = [];
+  private failure: Error | undefined;
+
+  constructor(
+    private readonly config: SupervisorConfig,
+    private readonly files: FileSystem,
+    private readonly request: WatchRequest,
+  ) {
+    if (files.stat(request).type !== "folder") throw errnoError("ENOTDIR", "it is not a folder");
+    try {
+      this.addFolder("", false);
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  async read(waitMs: number): Promise<WatchEvent[]> {
+    this.lastReadAt = Date.now();
+    if (this.events.length === 0 && !this.failure && waitMs > 0) await this.readers.wait(waitMs);
+    // Both halves of a rename have been seen by then.
+    await new Promise(setImmediate);
+    if (this.events.length === 0 && this.failure) throw this.failure;
+    this.gone.clear();
+    return this.events.splice(0);
+  }
+
+  close(): void {
+    for (const watcher of this.folders.values()) watcher.close();
+    this.readers.wake();
+  }
+
+  /** What a new folder holds already is told of too, since it came before its watch. */
+  private addFolder(folder: string, isNew: boolean): void {
+    if (this.folders.size >= MAX_FOLDERS)
+      throw errnoError("E2BIG", `it has more than ${MAX_FOLDERS} folders. Watch less of it`);
+    const path = join(this.request.path, folder);
+    const watcher = this.asAccount(() => watch(path, (type, name) => name && this.onChange(type, join(folder, name))));
+    this.folders.set(
+      folder,
+      watcher.on("error", (error) => this.fail(error)),
+    );
+    for (const name of this.asAccount(() => readdirSync(path)))
+      this.add(join(folder, name), this.lookAt(join(folder, name)), isNew);
+  }
+
+  private add(name: string, stats: Stats | undefined, isNew: boolean): void {
+    const identity = stats ? identityOf(stats) : "";
+    this.known.set(name, identity);
+    const earlier = this.gone.get(identity);
+    if (stats && earlier) earlier.type = "rename";
+    if (isNew) this.emit(name, "create");
+    if (!stats?.isDirectory() || !this.request.isRecursive) return;
+    try {
+      this.addFolder(name, isNew);
+    } catch (error) {
+      // A folder may be closed to the account, or gone again.
+      if (!/^(EACCES|ENOENT|ENOTDIR)$/.test(String((error as NodeJS.ErrnoException).code))) throw error;
+    }
+  }
+
+  private forget(name: string): void {
+    this.known.delete(name);
+    if (!this.folders.has(name)) return;
+    for (const other of this.known.keys()) if (other.startsWith(`${name}/`)) this.known.delete(other);
+    for (const [folder, watcher] of this.folders) {
+      if (!`${folder}/`.startsWith(`${name}/`)) continue;
+      watcher.close();
+      this.folders.delete(folder);
+    }
+  }
+
+  private onChange(type: "change" | "rename", name: string): void {
+    const [stats, before] = [this.lookAt(name), this.known.get(name)];
+    try {
+      // Only a write sets both times.
+      if (type === "change") this.emit(name, !stats || stats.mtimeMs === stats.ctimeMs ? "write" : "chmod");
+      else if (!stats && before !== undefined) {
+        this.forget(name);
+        this.gone.set(before, this.emit(name, "remove"));
+      } else if (stats ? identityOf(stats) !== before : !this.isOwnName(name)) {
+        this.forget(name);
+        this.add(name, stats, true);
+      }
+    } catch (error) {
+      this.fail(error as Error);
+    }
+  }
+
+  /** A change to a watched folder itself is reported as one to an entry of the folder's own name. */
+  private isOwnName(name: string): boolean {
+    const [own, parent] = join(this.request.path, name).split("/").reverse();
+    return own === parent;
+  }
+
+  private emit(name: string, type: WatchEvent["type"]): WatchEvent {
+    const path = join(this.request.path, name);
+    const entry =
+      this.request.includesEntry && type !== "remove"
+        ? attempt(() => this.files.stat({ ...this.request, path }))
+        : undefined;
+    const event = { name, type, entry };
+    if (this.events.length < MAX_WATCH_EVENTS) this.events.push(event);
+    else this.fail(errnoError("E2BIG", `more than ${MAX_WATCH_EVENTS} events were waiting. Read them sooner`));
+    this.readers.wake();
+    return event;
+  }
+
+  private fail(error: Error): void {
+    this.failure ??= error;
+    this.close();
+  }
+
+  private lookAt(name: string): Stats | undefined {
+    return attempt(() => this.asAccount(() => lstatSync(join(this.request.path, name))));
+  }
+
+  private asAccount<Result>(work: () => Result): Result {
+    return withAccess(this.config, this.request, work);
+  }
+}

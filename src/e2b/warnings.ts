@@ -16,6 +16,10 @@ export const e2bWarnings = {
     message:
       "Shellyard cannot deny single hosts, so network.denyOut denies all but those in network.allowOut. List the hosts that are needed there.",
   }),
+  memoryNotKept: (): Warning => ({
+    code: "memory_not_kept",
+    message: "A pause keeps the sandbox's files, and ends its processes. Start them again after connect().",
+  }),
   portsNotPublic: (): Warning => ({
     code: "ports_not_public",
     message:

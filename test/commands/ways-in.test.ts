@@ -1,4 +1,5 @@
 import { on, once } from "node:events";
+import { Sandbox } from "@e2b/code-interpreter";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { WebSocket } from "ws";
 import { Shellyard } from "../../src/client/shellyard.js";
@@ -6,6 +7,7 @@ import { randomHex } from "../../src/protocol/ids.js";
 import { agentSetUp } from "../cli/support.js";
 import { connect, overHttp } from "../mcp/support.js";
 import { API_KEY, AUTO_SHELL, exited } from "../support/api.js";
+import { e2bAt } from "../support/e2b.js";
 import { folderWith } from "../support/folder.js";
 import { startProcess } from "../support/processes.js";
 import { shellyard } from "../support/run-program.js";
@@ -74,6 +76,15 @@ const WAYS_IN = {
     via: "process",
     status: 403,
     run: async (command) => startProcess(server, await server.create(), { command }),
+  },
+  "an E2B command": {
+    via: "process",
+    run: async (command) => (await Sandbox.create("base", e2bAt(server))).commands.run(command, { cwd: "/mnt/data" }),
+  },
+  "E2B's runCode": {
+    via: "e2b",
+    run: async (command) =>
+      (await Sandbox.create("base", e2bAt(server))).runCode(`import os; os.system("cd /mnt/data; ${command}")`),
   },
   MCP: {
     via: "mcp",

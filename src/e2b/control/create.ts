@@ -12,7 +12,7 @@ import { unlessAborted, withTimeout } from "../../util/signals.js";
 import type { Call } from "../route.js";
 import { CONTAINER_NAME, DEFAULT_USER } from "../sandboxes.js";
 import { e2bWarnings } from "../warnings.js";
-import { leftOut } from "./left-out.js";
+import { leftOut, refuseMemorySnapshot } from "./left-out.js";
 import { networkRequest, toNetworkPolicy } from "./network.js";
 import { findTemplate, unknownTemplate, withTemplateImages } from "./templates.js";
 
@@ -60,7 +60,7 @@ export async function createFromRequest(call: Call): Promise<RunningContainer> {
   if (body.volumeMounts?.length) throw leftOut("volumes");
   if (body.mcp) throw leftOut("MCP gateway");
   if (body.iam) throw leftOut("workload identities");
-  if (body.autoPause && body.autoPauseMemory) throw leftOut("memory snapshots");
+  if (body.autoPause && body.autoPauseMemory) refuseMemorySnapshot(call);
 
   const template = await findTemplate(deps, caller, body.templateID);
   if (!template) throw unknownTemplate(deps, body.templateID);

@@ -1,5 +1,7 @@
+import { setWarningHeader } from "../../http/warning-header.js";
 import { ApiError } from "../../protocol/errors.js";
-import type { ControlRoute } from "../route.js";
+import type { Call, ControlRoute } from "../route.js";
+import { e2bWarnings } from "../warnings.js";
 
 const INSTEAD = {
   "template builds": "Build an image with Docker, and name it in the setting e2b_templates.",
@@ -14,6 +16,13 @@ const INSTEAD = {
 /** The SDK raises its own error, with this message. */
 export const leftOut = (feature: keyof typeof INSTEAD): ApiError =>
   new ApiError(400, "unsupported_parameter", `Shellyard has no ${feature}. ${INSTEAD[feature]}`);
+
+/** Before version 2.52 the SDKs ask to keep the memory by default, so it may not be their caller who wants that. */
+export function refuseMemorySnapshot({ request, response }: Call): void {
+  const [, major, minor] = /e2b-(?:js|python)-sdk\/(\d+)\.(\d+)/.exec(request.get("user-agent") ?? "") ?? [];
+  if (!(Number(major) < 2 || (Number(major) === 2 && Number(minor) < 52))) throw leftOut("memory snapshots");
+  setWarningHeader(response, [e2bWarnings.memoryNotKept()]);
+}
 
 const refusing = (feature: keyof typeof INSTEAD, ...prefixes: string[]): ControlRoute[] =>
   (["get", "post", "put", "delete"] as const).map((method) => ({

@@ -5,7 +5,7 @@ import { parse } from "../../protocol/parse.js";
 import type { Call, ControlRoute } from "../route.js";
 import { e2bOf, findSandbox, openSandbox, updateE2b } from "../sandboxes.js";
 import { createFromRequest, timeoutSeconds, toTimeoutMs } from "./create.js";
-import { leftOut } from "./left-out.js";
+import { refuseMemorySnapshot } from "./left-out.js";
 import { listSandboxes } from "./list.js";
 import { readMetrics } from "./metrics.js";
 import { networkRequest, toNetworkPolicy } from "./network.js";
@@ -59,7 +59,7 @@ async function setTimeLeft(call: Call): Promise<[number]> {
 
 async function pause(call: Call): Promise<[number]> {
   const { deps, caller, containerId, request } = call;
-  if (parse(pauseRequest, request.body).memory) throw leftOut("memory snapshots");
+  if (parse(pauseRequest, request.body).memory) refuseMemorySnapshot(call);
   if ((await find(call)).status === "parked")
     throw new ApiError(409, "container_parked", "The sandbox is paused already.");
   await deps.containers.park(caller.tenant, containerId, { evenIfInUse: true }).catch((error) => {

@@ -3,7 +3,7 @@ import { sha256 } from "../util/seal.js";
 import type { Caller } from "./caller.js";
 import type { Keys } from "./keys.js";
 
-/** A token is for running things in a container, or only for reaching its ports. */
+/** A token is for running things in a container, or for reaching its ports and managing E2B's code contexts. */
 export type TokenUse = "commands" | "ports";
 
 /** Tokens that stand for one key in one container. They are derived and not stored, and end when that key is revoked. */

@@ -142,9 +142,7 @@ export const settingsSchema = z.strictObject({
   allowed_images: listOf(text)
     .default(["shellyard/base", "shellyard/data", "shellyard/full"])
     .describe("other images that a request may name; * for any"),
-  e2b_templates: e2bTemplates
-    .default({})
-    .describe("E2B's templates beside base and code-interpreter-v1, as NAME=IMAGE"),
+  e2b_templates: e2bTemplates.optional().describe("E2B's templates beside base and code-interpreter-v1, as NAME=IMAGE"),
   e2b_public_ports: yesOrNo.default(false).describe("let the ports of E2B's sandboxes be reached without a token"),
   pool_size: whole(0, 1000).default(2).describe("sandboxes kept started and unused, of each pooled image"),
   pool_images: listOf(text).default([]).describe("images that are kept warm beside the default one"),

@@ -32,6 +32,8 @@ export function prepareSandbox(config: SupervisorConfig): void {
     chmodSync(dir, 0o711);
   }
   if (!config.toolsDir) return;
+  // The engine puts root in its own group, which would stay while the supervisor acts as another user.
+  process.setgroups?.([]);
   for (const dir of [config.workDir, config.home]) provideDirectory(config, dir);
   // A named user's own home is left as the image has it.
   const { HOME = config.home } = config.env;

@@ -104,7 +104,7 @@ const defineRoutes = ({ config, commands, idleStop, proxyPort, links, service }:
 });
 
 function defineFileSystemRoutes({ config, disk }: Deps): Record<string, Route> {
-  const files = new FileSystem(config);
+  const files = new FileSystem(config, disk);
   const watchers = new Watchers(config, files);
   // The request is in the query, since the body of a write is the file.
   const request = (param: (name: string) => string) => JSON.parse(param("request"));
@@ -115,7 +115,7 @@ function defineFileSystemRoutes({ config, disk }: Deps): Record<string, Route> {
     "POST /fs/move": (_, param) => files.move(request(param)),
     "DELETE /fs/entry": (_, param) => files.remove(request(param)),
     "GET /fs/content": (_, param) => files.read(request(param)),
-    "PUT /fs/content": (body, param) => disk.assertRoom().then(() => files.write(request(param), body)),
+    "PUT /fs/content": (body, param) => files.write(request(param), body),
     "PUT /fs/watcher": (_, param) => watchers.add(param("id"), request(param)),
     "POST /fs/watcher": (_, param) => watchers.read(param("id"), Number(param("waitMs"))),
     "DELETE /fs/watcher": (_, param) => watchers.delete(param("id")),

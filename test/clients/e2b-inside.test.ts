@@ -1,4 +1,5 @@
 import { createHash, randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   CommandExitError,
   FileNotFoundError,
@@ -20,6 +21,7 @@ describe("commands", () => {
     expect(await printed(sandbox, 'echo "$FROM_PROFILE $X $PWD"', { cwd: "/tmp", envs: { X: "é" } })).toBe(
       "yes é /tmp\n",
     );
+    expect(await printed(sandbox, "echo $PATH", { envs: { PATH: "/bin:/own" } })).toBe("/bin:/own\n");
     expect(await printed(sandbox, "echo $(whoami) $PWD", { user: "root" })).toBe("root /root\n");
     const failure = await commands.run("echo out; echo err >&2; exit 3").catch((error) => error);
     expect([failure instanceof CommandExitError, failure.exitCode, failure.stdout, failure.stderr]).toEqual([
@@ -33,7 +35,7 @@ describe("commands", () => {
   });
 
   test("lose none of a large output to a slow reader", async () => {
-    const pause = Promise.resolve().then(() => new Promise((done) => setTimeout(done, 500)));
+    const pause = sleep(500);
     const { stdout } = await commands.run("seq 3000000", { onStdout: () => pause });
     expect(`${createHash("md5").update(stdout).digest("hex")}  -\n`).toBe(
       await printed(sandbox, "seq 3000000 | md5sum"),
@@ -59,6 +61,22 @@ describe("commands", () => {
   test("are killed at their timeout", async () => {
     await expect(commands.run("sleep 987", { timeoutMs: 500 })).rejects.toThrow(TimeoutError);
     await expect.poll(() => printed(sandbox, "pgrep -x sleep || true")).toBe("");
+  });
+
+  test("read no profile under an allow list, and spend their timeout waiting for an operator too", async () => {
+    const server = await serverForTest({ approval: "operator", policy: { allow: ["ls"] } });
+    const guarded = await Sandbox.create(e2bAt(server));
+    await guarded.files.write(".bash_profile", "echo profile");
+    expect(await printed(guarded, "ls")).toBe("");
+
+    const late = guarded.commands.run("sleep 7.9; touch late", { timeoutMs: 8000 }).catch((error) => error);
+    const pending = async () => (await server.client.get("/approvals?status=pending")).data;
+    await expect.poll(pending).toHaveLength(1);
+    await sleep(500);
+    await server.client.post(`/approvals/${(await pending())[0].id}`, { body: { approve: true } });
+    expect(await late).toBeInstanceOf(Error);
+    await expect.poll(() => guarded.commands.list()).toEqual([]);
+    expect(await printed(guarded, "ls")).toBe("");
   });
 
   test("can have a terminal, which follows its size", async () => {
@@ -159,6 +177,8 @@ describe("files", () => {
       await expect.poll(() => events).toEqual(expected);
       events.length = 0;
     }
+    await commands.run("for i in $(seq 8000); do echo a > f$i; done", { cwd: "watched" });
+    await expect.poll(() => events.filter((event) => event.startsWith("create")).length).toBe(8000);
     await watcher.stop();
   });
 
@@ -173,13 +193,15 @@ describe("files", () => {
     const { files } = await Sandbox.create(e2bAt(await serverForTest({ max_disk: "10m" })));
     await expect(files.write("/etc/ld.so.preload", "")).rejects.toThrow("lacks the right");
     await expect(files.read("/etc/shadow")).rejects.toThrow("lacks the right");
+    for (const path of ["/var/lib/dpkg/lock", "/proc/self/maps"])
+      await expect(files.read(path), path).rejects.toThrow("lacks the right");
     await expect(files.remove("/etc/passwd")).rejects.toThrow("lacks the right");
     await expect(files.write("file", "", { user: "root" })).rejects.toThrow("the setting root");
     await expect(files.write("one", new Blob([Buffer.alloc(11 << 20)]))).rejects.toThrow("max_disk");
     await files.remove("one");
-    const fill = async () => {
-      for (const name of "abcd") await files.write(name, new Blob([Buffer.alloc(6 << 20)]));
-    };
-    await expect(fill()).rejects.toThrow(NotEnoughSpaceError);
+    const uploads = [..."abcdef"].map((name) => files.write(name, new Blob([Buffer.alloc(9 << 20)])));
+    await expect(Promise.all(uploads)).rejects.toThrow(NotEnoughSpaceError);
+    await Promise.allSettled(uploads);
+    expect((await files.list(".")).reduce((sum, { size }) => sum + size, 0)).toBeLessThan(30 << 20);
   });
 });

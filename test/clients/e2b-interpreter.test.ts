@@ -77,3 +77,27 @@ test("contexts are apart, and are listed, restarted and removed", async () => {
   await sandbox.removeCodeContext(context);
   await expect(sandbox.runCode("1", { context })).rejects.toThrow("not found");
 });
+
+test("a context outlives its folder's name, an emptied /tmp and awkward values, and its programs outlive their cell", async () => {
+  await sandbox.files.makeDir("first");
+  const context = await sandbox.createCodeContext({ cwd: "first" });
+  const run = (code) => sandbox.runCode(code, { context });
+  await run(
+    "import subprocess; loop = subprocess.Popen('while echo on; do echo >> /home/user/count; sleep 0.02; done', shell=True)",
+  );
+  await sandbox.commands.run(
+    "mv first second; find /tmp -mindepth 1 -delete; rm -f count; until [ $(cat count | wc -l) -gt 40 ]; do sleep 0.1; done",
+  );
+
+  expect((await run("class Mute(Exception):\n  def __str__(self): 1 / 0\nraise Mute()")).error.name).toBe("Mute");
+  expect((await run("class Odd:\n  def _repr_json_(self): return {'n': float('nan')}\nOdd()")).text).toContain(
+    "Odd object",
+  );
+  expect((await run("list(range(2_500_000))")).text).toMatch(/2499999\]$/);
+  expect((await run("alive = loop.poll() is None; loop.kill(); alive")).text).toBe("True");
+});
+
+test("the limit on contexts holds for requests that come together", async () => {
+  await Promise.allSettled(Array.from({ length: 40 }, () => sandbox.createCodeContext()));
+  expect(await sandbox.listCodeContexts()).toHaveLength(32);
+});

@@ -196,7 +196,7 @@ describe("the network", () => {
     const sandbox = await create();
     expect([await fetchMirror(sandbox), await warningsOf(sandbox)]).toEqual(["", ["no_internet"]]);
     await sandbox.updateNetwork({ allowOut: [mirror.domain], denyOut: ["0.0.0.0/0"] });
-    expect(await fetchMirror(sandbox)).toBe("reached");
+    expect([await fetchMirror(sandbox), await warningsOf(sandbox)]).toEqual(["reached", []]);
     expect(await warningsOf(await create({ allowInternetAccess: false }))).toEqual([]);
   });
 

@@ -35,8 +35,8 @@ export interface CellHooks {
   onEvent(event: CellEvent): Promise<void>;
 }
 
-/** Removing this folder ends the kernel. */
-export const kernelFolder = (kernel: string): string => `/tmp/.shellyard-kernel-${kernel}`;
+/** Removing this folder ends the kernel, so it is not in /tmp, which programs empty. */
+export const kernelFolder = (kernel: string): string => `/dev/shm/.shellyard-kernel-${kernel}`;
 
 /** Runs Python for a program, which gets its output as it comes. Cells of one kernel run one after another. */
 export function runCell(execution: Execution<"cell">, { onEvent }: CellHooks): Promise<void> {
@@ -57,13 +57,12 @@ async function streamCell(
     ...variables,
     command: COMMAND,
     account: await accountFor(execution, sandbox),
-    cwd: cwd ?? undefined,
     env: env ?? undefined,
     persistent: false,
     timeoutMs: limitMs + BACKSTOP_MS,
   };
   const input = Readable.from([
-    encodeFrame(FrameKind.stdin, toClientInput({ code, home: kernelFolder(kernel), limitMs })),
+    encodeFrame(FrameKind.stdin, toClientInput({ code, home: kernelFolder(kernel), limitMs, cwd })),
   ]);
   const lines = new Lines();
   let [logged, clientNotes, hasError] = ["", "", false];

@@ -42,6 +42,7 @@ def start_kernel():
         listener.listen()
         kernel = subprocess.Popen(
             [sys.executable, "-u", os.path.join(home, "kernel.py"), str(listener.fileno())],
+            cwd=request.get("cwd"),
             stdin=subprocess.DEVNULL,
             pass_fds=[listener.fileno()],
             start_new_session=True,
@@ -140,6 +141,8 @@ def main():
     connection, pid = open_kernel()
     outputs = array.array("i", relay.descriptors if relay else [sys.stdout.fileno()])
     connection.sendmsg([b"\0"], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, outputs)])
+    if relay:
+        relay.handed_over()
     connection.sendall(json.dumps(dict(request["cell"], env=dict(os.environ))).encode() + b"\n")
 
     ending = wait_for_end(connection, pid, request["seconds"])
@@ -155,6 +158,7 @@ def main():
             discard_kernel(pid)
             note(late + ", and Python had to be killed. " + STATE_LOST)
     if relay:
+        connection.close()
         relay.finish()
     sys.exit(EXIT_CODES[ending])
 

@@ -37,17 +37,20 @@ interface Call {
   /** The kernel's folder. */
   home: string;
   limitMs: number;
+  /** Where a new kernel starts. */
+  cwd?: string | null | undefined;
   /** The folder for a model's figures. Without it, the client prints events. */
   figures?: string;
 }
 
 /** Returns the stdin of `COMMAND`. */
-export function toClientInput({ code, home, limitMs, figures }: Call): string {
+export function toClientInput({ code, home, limitMs, cwd, figures }: Call): string {
   const grace = GRACE_MS / 1000;
   return JSON.stringify({
     client: figures ? CLIENT : RELAY + CLIENT,
     sources: SOURCES,
     home,
+    cwd,
     seconds: limitMs / 1000,
     setting: figures ? "command_timeout_ms" : "max_command_timeout_ms",
     grace,

@@ -100,9 +100,16 @@ def print_error(error):
 
 def report_error(error, text):
     if events.are_wanted():
-        events.send(type="error", name=type(error).__name__, value=str(error), traceback=text)
+        events.send(type="error", name=type(error).__name__, value=message_of(error), traceback=text)
     else:
         report_text(text)
+
+
+def message_of(error):
+    try:
+        return str(error)
+    except Exception:
+        return "<exception str() failed>"
 
 
 def report_text(text):

@@ -22,6 +22,10 @@ class Relay:
         self.gathered_since = 0
         self.event = []
 
+    def handed_over(self):
+        for descriptor in self.descriptors:
+            os.close(descriptor)
+
     def wait(self, connection, seconds):
         """Passes output on until the connection can be read, which it tells, or the time is up."""
         deadline = time.monotonic() + seconds
@@ -35,13 +39,30 @@ class Relay:
         return False
 
     def finish(self):
-        # One read empties a pipe. A program that the cell left behind could otherwise keep this going for ever.
-        self.read(select.select(list(self.kinds), [], [], 0)[0])
+        # One read empties a pipe, and the next finds its end, unless a program that the cell left behind still has it.
+        for _ in range(2):
+            self.read(select.select(list(self.kinds), [], [], 0)[0])
         self.flush()
+        if self.kinds and os.fork() == 0:
+            self.discard_rest()
+
+    def discard_rest(self):
+        """Keeps the pipes open for the programs that the cell has left running, which would die of a closed one."""
+        os.setsid()
+        for descriptor in range(3):
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+        while self.kinds:
+            for descriptor in select.select(list(self.kinds), [], [])[0]:
+                if not os.read(descriptor, 1 << 20):
+                    del self.kinds[descriptor]
+        os._exit(0)
 
     def read(self, descriptors):
         for descriptor in descriptors:
             kind, data = self.kinds[descriptor], os.read(descriptor, 1 << 20)
+            if not data:
+                del self.kinds[descriptor]
+                continue
             if kind == "event":
                 self.flush()
                 lines, end, rest = data.rpartition(b"\n")

@@ -6,6 +6,8 @@ import os
 import threading
 
 FORMS = ("html", "markdown", "svg", "png", "jpeg", "latex", "json", "javascript")
+# A larger list or dict is given only as text.
+MAX_JSON_LENGTH = 1 << 22
 
 stream = None
 lock = threading.Lock()
@@ -49,10 +51,13 @@ def send_result(value, is_main, **forms):
             forms.setdefault(form, representation(value, "_repr_%s_" % form))
         except Exception:
             pass  # The other forms still show the value.
-    if isinstance(value, (dict, list)) and is_json(value):
+    text = value if type(value) is str else repr(value)
+    if isinstance(value, (dict, list)) and len(text) < MAX_JSON_LENGTH:
         forms["json"] = value
+    if not is_json(forms.get("json")):
+        del forms["json"]
     found = {form: as_text(content) for form, content in forms.items() if content is not None}
-    send(type="result", is_main_result=is_main, text=value if type(value) is str else repr(value), **found)
+    send(type="result", is_main_result=is_main, text=text, **found)
 
 
 def is_json(value):

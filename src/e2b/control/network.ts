@@ -9,6 +9,9 @@ import { leftOut } from "./left-out.js";
 
 export const ALL_TRAFFIC = "0.0.0.0/0";
 
+/** The codes of the warnings that a change of the network makes out of date. */
+export const NETWORK_WARNINGS = ["no_internet", "hosts_left_out", "deny_list_widened", "field_ignored"];
+
 const hosts = z.array(z.string().max(1024)).max(1000).nullish();
 
 export const networkRequest = z.object({

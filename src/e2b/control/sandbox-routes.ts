@@ -8,7 +8,7 @@ import { createFromRequest, timeoutSeconds, toTimeoutMs } from "./create.js";
 import { refuseMemorySnapshot } from "./left-out.js";
 import { listSandboxes } from "./list.js";
 import { readMetrics } from "./metrics.js";
-import { networkRequest, toNetworkPolicy } from "./network.js";
+import { NETWORK_WARNINGS, networkRequest, toNetworkPolicy } from "./network.js";
 import { toConnection, toInfo } from "./present.js";
 
 const ONE = "/sandboxes/:sandboxID";
@@ -73,7 +73,9 @@ async function changeNetwork(call: Call): Promise<[number]> {
   const { deps, caller, request, response, signal } = call;
   const { policy, warnings } = toNetworkPolicy(parse(networkRequest, request.body), caller.settings);
   const { id } = await open(call);
-  await deps.containerChanger.change(caller, id, { network_policy: policy }, signal);
+  const { container } = await deps.containerChanger.change(caller, id, { network_policy: policy }, signal);
+  const others = container.config.warnings?.filter(({ code }) => !NETWORK_WARNINGS.includes(code)) ?? [];
+  await container.updateConfig({ warnings: [...others, ...warnings] });
   for (const warning of warnings) deps.logWarning(warning, { container: id });
   setWarningHeader(response, warnings);
   return [204];

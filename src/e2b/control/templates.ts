@@ -45,6 +45,6 @@ export const unknownTemplate = (deps: E2bDeps, name: string): ApiError =>
 /** The images that the operator has put in the table need no second mention, unless the key has a list of its own. */
 export function withTemplateImages({ settings }: E2bDeps, caller: Caller): Caller {
   if (caller.settings.allowed_images !== settings.allowed_images) return caller;
-  const allowed_images = [...settings.allowed_images, ...Object.values(settings.e2b_templates)];
+  const allowed_images = [...settings.allowed_images, ...Object.values(settings.e2b_templates ?? {})];
   return { ...caller, settings: { ...caller.settings, allowed_images } };
 }

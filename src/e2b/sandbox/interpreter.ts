@@ -2,6 +2,7 @@ import { z } from "zod";
 import { requirePermit } from "../../commands/gate.js";
 import { type CellEvent, kernelFolder } from "../../commands/python/cell.js";
 import type { E2bConfig } from "../../containers/config.js";
+import { ContainerPaths } from "../../containers/files/container-paths.js";
 import { keepAlive } from "../../http/keep-alive.js";
 import { plainText } from "../../protocol/common.js";
 import { environmentVariables } from "../../protocol/containers.js";
@@ -10,7 +11,6 @@ import { newId, randomHex } from "../../protocol/ids.js";
 import { waitForDrain } from "../../util/streams.js";
 import type { SandboxCall, SandboxRoute } from "../route.js";
 import { DEFAULT_USER, e2bOf, updateE2b } from "../sandboxes.js";
-import { pathsOf } from "./filesystem.js";
 
 type Context = E2bConfig["contexts"][number];
 
@@ -48,6 +48,10 @@ export const INTERPRETER_ROUTES: SandboxRoute[] = [
 ];
 
 const present = ({ id, cwd }: Context) => ({ id, language: "python", cwd });
+
+/** The token for ports must not be a way to root's files. */
+const ownPaths = ({ caller, container, signal }: SandboxCall): Promise<ContainerPaths> =>
+  ContainerPaths.open({ container, settings: { ...caller.settings, root: "never" }, signal }, DEFAULT_USER);
 
 async function execute(call: SandboxCall): Promise<void> {
   const { deps, caller, container, response, signal } = call;
@@ -90,16 +94,16 @@ async function findContext(call: SandboxCall, id: string): Promise<Context> {
   const found = find();
   if (found) return found;
   if (id !== DEFAULT_CONTEXT) throw errors.notFound("Context", id);
-  const home = (await pathsOf(call)).resolve("");
+  const home = (await ownPaths(call)).resolve("");
   return find() ?? addContext(call, id, home);
 }
 
 async function createContext(call: SandboxCall): Promise<object> {
   const { cwd } = await call.readBody(contextRequest);
+  const { path, type } = await (await ownPaths(call)).stat(cwd ?? "");
+  if (type !== "folder") throw errors.invalid("cwd", `'${path}' is not a folder. Give one as cwd.`);
   if (e2bOf(call.container).contexts.length >= MAX_CONTEXTS)
     throw new ApiError(400, "limit_exceeded", `A sandbox can have ${MAX_CONTEXTS} code contexts. Remove one first.`);
-  const { path, type } = await (await pathsOf(call)).stat(cwd ?? "");
-  if (type !== "folder") throw errors.invalid("cwd", `'${path}' is not a folder. Give one as cwd.`);
   return present(await addContext(call, randomHex(24), path));
 }
 
@@ -114,6 +118,6 @@ async function endKernel(call: SandboxCall, then: "remove" | "restart"): Promise
   const successor = then === "restart" ? [{ id, cwd, kernel: randomHex(24) }] : [];
   const contexts = e2bOf(call.container).contexts.flatMap((context) => (context.id === id ? successor : context));
   await updateE2b(call.container, { contexts });
-  await (await pathsOf(call)).remove(kernelFolder(kernel));
+  await (await ownPaths(call)).remove(kernelFolder(kernel));
   return {};
 }

@@ -99,18 +99,27 @@ async function start(call: SandboxCall): Promise<void> {
     timeout_ms: timeoutOf(request),
     attach: true,
   });
+  const arrivedAt = Date.now();
+  let hasWaited = false;
   const program = { ...asked, isLogin, details: describe({ config, tag }) };
   const permit = requirePermit(
     await deps.gate.authorize(
       caller,
       container,
       { kind: "process", program, author: "caller", via: "process", callId: newId("process") },
-      { signal },
+      { signal, onWait: () => (hasWaited = true) },
     ),
   );
   const process = await deps.gate.start(permit, undefined).result;
   if (process.pid === null && process.status === "ended") throw await explainFailedStart(call, process);
+  // The SDK counts the wait for an operator against its timeout.
+  if (hasWaited && asked.timeout_ms) killAt(call, process, arrivedAt + asked.timeout_ms);
   await streamProcess(call, processesOf(call), process, 0);
+}
+
+function killAt(call: SandboxCall, { id }: ContainerProcess, time: number): void {
+  const processes = processesOf({ ...call, signal: call.container.ended });
+  setTimeout(() => processes.signal(id, "SIGKILL").catch(() => {}), time - Date.now()).unref();
 }
 
 async function explainFailedStart(call: SandboxCall, { id, notes }: ContainerProcess): Promise<ApiError> {

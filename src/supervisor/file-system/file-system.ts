@@ -21,6 +21,7 @@ import type { SupervisorConfig } from "../../channel/messages.js";
 import { letOthersRun } from "../../util/event-loop.js";
 import { attempt, errnoError } from "../errors.js";
 import { type Names, readNames, withAccount } from "../image-user.js";
+import type { DiskWatch } from "../limits/disk-watch.js";
 import { spawnTool } from "../user.js";
 import { makeFolders, withAccess } from "./access.js";
 import { FileMetadata } from "./metadata.js";
@@ -35,7 +36,10 @@ const { O_RDONLY, O_WRONLY, O_CREAT, O_TRUNC, O_NONBLOCK } = constants;
 export class FileSystem {
   private readonly metadata: FileMetadata;
 
-  constructor(private readonly config: SupervisorConfig) {
+  constructor(
+    private readonly config: SupervisorConfig,
+    private readonly disk: DiskWatch,
+  ) {
     this.metadata = new FileMetadata(config);
   }
 
@@ -112,6 +116,7 @@ export class FileSystem {
   /** It writes in place, so the file keeps its mode, its links and its watchers. */
   async write(request: PathRequest & { metadata: Record<string, string> }, content: Readable): Promise<PathEntry> {
     const { path, account, metadata } = request;
+    await this.disk.assertRoom();
     const fd = this.open(request, () => {
       makeFolders(dirname(path), request);
       const isNew = !statSync(path, { throwIfNoEntry: false });
@@ -120,17 +125,32 @@ export class FileSystem {
       return opened;
     });
     const stats = fstatSync(fd);
-    await pipeline(content.iterator({ destroyOnReturn: false }), createWriteStream("", { fd }));
+    await pipeline(this.whileThereIsRoom(content), createWriteStream("", { fd }));
     if ("aborted" in content && content.aborted) throw errnoError("EPIPE", "the upload was cut off");
     this.metadata.set(stats, metadata);
     return this.stat(request);
   }
 
+  private async *whileThereIsRoom(content: Readable): AsyncGenerator<Buffer> {
+    let unchecked = 0;
+    for await (const chunk of content.iterator({ destroyOnReturn: false })) {
+      yield chunk;
+      unchecked += chunk.length;
+      if (unchecked < CHUNK_BYTES) continue;
+      unchecked = 0;
+      await this.disk.assertRoom();
+    }
+  }
+
   private open(request: PathRequest, open: () => number): number {
     const fd = withAccess(this.config, request, open);
-    if (fstatSync(fd).isFile()) return fd;
+    // The kernel shows a process its own files in /proc, whoever it acts as.
+    const isSupervisors = attempt(() => readlinkSync(`/proc/self/fd/${fd}`))?.startsWith(`/proc/${process.pid}/`);
+    if (fstatSync(fd).isFile() && !isSupervisors) return fd;
     closeSync(fd);
-    throw errnoError("EISDIR", "it is not a plain file");
+    throw isSupervisors
+      ? errnoError("EACCES", "it is the supervisor's")
+      : errnoError("EISDIR", "it is not a plain file");
   }
 
   private async runTool({ account, mayBeRoot }: PathRequest, words: [string, ...string[]]): Promise<void> {

@@ -3,11 +3,19 @@ import { join } from "node:path";
 import { MAX_WATCH_EVENTS, type WatchEvent, type WatchRequest } from "../../channel/file-system.js";
 import type { SupervisorConfig } from "../../channel/messages.js";
 import { Waiters } from "../../util/waiters.js";
-import { attempt, errnoError } from "../errors.js";
+import { attempt, errnoError, errorCode } from "../errors.js";
 import { withAccess } from "./access.js";
 import type { FileSystem } from "./file-system.js";
 
 const MAX_FOLDERS = 5000;
+const MAX_WAITING_CHANGES = 100_000;
+const CHANGES_PER_BATCH = 500;
+
+/** What Node reports. */
+interface Change {
+  type: "change" | "rename";
+  name: string;
+}
 
 const identityOf = ({ ino, birthtimeMs }: Stats): string => `${ino}-${birthtimeMs}`;
 
@@ -22,7 +30,9 @@ export class Watcher {
   /** The events since the last read that told of a name's going, by what had that name. */
   private readonly gone = new Map<string, WatchEvent>();
   private readonly readers = new Waiters();
-  private events: WatchEvent[] = [];
+  private readonly changes: Change[] = [];
+  private readonly events: WatchEvent[] = [];
+  private nextBatch: NodeJS.Immediate | undefined;
   private failure: Error | undefined;
 
   constructor(
@@ -42,14 +52,15 @@ export class Watcher {
   async read(waitMs: number): Promise<WatchEvent[]> {
     this.lastReadAt = Date.now();
     if (this.events.length === 0 && !this.failure && waitMs > 0) await this.readers.wait(waitMs);
-    // Both halves of a rename have been seen by then.
-    await new Promise(setImmediate);
     if (this.events.length === 0 && this.failure) throw this.failure;
     this.gone.clear();
-    return this.events.splice(0);
+    const events = this.events.splice(0, MAX_WATCH_EVENTS);
+    this.schedule();
+    return events;
   }
 
   close(): void {
+    this.changes.length = 0;
     for (const watcher of this.folders.values()) watcher.close();
     this.readers.wake();
   }
@@ -59,13 +70,38 @@ export class Watcher {
     if (this.folders.size >= MAX_FOLDERS)
       throw errnoError("E2BIG", `it has more than ${MAX_FOLDERS} folders. Watch less of it`);
     const path = join(this.request.path, folder);
-    const watcher = this.asAccount(() => watch(path, (type, name) => name && this.onChange(type, join(folder, name))));
-    this.folders.set(
-      folder,
-      watcher.on("error", (error) => this.fail(error)),
-    );
-    for (const name of this.asAccount(() => readdirSync(path)))
-      this.add(join(folder, name), this.lookAt(join(folder, name)), isNew);
+    const children = this.asAccount(() => {
+      const watcher = watch(path, (type, name) => name && this.enqueue({ type, name: join(folder, name) }));
+      this.folders.get(folder)?.close();
+      this.folders.set(
+        folder,
+        watcher.on("error", (error) => this.fail(error)),
+      );
+      return readdirSync(path).map((name) => [join(folder, name), this.lookAt(join(folder, name))] as const);
+    });
+    for (const [name, stats] of children) this.add(name, stats, isNew);
+  }
+
+  private enqueue(change: Change): void {
+    if (this.changes.push(change) > MAX_WAITING_CHANGES)
+      this.fail(errnoError("E2BIG", `more than ${MAX_WAITING_CHANGES} events were waiting. Read them sooner`));
+    this.schedule();
+  }
+
+  /** Changes are handled in batches, since a change of user is slow, and other requests are served in between. */
+  private schedule(): void {
+    if (this.nextBatch || this.failure || this.changes.length === 0 || this.events.length >= MAX_WATCH_EVENTS) return;
+    this.nextBatch = setImmediate(() => {
+      this.nextBatch = undefined;
+      const batch = this.changes.splice(0, CHANGES_PER_BATCH);
+      try {
+        const stats = this.asAccount(() => batch.map(({ name }) => this.lookAt(name)));
+        for (const [index, change] of batch.entries()) this.onChange(change, stats[index]);
+      } catch (error) {
+        this.fail(error as Error);
+      }
+      this.schedule();
+    });
   }
 
   private add(name: string, stats: Stats | undefined, isNew: boolean): void {
@@ -79,7 +115,7 @@ export class Watcher {
       this.addFolder(name, isNew);
     } catch (error) {
       // A folder may be closed to the account, or gone again.
-      if (!/^(EACCES|ENOENT|ENOTDIR)$/.test(String((error as NodeJS.ErrnoException).code))) throw error;
+      if (!/^(EACCES|ENOENT|ENOTDIR)$/.test(errorCode(error) ?? "")) throw error;
     }
   }
 
@@ -94,20 +130,16 @@ export class Watcher {
     }
   }
 
-  private onChange(type: "change" | "rename", name: string): void {
-    const [stats, before] = [this.lookAt(name), this.known.get(name)];
-    try {
-      // Only a write sets both times.
-      if (type === "change") this.emit(name, !stats || stats.mtimeMs === stats.ctimeMs ? "write" : "chmod");
-      else if (!stats && before !== undefined) {
-        this.forget(name);
-        this.gone.set(before, this.emit(name, "remove"));
-      } else if (stats ? identityOf(stats) !== before : !this.isOwnName(name)) {
-        this.forget(name);
-        this.add(name, stats, true);
-      }
-    } catch (error) {
-      this.fail(error as Error);
+  private onChange({ type, name }: Change, stats: Stats | undefined): void {
+    const before = this.known.get(name);
+    // Only a write sets both times.
+    if (type === "change") this.emit(name, !stats || stats.mtimeMs === stats.ctimeMs ? "write" : "chmod");
+    else if (!stats && before !== undefined) {
+      this.forget(name);
+      this.gone.set(before, this.emit(name, "remove"));
+    } else if (stats ? identityOf(stats) !== before : !this.isOwnName(name)) {
+      this.forget(name);
+      this.add(name, stats, true);
     }
   }
 
@@ -124,8 +156,7 @@ export class Watcher {
         ? attempt(() => this.files.stat({ ...this.request, path }))
         : undefined;
     const event = { name, type, entry };
-    if (this.events.length < MAX_WATCH_EVENTS) this.events.push(event);
-    else this.fail(errnoError("E2BIG", `more than ${MAX_WATCH_EVENTS} events were waiting. Read them sooner`));
+    this.events.push(event);
     this.readers.wake();
     return event;
   }
@@ -135,8 +166,14 @@ export class Watcher {
     this.close();
   }
 
+  /** Call it inside `asAccount`, which tries again as root after a refusal if it may. */
   private lookAt(name: string): Stats | undefined {
-    return attempt(() => this.asAccount(() => lstatSync(join(this.request.path, name))));
+    try {
+      return lstatSync(join(this.request.path, name), { throwIfNoEntry: false });
+    } catch (error) {
+      if (errorCode(error) === "EACCES" && this.request.mayBeRoot) throw error;
+      return undefined;
+    }
   }
 
   private asAccount<Result>(work: () => Result): Result {

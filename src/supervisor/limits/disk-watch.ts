@@ -79,7 +79,7 @@ export class DiskWatch {
     return this.breachesInARow >= MAX_BREACHES_IN_A_ROW;
   }
 
-  /** Killing processes does not stop an upload, so each is checked before it begins. */
+  /** Killing processes does not stop an upload, so an upload asks this as it goes. */
   async assertRoom(): Promise<void> {
     await this.check();
     if (this.breachesInARow > 0) throw errnoError("ENOSPC", "the disk limit (max_disk) is used up");

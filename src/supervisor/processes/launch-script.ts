@@ -18,8 +18,9 @@ const REPORT = new RegExp(`${MARK} (\\d+) (\\d+) (\\S*)\\n`);
 /** Returns the command that becomes the process, and the variables that it needs. */
 export function launchScript(config: SupervisorConfig, { command, pty, sessionEnv, ...request }: ProcessRequest) {
   // It comes after the caller's variables, or one of those could replace the text that the policy has seen.
-  const path = request.env?.PATH ?? sessionEnv.PATH ?? config.env.PATH ?? "";
-  const env = { ...request.env, [TEXT]: request.isLogin ? restorePath(path) + command : command };
+  const givenPath = request.env?.PATH ?? sessionEnv.PATH;
+  const setPath = givenPath === undefined ? restorePath(config.env.PATH ?? "") : `PATH=${quote(givenPath)}; `;
+  const env = { ...request.env, [TEXT]: request.isLogin ? setPath + command : command };
   const shell = quote(findShell(config));
   const tool = (name: string) => toolCommand(config, name).map(quote).join(" ");
   const become = (device: string) =>
@@ -39,7 +40,7 @@ export function launchScript(config: SupervisorConfig, { command, pty, sessionEn
   };
 }
 
-/** A login shell resets PATH to the system's folders. This puts the others back in front. */
+/** A login shell resets PATH to the system's folders. This puts the image's others back in front. */
 function restorePath(path: string): string {
   const others = path.split(":").filter((folder) => !/^(\/usr(\/local)?)?\/s?bin$|^\/\.shellyard\/|^$/.test(folder));
   return `PATH=${[...others.map(quote), '"$HOME/.local/bin:$PATH"'].join(":")}; `;

@@ -72,12 +72,12 @@ test("the memory budget follows each change", async () => {
 test("variables cannot change under a command that waits for an operator", async () => {
   const own = await serverForTest({ approval: "operator" });
   const id = await own.create();
-  const waiting = own.run(id, "ls");
+  const ending = own.run(id, "ls").catch((error) => error);
   const pending = async () => (await own.client.get("/approvals?status=pending")).data;
   await expect.poll(pending).toHaveLength(1);
   await expect(change(id, { env: { PATH: "/mnt/data" } }, own)).rejects.toMatchObject({ status: 409 });
   await own.client.containers.delete(id);
-  await expect(waiting).rejects.toThrow();
+  expect(await ending).toBeInstanceOf(Error);
 });
 
 test("a turn without a network policy keeps the earlier one, with a warning", async () => {

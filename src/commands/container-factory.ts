@@ -19,7 +19,7 @@ import { toCommandLine } from "../util/shell-quote.js";
 import type { AuthorizeOptions } from "./authorize.js";
 import type { Gate } from "./gate.js";
 import { requirePermit } from "./gate.js";
-import { fallbackAction } from "./policy.js";
+import { hasAllowList } from "./policy.js";
 import { canChangeWhatRuns } from "./variables.js";
 
 export interface ContainerFactoryDeps {
@@ -103,8 +103,7 @@ export function findWarnings(
 ): Warning[] {
   const found: Warning[] = [];
   const variable = Object.keys(containerVariables(config).sessionEnv).find(canChangeWhatRuns);
-  if (variable && settings.policy.allow.length > 0 && fallbackAction(settings) !== "allow")
-    found.push(warnings.allowListNotApplied(variable));
+  if (variable && hasAllowList(settings)) found.push(warnings.allowListNotApplied(variable));
   if (Buffer.byteLength(toCommandLine(service?.command ?? [])) > settings.max_command_size)
     found.push(warnings.serviceCommandTooLong(formatSize(settings.max_command_size)));
   for (const name of findUnknownPresets(config.network, settings).slice(0, MAX_PRESET_WARNINGS))

@@ -28,6 +28,10 @@ const NOT_SIMPLE = /[;&|<>`\n\r(){}]|\$[[']/;
 export const fallbackAction = ({ policy, approval }: PolicySettings): PolicyDecision["action"] =>
   policy.otherwise ?? (approval === "never" ? "allow" : "ask");
 
+/** Whether a command fares better for being on the allow list than for being off it. */
+export const hasAllowList = (settings: PolicySettings): boolean =>
+  settings.policy.allow.length > 0 && fallbackAction(settings) !== "allow";
+
 /** Whether a caller can have a terminal without an operator's approval. */
 export function allowsAnyInput(settings: PolicySettings): boolean {
   const action = fallbackAction(settings);

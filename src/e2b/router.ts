@@ -4,6 +4,7 @@ import type { Authenticate } from "../access/authenticate.js";
 import type { MemoryBudget } from "../access/memory-budget.js";
 import type { RateLimits } from "../access/rate-limits.js";
 import { atOwner, type OwnerOptions } from "../http/at-owner.js";
+import { checkDisk } from "../http/check-disk.js";
 import { jsonBody, parseJson, readBody } from "../http/json-body.js";
 import type { RequestCounter } from "../http/observe.js";
 import { reportError } from "../http/report-error.js";
@@ -105,8 +106,7 @@ const toCall = (deps: E2bDeps, ...[request, response, signal]: Parameters<Answer
 const answerControl =
   (options: E2bRouterOptions, route: ControlRoute): Answer =>
   async (request, response, signal) => {
-    if (route.method === "delete" || route.storesNothingNew) options.disk?.makeRoom();
-    else if (route.method !== "get") options.disk?.assertWhole();
+    checkDisk(options.disk, route);
     const [status, body] = await route.handle(toCall(options, request, response, signal));
     if (body === undefined) response.status(status).end();
     else response.status(status).json(body);

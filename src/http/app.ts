@@ -9,6 +9,7 @@ import { parse } from "../protocol/parse.js";
 import type { LogWarning, Warning } from "../protocol/warnings.js";
 import type { DiskReserve } from "../store/data-dir/disk-reserve.js";
 import { atOwner, type OwnerOptions } from "./at-owner.js";
+import { checkDisk } from "./check-disk.js";
 import { consolePage } from "./console-page.js";
 import type { CheckHost } from "./hosts.js";
 import { jsonBody } from "./json-body.js";
@@ -98,8 +99,7 @@ export function createHttpApp(options: HttpAppOptions): Express {
 function serve(route: Route, { disk, logWarning }: HttpAppOptions): Answer {
   return async (request, response, signal) => {
     if (request.path.includes("%00")) throw errors.unknownRoute(request.method, request.baseUrl + request.path);
-    if (route.method === "delete" || route.storesNothingNew) disk?.makeRoom();
-    else if (route.method !== "get") disk?.assertWhole();
+    checkDisk(disk, route);
 
     const caller: Caller = response.locals.caller;
     const isForm = route.form && request.is("multipart");

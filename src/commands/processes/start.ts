@@ -1,7 +1,7 @@
 import { SANDBOX } from "../../containers/sandbox-handle.js";
 import type { ContainerProcess } from "../../protocol/processes.js";
 import type { Execution } from "../execution.js";
-import { fallbackAction } from "../policy.js";
+import { hasAllowList } from "../policy.js";
 import { accountFor } from "../shell.js";
 import { expectEnding } from "./endings.js";
 import { onProcesses, toProcessObject } from "./sandbox-calls.js";
@@ -15,7 +15,7 @@ export async function runProcess(execution: Execution<"process">, _hooks: unknow
     ...variables,
     account,
     // A profile could run anything, so it is not read where only listed commands may run.
-    isLogin: isLogin && (caller.settings.policy.allow.length === 0 || fallbackAction(caller.settings) === "allow"),
+    isLogin: isLogin && !hasAllowList(caller.settings),
     details,
     command,
     cwd: cwd ?? undefined,

@@ -1,6 +1,7 @@
 import { Keys } from "../access/keys.js";
 import type { Settings } from "../settings/schema.js";
-import { describeDatabase, openPostgres, queryVersion } from "../store/database/postgres.js";
+import { openPostgres, queryVersion } from "../store/database/postgres.js";
+import { describeDatabase } from "../store/database/postgres-pool.js";
 import { openStore } from "../store/store.js";
 
 /** Work on the store for which no server need be running. */
@@ -13,6 +14,6 @@ export async function withKeys<Result>(settings: Settings, work: (keys: Keys) =>
 
 /** Connects to the database and describes it. Nothing in it is changed. */
 export async function checkDatabase(url: string): Promise<string> {
-  const db = await openPostgres(url, 1);
+  const db = await openPostgres(url);
   return `PostgreSQL ${await queryVersion(db).finally(() => db.destroy())} at ${describeDatabase(url)}`;
 }

@@ -39,7 +39,6 @@ import { Pool } from "../sandbox/pool.js";
 import type { Runtime } from "../sandbox/runtime.js";
 import type { Settings } from "../settings/schema.js";
 import type { DiskReserve } from "../store/data-dir/disk-reserve.js";
-import { openPostgres } from "../store/database/postgres.js";
 import type { Store } from "../store/store.js";
 import { CallLogs } from "../turn-log/call-log.js";
 import { Redactor } from "../turn-log/redactor.js";
@@ -104,7 +103,7 @@ export async function wire(
   const servers = new Servers(store);
   const leaseMs = settings.lease_ms;
   const lease = settings.database_url
-    ? new Lease({ db: await openPostgres(settings.database_url, 1), serverId, leaseMs, log })
+    ? await Lease.open(settings.database_url, { db: store.db, serverId, leaseMs, log })
     : undefined;
   const peers = new Peers({ serverId, secret, lease, retryForMs: 2 * leaseMs + settings.drain_ms });
   const keys = new Keys(store.keys, settings);

@@ -1,13 +1,16 @@
 import { EventEmitter } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { openPostgres, PostgresDatabase } from "../store/database/postgres.js";
 import { ServerStore } from "../store/server-store.js";
 import type { Database } from "../store/tables.js";
 import { messageOf } from "../util/errors.js";
+import { waitAtMost } from "../util/signals.js";
 
 const RENEWALS_PER_LEASE = 5;
 
 export interface LeaseOptions {
-  /** A connection of its own, so that a renewal never waits behind other queries. */
+  /** The server's own database, whose connections are dropped when the lease's turn out to be dead. */
   db: Database;
   serverId: string;
   leaseMs: number;
@@ -19,11 +22,23 @@ export class Lease extends EventEmitter<{ lost: [reason: string]; renewed: [live
   private renewal: NodeJS.Timeout | undefined;
   private expiry: NodeJS.Timeout | undefined;
   private isHeld = false;
+  private renewedAt = 0;
+  /** When each renewal that has no answer yet was sent. */
+  private readonly unanswered = new Set<number>();
   private readonly store: ServerStore;
 
-  constructor(private readonly options: LeaseOptions) {
+  /** A lease has connections of its own, so that a renewal waits neither for other queries nor for an earlier renewal. */
+  static async open(url: string, options: LeaseOptions): Promise<Lease> {
+    const limits = { connections: RENEWALS_PER_LEASE, queryTimeoutMs: options.leaseMs };
+    return new Lease(await openPostgres(url, limits), options);
+  }
+
+  private constructor(
+    private readonly db: PostgresDatabase,
+    private readonly options: LeaseOptions,
+  ) {
     super();
-    this.store = new ServerStore(options.db);
+    this.store = new ServerStore(db);
     this.setMaxListeners(0);
   }
 
@@ -32,31 +47,52 @@ export class Lease extends EventEmitter<{ lost: [reason: string]; renewed: [live
     await this.store.join(serverId, url, leaseMs);
     this.isHeld = true;
     this.expireIn(leaseMs);
+    this.renewal = setInterval(() => this.renew(), leaseMs / RENEWALS_PER_LEASE);
     void this.renew();
   }
 
   async giveUp(): Promise<void> {
     this.stop();
     // If this fails, the lease runs out by itself.
-    await this.store.leave(this.options.serverId).catch(() => {});
-    await this.options.db.destroy();
+    await waitAtMost(this.store.leave(this.options.serverId).catch(() => {}));
+    await this.db.destroy();
   }
 
   private async renew(): Promise<void> {
     const { serverId, leaseMs, log } = this.options;
     const askedAt = performance.now();
+    this.unanswered.add(askedAt);
     try {
       const liveIds = (await this.store.renew(serverId, leaseMs)).map(({ id }) => id);
-      if (!this.isHeld) return;
+      if (!this.isHeld || askedAt < this.renewedAt) return;
+      this.renewedAt = askedAt;
       if (!liveIds.includes(serverId))
         return this.lose("it was silent for too long, or another server has its advertise_url");
       // The lease is counted from when the renewal was sent, so that it ends here no later than in the database.
       this.expireIn(leaseMs - (performance.now() - askedAt));
       this.emit("renewed", liveIds);
+      if (this.wasOvertaken(askedAt)) void this.dropDeadConnections(askedAt);
     } catch (error) {
       log.warn(`The lease was not renewed: ${messageOf(error)}`);
+    } finally {
+      this.unanswered.delete(askedAt);
     }
-    if (this.isHeld) this.renewal = setTimeout(() => this.renew(), leaseMs / RENEWALS_PER_LEASE);
+  }
+
+  private wasOvertaken(answeredAskAt: number): boolean {
+    return [...this.unanswered].some((askedAt) => askedAt < answeredAskAt);
+  }
+
+  /**
+   * A slow database answers renewals in order, since they lock the same row. One that stays behind a later one was
+   * lost, as in a failover that tells no client. The server's other connections of that time are then dead too.
+   */
+  private async dropDeadConnections(openedBefore: number): Promise<void> {
+    const { db, leaseMs, log } = this.options;
+    await sleep(leaseMs / RENEWALS_PER_LEASE / 2, undefined, { ref: false });
+    if (!this.wasOvertaken(openedBefore)) return;
+    log.warn("A connection to the database has gone silent, so all those of its age are replaced.");
+    for (const each of [this.db, db]) if (each instanceof PostgresDatabase) each.pool.dropConnections(openedBefore);
   }
 
   private expireIn(ms: number): void {
@@ -71,7 +107,7 @@ export class Lease extends EventEmitter<{ lost: [reason: string]; renewed: [live
 
   private stop(): void {
     this.isHeld = false;
-    clearTimeout(this.renewal);
+    clearInterval(this.renewal);
     clearTimeout(this.expiry);
   }
 }

@@ -35,6 +35,7 @@ export type ErrorCode =
   | "container_parked"
   | "image_unavailable"
   | "sandbox_failed"
+  | "protection_unavailable"
   | "no_service"
   | "port_closed"
   | "preview_failed"

@@ -143,10 +143,12 @@ export const errors = {
     new ApiError(
       503,
       "engine_unavailable",
-      `The Docker engine at ${host} does not answer (${messageOf(cause)}). Start it, or correct DOCKER_HOST; 'shellyard doctor' checks it.`,
+      `The engine at ${host} does not answer (${messageOf(cause)}). Start it, or correct DOCKER_HOST; 'shellyard doctor' checks it.`,
       null,
       { cause },
     ),
+  protectionUnavailable: (reason: string) =>
+    new ApiError(502, "protection_unavailable", `No sandbox was started. ${reason}`),
   clusterUnavailable: (url: string, cause: unknown) =>
     new ApiError(
       503,
@@ -167,7 +169,7 @@ export const errors = {
     new ApiError(
       503,
       "unschedulable",
-      `No node can take the sandbox's pod (${reason}). Add nodes, or lower pod_memory_request or pod_cpu_request.`,
+      `No node can take the sandbox's pod (${reason}). Add nodes, or lower pod_memory_request, pod_cpu_request or pod_disk_request.`,
     ),
 
   unknownOwnImage: (image: string): ApiError =>
@@ -176,12 +178,8 @@ export const errors = {
       "Shellyard's own images are shellyard/base, shellyard/data and shellyard/full, with no tag.",
     ),
 
-  databaseUnavailable: (database: string, reason: string) =>
-    new ApiError(
-      503,
-      "database_unavailable",
-      `The database at ${database} cannot be used (${reason}). Start it, or correct SHELLYARD_DATABASE_URL.`,
-    ),
+  databaseUnavailable: (database: string, reason: string, advice = "Start it, or correct SHELLYARD_DATABASE_URL.") =>
+    new ApiError(503, "database_unavailable", `The database at ${database} cannot be used (${reason}). ${advice}`),
 
   peerUnreachable: (url: string) =>
     new ApiError(

@@ -17,6 +17,11 @@ rules:
   - apiGroups: [""]
     resources: [pods/exec]
     verbs: [get, create]
+  # The namespace is named as each pod's owner, since EKS applies no NetworkPolicy to a pod without one.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [shellyard-sandboxes]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -3,7 +3,8 @@ import { pino } from "pino";
 import { errors } from "../protocol/errors.js";
 import { buildContext, inRegistry } from "../sandbox/build-context.js";
 import { DockerRuntime } from "../sandbox/docker/docker-runtime.js";
-import { Engine, resolveEndpoint } from "../sandbox/docker/engine.js";
+import { resolveEndpoint } from "../sandbox/docker/endpoint.js";
+import { Engine } from "../sandbox/docker/engine.js";
 import { Images } from "../sandbox/docker/images.js";
 import { parseImageName } from "../sandbox/image-name.js";
 import type { Capacity } from "../sandbox/runtime.js";
@@ -28,7 +29,7 @@ export async function buildImages(
   onProgress: (line: string) => void,
 ): Promise<string[]> {
   const engine = new Engine(resolveEndpoint(process.env));
-  const images = new Images(engine, { buildSettings: settings, onProgress });
+  const images = new Images(engine, { buildSettings: settings, platform: settings.image_platform, onProgress });
   const references: string[] = [];
   for (const name of new Set([TOOLS_IMAGE, ...names])) {
     if (!buildContext(name)) throw errors.unknownOwnImage(name);

@@ -43,8 +43,10 @@ export interface SupervisorConfig {
   toolsDir?: string;
   /** What the image would run by itself. Absent outside a container. */
   image?: ImageProgram;
+  /** Where the supervisor listens, if the channel is not its stdio. */
+  socket?: string | undefined;
   /** Set on Kubernetes. */
-  pod?: { socket: string; processes: number };
+  pod?: { processes: number };
   diskLimitBytes: number;
   /** The supervisor exits after this long with no request and no running command. */
   lingerMs: number;

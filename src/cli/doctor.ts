@@ -48,6 +48,9 @@ async function examine(server: Server, settings: Settings, domains: string[]): P
   const hasImage = hasEngine && (await check("image", () => runtime.prepare(image).then(() => image)));
   if (hasImage && runtime.kind === "kubernetes") await check("network", () => checkPolicy(server, settings));
   if (hasImage) await checkSandbox(server, settings);
+  // This comes after a sandbox has started, since a cluster shows only then what it changes.
+  for (const text of hasEngine ? ((await runtime.describe()).differences ?? []) : [])
+    console.log(`note  engine: ${text}`);
   for (const domain of hasImage ? domains : []) await checkDomain(server, domain);
   if (database_url) await check("database", () => checkDatabase(database_url));
 

@@ -3,7 +3,13 @@ import { buildImages } from "../app/engine-tasks.js";
 import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
 
 export const imagesCommand = (): Command =>
-  withSettingFlags(new Command("images"), ["image_registry", "build_network", "outbound_proxy", "outbound_ca"])
+  withSettingFlags(new Command("images"), [
+    "image_registry",
+    "image_platform",
+    "build_network",
+    "outbound_proxy",
+    "outbound_ca",
+  ])
     .description("build Shellyard's images with Docker, and print the names under which a cluster will pull them")
     .argument("[image...]", "which, beside shellyard/tools", ["shellyard/base"])
     .action(async (images: string[], flags: object) => {

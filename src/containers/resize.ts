@@ -17,11 +17,12 @@ export async function resize(
   const { admission, parking } = containers;
   const [before, after] = [container.config.spec.memoryBytes, spec.memoryBytes];
   const change = { containers: 0, memoryBytes: after - before };
-  // This comes first, so that no process is ended for a size that there is no room for.
+  const canResize = await runtime.canResize();
+  // This comes before the change, so that no process is ended for a size that there is no room for.
   let release = after > before ? await admission.admit(user, change, signal) : undefined;
 
   const needsOtherHeap = before !== after && Math.min(before, after) < MIN_RESIZED_BYTES && !runtime.hostDir;
-  if (!runtime.canResize || needsOtherHeap) {
+  if (!canResize || needsOtherHeap) {
     await parking.restart(container, spec).finally(release);
     return containers.open(user, container.id, signal);
   }

@@ -39,7 +39,9 @@ export class Launcher {
   }
 
   start(spec: SandboxSpec): Claim {
-    const sandbox = new Sandbox(this.runtime, this.serverId + randomHex(24));
+    // EKS gives one set of network rules to all pods whose names agree up to the last hyphen.
+    const suffix = spec.isOpen ? "-open" : "";
+    const sandbox = new Sandbox(this.runtime, this.serverId + randomHex(24) + suffix);
     return this.track(sandbox, spec, this.create(sandbox, spec));
   }
 

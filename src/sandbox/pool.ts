@@ -37,6 +37,7 @@ export class Pool {
   readonly launcher: Launcher;
   private readonly imagePools: [ImagePool, ...ImagePool[]];
   private maxStartsWhileFilling = 1;
+  private canResize = false;
   private refill: NodeJS.Timeout | undefined;
   private closed = false;
   /** Whether the default image is there and, if any are kept warm, a sandbox has started from it. */
@@ -65,7 +66,7 @@ export class Pool {
 
   claim(spec: SandboxSpec): Claim {
     const fitsHeap = spec.memoryBytes >= MIN_RESIZED_BYTES;
-    const changeable = !this.options.runtime.canResize ? [] : fitsHeap ? ["memoryBytes", "cpus"] : ["cpus"];
+    const changeable = !this.canResize ? [] : fitsHeap ? ["memoryBytes", "cpus"] : ["cpus"];
     const imagePool = this.imagePools.find((imagePool) =>
       differences(imagePool.spec, spec).every((key) => changeable.includes(key)),
     );
@@ -122,7 +123,7 @@ export class Pool {
     const claim = this.launcher.start(imagePool.spec);
     imagePool.filling.add(claim);
     try {
-      await claim.started;
+      [this.canResize] = await Promise.all([runtime.canResize(), claim.started]);
       if (!imagePool.imageId) {
         imagePool.imageId = await runtime.prepare(imagePool.spec.image);
         this.maxStartsWhileFilling = Math.max(1, Math.floor((await runtime.describe()).cpus / CORES_PER_START));

@@ -28,6 +28,12 @@ export interface Capacity {
   cpus: number;
 }
 
+export interface RuntimeDescription extends Capacity {
+  description: string;
+  /** What an operator should know of this engine, a sentence for each thing. */
+  differences?: string[];
+}
+
 export interface Stopping {
   /** Resolves with the bytes that the sandbox has written on top of its image. */
   measure(id: string): Promise<number>;
@@ -39,15 +45,15 @@ export interface Runtime {
   readonly kind: "docker" | "kubernetes" | "local";
   /** Only where there is no sandbox: the folder on this machine in which commands start. */
   readonly hostDir?: string;
-  /** Whether a sandbox's memory and CPUs can be changed once it has started. */
-  readonly canResize: boolean;
   /** Only where a sandbox that stops keeps its files, and starts again on `connect`. */
   readonly stopping?: Stopping | undefined;
   /** Names the engine for people, and tells what it has. */
-  describe(): Promise<Capacity & { description: string }>;
+  describe(): Promise<RuntimeDescription>;
   /** Makes the image ready to start, which can take minutes the first time. Resolves with an id of its content. */
   prepare(image: string): Promise<string>;
   create(id: string, spec: SandboxSpec): Promise<void>;
+  /** Whether a sandbox's memory and CPUs can be changed once it has started. */
+  canResize(): Promise<boolean>;
   resize(id: string, size: Capacity): Promise<void>;
   /** Opens the supervisor's stdio, starting the sandbox if it is stopped. Throws `SandboxGone` if it is no more. */
   connect(id: string): Promise<Duplex>;

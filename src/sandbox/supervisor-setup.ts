@@ -10,6 +10,7 @@ export const TOOLS_IMAGE = "shellyard/tools";
 export const TOOLS_MOUNT = "/.shellyard/tools";
 export const TOOLS_DIR = `${TOOLS_MOUNT}/ready`;
 export const RUN_DIR = "/.shellyard/run";
+export const CHANNEL_SOCKET = `${RUN_DIR}/channel`;
 export const STATE_DIR = "/.shellyard/state";
 
 const DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -37,6 +38,17 @@ export const tool = (name: string): string[] => [
 ];
 
 export const nodeRunning = (script: string): string[] => [...tool("node"), ...NODE_FLAGS, `${TOOLS_DIR}/${script}`];
+
+/** The image's own variables, such as NODE_OPTIONS, must not reach our programs. */
+export const inCleanNode = (script: string): string[] => [
+  ...tool("env"),
+  "-i",
+  ...NODE_VARIABLES,
+  ...nodeRunning(script),
+];
+
+/** Joins the stdio of an exec to the supervisor's socket. */
+export const RELAY_COMMAND = [...inCleanNode("relay.cjs"), CHANNEL_SOCKET];
 
 /** With CHOWN the supervisor can hand the image's home and working directory to another user. */
 export function capabilitiesFor({ root, rootService, uid, userName }: SandboxSpec): string[] {

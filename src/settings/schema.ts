@@ -120,6 +120,9 @@ export const settingsSchema = z.strictObject({
   outbound_ca: text.optional().describe("PEM file of certificates that the server and sandboxes also trust"),
   root: z.enum(["never", "allowed", "always"]).default("never").describe("whether commands run as root"),
   gvisor: yesOrNo.default(false).describe("run sandboxes under gVisor, the engine's runtime runsc"),
+  accept_missing_limits: yesOrNo
+    .default(false)
+    .describe("serve on an engine that cannot hold a memory, CPU or process limit"),
 
   runtime: z.enum(["docker", "kubernetes"]).default("docker").describe("what runs the sandboxes"),
   kubeconfig: text.optional().describe("Kubernetes: the cluster's file; found as kubectl finds it if absent"),
@@ -129,8 +132,13 @@ export const settingsSchema = z.strictObject({
     .describe("Kubernetes: the namespace of the sandboxes"),
   runtime_class: text.optional().describe("Kubernetes: the sandboxes' RuntimeClass, such as gvisor"),
   image_registry: text.optional().describe("Kubernetes: where the shellyard/* images have been pushed"),
+  image_platform: z
+    .enum(["linux/amd64", "linux/arm64"])
+    .optional()
+    .describe("Kubernetes: the platform that the shellyard/* images are built for, and whose nodes run them"),
   pod_memory_request: size.prefault("128m").describe("Kubernetes: memory that the scheduler sets aside for a sandbox"),
   pod_cpu_request: positive.default(0.05).describe("Kubernetes: CPUs that the scheduler sets aside for a sandbox"),
+  pod_disk_request: size.prefault("256m").describe("Kubernetes: disk that the scheduler sets aside for a sandbox"),
   pod_start_timeout_ms: whole(1)
     .default(120_000)
     .describe("Kubernetes: time for a pod to be placed, pulled and started"),

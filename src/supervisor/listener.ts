@@ -14,7 +14,7 @@ import {
 
 export type StreamHandler = (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => void;
 
-/** In a pod, where a relay joins each exec to the socket. Only root can open it. */
+/** In a pod or on Podman, where a relay joins each exec to the socket. Only root can open it. */
 export function listenOnSocket(path: string, sandboxId: string, onStream: StreamHandler): void {
   const serve = channelServer(sandboxId, onStream);
   rmSync(path, { force: true });

@@ -1,4 +1,4 @@
-// In a pod, joins the stdio of an exec to the supervisor's socket.
+// In a pod or on Podman, joins the stdio of an exec to the supervisor's socket.
 
 import { connect } from "node:net";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { resolveEndpoint } from "../../src/sandbox/docker/engine.js";
+import { resolveEndpoint } from "../../src/sandbox/docker/endpoint.js";
 import { sha256 } from "../../src/util/seal.js";
 import { folderWith } from "../support/folder.js";
 

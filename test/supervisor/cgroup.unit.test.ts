@@ -28,3 +28,12 @@ test.for([
 ])("no limit reads as null: %j", (files) => {
   expect(new Cgroup(folderWith(files)).limits).toEqual({ memoryBytes: null, cpus: null, processes: null });
 });
+
+test.for([
+  ["9457", 512],
+  ["100", 100],
+  ["max", 512],
+])("in a pod whose own cgroup shows %s processes, the limit is %d", ([shown, limit]) => {
+  const cgroup = Object.assign(new Cgroup(folderWith({ "pids.max": `${shown}\n` })), { assumedProcessLimit: 512 });
+  expect(cgroup.limits.processes).toBe(limit);
+});

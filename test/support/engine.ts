@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import Libsql from "libsql";
-import { Engine, resolveEndpoint } from "../../src/sandbox/docker/engine.js";
+import { resolveEndpoint } from "../../src/sandbox/docker/endpoint.js";
+import { Engine } from "../../src/sandbox/docker/engine.js";
 import { databaseUrlOf, kubectl, NAMESPACE, onKubernetes, onPostgres, psql } from "./backend.js";
 
 export const { docker } = new Engine(resolveEndpoint(process.env));

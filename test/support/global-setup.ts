@@ -1,6 +1,7 @@
 import { pino } from "pino";
 import { DockerRuntime } from "../../src/sandbox/docker/docker-runtime.js";
-import { Engine, resolveEndpoint } from "../../src/sandbox/docker/engine.js";
+import { resolveEndpoint } from "../../src/sandbox/docker/endpoint.js";
+import { Engine } from "../../src/sandbox/docker/engine.js";
 
 /** Fails the run if there is no engine, and builds the images so that no test's time limit pays for that. */
 export default async function setup({ name }) {

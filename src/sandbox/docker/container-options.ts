@@ -1,7 +1,8 @@
-import type { ContainerCreateOptions } from "dockerode";
+import type { ContainerCreateOptions, HostConfig } from "dockerode";
 import { CONFIG_VARIABLE, type SupervisorConfig } from "../../channel/messages.js";
 import type { Capacity, SandboxSpec } from "../runtime.js";
 import {
+  CHANNEL_SOCKET,
   capabilitiesFor,
   INSTALLATION_LABEL,
   NODE_VARIABLES,
@@ -22,6 +23,7 @@ export interface SandboxTemplate {
   spec: SandboxSpec;
   image: Image;
   toolsVolume: string;
+  isPodman: boolean;
   ephemeral?: boolean;
   selfRemoving?: boolean | undefined;
 }
@@ -32,17 +34,25 @@ export interface SandboxTemplate {
  */
 const SHARED_MEMORY_BYTES = 2 ** 40;
 
-export const resources = ({ memoryBytes, cpus }: Capacity) => ({
+const CPU_PERIOD_US = 100_000;
+
+export const resources = ({ memoryBytes, cpus }: Capacity, isPodman: boolean): HostConfig => ({
   Memory: memoryBytes,
   MemorySwap: memoryBytes,
-  NanoCpus: Math.round(cpus * 1e9),
+  // Podman ignores NanoCpus in an update, and Docker refuses a quota for a container that was made with NanoCpus.
+  ...(isPodman
+    ? { CpuPeriod: CPU_PERIOD_US, CpuQuota: Math.round(cpus * CPU_PERIOD_US) }
+    : { NanoCpus: Math.round(cpus * 1e9) }),
 });
 
-export function containerOptions(template: SandboxTemplate): ContainerCreateOptions {
-  const { id, installationId, spec, image, toolsVolume, ephemeral = false } = template;
+export function containerOptions(template: SandboxTemplate): ContainerCreateOptions & { HostConfig: HostConfig } {
+  const { id, installationId, spec, image, toolsVolume, isPodman, ephemeral = false } = template;
+  // Podman closes a container's stdin for good when an attach ends, which only an ephemeral sandbox wants.
+  const usesStdio = ephemeral || !isPodman;
   const config: SupervisorConfig = {
     ...supervisorConfig(id, spec, image.env),
     image: { ...image.program, home: image.env.HOME },
+    socket: usesStdio ? undefined : CHANNEL_SOCKET,
   };
   return {
     name: sandboxName(id),
@@ -55,12 +65,13 @@ export function containerOptions(template: SandboxTemplate): ContainerCreateOpti
     Hostname: "sandbox",
     Healthcheck: { Test: ["NONE"] },
     Env: [
-      // A bare name unsets the image's variable, so that its NODE_OPTIONS or LD_PRELOAD cannot reach the supervisor.
-      ...Object.keys(image.env).filter((name) => name !== "PATH"),
+      // The image's NODE_OPTIONS or LD_PRELOAD must not reach the supervisor. Docker unsets a variable that has no
+      // value. Podman would copy its own, so there it is emptied.
+      ...Object.keys(image.env).flatMap((name) => (name === "PATH" ? [] : isPodman ? `${name}=` : name)),
       ...NODE_VARIABLES,
       `${CONFIG_VARIABLE}=${JSON.stringify(config)}`,
     ],
-    OpenStdin: true,
+    OpenStdin: usesStdio,
     StdinOnce: ephemeral,
     HostConfig: {
       AutoRemove: ephemeral || (template.selfRemoving ?? false),
@@ -71,7 +82,7 @@ export function containerOptions(template: SandboxTemplate): ContainerCreateOpti
       CapDrop: ["ALL"],
       CapAdd: capabilitiesFor(spec),
       SecurityOpt: ["no-new-privileges"],
-      ...resources(spec),
+      ...resources(spec, isPodman),
       ShmSize: SHARED_MEMORY_BYTES,
       PidsLimit: spec.processes,
       Ulimits: [{ Name: "core", Soft: 0, Hard: 0 }],

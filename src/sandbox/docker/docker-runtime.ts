@@ -1,21 +1,30 @@
-import { Socket } from "node:net";
 import type { Duplex } from "node:stream";
-import type { Container } from "dockerode";
+import type { Container, HostConfig } from "dockerode";
 import type { Logger } from "pino";
 import { errors } from "../../protocol/errors.js";
-import type { Stopping } from "../runtime.js";
-import { type Capacity, type Runtime, SandboxGone, type SandboxSpec } from "../runtime.js";
+import {
+  type Capacity,
+  type Runtime,
+  type RuntimeDescription,
+  SandboxGone,
+  type SandboxSpec,
+  type Stopping,
+} from "../runtime.js";
 import { INSTALLATION_LABEL, SANDBOX_LABEL, sandboxName } from "../supervisor-setup.js";
-import { unframe } from "./attachment.js";
 import { containerOptions, resources } from "./container-options.js";
+import { canUpdateContainers, describeEngine, readInfo } from "./describe-engine.js";
 import { type Engine, ignoring, statusOf } from "./engine.js";
 import { type ImageOptions, Images } from "./images.js";
+import { findMissingLimits, requireIsolation } from "./protections.js";
+import { attachOrRelay, attachToStdio, unframe } from "./stdio.js";
 import { ToolsVolume } from "./tools-volume.js";
 
 export interface DockerRuntimeOptions extends ImageOptions {
   engine: Engine;
   installationId: string;
   ociRuntime?: string | undefined;
+  /** Serves on an engine that cannot hold a memory, CPU or process limit. */
+  acceptMissingLimits?: boolean;
   /** Ties each sandbox to its first channel: when that closes, the sandbox removes itself. */
   ephemeral?: boolean;
   /** Each sandbox is removed when it stops, as it does by itself after its idle deadline. */
@@ -23,13 +32,6 @@ export interface DockerRuntimeOptions extends ImageOptions {
   /** Channels do not keep the process alive. */
   unref?: boolean | undefined;
   log: Logger;
-}
-
-interface EngineInfo {
-  ServerVersion: string;
-  Architecture: string;
-  MemTotal: number;
-  NCPU: number;
 }
 
 const MAX_LOGGED_STDERR = 4000;
@@ -40,15 +42,12 @@ function orGone(error: unknown): never {
 
 export class DockerRuntime implements Runtime {
   readonly kind = "docker";
-  readonly canResize: boolean;
   readonly stopping: Stopping | undefined;
   private readonly engine: Engine;
   private readonly images: Images;
   private readonly tools: ToolsVolume;
 
   constructor(private readonly options: DockerRuntimeOptions) {
-    // gVisor sizes its own kernel when it starts.
-    this.canResize = options.ociRuntime === undefined;
     const isRemovedOnStop = options.ephemeral || options.selfRemoving;
     this.stopping = isRemovedOnStop ? undefined : { measure: (id) => this.measure(id), stop: (id) => this.stop(id) };
     this.engine = options.engine;
@@ -56,10 +55,13 @@ export class DockerRuntime implements Runtime {
     this.tools = new ToolsVolume(this.engine, this.images);
   }
 
-  async describe() {
-    const info: EngineInfo = await this.engine.call(this.engine.docker.info());
-    const description = `Docker ${info.ServerVersion} (${info.Architecture}) at ${this.engine.host}`;
-    return { description, memoryBytes: info.MemTotal, cpus: info.NCPU };
+  async describe(): Promise<RuntimeDescription> {
+    return describeEngine(await readInfo(this.engine), await this.engine.identify(), this.engine.host);
+  }
+
+  async canResize(): Promise<boolean> {
+    // gVisor sizes its own kernel when it starts.
+    return !this.options.ociRuntime && canUpdateContainers(await this.engine.call(this.engine.identify()));
   }
 
   async prepare(image: string): Promise<string> {
@@ -68,11 +70,14 @@ export class DockerRuntime implements Runtime {
   }
 
   async create(id: string, spec: SandboxSpec): Promise<void> {
+    const isPodman = await this.isPodman();
     const attempt = async () => {
       await this.prepare(spec.image);
       const image = await this.images.get(spec.image);
-      const options = containerOptions({ ...this.options, id, spec, image, toolsVolume: this.tools.name });
-      return this.engine.call(this.engine.docker.createContainer(options).catch(ignoring(404)));
+      const options = containerOptions({ ...this.options, id, spec, image, isPodman, toolsVolume: this.tools.name });
+      const container = await this.engine.call(this.engine.docker.createContainer(options).catch(ignoring(404)));
+      if (container) await this.requireProtections(id, options.HostConfig, isPodman);
+      return container;
     };
     if (await attempt()) return;
     this.images.forgetAll();
@@ -80,11 +85,15 @@ export class DockerRuntime implements Runtime {
   }
 
   async resize(id: string, size: Capacity): Promise<void> {
-    await this.engine.call(this.container(id).update(resources(size)).catch(orGone));
+    const limits = resources(size, await this.isPodman());
+    await this.engine.call(this.container(id).update(limits).catch(orGone));
   }
 
-  connect(id: string): Promise<Duplex> {
-    return this.engine.call(this.attachAndStart(id).catch(orGone));
+  async connect(id: string): Promise<Duplex> {
+    const open = (await this.isPodman()) ? attachOrRelay : attachToStdio;
+    const socket: Duplex & { unref?(): void } = await this.engine.call(open(this.container(id)).catch(orGone));
+    if (this.options.unref) socket.unref?.();
+    return unframe(socket, this.stderrLogger(id));
   }
 
   async repair(id: string): Promise<void> {
@@ -115,27 +124,24 @@ export class DockerRuntime implements Runtime {
     await this.engine.call(this.container(id).stop({ t: 0 }).catch(ignoring(304, 404)));
   }
 
-  /** Attaching first means that no output of the start is missed. */
-  private async attachAndStart(id: string): Promise<Duplex> {
-    const container = this.container(id);
-    const attach = () => container.attach({ hijack: true, stream: true, stdin: true, stdout: true, stderr: true });
-    const socket = await attach().catch(async (error) => {
-      const isPaused = statusOf(error) === 409 && (await container.inspect()).State.Paused;
-      if (isPaused) throw errors.containerPaused(sandboxName(id));
-      // It may have been unpaused just now.
-      if (statusOf(error) === 409) return attach();
-      throw error;
-    });
-    if (this.options.unref && socket instanceof Socket) socket.unref();
-    const stdio = unframe(socket as Duplex, this.stderrLogger(id));
+  /** Removes a container that lacks a protection, before anything has run in it. */
+  private async requireProtections(id: string, asked: HostConfig, isPodman: boolean): Promise<void> {
+    const { HostConfig: applied } = await this.engine.call(this.container(id).inspect().catch(orGone));
     try {
-      await container.start().catch(ignoring(304));
-      return stdio;
+      // Podman reports no runtime here, and always uses its default one.
+      if (isPodman && asked.Runtime) applied.Runtime = (await readInfo(this.engine)).DefaultRuntime;
+      requireIsolation(asked, applied);
+      const missing = findMissingLimits(applied).join(" ");
+      if (missing && !this.options.acceptMissingLimits)
+        throw errors.protectionUnavailable(`${missing} Give it that controller, or set accept_missing_limits.`);
     } catch (error) {
-      stdio.destroy();
-      // A container that is being removed cannot be started.
-      throw statusOf(error) === 409 ? new SandboxGone() : error;
+      await this.remove(id);
+      throw error;
     }
+  }
+
+  private async isPodman(): Promise<boolean> {
+    return (await this.engine.call(this.engine.identify())).podmanVersion !== undefined;
   }
 
   private stderrLogger(sandbox: string): (text: string) => void {

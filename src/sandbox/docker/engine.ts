@@ -1,56 +1,19 @@
-import { createHash } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
-import { homedir } from "node:os";
-import { join } from "node:path";
+import type { IncomingMessage } from "node:http";
 import type { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
 import Docker from "dockerode";
 import { ApiError, errors } from "../../protocol/errors.js";
 import { messageOf } from "../../util/errors.js";
 import { withTimeout } from "../../util/signals.js";
+import { clientOptions, type Endpoint } from "./endpoint.js";
 
-const DEFAULT_HOST = process.platform === "win32" ? "npipe:////./pipe/docker_engine" : "unix:///var/run/docker.sock";
 const CALL_TIMEOUT_MS = 120_000;
 
-export interface Endpoint {
-  host: string;
-  /** Holds ca.pem, cert.pem and key.pem. */
-  tlsDir?: string | undefined;
-}
-
-const readJson = <Content>(path: string): Content | undefined =>
-  existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : undefined;
-
-/** Finds the engine as the Docker CLI does: DOCKER_HOST, then DOCKER_CONTEXT, then the current context. */
-export function resolveEndpoint(env: NodeJS.ProcessEnv): Endpoint {
-  const configDir = env.DOCKER_CONFIG || join(homedir(), ".docker");
-  if (env.DOCKER_HOST) {
-    return { host: env.DOCKER_HOST, tlsDir: env.DOCKER_TLS_VERIFY ? env.DOCKER_CERT_PATH || configDir : undefined };
-  }
-  const context =
-    env.DOCKER_CONTEXT || readJson<{ currentContext?: string }>(join(configDir, "config.json"))?.currentContext;
-  if (!context || context === "default") return { host: DEFAULT_HOST };
-
-  const folder = createHash("sha256").update(context).digest("hex");
-  const meta = readJson<{ Endpoints: { docker: { Host: string } } }>(
-    join(configDir, "contexts/meta", folder, "meta.json"),
-  );
-  if (!meta) throw new Error(`The Docker context '${context}' does not exist. Choose one with 'docker context use'.`);
-  const tlsDir = join(configDir, "contexts/tls", folder, "docker");
-  return { host: meta.Endpoints.docker.Host, tlsDir: existsSync(tlsDir) ? tlsDir : undefined };
-}
-
-function clientOptions({ host, tlsDir }: Endpoint): Docker.DockerOptions {
-  const socketPath = /^(?:unix|npipe):\/\/(.+)/.exec(host)?.[1];
-  if (socketPath) return { socketPath };
-  const url = new URL(host.includes("://") ? host : `tcp://${host}`);
-  const address = { socketPath: undefined, host: url.hostname, port: url.port };
-  if (url.protocol === "ssh:") {
-    return { ...address, protocol: "ssh", username: url.username, sshOptions: { agent: process.env.SSH_AUTH_SOCK } };
-  }
-  if (!tlsDir) return { ...address, protocol: "http", port: url.port || 2375 };
-  const [ca, cert, key] = ["ca", "cert", "key"].map((name) => readFileSync(join(tlsDir, `${name}.pem`)));
-  return { ...address, protocol: "https", port: url.port || 2376, ca, cert, key };
+/** What an engine says of itself in its answer to a ping. */
+export interface EngineIdentity {
+  apiVersion: string | undefined;
+  /** Set if the engine is Podman. */
+  podmanVersion: string | undefined;
 }
 
 export const statusOf = (error: unknown): number | undefined => (error as { statusCode?: number }).statusCode;
@@ -62,14 +25,34 @@ export const ignoring =
     if (!statuses.includes(statusOf(error) ?? 0)) throw error;
   };
 
-/** A Docker engine. No API version is pinned, so each engine speaks its own. */
+/** Docker, or Podman through its Docker API. */
 export class Engine {
   readonly host: string;
   readonly docker: Docker;
+  private readonly dial: Docker["modem"]["dial"];
+  private identity: Promise<EngineIdentity> | undefined;
 
   constructor(endpoint: Endpoint) {
     this.host = endpoint.host;
     this.docker = new Docker(clientOptions(endpoint));
+    const { modem } = this.docker;
+    this.dial = modem.dial.bind(modem);
+    // Paths with no version are deprecated, so each request names the engine's own version.
+    modem.dial = (request, callback) =>
+      void this.identify()
+        .then(({ apiVersion }) => {
+          const path = apiVersion ? `/v${apiVersion}${request.path}` : request.path;
+          this.dial({ ...request, path }, callback);
+        })
+        .catch((error) => callback?.(error, null));
+  }
+
+  identify(): Promise<EngineIdentity> {
+    this.identity ??= this.ping().catch((error) => {
+      this.identity = undefined;
+      throw error;
+    });
+    return this.identity;
   }
 
   /** Bounds short work on the engine, and puts its failure into words. */
@@ -98,7 +81,20 @@ export class Engine {
 
   explain(error: unknown): unknown {
     if (error instanceof ApiError) return error;
-    if (statusOf(error)) return errors.sandboxFailed(`Docker answered ${messageOf(error).trim()}`);
-    return error instanceof Error && "code" in error ? errors.engineUnavailable(this.host, error) : error;
+    if (statusOf(error)) return errors.sandboxFailed(`the engine answered ${messageOf(error).trim()}`);
+    if (!(error instanceof Error && "code" in error)) return error;
+    // The engine that comes back may be of another version.
+    this.identity = undefined;
+    return errors.engineUnavailable(this.host, error);
+  }
+
+  private async ping(): Promise<EngineIdentity> {
+    const request = { path: "/_ping", method: "GET", isStream: true, statusCodes: { 200: true } };
+    const answered = new Promise<IncomingMessage>((resolve, reject) =>
+      this.dial(request, (error, answer) => (error ? reject(error) : resolve(answer as IncomingMessage))),
+    );
+    const answer = await withTimeout(CALL_TIMEOUT_MS, answered, () => errors.engineUnavailable(this.host, "timed out"));
+    const { headers } = answer.resume();
+    return { apiVersion: headers["api-version"]?.toString(), podmanVersion: headers["libpod-api-version"]?.toString() };
   }
 }

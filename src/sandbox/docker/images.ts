@@ -5,7 +5,7 @@ import type { ImageProgram } from "../../channel/messages.js";
 import { formatSize } from "../../protocol/common.js";
 import { errors } from "../../protocol/errors.js";
 import { messageOf } from "../../util/errors.js";
-import { type BuildContext, buildContext } from "../build-context.js";
+import { architectureOf, type BuildContext, buildContext, type Platform } from "../build-context.js";
 import { type ImageName, parseImageName } from "../image-name.js";
 import { type BuildSettings, findBuildAccess } from "./build-access.js";
 import { findCredentials } from "./credentials.js";
@@ -21,6 +21,8 @@ export interface Image {
 
 export interface ImageOptions {
   buildSettings?: BuildSettings;
+  /** What `shellyard/*` are built for, if they will run somewhere else than on this engine. */
+  platform?: Platform | undefined;
   onProgress: (line: string) => void;
 }
 
@@ -30,6 +32,7 @@ interface ProgressMessage {
   progressDetail?: { current?: number; total?: number };
   id?: string;
   error?: string;
+  errorDetail?: { message?: string };
 }
 
 const IDLE_TIMEOUT_MS = 600_000;
@@ -70,7 +73,8 @@ export class Images {
 
   private async obtain(name: string): Promise<Image> {
     const parsed = parseImageName(name);
-    const context = buildContext(name);
+    const { platform } = this.options;
+    const context = buildContext(name, platform);
     if (!context && name.startsWith("shellyard/")) throw errors.unknownOwnImage(name);
     const reference = context?.tag ?? name;
     const inspect = (): Promise<ImageInspectInfo> => this.engine.docker.getImage(reference).inspect();
@@ -79,8 +83,10 @@ export class Images {
       await (context ? this.build(name, context) : this.pull(name, parsed));
       info = await inspect();
     }
+    if (context && platform && info.Architecture !== architectureOf(platform))
+      throw errors.imageUnavailable(name, `the engine built it for ${info.Architecture}, and not for ${platform}.`);
     // With this tag a user's Dockerfile can begin `FROM shellyard/base`. Shellyard does not need it, so a refusal is harmless.
-    if (context && !info.RepoTags.includes(`${name}:latest`))
+    if (context && !platform && !info.RepoTags.includes(`${name}:latest`))
       await this.engine.docker
         .getImage(info.Id)
         .tag({ repo: name, tag: "latest" })
@@ -105,10 +111,17 @@ export class Images {
     const progress = await this.engine.docker.buildImage(context.archive(certificates), {
       ...options,
       t: context.tag,
+      platform: this.options.platform ?? (await this.enginePlatform()),
       forcerm: true,
       buildargs: { ...options.buildargs, ...(context.parent && { PARENT: context.parent.tag }) },
     });
     await this.follow(name, progress, /^(Step |Fetched |Successfully tagged)/);
+  }
+
+  /** Unless it is told, a builder takes the platform of the base image that it has, which may be an emulated one. */
+  private async enginePlatform(): Promise<string | undefined> {
+    const { Arch } = await this.engine.docker.version();
+    return Arch === "amd64" || Arch === "arm64" ? `linux/${Arch}` : undefined;
   }
 
   private async pull(name: string, { registry, repository, version }: ImageName): Promise<void> {
@@ -133,7 +146,9 @@ export class Images {
     progress.on("close", () => clearTimeout(silence));
     for await (const json of createInterface({ input: progress })) {
       silence.refresh();
-      const { stream, status, id, error, progressDetail }: ProgressMessage = JSON.parse(json || "{}");
+      const message: ProgressMessage = JSON.parse(json || "{}");
+      const { stream, status, id, progressDetail } = message;
+      const error = message.errorDetail?.message ?? message.error;
       if (error) throw errors.imageUnavailable(name, [...recent, error].join("\n"));
       const line = (stream ?? [id, status].filter(Boolean).join(": ")).trim();
       const { current, total } = progressDetail ?? {};

@@ -1,14 +1,14 @@
 import { once } from "node:events";
 import type { RequestOptions } from "node:https";
 import type { Duplex } from "node:stream";
-import { ApiException, CoreV1Api, KubeConfig, setHeaderOptions, type V1Pod } from "@kubernetes/client-node";
+import { ApiException, CoreV1Api, setHeaderOptions, type V1OwnerReference, type V1Pod } from "@kubernetes/client-node";
 import { WebSocket } from "ws";
 import { ApiError, errors } from "../../protocol/errors.js";
 import { messageOf } from "../../util/errors.js";
-import { isObject, parseJson } from "../../util/json.js";
 import { withTimeout } from "../../util/signals.js";
 import { ChannelLost } from "../channel-errors.js";
 import { NamespaceQuotaError } from "../runtime.js";
+import { isTransient, KeepAliveConfig, readStatus, withRetries } from "./api-calls.js";
 import { openStdio } from "./exec-stream.js";
 
 const CALL_TIMEOUT_MS = 30_000;
@@ -18,8 +18,9 @@ const ONLY_METADATA = setHeaderOptions("Accept", "application/json;as=PartialObj
 /** The pods of one namespace, which is all that Shellyard needs the right to. */
 export class Cluster {
   readonly url: string;
-  private readonly config = new KubeConfig();
+  private readonly config = new KeepAliveConfig();
   private readonly api: CoreV1Api;
+  private mayReadNamespace = true;
 
   /** Without a file it finds the cluster as kubectl does, or else uses the pod's service account. */
   constructor(
@@ -41,19 +42,21 @@ export class Cluster {
   }
 
   async check(): Promise<void> {
-    await this.call(this.api.listNamespacedPod({ namespace: this.namespace, limit: 1 }, ONLY_METADATA));
+    await this.call(() => this.api.listNamespacedPod({ namespace: this.namespace, limit: 1 }, ONLY_METADATA));
   }
 
-  async create(body: V1Pod): Promise<void> {
-    await this.call(this.api.createNamespacedPod({ namespace: this.namespace, body }));
+  /** Resolves with the pod as the cluster admitted it, or with nothing if an attempt that lost its answer had made it. */
+  async create(pod: V1Pod): Promise<V1Pod | undefined> {
+    const body = { ...pod, metadata: { ...pod.metadata, ownerReferences: await this.findOwners() } };
+    return this.call(() => this.api.createNamespacedPod({ namespace: this.namespace, body }).catch(unlessExisting));
   }
 
   find(name: string): Promise<V1Pod | undefined> {
-    return this.call(this.api.readNamespacedPod({ namespace: this.namespace, name }).catch(unlessMissing));
+    return this.call(() => this.api.readNamespacedPod({ namespace: this.namespace, name }).catch(unlessMissing));
   }
 
   async remove(name: string): Promise<void> {
-    await this.call(this.api.deleteNamespacedPod({ namespace: this.namespace, name }).catch(unlessMissing));
+    await this.call(() => this.api.deleteNamespacedPod({ namespace: this.namespace, name }).catch(unlessMissing));
   }
 
   /** One label's value on each pod that matches, but for those that are being deleted. */
@@ -62,7 +65,7 @@ export class Cluster {
     let _continue: string | undefined;
     do {
       const request = { namespace: this.namespace, labelSelector, fieldSelector, limit: PODS_PER_PAGE, _continue };
-      const page = await this.call(this.api.listNamespacedPod(request, ONLY_METADATA));
+      const page = await this.call(() => this.api.listNamespacedPod(request, ONLY_METADATA));
       values.push(
         ...(page.items ?? []).flatMap(
           ({ metadata }) => (!metadata?.deletionTimestamp && metadata?.labels?.[label]) || [],
@@ -98,24 +101,42 @@ export class Cluster {
     return stdio;
   }
 
-  /** Bounds a call, and puts its failure into words. */
-  private async call<Result>(work: Promise<Result>): Promise<Result> {
+  /**
+   * EKS applies no NetworkPolicy to a pod without an owner, so the namespace is made that. It is read for each pod,
+   * because Kubernetes would delete one that named the id of an earlier namespace of the same name.
+   */
+  private async findOwners(): Promise<V1OwnerReference[]> {
+    const name = this.namespace;
+    const read = () =>
+      this.api.readNamespace({ name }).catch((error) => {
+        if (!(error instanceof ApiException && error.code === 403)) return unlessMissing(error);
+        // A Role need not have this right.
+        this.mayReadNamespace = false;
+      });
+    const uid = this.mayReadNamespace && (await this.call(read))?.metadata?.uid;
+    return uid ? [{ apiVersion: "v1", kind: "Namespace", name, uid }] : [];
+  }
+
+  /** Bounds a call and its retries, and puts its failure into words. */
+  private async call<Result>(attempt: () => Promise<Result>): Promise<Result> {
     try {
+      const work = withRetries(attempt, Date.now() + CALL_TIMEOUT_MS);
       return await withTimeout(CALL_TIMEOUT_MS, work, () => errors.clusterUnavailable(this.url, "timed out"));
     } catch (error) {
       if (error instanceof ApiError) throw error;
       if (!(error instanceof ApiException)) throw errors.clusterUnavailable(this.url, error);
-      const status: unknown = typeof error.body === "string" ? parseJson(error.body) : error.body;
-      const reason = isObject(status) && status.message ? String(status.message) : `status ${error.code}`;
+      const { message } = readStatus(error);
       // Kubernetes answers 403 both to a missing right and to a full quota, and only its message tells which.
-      if (error.code === 403 && reason.includes("exceeded quota")) throw new NamespaceQuotaError(reason);
-      throw error.code >= 500 || error.code === 429
-        ? errors.clusterUnavailable(this.url, reason)
-        : errors.clusterRefused(reason);
+      if (error.code === 403 && message.includes("exceeded quota")) throw new NamespaceQuotaError(message);
+      throw isTransient(error) ? errors.clusterUnavailable(this.url, message) : errors.clusterRefused(message);
     }
   }
 }
 
 function unlessMissing(error: unknown): undefined {
   if (!(error instanceof ApiException && error.code === 404)) throw error;
+}
+
+function unlessExisting(error: unknown): undefined {
+  if (!(error instanceof ApiException && readStatus(error).reason === "AlreadyExists")) throw error;
 }

@@ -2,22 +2,25 @@ import type { Duplex } from "node:stream";
 import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1Pod } from "@kubernetes/client-node";
+import type { Logger } from "pino";
 import { errors } from "../../protocol/errors.js";
 import { waitAtMost } from "../../util/signals.js";
 import { buildContext, inRegistry } from "../build-context.js";
 import { ChannelLost } from "../channel-errors.js";
 import { parseImageName } from "../image-name.js";
 import { type Runtime, SandboxGone, type SandboxSpec } from "../runtime.js";
-import { INSTALLATION_LABEL, SANDBOX_LABEL, sandboxName, TOOLS_IMAGE } from "../supervisor-setup.js";
+import { INSTALLATION_LABEL, RELAY_COMMAND, SANDBOX_LABEL, sandboxName, TOOLS_IMAGE } from "../supervisor-setup.js";
 import type { Cluster } from "./cluster.js";
 import { answered } from "./exec-stream.js";
-import { buildPod, CONTAINER, type PodOptions, RELAY_COMMAND, RESTART_COMMAND, THROWAWAY_LABEL } from "./pod.js";
+import { findLoweredLimits } from "./lowered-limits.js";
+import { buildPod, CONTAINER, type PodOptions, RESTART_COMMAND, THROWAWAY_LABEL } from "./pod.js";
 import { readPodState } from "./pod-state.js";
 
 export interface KubernetesOptions extends PodOptions {
   /** Where `shellyard/*` images have been pushed. */
   registry: string | undefined;
   startTimeoutMs: number;
+  log: Logger;
 }
 
 const MIN_POLL_MS = 150;
@@ -28,8 +31,8 @@ const TIDY_EVERY_MS = 600_000;
 /** A pod for each sandbox. A pod's stdout is logged, so the channel is an exec of a relay to the supervisor's socket. */
 export class KubernetesRuntime implements Runtime {
   readonly kind = "kubernetes";
-  readonly canResize = false;
   private tidiedAt = 0;
+  private readonly loweredLimits = new Set<string>();
   private readonly references = new Map<string, string>();
 
   constructor(
@@ -43,7 +46,12 @@ export class KubernetesRuntime implements Runtime {
   async describe() {
     await this.cluster.check();
     const description = `Kubernetes at ${this.cluster.url}, namespace ${this.cluster.namespace}`;
-    return { description, memoryBytes: Number.POSITIVE_INFINITY, cpus: Number.POSITIVE_INFINITY };
+    return {
+      description,
+      memoryBytes: Number.POSITIVE_INFINITY,
+      cpus: Number.POSITIVE_INFINITY,
+      differences: [...this.loweredLimits],
+    };
   }
 
   /**
@@ -56,10 +64,19 @@ export class KubernetesRuntime implements Runtime {
 
   async create(id: string, spec: SandboxSpec): Promise<void> {
     const images = { image: this.referenceTo(spec.image), toolsImage: this.referenceTo(TOOLS_IMAGE) };
-    await this.cluster.create(buildPod({ ...this.options, ...images, id, spec }));
+    const pod = buildPod({ ...this.options, ...images, id, spec });
+    const admitted = await this.cluster.create(pod);
+    for (const text of admitted ? findLoweredLimits(pod, admitted) : []) {
+      if (!this.loweredLimits.has(text)) this.options.log.warn(text);
+      this.loweredLimits.add(text);
+    }
     await this.running(id).catch((error) => {
       throw error instanceof SandboxGone ? errors.sandboxFailed(`it ${error.message}.`) : error;
     });
+  }
+
+  async canResize(): Promise<boolean> {
+    return false;
   }
 
   async resize(): Promise<void> {
@@ -122,7 +139,7 @@ export class KubernetesRuntime implements Runtime {
   private referenceTo(image: string): string {
     parseImageName(image);
     if (!image.startsWith("shellyard/")) return image;
-    const tag = this.references.get(image) ?? buildContext(image)?.tag;
+    const tag = this.references.get(image) ?? buildContext(image, this.options.platform)?.tag;
     if (!tag) throw errors.unknownOwnImage(image);
     this.references.set(image, tag);
     return inRegistry(this.options.registry, tag);

@@ -13,6 +13,8 @@ const IMAGE_FAULTS = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "E
 const LASTING_FAULT =
   /InvalidImageName|NeverPull|not found|denied|unauthorized|forbidden|manifest unknown|no such host/i;
 const SPEC_FAULTS = ["CreateContainerConfigError", "RunContainerError"];
+const WRONG_PLATFORM =
+  "it was built for another processor than its node has. Build it for the node, and set image_platform to that platform.";
 
 const sentence = (...parts: (string | undefined)[]): string =>
   parts.filter(Boolean).join(": ").trim().replace(/\.$/, "");
@@ -56,6 +58,8 @@ export function readPodState(pod: V1Pod | undefined): PodState {
     if (SPEC_FAULTS.includes(reason))
       return { type: "failed", error: errors.sandboxFailed(`its pod cannot start (${sentence(reason, message)}).`) };
     const last = lastState?.terminated;
+    if (/exec format error/.test((state?.terminated ?? last)?.message ?? ""))
+      return { type: "failed", error: errors.imageUnavailable(image, WRONG_PLATFORM) };
     if (reason === "CrashLoopBackOff" && last) {
       const ending = sentence(
         `its container '${name}' last ended with ${last.reason}, code ${last.exitCode}`,

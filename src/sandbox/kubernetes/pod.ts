@@ -1,9 +1,12 @@
 import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import { CONFIG_VARIABLE, type SupervisorConfig } from "../../channel/messages.js";
+import { architectureOf, type Platform } from "../build-context.js";
 import { type Capacity, HOME_DIR, type SandboxSpec, WORK_DIR } from "../runtime.js";
 import {
+  CHANNEL_SOCKET,
   capabilitiesFor,
   INSTALLATION_LABEL,
+  inCleanNode,
   NODE_VARIABLES,
   nodeRunning,
   RUN_DIR,
@@ -23,7 +26,6 @@ const ROLE_LABEL = "dev.shellyard.role";
 /** Marks a pod whose installation will not come back to remove it. */
 export const THROWAWAY_LABEL = "dev.shellyard.throwaway";
 
-const SOCKET = `${RUN_DIR}/channel`;
 const FILES_MOUNT = "/.shellyard/files";
 /** A container that restarts gets a new file system. These are on the pod's volume, and stay. */
 const KEPT = { data: WORK_DIR, home: HOME_DIR, tmp: "/tmp", state: STATE_DIR };
@@ -34,7 +36,8 @@ const SHARED_MEMORY_SHARE = 0.75;
 export interface PodOptions {
   installationId: string;
   runtimeClass: string | undefined;
-  requests: Capacity;
+  requests: Capacity & { diskBytes: number };
+  platform: Platform | undefined;
   isThrowaway: boolean;
 }
 
@@ -45,11 +48,6 @@ export interface SandboxTemplate extends PodOptions {
   toolsImage: string;
 }
 
-/** The image's own variables, such as NODE_OPTIONS, must not reach our programs. */
-const inCleanNode = (script: string): string[] => [...tool("env"), "-i", ...NODE_VARIABLES, ...nodeRunning(script)];
-
-export const RELAY_COMMAND = [...inCleanNode("relay.cjs"), SOCKET];
-
 /** When the supervisor dies so does its container, which the kubelet starts again. */
 export const RESTART_COMMAND = [...tool("sh"), "-c", "kill -9 -1"];
 
@@ -59,7 +57,9 @@ const INIT_SCRIPT = `${[...tool("env"), "-i", ...NODE_VARIABLES].join(" ")} ${CO
 export function buildPod(template: SandboxTemplate): V1Pod {
   const { id, spec, image, toolsImage, requests } = template;
   const base = supervisorConfig(id, spec);
-  const config: SupervisorConfig = { ...base, pod: { socket: SOCKET, processes: spec.processes } };
+  const config: SupervisorConfig = { ...base, socket: CHANNEL_SOCKET, pod: { processes: spec.processes } };
+  // The supervisor holds the disk limit. Eviction would lose the files, so it is only the last resort.
+  const evictAtBytes = 2 * spec.diskBytes + ROOM_FOR_TOOLS;
   const quantities = ({ memoryBytes, cpus }: Capacity) => ({
     memory: String(memoryBytes),
     cpu: `${Math.ceil(cpus * 1000)}m`,
@@ -79,14 +79,13 @@ export function buildPod(template: SandboxTemplate): V1Pod {
       capabilities: { drop: ["ALL"], add: capabilities },
     },
     resources: {
-      // The supervisor holds the disk limit. Eviction would lose the files, so it is only the last resort.
-      limits: { ...quantities(spec), "ephemeral-storage": String(2 * spec.diskBytes + ROOM_FOR_TOOLS) },
+      limits: { ...quantities(spec), "ephemeral-storage": String(evictAtBytes) },
       requests: {
         ...quantities({
           memoryBytes: Math.min(requests.memoryBytes, spec.memoryBytes),
           cpus: Math.min(requests.cpus, spec.cpus),
         }),
-        "ephemeral-storage": String(ROOM_FOR_TOOLS),
+        "ephemeral-storage": String(Math.min(requests.diskBytes, evictAtBytes)),
       },
     },
   });
@@ -112,10 +111,12 @@ export function buildPod(template: SandboxTemplate): V1Pod {
         ...(template.isThrowaway && { [THROWAWAY_LABEL]: "true" }),
         [ROLE_LABEL]: spec.isOpen ? "network-check" : "sandbox",
       },
-      annotations: { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" },
+      // A pod that an autoscaler evicts to free its node would lose its files.
+      annotations: { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true" },
     },
     spec: {
       runtimeClassName: template.runtimeClass,
+      nodeSelector: template.platform && { "kubernetes.io/arch": architectureOf(template.platform) },
       automountServiceAccountToken: false,
       enableServiceLinks: false,
       hostname: "sandbox",
@@ -135,7 +136,12 @@ export function buildPod(template: SandboxTemplate): V1Pod {
         },
       ],
       initContainers: [
-        { ...container("tools", toolsImage, ["sh", "-c", prepare], ["CHOWN"]), volumeMounts: forSetup },
+        {
+          ...container("tools", toolsImage, ["sh", "-c", prepare], ["CHOWN"]),
+          volumeMounts: forSetup,
+          // Its last words tell an image that is for another processor.
+          terminationMessagePolicy: "FallbackToLogsOnError",
+        },
         // The volume would hide what an image has in those folders. Ours have nothing there.
         ...(spec.image.startsWith("shellyard/")
           ? []

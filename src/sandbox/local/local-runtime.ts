@@ -21,7 +21,6 @@ const SUPERVISOR = packagePath("dist/supervisor.cjs");
 export class LocalRuntime implements Runtime {
   readonly kind = "local";
   readonly hostDir: string;
-  readonly canResize = true;
   /** Every sandbox of this process, with its supervisor once that has started. */
   private readonly supervisors = new Map<string, ChildProcess | undefined>();
 
@@ -49,6 +48,10 @@ export class LocalRuntime implements Runtime {
   }
 
   /** There are no limits to change. */
+  async canResize(): Promise<boolean> {
+    return true;
+  }
+
   async resize(): Promise<void> {}
 
   async connect(id: string): Promise<Duplex> {

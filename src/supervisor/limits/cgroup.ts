@@ -43,7 +43,11 @@ export class Cgroup {
     const memoryBytes = this.number(/^(\d{1,18})$/m, "memory.max", "memory/memory.limit_in_bytes");
     const quota = this.number(/^(\d+)/, "cpu.max", "cpu/cpu.cfs_quota_us");
     const period = this.number(/(\d+)$/m, "cpu.max", "cpu/cpu.cfs_period_us");
-    const processes = this.number(/^(\d+)/, "pids.max", "pids/pids.max") ?? this.assumedProcessLimit;
+    // Under systemd, a container with no limit of its own shows a large default.
+    const known = [this.number(/^(\d+)/, "pids.max", "pids/pids.max"), this.assumedProcessLimit].filter(
+      (limit) => limit !== null,
+    );
+    const processes = known.length > 0 ? Math.min(...known) : null;
     return { memoryBytes, cpus: quota && period ? quota / period : null, processes };
   }
 

@@ -20,7 +20,8 @@ COPY --from=build /app/dist /app/dist
 COPY package.json /app/
 COPY sandbox-images /app/sandbox-images
 COPY deploy/docker/shellyard /usr/local/bin/
-RUN chmod 755 /usr/local/bin/shellyard && install -d -o node -g node -m 700 /data
+# The script may come from a copy with Windows' line ends.
+RUN sed -i 's/\r$//' /usr/local/bin/shellyard && chmod 755 /usr/local/bin/shellyard && install -d -o node -g node -m 700 /data
 
 ENV SHELLYARD_HOST=0.0.0.0 SHELLYARD_DATA_DIR=/data NODE_ENV=production
 WORKDIR /data

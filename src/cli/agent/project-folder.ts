@@ -14,6 +14,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join, posix } from "node:path";
+import { modeOf } from "../../client/files/file-mode.js";
 import { type EntryKind, kindOfFile } from "../../client/files/pack-folder.js";
 import { isInGitFolder, resolveLinkTarget } from "../../client/files/untrusted-paths.js";
 import { randomHex } from "../../protocol/ids.js";
@@ -47,7 +48,7 @@ export class ProjectFolder {
     const stats = unsafePathReason(path) || this.obstacleAbove(path) ? undefined : this.stat(path);
     const absolute = join(this.root, path);
     if (stats?.isSymbolicLink()) return { kind: "link", content: readlinkSync(absolute, "buffer") };
-    return stats?.isFile() ? { kind: kindOfFile(stats.mode), content: readFileSync(absolute) } : undefined;
+    return stats?.isFile() ? { kind: kindOfFile(modeOf(absolute, stats)), content: readFileSync(absolute) } : undefined;
   }
 
   /** Returns why this version must not be written here, or nothing if it may be. */

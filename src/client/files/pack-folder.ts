@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { type Pack, pack } from "tar-stream";
+import { modeOf } from "./file-mode.js";
 
 const CHUNK_BYTES = 1 << 19;
 
@@ -45,8 +46,9 @@ export async function* walkFolder(rules: WalkRules, under = ""): AsyncGenerator<
       continue;
     }
     const stats = lstatSync(join(rules.root, path));
-    const entry = { path, bytes: 0, modified: stats.mtime, permissions: stats.mode & 0o1777 };
-    if (stats.isFile()) yield { ...entry, kind: kindOfFile(stats.mode), bytes: stats.size };
+    const mode = modeOf(join(rules.root, path), stats);
+    const entry = { path, bytes: 0, modified: stats.mtime, permissions: mode & 0o1777 };
+    if (stats.isFile()) yield { ...entry, kind: kindOfFile(mode), bytes: stats.size };
     else if (stats.isSymbolicLink()) yield { ...entry, kind: "link" };
     else if (stats.isDirectory()) {
       yield { ...entry, kind: "folder" };

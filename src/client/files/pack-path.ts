@@ -5,6 +5,7 @@ import { pack } from "tar-stream";
 import { WORK_DIR } from "../../sandbox/runtime.js";
 import { ShellyardError } from "../error.js";
 import { emitProcessWarning, type OnWarning } from "../warnings.js";
+import { modeOf } from "./file-mode.js";
 import { type FolderEntry, packFolder, toReadable } from "./pack-folder.js";
 import { type PackOptions, selectEntries } from "./selection.js";
 
@@ -74,7 +75,7 @@ async function findEntries(path: string, options: PackOptions, onWarning: OnWarn
     return { root, entries: selectEntries(root, options, onWarning), isFolder: true };
   }
   if (!stats.isFile()) throw new ShellyardError(`${path} is no file or folder. Pass its bytes as stdin.`, "no_file");
-  const { size: bytes, mtime: modified, mode } = stats;
-  const entry: FolderEntry = { path: basename(path), kind: "file", bytes, modified, mode: mode & 0o777 };
+  const { size: bytes, mtime: modified } = stats;
+  const entry: FolderEntry = { path: basename(path), kind: "file", bytes, modified, mode: modeOf(path, stats) & 0o777 };
   return { root: dirname(path), entries: [entry], isFolder: false };
 }

@@ -1,9 +1,12 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { Kysely, SqliteAdapter, SqliteDialect, type SqliteStatement } from "kysely";
 import Libsql from "libsql";
 import { codeOf } from "../../util/errors.js";
-import type { Database } from "../tables.js";
+import type { Database, Tables } from "../tables.js";
 
 const MAX_CACHED_STATEMENTS = 300;
 /** One large write would otherwise leave the log at that size for good. */
@@ -13,6 +16,17 @@ const MAX_IDLE_WAL_BYTES = 8 << 20;
 class TransactionalDialect extends SqliteDialect {
   override createAdapter(): SqliteAdapter {
     return Object.defineProperty(new SqliteAdapter(), "supportsTransactionalDdl", { value: true });
+  }
+}
+
+/** libSQL keeps the files open until its statements are garbage collected, and Windows cannot remove an open file. */
+class SqliteDatabase extends Kysely<Tables> {
+  override async destroy(): Promise<void> {
+    await super.destroy();
+    if (process.platform !== "win32") return;
+    setFlagsFromString("--expose-gc");
+    runInNewContext("gc")();
+    await nextTurn();
   }
 }
 
@@ -48,7 +62,11 @@ export function openSqlite(dataDir: string): Database {
     statements.set(sql, statement);
     return statement;
   };
-  return new Kysely({ dialect: new TransactionalDialect({ database: { prepare, close: () => connection.close() } }) });
+  const close = () => {
+    statements.clear();
+    connection.close();
+  };
+  return new SqliteDatabase({ dialect: new TransactionalDialect({ database: { prepare, close } }) });
 }
 
 function toStatement(statement: Libsql.Statement, sql: string): SqliteStatement {

@@ -41,6 +41,18 @@ const RUNTIME_SUITES = suites(
   "containers/parking",
 );
 
+/** These pass on each engine of `scripts/engines`. */
+const ENGINE_SUITES = suites(
+  "engines/*",
+  "sandbox/runtime",
+  "supervisor/{stateless,persistent,limits}",
+  "recovery/{server-death,sandbox-failure}",
+  "containers/parking",
+  "commands/processes",
+);
+
+const SLOWDOWN = Number(process.env.TEST_SLOWDOWN ?? 1);
+
 export default defineConfig({
   test: {
     // Tests wait for the engine about as long as they compute, so two cores keep three workers busy.
@@ -48,7 +60,10 @@ export default defineConfig({
     projects: [
       project("unit", [UNIT_TESTS], { globalSetup: [] }),
       project("main", ["{test,examples}/**/*.test.ts"], {
-        exclude: [UNIT_TESTS, "test/{clients,python,gvisor,install,compose,peers,cluster,limits,real-models}/**"],
+        exclude: [
+          UNIT_TESTS,
+          "test/{clients,python,gvisor,install,compose,peers,postgres,cluster,engines,limits,real-models}/**",
+        ],
       }),
       project("limits", suites("limits/*")),
       project("gvisor", suites("gvisor/*")),
@@ -56,9 +71,25 @@ export default defineConfig({
       project("compose", suites("compose/*"), { hookTimeout: 600_000, testTimeout: 180_000 }),
       project("clients", suites("clients/*", "python/*")),
       project("models", suites("real-models/*"), { hookTimeout: 900_000, testTimeout: 600_000 }),
-      project("postgres", [...STORE_SUITES, ...suites("peers/{forwarding,failover,parking,stepping-in}")], {
-        env: { TEST_STORE: "postgres" },
+      project(
+        "postgres",
+        [...STORE_SUITES, ...suites("peers/{forwarding,failover,parking,stepping-in}", "postgres/*")],
+        {
+          env: { TEST_STORE: "postgres" },
+        },
+      ),
+      project("pgbouncer", suites("store/*", "api/responses", "backup/backup", "peers/forwarding", "postgres/starts"), {
+        env: { TEST_STORE: "postgres", TEST_DATABASE_URL: process.env.TEST_POOLER_URL },
       }),
+      project(
+        "engines",
+        process.env.TEST_ENGINE === "docker-no-memory" ? suites("engines/no-memory/*") : ENGINE_SUITES,
+        {
+          testTimeout: SLOWDOWN * shared.testTimeout,
+          hookTimeout: SLOWDOWN * shared.hookTimeout,
+          expect: { poll: { timeout: SLOWDOWN * shared.expect.poll.timeout } },
+        },
+      ),
       project(
         "kubernetes",
         [...RUNTIME_SUITES, ...suites("cluster/*", "peers/{kill-under-load,parking,stepping-in}")],

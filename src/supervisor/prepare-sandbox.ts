@@ -19,6 +19,7 @@ import { asUser } from "./user.js";
 
 const HOMES = "/home";
 const OPEN_TO_ALL = 0o1777;
+const OWNER_WRITES = 0o200;
 const GIT_CONFIG = "/etc/gitconfig";
 const GIT_IDENTITY = "[user]\n\tname = Shellyard\n\temail = sandbox@shellyard.invalid\n";
 
@@ -34,6 +35,8 @@ export function prepareSandbox(config: SupervisorConfig): void {
   if (!config.toolsDir) return;
   // The engine puts root in its own group, which would stay while the supervisor acts as another user.
   process.setgroups?.([]);
+  // Podman leaves / read-only for its owner, and without CAP_DAC_OVERRIDE that binds root too.
+  if (!(statSync("/").mode & OWNER_WRITES)) attempt(() => chmodSync("/", 0o755));
   for (const dir of [config.workDir, config.home]) provideDirectory(config, dir);
   // A named user's own home is left as the image has it.
   const { HOME = config.home } = config.env;

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { folderWith } from "../support/folder.js";
 import { shellyard } from "../support/run-program.js";
@@ -12,14 +12,20 @@ function engineBehindSsh(moreConfig = "") {
   const dir = folderWith();
   const newKey = (name) => execFileSync("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-f", `${dir}/${name}`]);
   for (const name of ["host", "user", "impostor"]) newKey(name);
-  if (process.getuid() === 0) mkdirSync("/run/sshd", { recursive: true });
   const files = {
+    // sshd needs a user of its own, which only its mount namespace gets.
+    passwd: `${readFileSync("/etc/passwd")}sshd:x:65533:65534::/:/bin/false`,
+    serve: `#!/bin/sh
+      mkdir -p /var/empty /run/sshd
+      mount --bind ${dir}/passwd /etc/passwd
+      exec ${sshd} -e -i -f ${dir}/sshd_config`,
     sshd_config: `HostKey ${dir}/host
       AuthorizedKeysFile ${dir}/user.pub
       StrictModes no
+      LogLevel ERROR
       SetEnv DOCKER_HOST=${process.env.DOCKER_HOST} PATH=${process.env.PATH}`,
     ssh_config: `Host builder
-      ProxyCommand ${sshd} -i -f ${dir}/sshd_config
+      ProxyCommand unshare --mount ${dir}/serve
       IdentityFile ${dir}/user
       UserKnownHostsFile ${dir}/known_hosts
       ${moreConfig}`,
@@ -36,8 +42,8 @@ function engineBehindSsh(moreConfig = "") {
 
 test("an engine is reached through the user's SSH configuration, and refused once its host key has changed", async () => {
   const { dir, run } = engineBehindSsh();
-  const { code, stdout } = await run();
-  expect([code, stdout.length]).toEqual([0, 700_000]);
+  const { code, stdout, stderr } = await run();
+  expect([code, stdout.length], stderr).toEqual([0, 700_000]);
 
   writeFileSync(`${dir}/known_hosts`, `builder ${readFileSync(`${dir}/impostor.pub`)}`);
   expect((await run()).stderr).toMatch(/ssh:\/\/builder.*Host key verification failed/s);

@@ -16,7 +16,7 @@ import { canUpdateContainers, describeEngine, readInfo } from "./describe-engine
 import { type Engine, ignoring, statusOf } from "./engine.js";
 import { type ImageOptions, Images } from "./images.js";
 import { findMissingLimits, requireIsolation } from "./protections.js";
-import { attachOrRelay, attachToStdio, unframe } from "./stdio.js";
+import { attachOrRelay, attachToStdio } from "./stdio.js";
 import { ToolsVolume } from "./tools-volume.js";
 
 export interface DockerRuntimeOptions extends ImageOptions {
@@ -91,9 +91,8 @@ export class DockerRuntime implements Runtime {
 
   async connect(id: string): Promise<Duplex> {
     const open = (await this.isPodman()) ? attachOrRelay : attachToStdio;
-    const socket: Duplex & { unref?(): void } = await this.engine.call(open(this.container(id)).catch(orGone));
-    if (this.options.unref) socket.unref?.();
-    return unframe(socket, this.stderrLogger(id));
+    const options = { onStderr: this.stderrLogger(id), unref: this.options.unref };
+    return this.engine.call(open(this.container(id), options).catch(orGone));
   }
 
   async repair(id: string): Promise<void> {

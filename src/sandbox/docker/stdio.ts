@@ -8,51 +8,56 @@ import { SandboxGone } from "../runtime.js";
 import { RELAY_COMMAND } from "../supervisor-setup.js";
 import { ignoring, statusOf } from "./engine.js";
 
-/** The two ways to a supervisor's channel. Each starts a container that is stopped, and resolves with the engine's stream. */
+/** The two ways to a supervisor's stdio. Each starts a container that is stopped. */
+
+export interface StdioOptions {
+  onStderr(text: string): void;
+  /** The connection does not keep the process alive. */
+  unref?: boolean | undefined;
+}
 
 /** Attaching first means that no output of the start is missed. */
-export async function attachToStdio(container: Container): Promise<Duplex> {
-  const attach = () => container.attach({ hijack: true, stream: true, stdin: true, stdout: true, stderr: true });
+export async function attachToStdio(container: Container, options: StdioOptions, stdin = true): Promise<Duplex> {
+  const attach = () => container.attach({ hijack: true, stream: true, stdin, stdout: true, stderr: true });
   const socket = (await attach().catch(async (error) => {
     if (statusOf(error) !== 409) throw error;
     if ((await container.inspect()).State.Paused) throw errors.containerPaused(container.id);
     // It may have been unpaused just now.
     return attach();
   })) as Duplex;
-  await start(container).catch((error) => {
-    socket.destroy();
-    throw error;
-  });
-  return socket;
+  const stdio = unframe(socket, options);
+  try {
+    await container.start().catch(ignoring(304));
+    return stdio;
+  } catch (error) {
+    stdio.destroy();
+    // A container that is being removed cannot be started.
+    throw statusOf(error) === 409 ? new SandboxGone() : error;
+  }
 }
 
 /** Runs a relay to the supervisor's socket, unless the container was made to be attached to. */
-export async function attachOrRelay(container: Container): Promise<Duplex> {
+export async function attachOrRelay(container: Container, options: StdioOptions): Promise<Duplex> {
   const { Config, State } = await container.inspect();
   if (State.Paused) throw errors.containerPaused(container.id);
   if (State.Status === "removing") throw new SandboxGone();
-  if (Config.OpenStdin) return attachToStdio(container);
-  if (!State.Running) await start(container);
+  if (Config.OpenStdin) return attachToStdio(container, options);
+  // This attachment only carries the words of a supervisor that fails.
+  const output = State.Running ? undefined : (await attachToStdio(container, options, false)).resume();
   try {
     const streams = { AttachStdin: true, AttachStdout: true, AttachStderr: true };
     const exec = await container.exec({ Cmd: RELAY_COMMAND, User: "0:0", ...streams });
-    return await exec.start({ hijack: true, stdin: true });
+    return unframe(await exec.start({ hijack: true, stdin: true }), options).on("close", () => output?.destroy());
   } catch (error) {
+    output?.destroy();
     // The container may have stopped just now, and the next attempt starts it again.
     throw statusOf(error) ? new ChannelLost(`an exec in it failed: ${messageOf(error).trim()}`) : error;
   }
 }
 
-async function start(container: Container): Promise<void> {
-  await container.start().catch((error) => {
-    // A container that is being removed cannot be started.
-    if (statusOf(error) === 409) throw new SandboxGone();
-    ignoring(304)(error);
-  });
-}
-
 /** A container's stdin and stdout, out of the engine's framed stream. Dockerode's own splitter has no back-pressure. */
-export function unframe(socket: Duplex, onStderr: (text: string) => void): Duplex {
+function unframe(socket: Duplex & { unref?(): void }, { onStderr, unref }: StdioOptions): Duplex {
+  if (unref) socket.unref?.();
   const frames = new FrameDecoder();
   const stdio = new Duplex({
     read: () => socket.resume(),

@@ -41,17 +41,19 @@ const RUNTIME_SUITES = suites(
   "containers/parking",
 );
 
-/** These pass on each engine of `scripts/engines`. */
+/** How many times longer than usual the engine of `scripts/engines` may take. */
+const SLOWDOWN = Number(process.env.TEST_SLOWDOWN ?? 1);
+
+/** These pass on each of those engines. A slow one leaves out the suite that fills disks. */
 const ENGINE_SUITES = suites(
   "engines/*",
   "sandbox/runtime",
-  "supervisor/{stateless,persistent,limits}",
+  "supervisor/{stateless,persistent}",
+  ...(SLOWDOWN === 1 ? ["supervisor/limits"] : []),
   "recovery/{server-death,sandbox-failure}",
   "containers/parking",
   "commands/processes",
 );
-
-const SLOWDOWN = Number(process.env.TEST_SLOWDOWN ?? 1);
 
 export default defineConfig({
   test: {

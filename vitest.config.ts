@@ -44,12 +44,11 @@ const RUNTIME_SUITES = suites(
 /** How many times longer than usual the engine of `scripts/engines` may take. */
 const SLOWDOWN = Number(process.env.TEST_SLOWDOWN ?? 1);
 
-/** These pass on each of those engines. A slow one leaves out the suite that fills disks. */
+/** These pass on each of those engines. */
 const ENGINE_SUITES = suites(
   "engines/*",
   "sandbox/runtime",
-  "supervisor/{stateless,persistent}",
-  ...(SLOWDOWN === 1 ? ["supervisor/limits"] : []),
+  "supervisor/{stateless,persistent,limits}",
   "recovery/{server-death,sandbox-failure}",
   "containers/parking",
   "commands/processes",
@@ -85,7 +84,7 @@ export default defineConfig({
       }),
       project(
         "engines",
-        process.env.TEST_ENGINE === "docker-no-memory" ? suites("engines/no-memory/*") : ENGINE_SUITES,
+        process.env.TEST_ENGINE?.includes("-no-") ? suites("engines/missing-limits/*") : ENGINE_SUITES,
         {
           testTimeout: SLOWDOWN * shared.testTimeout,
           hookTimeout: SLOWDOWN * shared.hookTimeout,

@@ -18,9 +18,9 @@ rules:
     resources: [pods/exec]
     verbs: [get, create]
   # The namespace is named as each pod's owner, since EKS applies no NetworkPolicy to a pod without one.
+  # A Role gives this right only to its own namespace.
   - apiGroups: [""]
     resources: [namespaces]
-    resourceNames: [shellyard-sandboxes]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -44,6 +44,12 @@ export async function buildImages(
 
 export const engineCapacity = (): Promise<Capacity> => openDockerRuntime("").describe();
 
+/** An engine that does not answer counts as Docker. */
+export async function isPodman(): Promise<boolean> {
+  const identity = await new Engine(resolveEndpoint(process.env)).identify().catch(() => undefined);
+  return identity?.podmanVersion !== undefined;
+}
+
 /** Removes a data folder and its sandboxes, even one that was made and never started. Fails if a server holds it. */
 export async function removeInstallation(dataDir: string): Promise<void> {
   const store = await openStore(dataDir);

@@ -12,7 +12,7 @@ const needsCgroup = (controller: string) =>
 const NEEDS_POD_LIMIT = "A pod cannot set its own limit of processes. Set the kubelets' podPidsLimit to max_processes.";
 
 /** Doubles a string up to 256 MiB, in any shell: enough to pass the limit, and harmless if there is none. */
-const USE_MEMORY = 'x=x; i=0; while [ $i -lt 28 ]; do x="$x$x"; i=$((i+1)); done';
+const USE_MEMORY = 'LC_ALL=C; x=x; i=0; while [ $i -lt 28 ]; do x="$x$x"; i=$((i+1)); done';
 const COUNT_THROTTLING =
   "cat /sys/fs/cgroup/cpu.stat /sys/fs/cgroup/cpu/cpu.stat 2>/dev/null | grep -q '^nr_throttled [1-9]'";
 const KILLED_EXIT_CODE = 137;
@@ -62,7 +62,7 @@ async function checkCpuLimit(run: Run): Promise<string> {
 
 /** Under gVisor or Kubernetes, meeting the limit can restart the whole sandbox, which loses the command's result. */
 export async function checkMemoryLimit(run: Run, mayRestart: boolean): Promise<string> {
-  const result = await run(USE_MEMORY);
+  const result = await run(USE_MEMORY, 120_000);
   if (exitCodeOf(result) === 0) throw new Error(needsCgroup("memory"));
   if (exitCodeOf(result) === KILLED_EXIT_CODE || (mayRestart && wasRestarted(result)))
     return "a process that used too much was killed";

@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { isPodman } from "../app/engine-tasks.js";
 import { type Server, startServer } from "../app/server.js";
 import { checkDatabase } from "../app/store-tasks.js";
 import { LITERAL } from "../models/literal.js";
@@ -28,11 +29,12 @@ export async function doctor(settings: Settings, domains: string[] = []): Promis
     approval: "never",
     policy: policySettings.parse({}),
   };
-  // Its sandboxes remove themselves when the process ends.
   process.on("exit", () => rmSync(data_dir, { recursive: true }));
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 
-  const server = await startServer(trial, { ephemeral: true, onProgress: (line) => console.log(`      ${line}`) });
+  // Its sandboxes remove themselves. On Podman an ephemeral one would not use the channel that a server's does.
+  const lifetime = settings.runtime === "docker" && (await isPodman()) ? { selfRemoving: true } : { ephemeral: true };
+  const server = await startServer(trial, { ...lifetime, onProgress: (line) => console.log(`      ${line}`) });
   await examine(server, settings, domains).finally(server.close);
 }
 
@@ -49,8 +51,8 @@ async function examine(server: Server, settings: Settings, domains: string[]): P
   if (hasImage && runtime.kind === "kubernetes") await check("network", () => checkPolicy(server, settings));
   if (hasImage) await checkSandbox(server, settings);
   // This comes after a sandbox has started, since a cluster shows only then what it changes.
-  for (const text of hasEngine ? ((await runtime.describe()).differences ?? []) : [])
-    console.log(`note  engine: ${text}`);
+  const { differences = [] } = (await runtime.describe().catch(() => undefined)) ?? {};
+  for (const text of differences) console.log(`note  engine: ${text}`);
   for (const domain of hasImage ? domains : []) await checkDomain(server, domain);
   if (database_url) await check("database", () => checkDatabase(database_url));
 

@@ -23,13 +23,13 @@ export class Lease extends EventEmitter<{ lost: [reason: string]; renewed: [live
   private expiry: NodeJS.Timeout | undefined;
   private isHeld = false;
   private renewedAt = 0;
-  /** When each renewal that has no answer yet was sent. */
-  private readonly unanswered = new Set<number>();
+  private readonly unanswered = new Set<Promise<unknown>>();
   private readonly store: ServerStore;
 
   /** A lease has connections of its own, so that a renewal waits neither for other queries nor for an earlier renewal. */
   static async open(url: string, options: LeaseOptions): Promise<Lease> {
-    const limits = { connections: RENEWALS_PER_LEASE, queryTimeoutMs: options.leaseMs };
+    // After a silent failover each idle connection would cost one renewal, so only one is kept.
+    const limits = { connections: RENEWALS_PER_LEASE, idleConnections: 1, queryTimeoutMs: options.leaseMs };
     return new Lease(await openPostgres(url, limits), options);
   }
 
@@ -61,36 +61,38 @@ export class Lease extends EventEmitter<{ lost: [reason: string]; renewed: [live
   private async renew(): Promise<void> {
     const { serverId, leaseMs, log } = this.options;
     const askedAt = performance.now();
-    this.unanswered.add(askedAt);
     try {
-      const liveIds = (await this.store.renew(serverId, leaseMs)).map(({ id }) => id);
+      const liveIds = await this.db.connection().execute((connection) => this.sendRenewal(connection, askedAt));
       if (!this.isHeld || askedAt < this.renewedAt) return;
       this.renewedAt = askedAt;
       if (!liveIds.includes(serverId))
         return this.lose("it was silent for too long, or another server has its advertise_url");
-      // The lease is counted from when the renewal was sent, so that it ends here no later than in the database.
+      // The lease is counted from when the renewal was begun, so that it ends here no later than in the database.
       this.expireIn(leaseMs - (performance.now() - askedAt));
       this.emit("renewed", liveIds);
-      if (this.wasOvertaken(askedAt)) void this.dropDeadConnections(askedAt);
     } catch (error) {
-      log.warn(`The lease was not renewed: ${messageOf(error)}`);
-    } finally {
-      this.unanswered.delete(askedAt);
+      if (this.isHeld) log.warn(`The lease was not renewed: ${messageOf(error)}`);
     }
   }
 
-  private wasOvertaken(answeredAskAt: number): boolean {
-    return [...this.unanswered].some((askedAt) => askedAt < answeredAskAt);
+  /** A renewal counts as unanswered only once it has its connection, since a slow connect shows nothing of the others. */
+  private async sendRenewal(connection: Database, askedAt: number): Promise<string[]> {
+    const earlier = [...this.unanswered];
+    const answer = new ServerStore(connection).renew(this.options.serverId, this.options.leaseMs);
+    this.unanswered.add(answer);
+    const servers = await answer.finally(() => this.unanswered.delete(answer));
+    if (earlier.length > 0) void this.dropConnectionsIfLost(earlier, askedAt);
+    return servers.map(({ id }) => id);
   }
 
   /**
    * A slow database answers renewals in order, since they lock the same row. One that stays behind a later one was
    * lost, as in a failover that tells no client. The server's other connections of that time are then dead too.
    */
-  private async dropDeadConnections(openedBefore: number): Promise<void> {
+  private async dropConnectionsIfLost(earlier: Promise<unknown>[], openedBefore: number): Promise<void> {
     const { db, leaseMs, log } = this.options;
     await sleep(leaseMs / RENEWALS_PER_LEASE / 2, undefined, { ref: false });
-    if (!this.wasOvertaken(openedBefore)) return;
+    if (!earlier.some((answer) => this.unanswered.has(answer))) return;
     log.warn("A connection to the database has gone silent, so all those of its age are replaced.");
     for (const each of [this.db, db]) if (each instanceof PostgresDatabase) each.pool.dropConnections(openedBefore);
   }

@@ -122,7 +122,7 @@ export const settingsSchema = z.strictObject({
   gvisor: yesOrNo.default(false).describe("run sandboxes under gVisor, the engine's runtime runsc"),
   accept_missing_limits: yesOrNo
     .default(false)
-    .describe("serve on an engine that cannot hold a memory, CPU or process limit"),
+    .describe("serve on an engine that drops a memory, CPU or process limit"),
 
   runtime: z.enum(["docker", "kubernetes"]).default("docker").describe("what runs the sandboxes"),
   kubeconfig: text.optional().describe("Kubernetes: the cluster's file; found as kubectl finds it if absent"),

@@ -15,13 +15,16 @@ import {
 export type StreamHandler = (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => void;
 
 /** In a pod or on Podman, where a relay joins each exec to the socket. Only root can open it. */
-export function listenOnSocket(path: string, sandboxId: string, onStream: StreamHandler): void {
+export function listenOnSocket(path: string, sandboxId: string, onStream: StreamHandler, onHangUp: () => void): void {
   const serve = channelServer(sandboxId, onStream);
   rmSync(path, { force: true });
   const umask = process.umask(0o077);
   createSocketServer((socket) => {
     const hangUp = serve(socket, socket, () => socket.destroy());
-    socket.on("error", () => {}).on("close", hangUp);
+    socket
+      .on("error", () => {})
+      .on("close", hangUp)
+      .on("close", onHangUp);
   }).listen(path);
   process.umask(umask);
 }

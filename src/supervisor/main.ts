@@ -38,7 +38,8 @@ const router = createRouter({
 // Stdin ends when the server has gone and the sandbox is tied to it. In a container the commands end with the
 // supervisor. On a host they must be killed, or they would run on with no timeout.
 const leave = () => (config.toolsDir ? process.exit(0) : commands.cancelAll().then(() => process.exit(0)));
-if (config.socket) listenOnSocket(config.socket, config.sandboxId, router);
+if (config.socket)
+  listenOnSocket(config.socket, config.sandboxId, router, () => void runner.makeRoomForRelay().catch(() => {}));
 else {
   listenOnStdio(config.sandboxId, router);
   process.stdin.on("end", leave).on("error", leave);

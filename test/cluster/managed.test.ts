@@ -114,12 +114,12 @@ test("a pod has an owner, and asks both autoscalers not to evict it", async () =
   });
 });
 
-test("a Role that cannot read its namespace still starts pods", async () => {
+test("a Role that cannot read its namespace still starts pods, and is told what they lack", async () => {
   const metadata = { name: "shellyard", namespace: "pods-only" };
   const rbac = { apiVersion: "rbac.authorization.k8s.io/v1", metadata };
   await apply(
     { apiVersion: "v1", kind: "Namespace", metadata: { name: metadata.namespace } },
-    { ...rbac, kind: "Role", rules: [{ apiGroups: [""], resources: ["pods"], verbs: ["create", "get"] }] },
+    { ...rbac, kind: "Role", rules: [{ apiGroups: [""], resources: ["pods"], verbs: ["create", "get", "list"] }] },
     {
       ...rbac,
       kind: "RoleBinding",
@@ -128,7 +128,9 @@ test("a Role that cannot read its namespace still starts pods", async () => {
     },
   );
   await kubectl(["wait", "--for=create", "serviceaccount/default", "-n", metadata.namespace]);
-  const pod = await (await runtimeWith({ namespace: metadata.namespace })).create();
+  const { create, runtime } = await runtimeWith({ namespace: metadata.namespace });
+  const pod = await create();
+  expect((await runtime.describe()).differences).toEqual([expect.stringMatching(/no owner.*rbac.yaml/)]);
   expect([pod.status.phase, pod.metadata.ownerReferences]).toEqual(["Running", undefined]);
 });
 

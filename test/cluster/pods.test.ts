@@ -100,6 +100,7 @@ test("the shipped service account can do nothing but run pods in its namespace",
     ["patch", "pods", "-n", NAMESPACE],
     ["create", "pods", "-n", "shellyard"],
     ["list", "nodes"],
+    ["get", "namespaces/shellyard", "-n", "shellyard"],
   ];
   expect(await Promise.all([["create", "pods", "-n", NAMESPACE], ...refused].map((words) => can(...words)))).toEqual([
     true,

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { sandboxesOf } from "../support/engine.js";
+import { installation } from "../support/installation.js";
 import { claimWarm } from "../support/pool.js";
 import { serverForTest } from "../support/server.js";
 import { engineName, onPodman } from "./support.js";
@@ -27,4 +28,18 @@ test("a container has the limits that it asked for, from the pool, after a chang
   expect(await limits()).toBe(`75000\n${640 << 20}\n`);
   await server.send("POST", `/containers/${id}/park`);
   expect(await limits()).toBe(`75000\n${640 << 20}\n`);
+});
+
+test("a sandbox whose jobs have used up its processes keeps its shell for the next server", async () => {
+  const { start } = installation("--max-processes", "64");
+  const first = await start();
+  const id = await first.create({ shell_mode: "persistent" });
+  const forkForever =
+    "import os, time\nwhile True:\n  try: os.fork() or time.sleep(999)\n  except OSError: open('full', 'w')";
+  await first.run(id, `A=kept; python3 -c "${forkForever}" & until [ -e full ]; do :; done`);
+  await first.stop("SIGKILL");
+  expect(await (await start()).run(id, "echo $A")).toMatchObject({
+    stdout: "kept\n",
+    stderr: expect.stringContaining("used up the limit of 64 processes"),
+  });
 });

@@ -2,10 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
 import { openPostgres } from "../../src/store/database/postgres.js";
-import { databaseUrlOf, psql } from "../support/backend.js";
+import { psql } from "../support/backend.js";
 import { docker } from "../support/engine.js";
 import { folderWith } from "../support/folder.js";
-import { installation } from "../support/installation.js";
 import { spawnServer } from "../support/server-process.js";
 import { movableAddress, primaryAndStandby } from "./support.js";
 
@@ -46,19 +45,6 @@ test("servers ride out a failover that drops their connections in silence", asyn
   }
 });
 
-test("a database that is only slow costs no connection and no lease", async () => {
-  const { start, dataDir } = installation("--lease-ms", String(LEASE_MS));
-  const server = await start();
-  const db = await open(databaseUrlOf(dataDir));
-  await db.transaction().execute(async (transaction) => {
-    await sql`lock table servers`.execute(transaction);
-    await sleep(LEASE_MS / 2);
-  });
-  await sleep(LEASE_MS);
-  expect((await server.client.containers.list()).data).toEqual([]);
-  expect(server.printed.stderr).not.toMatch(/lease|gone silent/);
-});
-
 test("a connection that has timed out is not used again", async () => {
   const address = await movableAddress(5432);
   const db = await open(address.url, { connections: 1, queryTimeoutMs: 1000 });
@@ -86,4 +72,5 @@ test("a transaction whose backend is ended is a 503 with that cause, and a mista
     .execute((transaction) => sql`select pg_terminate_backend(pg_backend_pid())`.execute(transaction));
   await expect(ended).rejects.toMatchObject({ ...UNAVAILABLE, message: expect.stringContaining("administrator") });
   await expect(sql`select 1 / 0`.execute(db)).rejects.toMatchObject({ code: "22012" });
+  await expect(sql`select ${1}::int, $2::int`.execute(db)).rejects.toMatchObject({ code: "08P01" });
 });

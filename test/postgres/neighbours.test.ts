@@ -59,3 +59,11 @@ test("a schema that later comes first in the search path does not hide the data"
   psql(url, "create schema postgres");
   expect(await installationAt(url)).toBe(first);
 });
+
+test("a role that may not make tables is told so", async () => {
+  const url = databaseUrlOf(folderWith());
+  psql(url, "drop role if exists guest; create role guest login");
+  await expect(installationAt(url.replace("postgres@", "guest@"))).rejects.toThrow(
+    /permission denied for schema public.*create schema/,
+  );
+});

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync } from "node:fs";
 import { connect, createServer } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { psql } from "../support/backend.js";
 import { folderWith } from "../support/folder.js";
@@ -36,8 +37,10 @@ export async function primaryAndStandby() {
 /** The address that a database's clients know, which a failover moves. */
 export async function movableAddress(port) {
   const pairs = new Set();
-  const address = { port };
-  const proxy = createServer((client) => {
+  const address = { port, connectMs: 0 };
+  const proxy = createServer(async (client) => {
+    client.on("error", () => {});
+    await sleep(address.connectMs);
     const database = connect(address.port, "127.0.0.1");
     pairs.add([client, database]);
     for (const [from, to] of [
@@ -55,6 +58,7 @@ export async function movableAddress(port) {
     url: `postgres://postgres@127.0.0.1:${proxy.address().port}/postgres`,
     /** New connections go there. */
     moveTo: (port) => Object.assign(address, { port }),
+    slowConnects: (connectMs) => Object.assign(address, { connectMs }),
     /** The connections that are open stay so, and carry nothing more. */
     silence: () => {
       for (const socket of [...pairs].flat()) socket.unpipe().pause();

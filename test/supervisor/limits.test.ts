@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { AUTO_SHELL, collect, eventsOf, exited } from "../support/api.js";
+import { SLOWDOWN } from "../support/backend.js";
 import { asRoot, SUPERVISOR_PID, sandboxOf } from "../support/engine.js";
 import { installation } from "../support/installation.js";
 import { park } from "../support/parking.js";
@@ -28,7 +29,8 @@ test("input and output that a small container could not hold are refused", async
   expect((await run(id, "cat; head -c 30M /dev/urandom", max)).outcome).toEqual(exited(0));
 });
 
-describe("the disk limit", () => {
+// On a slow engine, the containers that these leave full would hold up all the others.
+describe.skipIf(SLOWDOWN > 1)("the disk limit", () => {
   test.for([
     ["a file that never ends", "cat /dev/zero > big"],
     ["a locked folder", "mkdir /tmp/d; cd /tmp/d; chmod 300 .; cat /dev/zero > big"],

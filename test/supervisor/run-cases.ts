@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { exited } from "../support/api.js";
-import { onKubernetes } from "../support/backend.js";
+import { onKubernetes, SLOWDOWN } from "../support/backend.js";
 import { moreCases } from "./more-cases.js";
 
 export const { cases } = JSON.parse(readFileSync(new URL("../fixtures/shell-cases.json", import.meta.url), "utf8"));
@@ -18,7 +18,7 @@ declare -f; alias; trap; set +o; shopt; umask; ulimit -a | grep -v locks; jobs; 
 export function testCases({ create, run, client }, shell_mode, all = onKubernetes ? cases : [...cases, ...moreCases]) {
   let current;
   const cleanUp = async (id) => {
-    const { stdout, stderr, outcome } = await run(id, CLEAN_UP, { timeout_ms: 5000 });
+    const { stdout, stderr, outcome } = await run(id, CLEAN_UP, { timeout_ms: 5000 * SLOWDOWN });
     return JSON.stringify([stdout, stderr, outcome]);
   };
 
@@ -34,8 +34,9 @@ export function testCases({ create, run, client }, shell_mode, all = onKubernete
     test(name, async () => {
       const id = await cleanContainer();
       for (const step of steps) {
-        const { command, timeout_ms, max_output_length } = step;
-        expectStep(step, await run(id, command, { timeout_ms: timeout_ms ?? 60_000, max_output_length }));
+        const { command, max_output_length } = step;
+        const timeout_ms = (step.timeout_ms ?? 60_000) * (step.exit === "timeout" ? 1 : SLOWDOWN);
+        expectStep(step, await run(id, command, { timeout_ms, max_output_length }));
       }
     });
   }

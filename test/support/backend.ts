@@ -6,6 +6,9 @@ import { promisify } from "node:util";
 export const onKubernetes = process.env.TEST_RUNTIME === "kubernetes";
 export const onPostgres = process.env.TEST_STORE === "postgres";
 
+/** `npm run test:engines` sets this for an engine that takes so many times longer than usual. */
+export const SLOWDOWN = Number(process.env.TEST_SLOWDOWN ?? 1);
+
 export const NAMESPACE = "shellyard-sandboxes";
 
 /** Servers use the shipped service account, so every test on Kubernetes is a test of its Role. */

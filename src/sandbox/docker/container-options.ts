@@ -45,7 +45,7 @@ export const resources = ({ memoryBytes, cpus }: Capacity, isPodman: boolean): H
     : { NanoCpus: Math.round(cpus * 1e9) }),
 });
 
-export function containerOptions(template: SandboxTemplate): ContainerCreateOptions & { HostConfig: HostConfig } {
+export function containerOptions(template: SandboxTemplate): ContainerCreateOptions {
   const { id, installationId, spec, image, toolsVolume, isPodman, ephemeral = false } = template;
   // Podman closes a container's stdin for good when an attach ends, which only an ephemeral sandbox wants.
   const usesStdio = ephemeral || !isPodman;

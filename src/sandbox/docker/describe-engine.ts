@@ -1,5 +1,5 @@
 import type { RuntimeDescription } from "../runtime.js";
-import type { Engine, EngineIdentity } from "./engine.js";
+import type { EngineIdentity } from "./engine.js";
 
 /** The part of an engine's answer to `/info` that matters here. */
 export interface EngineInfo {
@@ -9,6 +9,7 @@ export interface EngineInfo {
   OSType: string;
   MemTotal: number;
   NCPU: number;
+  CgroupDriver: string;
   CgroupVersion?: string;
   SwapLimit: boolean;
   DefaultRuntime: string;
@@ -20,17 +21,19 @@ export interface EngineInfo {
 export const canUpdateContainers = ({ podmanVersion }: EngineIdentity): boolean =>
   !podmanVersion || podmanVersion.localeCompare("5.1", "en", { numeric: true }) >= 0;
 
-export const readInfo = (engine: Engine): Promise<EngineInfo> => engine.call(engine.docker.info());
+const hasOption = ({ SecurityOptions }: EngineInfo, name: string): boolean =>
+  SecurityOptions?.some((option) => option.split(",")[0] === `name=${name}`) ?? false;
+
+export const isRootless = (info: EngineInfo): boolean => hasOption(info, "rootless");
 
 /** Names an engine, and tells what differs on it from Docker as root. */
 export function describeEngine(info: EngineInfo, identity: EngineIdentity, host: string): RuntimeDescription {
-  const hasOption = (name: string) => info.SecurityOptions?.some((option) => option.split(",")[0] === `name=${name}`);
   const isPodman = identity.podmanVersion !== undefined;
   const isDesktop = info.OperatingSystem === "Docker Desktop";
   const traits = [
     info.Architecture,
     isDesktop && "Docker Desktop",
-    hasOption("rootless") && "rootless",
+    isRootless(info) && "rootless",
     info.CgroupVersion && `cgroup v${info.CgroupVersion}`,
     info.DriverStatus?.some(([, value]) => value?.startsWith("io.containerd.snapshotter")) && "containerd store",
   ];
@@ -45,10 +48,13 @@ export function describeEngine(info: EngineInfo, identity: EngineIdentity, host:
       "The setting gvisor is refused unless runsc is Podman's default runtime.",
     !canUpdateContainers(identity) &&
       "This Podman cannot resize a container, so other memory or CPUs restart a sandbox, and cannot come from the pool.",
-    hasOption("rootless") &&
+    isRootless(info) &&
       "The limits hold only if systemd delegates the cpu, memory and pids controllers to the engine's user.",
-    !info.SwapLimit && "It cannot limit swap, so a sandbox at its memory limit may swap before it is killed.",
-    !hasOption("seccomp") && "It has no seccomp, so a sandbox's system calls are not filtered.",
+    // On cgroup v2, Podman says this of every machine.
+    !info.SwapLimit &&
+      !(isPodman && info.CgroupVersion === "2") &&
+      "It cannot limit swap, so a sandbox at its memory limit may swap before it is killed.",
+    !hasOption(info, "seccomp") && "It has no seccomp, so a sandbox's system calls are not filtered.",
   ];
   return {
     description: `${isPodman ? "Podman" : "Docker"} ${info.ServerVersion} (${traits.filter(Boolean).join(", ")}) at ${host}`,

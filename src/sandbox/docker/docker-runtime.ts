@@ -12,19 +12,16 @@ import {
 } from "../runtime.js";
 import { INSTALLATION_LABEL, SANDBOX_LABEL, sandboxName } from "../supervisor-setup.js";
 import { containerOptions, resources } from "./container-options.js";
-import { canUpdateContainers, describeEngine, readInfo } from "./describe-engine.js";
+import { canUpdateContainers, describeEngine, type EngineInfo } from "./describe-engine.js";
 import { type Engine, ignoring, statusOf } from "./engine.js";
 import { type ImageOptions, Images } from "./images.js";
-import { findMissingLimits, requireIsolation } from "./protections.js";
-import { attachOrRelay, attachToStdio } from "./stdio.js";
+import { explainRefusedLimit, type Protections, requireProtections } from "./protections.js";
+import { attachAndStart, relayToSocket } from "./stdio.js";
 import { ToolsVolume } from "./tools-volume.js";
 
-export interface DockerRuntimeOptions extends ImageOptions {
+export interface DockerRuntimeOptions extends ImageOptions, Protections {
   engine: Engine;
   installationId: string;
-  ociRuntime?: string | undefined;
-  /** Serves on an engine that cannot hold a memory, CPU or process limit. */
-  acceptMissingLimits?: boolean;
   /** Ties each sandbox to its first channel: when that closes, the sandbox removes itself. */
   ephemeral?: boolean;
   /** Each sandbox is removed when it stops, as it does by itself after its idle deadline. */
@@ -35,6 +32,8 @@ export interface DockerRuntimeOptions extends ImageOptions {
 }
 
 const MAX_LOGGED_STDERR = 4000;
+/** How the start time of a container that has never run begins. */
+const NEVER = "0001-";
 
 function orGone(error: unknown): never {
   throw statusOf(error) === 404 ? new SandboxGone() : error;
@@ -46,6 +45,7 @@ export class DockerRuntime implements Runtime {
   private readonly engine: Engine;
   private readonly images: Images;
   private readonly tools: ToolsVolume;
+  private lastInfo: EngineInfo | undefined;
 
   constructor(private readonly options: DockerRuntimeOptions) {
     const isRemovedOnStop = options.ephemeral || options.selfRemoving;
@@ -56,7 +56,7 @@ export class DockerRuntime implements Runtime {
   }
 
   async describe(): Promise<RuntimeDescription> {
-    return describeEngine(await readInfo(this.engine), await this.engine.identify(), this.engine.host);
+    return describeEngine(await this.readInfo(), await this.engine.identify(), this.engine.host);
   }
 
   async canResize(): Promise<boolean> {
@@ -75,9 +75,9 @@ export class DockerRuntime implements Runtime {
       await this.prepare(spec.image);
       const image = await this.images.get(spec.image);
       const options = containerOptions({ ...this.options, id, spec, image, isPodman, toolsVolume: this.tools.name });
-      const container = await this.engine.call(this.engine.docker.createContainer(options).catch(ignoring(404)));
-      if (container) await this.requireProtections(id, options.HostConfig, isPodman);
-      return container;
+      return this.engine.call(
+        this.engine.docker.createContainer(options).catch(explainRefusedLimit).catch(ignoring(404)),
+      );
     };
     if (await attempt()) return;
     this.images.forgetAll();
@@ -90,9 +90,18 @@ export class DockerRuntime implements Runtime {
   }
 
   async connect(id: string): Promise<Duplex> {
-    const open = (await this.isPodman()) ? attachOrRelay : attachToStdio;
+    const [container, isPodman] = [this.container(id), await this.isPodman()];
+    const { Config, HostConfig, State } = await this.engine.call(container.inspect().catch(orGone));
+    if (State.Paused) throw errors.containerPaused(sandboxName(id));
+    if (State.Status === "removing") throw new SandboxGone();
+    // This is checked here, and not in `create`, so that it also covers a sandbox whose server died in between.
+    if (State.StartedAt.startsWith(NEVER)) await this.checkProtections(HostConfig, isPodman);
+
     const options = { onStderr: this.stderrLogger(id), unref: this.options.unref };
-    return this.engine.call(open(this.container(id), options).catch(orGone));
+    const opened = Config.OpenStdin
+      ? attachAndStart(container, options)
+      : relayToSocket(container, State.Running, options);
+    return this.engine.call(opened.catch(explainRefusedLimit).catch(orGone));
   }
 
   async repair(id: string): Promise<void> {
@@ -123,20 +132,16 @@ export class DockerRuntime implements Runtime {
     await this.engine.call(this.container(id).stop({ t: 0 }).catch(ignoring(304, 404)));
   }
 
-  /** Removes a container that lacks a protection, before anything has run in it. */
-  private async requireProtections(id: string, asked: HostConfig, isPodman: boolean): Promise<void> {
-    const { HostConfig: applied } = await this.engine.call(this.container(id).inspect().catch(orGone));
-    try {
-      // Podman reports no runtime here, and always uses its default one.
-      if (isPodman && asked.Runtime) applied.Runtime = (await readInfo(this.engine)).DefaultRuntime;
-      requireIsolation(asked, applied);
-      const missing = findMissingLimits(applied).join(" ");
-      if (missing && !this.options.acceptMissingLimits)
-        throw errors.protectionUnavailable(`${missing} Give it that controller, or set accept_missing_limits.`);
-    } catch (error) {
-      await this.remove(id);
-      throw error;
-    }
+  private async checkProtections(applied: HostConfig, isPodman: boolean): Promise<void> {
+    // Podman takes half a second over this, so the last answer is used, unless gVisor depends on it.
+    const info = (!this.options.ociRuntime && this.lastInfo) || (await this.readInfo());
+    // Podman reports no runtime for a container, and always uses its default one.
+    requireProtections(isPodman ? { ...applied, Runtime: info.DefaultRuntime } : applied, info, this.options);
+  }
+
+  private async readInfo(): Promise<EngineInfo> {
+    this.lastInfo = await this.engine.call<EngineInfo>(this.engine.docker.info());
+    return this.lastInfo;
   }
 
   private async isPodman(): Promise<boolean> {

@@ -8,6 +8,12 @@ import { withTimeout } from "../../util/signals.js";
 import { clientOptions, type Endpoint } from "./endpoint.js";
 
 const CALL_TIMEOUT_MS = 120_000;
+/** The answer of an engine that was upgraded or downgraded since it was asked for its version. */
+const OTHER_VERSION = /client version \S+ is too (old|new)/;
+
+type Dial = Docker["modem"]["dial"];
+type DialRequest = Parameters<Dial>[0];
+type DialCallback = NonNullable<Parameters<Dial>[1]>;
 
 /** What an engine says of itself in its answer to a ping. */
 export interface EngineIdentity {
@@ -29,7 +35,7 @@ export const ignoring =
 export class Engine {
   readonly host: string;
   readonly docker: Docker;
-  private readonly dial: Docker["modem"]["dial"];
+  private readonly dial: Dial;
   private identity: Promise<EngineIdentity> | undefined;
 
   constructor(endpoint: Endpoint) {
@@ -37,14 +43,7 @@ export class Engine {
     this.docker = new Docker(clientOptions(endpoint));
     const { modem } = this.docker;
     this.dial = modem.dial.bind(modem);
-    // Paths with no version are deprecated, so each request names the engine's own version.
-    modem.dial = (request, callback) =>
-      void this.identify()
-        .then(({ apiVersion }) => {
-          const path = apiVersion ? `/v${apiVersion}${request.path}` : request.path;
-          this.dial({ ...request, path }, callback);
-        })
-        .catch((error) => callback?.(error, null));
+    modem.dial = (request, callback) => this.dialWithVersion(request, callback ?? (() => {}), !request.file);
   }
 
   identify(): Promise<EngineIdentity> {
@@ -82,10 +81,22 @@ export class Engine {
   explain(error: unknown): unknown {
     if (error instanceof ApiError) return error;
     if (statusOf(error)) return errors.sandboxFailed(`the engine answered ${messageOf(error).trim()}`);
-    if (!(error instanceof Error && "code" in error)) return error;
-    // The engine that comes back may be of another version.
-    this.identity = undefined;
-    return errors.engineUnavailable(this.host, error);
+    return error instanceof Error && "code" in error ? errors.engineUnavailable(this.host, error) : error;
+  }
+
+  /** Paths with no version are deprecated, so each request names the engine's own version. */
+  private dialWithVersion(request: DialRequest, callback: DialCallback, mayRepeat: boolean): void {
+    const onAnswer: DialCallback = (error, result) => {
+      const wasReplaced = error && statusOf(error) === 400 && OTHER_VERSION.test(error.message);
+      if (wasReplaced) this.identity = undefined;
+      if (wasReplaced && mayRepeat) this.dialWithVersion(request, callback, false);
+      else callback(error, result);
+    };
+    this.identify()
+      .then(({ apiVersion }) =>
+        this.dial({ ...request, path: (apiVersion ? `/v${apiVersion}` : "") + request.path }, onAnswer),
+      )
+      .catch((error) => callback(error, null));
   }
 
   private async ping(): Promise<EngineIdentity> {

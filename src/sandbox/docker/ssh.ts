@@ -5,6 +5,8 @@ import { Duplex } from "node:stream";
 import type Docker from "dockerode";
 
 const MAX_STDERR_LENGTH = 500;
+/** With these, an ssh whose host has gone silent ends by itself. */
+const TIMEOUTS = ["-o", "ConnectTimeout=30", "-o", "ServerAliveInterval=30"];
 
 /**
  * Reaches an engine through the `ssh` program, as the Docker CLI does, so that ~/.ssh/config and known_hosts apply.
@@ -20,7 +22,7 @@ export function sshOptions({ username, hostname, port }: URL): Docker.DockerOpti
   }
   // Nobody is there to be asked about a new host. A key that has changed is still refused.
   const newHosts = /^stricthostkeychecking ask/m.test(config) ? ["-o", "StrictHostKeyChecking=accept-new"] : [];
-  const args = ["-T", "-o", "BatchMode=yes", ...newHosts, ...target, "docker", "system", "dial-stdio"];
+  const args = ["-T", "-o", "BatchMode=yes", ...TIMEOUTS, ...newHosts, ...target, "docker", "system", "dial-stdio"];
   const agent = Object.assign(new Agent(), { createConnection: () => runSsh(args) });
   return { protocol: "http", agent };
 }
@@ -51,5 +53,6 @@ function runSsh(args: string[]): Duplex {
   const unref = () => {
     for (const handle of [ssh, ssh.stdin as Socket, ssh.stdout as Socket, ssh.stderr as Socket]) handle.unref();
   };
-  return Object.assign(connection, { unref });
+  // Node calls setTimeout on a connection if DOCKER_CLIENT_TIMEOUT is set.
+  return Object.assign(connection, { unref, setTimeout: () => connection });
 }

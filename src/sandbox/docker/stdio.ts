@@ -1,7 +1,6 @@
 import { Duplex } from "node:stream";
 import type { Container } from "dockerode";
 import { FrameDecoder, FrameKind } from "../../channel/frames.js";
-import { errors } from "../../protocol/errors.js";
 import { messageOf } from "../../util/errors.js";
 import { ChannelLost } from "../channel-errors.js";
 import { SandboxGone } from "../runtime.js";
@@ -17,14 +16,8 @@ export interface StdioOptions {
 }
 
 /** Attaching first means that no output of the start is missed. */
-export async function attachToStdio(container: Container, options: StdioOptions, stdin = true): Promise<Duplex> {
-  const attach = () => container.attach({ hijack: true, stream: true, stdin, stdout: true, stderr: true });
-  const socket = (await attach().catch(async (error) => {
-    if (statusOf(error) !== 409) throw error;
-    if ((await container.inspect()).State.Paused) throw errors.containerPaused(container.id);
-    // It may have been unpaused just now.
-    return attach();
-  })) as Duplex;
+export async function attachAndStart(container: Container, options: StdioOptions, stdin = true): Promise<Duplex> {
+  const socket = (await container.attach({ hijack: true, stream: true, stdin, stdout: true, stderr: true })) as Duplex;
   const stdio = unframe(socket, options);
   try {
     await container.start().catch(ignoring(304));
@@ -36,14 +29,10 @@ export async function attachToStdio(container: Container, options: StdioOptions,
   }
 }
 
-/** Runs a relay to the supervisor's socket, unless the container was made to be attached to. */
-export async function attachOrRelay(container: Container, options: StdioOptions): Promise<Duplex> {
-  const { Config, State } = await container.inspect();
-  if (State.Paused) throw errors.containerPaused(container.id);
-  if (State.Status === "removing") throw new SandboxGone();
-  if (Config.OpenStdin) return attachToStdio(container, options);
+/** For a container with no stdin, whose supervisor listens on a socket. */
+export async function relayToSocket(container: Container, isRunning: boolean, options: StdioOptions): Promise<Duplex> {
   // This attachment only carries the words of a supervisor that fails.
-  const output = State.Running ? undefined : (await attachToStdio(container, options, false)).resume();
+  const output = isRunning ? undefined : (await attachAndStart(container, options, false)).resume();
   try {
     const streams = { AttachStdin: true, AttachStdout: true, AttachStderr: true };
     const exec = await container.exec({ Cmd: RELAY_COMMAND, User: "0:0", ...streams });

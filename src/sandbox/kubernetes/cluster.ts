@@ -20,7 +20,6 @@ export class Cluster {
   readonly url: string;
   private readonly config = new KeepAliveConfig();
   private readonly api: CoreV1Api;
-  private mayReadNamespace = true;
 
   /** Without a file it finds the cluster as kubectl does, or else uses the pod's service account. */
   constructor(
@@ -46,17 +45,27 @@ export class Cluster {
   }
 
   /** Resolves with the pod as the cluster admitted it, or with nothing if an attempt that lost its answer had made it. */
-  async create(pod: V1Pod): Promise<V1Pod | undefined> {
-    const body = { ...pod, metadata: { ...pod.metadata, ownerReferences: await this.findOwners() } };
+  create(body: V1Pod): Promise<V1Pod | undefined> {
     return this.call(() => this.api.createNamespacedPod({ namespace: this.namespace, body }).catch(unlessExisting));
   }
 
+  /**
+   * Returns the namespace as an owner for a pod, unless the Role cannot read it. Ask anew for each pod, because
+   * Kubernetes would delete one that named the id of an earlier namespace of the same name.
+   */
+  async findOwner(): Promise<V1OwnerReference | undefined> {
+    const name = this.namespace;
+    const namespace = await this.call(() => this.api.readNamespace({ name }).catch(unless(403, 404)));
+    const uid = namespace?.metadata?.uid;
+    return uid ? { apiVersion: "v1", kind: "Namespace", name, uid } : undefined;
+  }
+
   find(name: string): Promise<V1Pod | undefined> {
-    return this.call(() => this.api.readNamespacedPod({ namespace: this.namespace, name }).catch(unlessMissing));
+    return this.call(() => this.api.readNamespacedPod({ namespace: this.namespace, name }).catch(unless(404)));
   }
 
   async remove(name: string): Promise<void> {
-    await this.call(() => this.api.deleteNamespacedPod({ namespace: this.namespace, name }).catch(unlessMissing));
+    await this.call(() => this.api.deleteNamespacedPod({ namespace: this.namespace, name }).catch(unless(404)));
   }
 
   /** One label's value on each pod that matches, but for those that are being deleted. */
@@ -101,22 +110,6 @@ export class Cluster {
     return stdio;
   }
 
-  /**
-   * EKS applies no NetworkPolicy to a pod without an owner, so the namespace is made that. It is read for each pod,
-   * because Kubernetes would delete one that named the id of an earlier namespace of the same name.
-   */
-  private async findOwners(): Promise<V1OwnerReference[]> {
-    const name = this.namespace;
-    const read = () =>
-      this.api.readNamespace({ name }).catch((error) => {
-        if (!(error instanceof ApiException && error.code === 403)) return unlessMissing(error);
-        // A Role need not have this right.
-        this.mayReadNamespace = false;
-      });
-    const uid = this.mayReadNamespace && (await this.call(read))?.metadata?.uid;
-    return uid ? [{ apiVersion: "v1", kind: "Namespace", name, uid }] : [];
-  }
-
   /** Bounds a call and its retries, and puts its failure into words. */
   private async call<Result>(attempt: () => Promise<Result>): Promise<Result> {
     try {
@@ -133,8 +126,11 @@ export class Cluster {
   }
 }
 
-function unlessMissing(error: unknown): undefined {
-  if (!(error instanceof ApiException && error.code === 404)) throw error;
+/** For `.catch`: these answers mean that there is nothing to be had. */
+function unless(...statuses: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!(error instanceof ApiException && statuses.includes(error.code))) throw error;
+  };
 }
 
 function unlessExisting(error: unknown): undefined {

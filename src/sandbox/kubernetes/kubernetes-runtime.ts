@@ -28,11 +28,14 @@ const MAX_POLL_MS = 2000;
 const EXEC_RETRY_MS = 500;
 const TIDY_EVERY_MS = 600_000;
 
+const NO_OWNER =
+  "Pods have no owner, since the Role cannot read their namespace, and EKS applies no NetworkPolicy to such pods. Add the rule for namespaces from deploy/kubernetes/rbac.yaml.";
+
 /** A pod for each sandbox. A pod's stdout is logged, so the channel is an exec of a relay to the supervisor's socket. */
 export class KubernetesRuntime implements Runtime {
   readonly kind = "kubernetes";
   private tidiedAt = 0;
-  private readonly loweredLimits = new Set<string>();
+  private readonly differences = new Set<string>();
   private readonly references = new Map<string, string>();
 
   constructor(
@@ -50,7 +53,7 @@ export class KubernetesRuntime implements Runtime {
       description,
       memoryBytes: Number.POSITIVE_INFINITY,
       cpus: Number.POSITIVE_INFINITY,
-      differences: [...this.loweredLimits],
+      differences: [...this.differences],
     };
   }
 
@@ -64,12 +67,11 @@ export class KubernetesRuntime implements Runtime {
 
   async create(id: string, spec: SandboxSpec): Promise<void> {
     const images = { image: this.referenceTo(spec.image), toolsImage: this.referenceTo(TOOLS_IMAGE) };
-    const pod = buildPod({ ...this.options, ...images, id, spec });
+    const owner = await this.cluster.findOwner();
+    const pod = buildPod({ ...this.options, ...images, id, spec, owner });
     const admitted = await this.cluster.create(pod);
-    for (const text of admitted ? findLoweredLimits(pod, admitted) : []) {
-      if (!this.loweredLimits.has(text)) this.options.log.warn(text);
-      this.loweredLimits.add(text);
-    }
+    if (!owner) this.noteDifference(NO_OWNER);
+    for (const text of admitted ? findLoweredLimits(pod, admitted) : []) this.noteDifference(text);
     await this.running(id).catch((error) => {
       throw error instanceof SandboxGone ? errors.sandboxFailed(`it ${error.message}.`) : error;
     });
@@ -114,6 +116,11 @@ export class KubernetesRuntime implements Runtime {
 
   async addressOf(id: string): Promise<string> {
     return (await this.running(id)).status?.podIP ?? "";
+  }
+
+  private noteDifference(text: string): void {
+    if (!this.differences.has(text)) this.options.log.warn(text);
+    this.differences.add(text);
   }
 
   /** A pod cannot remove itself, as a throwaway Docker container does. */

@@ -1,4 +1,4 @@
-import type { V1Container, V1Pod } from "@kubernetes/client-node";
+import type { V1Container, V1OwnerReference, V1Pod } from "@kubernetes/client-node";
 import { CONFIG_VARIABLE, type SupervisorConfig } from "../../channel/messages.js";
 import { architectureOf, type Platform } from "../build-context.js";
 import { type Capacity, HOME_DIR, type SandboxSpec, WORK_DIR } from "../runtime.js";
@@ -46,6 +46,8 @@ export interface SandboxTemplate extends PodOptions {
   spec: SandboxSpec;
   image: string;
   toolsImage: string;
+  /** EKS applies no NetworkPolicy to a pod without one. */
+  owner: V1OwnerReference | undefined;
 }
 
 /** When the supervisor dies so does its container, which the kubelet starts again. */
@@ -105,6 +107,7 @@ export function buildPod(template: SandboxTemplate): V1Pod {
   return {
     metadata: {
       name: sandboxName(id),
+      ownerReferences: template.owner && [template.owner],
       labels: {
         [INSTALLATION_LABEL]: template.installationId,
         [SANDBOX_LABEL]: id,

@@ -47,11 +47,11 @@ export class LocalRuntime implements Runtime {
     this.supervisors.set(id, undefined);
   }
 
-  /** There are no limits to change. */
   async canResize(): Promise<boolean> {
     return true;
   }
 
+  /** There are no limits to change. */
   async resize(): Promise<void> {}
 
   async connect(id: string): Promise<Duplex> {

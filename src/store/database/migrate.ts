@@ -24,6 +24,7 @@ const MIGRATIONS = {
 };
 
 const DUPLICATE_TABLE = "42P07";
+const NO_PRIVILEGE = "42501";
 const OWN_SCHEMA_ADVICE =
   "Give Shellyard a database of its own, or a role whose search_path is a schema of its own: 'create schema NAME authorization ROLE; alter role ROLE set search_path = NAME'.";
 
@@ -62,6 +63,10 @@ async function runMigrations(options: Omit<MigratorProps, "provider">): Promise<
   const provider = { getMigrations: async () => MIGRATIONS };
   const { error } = await new Migrator({ ...options, provider }).migrateToLatest();
   if (!error) return;
+  if (codeOf(error) === NO_PRIVILEGE)
+    throw new Error(
+      `The database role may not make or use Shellyard's tables (${messageOf(error)}). ${OWN_SCHEMA_ADVICE}`,
+    );
   const isUnknown = messageOf(error).includes("is missing");
   if (isUnknown && (await hasOurMigrations(options.db, options.migrationTableSchema)))
     throw new Error("The database was written by a newer Shellyard. Upgrade this one, or use another database.");

@@ -13,6 +13,8 @@ const IDLE_TRANSACTION_MS = 60_000;
  * is stopping (57P), it ended an idle transaction (25P03), or it has become a standby (25006).
  */
 const CONNECTION_FAULT = /^(08|57P|25P03|25006)/;
+const PROTOCOL_VIOLATION = "08P01";
+const TRANSACTION_ABORTED = "25P02";
 
 const TLS_FAULT = /CERT|UNABLE_TO_VERIFY/;
 const TLS_ADVICE =
@@ -20,6 +22,8 @@ const TLS_ADVICE =
 
 export interface PoolLimits {
   connections: number;
+  /** How many are kept while nothing needs them. */
+  idleConnections: number;
   /** A connection that the network has dropped in silence would otherwise never fail. */
   queryTimeoutMs: number;
 }
@@ -34,7 +38,10 @@ export function describeDatabase(url: string): string {
 export class ConnectionPool implements PostgresPool {
   private readonly openedAt = new Map<PoolClient, number>();
 
-  static async open(url: string, { connections, queryTimeoutMs }: PoolLimits): Promise<ConnectionPool> {
+  static async open(
+    url: string,
+    { connections, idleConnections, queryTimeoutMs }: PoolLimits,
+  ): Promise<ConnectionPool> {
     const { Pool, TypeOverrides, types } = (await import("pg")).default;
     // Times and sizes are bigint, and far below 2^53.
     const numbers = new TypeOverrides();
@@ -48,12 +55,13 @@ export class ConnectionPool implements PostgresPool {
       connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
       query_timeout: queryTimeoutMs,
     });
-    return new ConnectionPool(pool, describeDatabase(url));
+    return new ConnectionPool(pool, describeDatabase(url), idleConnections);
   }
 
   private constructor(
     private readonly pool: Pool,
     private readonly name: string,
+    private readonly idleConnections: number,
   ) {
     // A connection that breaks fails its query, if it has one, and that reports it.
     pool.on("error", () => {});
@@ -84,20 +92,31 @@ export class ConnectionPool implements PostgresPool {
 
   private lend(client: PoolClient): PostgresPoolClient {
     let fault: Error | undefined;
+    let lastError: unknown;
     const query = async (text: string, values: unknown[]) => {
       // The rollback that follows a fault gets the same error, so that it does not hide the cause.
       if (fault) throw fault;
       return client.query(withIdleTimeout(text), values).catch((error) => {
-        const isAnswer = "severity" in error;
-        if (isAnswer && !CONNECTION_FAULT.test(error.code)) throw error;
+        // In a transaction that has failed, each later statement says only that, so the first error is kept.
+        if (error.code !== TRANSACTION_ABORTED) lastError = error;
+        if (!isConnectionFault(error)) throw lastError ?? error;
         client.connection.stream.destroy();
         fault = errors.databaseUnavailable(this.name, messageOf(error), "Try again.");
         throw fault;
       });
     };
+    const release = () => client.release(fault ?? this.pool.idleCount >= this.idleConnections);
     // Kysely's type also has the overload for cursors, which are not used.
-    return { query: query as unknown as PostgresPoolClient["query"], release: () => client.release(fault) };
+    return { query: query as unknown as PostgresPoolClient["query"], release };
   }
+}
+
+function isConnectionFault(error: Error & { code?: string; severity?: string }): boolean {
+  // With no severity it is the driver's own: a broken socket, a timeout, or a value that it cannot send.
+  if (!error.severity) return !(error instanceof TypeError || error instanceof RangeError);
+  // PostgreSQL says this of a faulty statement, and PgBouncer, as FATAL, of all its own failures.
+  if (error.code === PROTOCOL_VIOLATION) return error.severity !== "ERROR";
+  return CONNECTION_FAULT.test(error.code ?? "");
 }
 
 /** Adds the timeout to the statement that begins a transaction, which costs no round trip. */

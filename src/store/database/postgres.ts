@@ -2,7 +2,7 @@ import { Kysely, PostgresAdapter, PostgresDialect, sql } from "kysely";
 import type { Database, Tables } from "../tables.js";
 import { ConnectionPool, type PoolLimits } from "./postgres-pool.js";
 
-const DEFAULT_LIMITS: PoolLimits = { connections: 10, queryTimeoutMs: 120_000 };
+const DEFAULT_LIMITS: PoolLimits = { connections: 10, idleConnections: 10, queryTimeoutMs: 120_000 };
 
 /** Kysely's lock on migrations belongs to a session, and leaks behind a pooler. `migrate` takes one of its own. */
 class Dialect extends PostgresDialect {

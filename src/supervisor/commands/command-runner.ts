@@ -63,6 +63,11 @@ export class CommandRunner {
     this.limitNotes = new LimitNotes(config, this.disk);
   }
 
+  /** The next server's relay is a process too, and could not start in a sandbox that its jobs have filled. */
+  async makeRoomForRelay(): Promise<void> {
+    this.pendingNotes.push(...(await makeRoom(this.config, this.runningTags)));
+  }
+
   /** Rejects only if the command has not been started. */
   async run(request: Runnable, onOutput: OutputHandler, cancelled: Promise<void>): Promise<CommandEnding> {
     if (this.disk.isExhausted)

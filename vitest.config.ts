@@ -43,6 +43,11 @@ const RUNTIME_SUITES = suites(
 
 /** How many times longer than usual the engine of `scripts/engines` may take. */
 const SLOWDOWN = Number(process.env.TEST_SLOWDOWN ?? 1);
+const slowed = {
+  testTimeout: SLOWDOWN * shared.testTimeout,
+  hookTimeout: SLOWDOWN * shared.hookTimeout,
+  expect: { poll: { timeout: SLOWDOWN * shared.expect.poll.timeout } },
+};
 
 /** These pass on each of those engines. */
 const ENGINE_SUITES = suites(
@@ -82,15 +87,8 @@ export default defineConfig({
       project("pgbouncer", suites("store/*", "api/responses", "backup/backup", "peers/forwarding", "postgres/starts"), {
         env: { TEST_STORE: "postgres", TEST_DATABASE_URL: process.env.TEST_POOLER_URL },
       }),
-      project(
-        "engines",
-        process.env.TEST_ENGINE?.includes("-no-") ? suites("engines/missing-limits/*") : ENGINE_SUITES,
-        {
-          testTimeout: SLOWDOWN * shared.testTimeout,
-          hookTimeout: SLOWDOWN * shared.hookTimeout,
-          expect: { poll: { timeout: SLOWDOWN * shared.expect.poll.timeout } },
-        },
-      ),
+      project("engines", ENGINE_SUITES, slowed),
+      project("missing-limits", suites("engines/missing-limits/*"), { ...slowed, globalSetup: [] }),
       project(
         "kubernetes",
         [...RUNTIME_SUITES, ...suites("cluster/*", "peers/{kill-under-load,parking,stepping-in}")],

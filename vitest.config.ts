@@ -49,7 +49,7 @@ const slowed = {
   expect: { poll: { timeout: SLOWDOWN * shared.expect.poll.timeout } },
 };
 
-/** These pass on each of those engines. */
+/** These pass on each of those engines. One that is not slow also gets the library's. */
 const ENGINE_SUITES = suites(
   "engines/*",
   "sandbox/runtime",
@@ -57,6 +57,7 @@ const ENGINE_SUITES = suites(
   "recovery/{server-death,sandbox-failure}",
   "containers/parking",
   "commands/processes",
+  ...(SLOWDOWN === 1 ? ["cli/run", "client/{cleanup,services,users}", "security/secrets"] : []),
 );
 
 export default defineConfig({

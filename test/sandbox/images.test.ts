@@ -14,7 +14,9 @@ const { create, run } = server;
 const image = await busyboxImage({
   files: { "opt/bin/own": "#!/bin/sh\necho own tool" },
   changes: [
-    "ENV PATH=/opt/bin:/bin NODE_OPTIONS=--require=/absent LD_PRELOAD=/absent.so",
+    "ENV PATH=/opt/bin:/bin",
+    "ENV NODE_OPTIONS=--require=/absent",
+    "ENV LD_PRELOAD=/absent.so",
     "USER absent",
     'ENTRYPOINT ["/bin/false"]',
   ],

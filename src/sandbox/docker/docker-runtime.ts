@@ -1,6 +1,7 @@
 import type { Duplex } from "node:stream";
 import type { Container, HostConfig } from "dockerode";
 import type { Logger } from "pino";
+import { HTTP2_CONNECTION_WINDOW } from "../../channel/messages.js";
 import { errors } from "../../protocol/errors.js";
 import {
   type Capacity,
@@ -32,6 +33,11 @@ export interface DockerRuntimeOptions extends ImageOptions, Protections {
 }
 
 const MAX_LOGGED_STDERR = 4000;
+/**
+ * Podman passes on no input while output waits, and Node's HTTP/2 reads no output while input waits. With room for all
+ * that a supervisor may send unasked, the two cannot lock each other.
+ */
+const PODMAN_BUFFER_BYTES = HTTP2_CONNECTION_WINDOW + (1 << 20);
 /** How the start time of a container that has never run begins. */
 const NEVER = "0001-";
 
@@ -97,7 +103,8 @@ export class DockerRuntime implements Runtime {
     // This is checked here, and not in `create`, so that it also covers a sandbox whose server died in between.
     if (State.StartedAt.startsWith(NEVER)) await this.checkProtections(HostConfig, isPodman);
 
-    const options = { onStderr: this.stderrLogger(id), unref: this.options.unref };
+    const bufferBytes = isPodman ? PODMAN_BUFFER_BYTES : undefined;
+    const options = { onStderr: this.stderrLogger(id), unref: this.options.unref, bufferBytes };
     const opened = Config.OpenStdin
       ? attachAndStart(container, options)
       : relayToSocket(container, State.Running, options);

@@ -1,7 +1,6 @@
 import type { IncomingMessage } from "node:http";
-import type { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
-import Docker from "dockerode";
+import Docker, { type ImageInspectInfo } from "dockerode";
 import { ApiError, errors } from "../../protocol/errors.js";
 import { messageOf } from "../../util/errors.js";
 import { withTimeout } from "../../util/signals.js";
@@ -30,6 +29,14 @@ export const ignoring =
   (error: unknown): undefined => {
     if (!statuses.includes(statusOf(error) ?? 0)) throw error;
   };
+
+/** For the routes that dockerode has no method for. Resolves when the answer begins. */
+const send = (dial: Dial, request: DialRequest): Promise<IncomingMessage> =>
+  new Promise((resolve, reject) =>
+    dial({ ...request, isStream: true, statusCodes: { 200: true } }, (error, answer) =>
+      error ? reject(error) : resolve(answer as IncomingMessage),
+    ),
+  );
 
 /** Docker, or Podman through its Docker API. */
 export class Engine {
@@ -65,17 +72,16 @@ export class Engine {
 
   /** Resolves once the engine is listening for the container's end, with the function that waits for it. */
   async waitForRemoval(id: string): Promise<() => Promise<{ StatusCode: number }>> {
-    const request = {
-      path: `/containers/${id}/wait?`,
-      options: { _query: { condition: "removed" } },
-      method: "POST",
-      isStream: true,
-      statusCodes: { 200: true },
-    };
-    const body = await new Promise<Readable>((resolve, reject) =>
-      this.docker.modem.dial(request, (error, stream) => (error ? reject(error) : resolve(stream as Readable))),
-    );
+    const request = { method: "POST", path: `/containers/${id}/wait?`, options: { _query: { condition: "removed" } } };
+    const body = await send(this.docker.modem.dial, request);
     return () => json(body) as Promise<{ StatusCode: number }>;
+  }
+
+  /** Podman leaves an image's HEALTHCHECK out of its Docker API, so there it is read from its own. */
+  async healthcheckOf(image: ImageInspectInfo): Promise<string[] | undefined> {
+    if (!(await this.identify()).podmanVersion) return image.Config?.Healthcheck?.Test;
+    const body = await send(this.docker.modem.dial, { method: "GET", path: `/libpod/images/${image.Id}/json` });
+    return ((await json(body)) as { Healthcheck?: { Test?: string[] } }).Healthcheck?.Test;
   }
 
   explain(error: unknown): unknown {
@@ -100,10 +106,7 @@ export class Engine {
   }
 
   private async ping(): Promise<EngineIdentity> {
-    const request = { path: "/_ping", method: "GET", isStream: true, statusCodes: { 200: true } };
-    const answered = new Promise<IncomingMessage>((resolve, reject) =>
-      this.dial(request, (error, answer) => (error ? reject(error) : resolve(answer as IncomingMessage))),
-    );
+    const answered = send(this.dial, { method: "GET", path: "/_ping" });
     const answer = await withTimeout(CALL_TIMEOUT_MS, answered, () => errors.engineUnavailable(this.host, "timed out"));
     const { headers } = answer.resume();
     return { apiVersion: headers["api-version"]?.toString(), podmanVersion: headers["libpod-api-version"]?.toString() };

@@ -92,13 +92,13 @@ export class Images {
         .tag({ repo: name, tag: "latest" })
         .catch(() => {});
     const pairs = (info.Config?.Env ?? []).map((entry) => entry.split(/=(.*)/s, 2));
-    const { Entrypoint, Cmd, User, WorkingDir, Healthcheck } = info.Config ?? {};
+    const { Entrypoint, Cmd, User, WorkingDir } = info.Config ?? {};
     const program = {
       entrypoint: [Entrypoint ?? []].flat(),
       cmd: Cmd ?? [],
       user: User ?? "",
       workDir: WorkingDir || "/",
-      healthcheck: toWords(Healthcheck?.Test ?? []),
+      healthcheck: toWords((await this.engine.call(this.engine.healthcheckOf(info))) ?? []),
     };
     return { id: info.Id, reference, env: Object.fromEntries(pairs), program };
   }

@@ -13,6 +13,8 @@ export interface StdioOptions {
   onStderr(text: string): void;
   /** The connection does not keep the process alive. */
   unref?: boolean | undefined;
+  /** How much output is read ahead of its reader. */
+  bufferBytes?: number | undefined;
 }
 
 /** Attaching first means that no output of the start is missed. */
@@ -45,10 +47,11 @@ export async function relayToSocket(container: Container, isRunning: boolean, op
 }
 
 /** A container's stdin and stdout, out of the engine's framed stream. Dockerode's own splitter has no back-pressure. */
-function unframe(socket: Duplex & { unref?(): void }, { onStderr, unref }: StdioOptions): Duplex {
+function unframe(socket: Duplex & { unref?(): void }, { onStderr, unref, bufferBytes }: StdioOptions): Duplex {
   if (unref) socket.unref?.();
   const frames = new FrameDecoder();
   const stdio = new Duplex({
+    readableHighWaterMark: bufferBytes,
     read: () => socket.resume(),
     write: (chunk, _, done) => socket.write(chunk, done),
     destroy(error, done) {

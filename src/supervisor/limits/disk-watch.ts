@@ -2,7 +2,7 @@ import { constants, existsSync, openSync, readFileSync, statfsSync, statSync, wr
 import type { SupervisorConfig } from "../../channel/messages.js";
 import { attempt, errnoError } from "../errors.js";
 import { bytesWritten } from "./disk-usage.js";
-import { killProcesses, processIds } from "./processes.js";
+import { isRelay, killProcesses, processIds } from "./processes.js";
 
 const BUSY_POLL_MS = 200;
 const IDLE_POLL_MS = 2000;
@@ -132,7 +132,7 @@ export class DiskWatch {
     if (this.usageUpperBound > this.ceiling) {
       this.breaches++;
       this.breachesInARow++;
-      await killProcesses(processIds);
+      await killProcesses(() => processIds().filter((pid) => !isRelay(this.config, pid)));
       this.usageUpperBound = await bytesWritten(this.config, this.bornMs);
       this.ceiling = Number.POSITIVE_INFINITY;
     }

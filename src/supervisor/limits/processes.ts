@@ -42,6 +42,10 @@ export const processIds = (): number[] =>
     .map(Number)
     .filter((pid) => pid > 1 && pid !== process.pid && pid !== process.ppid);
 
+/** The relay that carries the channel is the only process that has no parent inside the sandbox. */
+export const isRelay = (config: SupervisorConfig, pid: number): boolean =>
+  config.socket !== undefined && statFields(pid)[1] === "0";
+
 export const listDescriptors = (pid: number): string[] =>
   (attempt(() => readdirSync(`/proc/${pid}/fd`)) ?? []).map((fd) => `/proc/${pid}/fd/${fd}`);
 

@@ -1,0 +1,27 @@
+import { randomBytes } from "node:crypto";
+import { PassThrough } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { Shellyard } from "shellyard";
+import { expect, test } from "vitest";
+import { API_KEY } from "../support/api.js";
+import { serverForTest } from "../support/server.js";
+
+async function remoteYard(settings = {}) {
+  const { baseUrl } = await serverForTest(settings);
+  return Shellyard.connect({ baseUrl, apiKey: API_KEY });
+}
+
+test.for(["an embedded", "a lasting"])("%s sandbox carries much input and output at once", async (kind) => {
+  await using yard = kind === "a lasting" ? await remoteYard() : await Shellyard.embedded();
+  const [input, output] = [randomBytes(16 << 20), new PassThrough()];
+  const received = buffer(output);
+  await (await yard.create()).exec("cat", { stdin: input, stdout: output });
+  output.end();
+  expect((await received).equals(input)).toBe(true);
+});
+
+test("the channel outlasts the killing of all processes at the disk limit", async () => {
+  await using yard = await remoteYard({ max_disk: "20m" });
+  const { notes } = await (await yard.create()).exec("head -c 40m /dev/zero > file");
+  expect(notes.join()).toContain("max_disk");
+});

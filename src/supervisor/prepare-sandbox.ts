@@ -98,4 +98,6 @@ function provideEntry(file: string, id: number, entry: string): void {
   const lines = attempt(() => readFileSync(file, "utf8").split("\n")) ?? [];
   if (lines.some((line) => line.split(":")[2] === String(id))) return;
   attempt(() => appendFileSync(file, `${lines.at(-1) ? "\n" : ""}${entry}\n`));
+  // For an image that lacks the file, Podman makes one that only root can read.
+  attempt(() => chmodSync(file, 0o644));
 }

@@ -93,7 +93,7 @@ test("an image with no libc works, with its files and with variables that would 
   const files = { "mnt/data/given": "by the image\n", "home/oai/.profile": "mine\n" };
   const changes = ["ENV NODE_OPTIONS=--require=/absent", "USER 1234", 'ENTRYPOINT ["false"]', 'CMD ["x"]'];
   const { run } = await start({ image: await busyboxImage({ files, changes }) });
-  expect(await run("cat given ~/.profile; echo $NODE_OPTIONS; id -u; touch new && ls new")).toBe(
-    "by the image\nmine\n--require=/absent\n1000\nnew\n",
+  expect(await run("cat given ~/.profile; echo $NODE_OPTIONS; id -u; id -un; touch new && ls new")).toBe(
+    "by the image\nmine\n--require=/absent\n1000\noai\nnew\n",
   );
 });

@@ -38,6 +38,8 @@ export interface Stopping {
   /** Resolves with the bytes that the sandbox has written on top of its image. */
   measure(id: string): Promise<number>;
   stop(id: string): Promise<void>;
+  /** Whether a sandbox that is stopped can be given other memory and CPUs. */
+  canResize(): Promise<boolean>;
 }
 
 /** The interface to whatever runs the sandboxes. A runtime sees only those of its own installation. */

@@ -40,8 +40,7 @@ export async function busyboxImage(options = {}) {
 async function importBusybox({ changes = [], ...contents }) {
   const layer = await busyboxLayer(contents);
   const tag = createHash("sha256").update(layer).update(changes.join("\n")).digest("hex").slice(0, 16);
-  const repo = "shellyard-test/busybox";
-  const name = `${repo}:${tag}`;
+  const name = `shellyard-test/busybox:${tag}`;
   if (
     await docker
       .getImage(name)
@@ -51,8 +50,8 @@ async function importBusybox({ changes = [], ...contents }) {
     return name;
   const query = new URLSearchParams([
     ["fromSrc", "-"],
-    ["repo", repo],
-    ["tag", tag],
+    // Podman 4 reads no `tag`.
+    ["repo", name],
     ...changes.map((line) => ["changes", line]),
   ]);
   const request = {

@@ -47,7 +47,7 @@ export function describeEngine(info: EngineInfo, identity: EngineIdentity, host:
       info.DefaultRuntime !== "runsc" &&
       "The setting gvisor is refused unless runsc is Podman's default runtime.",
     !canUpdateContainers(identity) &&
-      "This Podman cannot resize a container, so other memory or CPUs restart a sandbox, and cannot come from the pool.",
+      "This Podman cannot resize a container, so other memory or CPUs mean a new sandbox, which cannot come from the pool.",
     isRootless(info) &&
       "The limits hold only if systemd delegates the cpu, memory and pids controllers to the engine's user.",
     // On cgroup v2, Podman says this of every machine.

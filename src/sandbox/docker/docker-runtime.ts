@@ -17,7 +17,7 @@ import { canUpdateContainers, describeEngine, type EngineInfo } from "./describe
 import { type Engine, ignoring, statusOf } from "./engine.js";
 import { type ImageOptions, Images } from "./images.js";
 import { explainRefusedLimit, type Protections, requireProtections } from "./protections.js";
-import { attachAndStart, relayToSocket } from "./stdio.js";
+import { attachAndStart, relayToSocket, retryIfChanging } from "./stdio.js";
 import { ToolsVolume } from "./tools-volume.js";
 
 export interface DockerRuntimeOptions extends ImageOptions, Protections {
@@ -55,7 +55,9 @@ export class DockerRuntime implements Runtime {
 
   constructor(private readonly options: DockerRuntimeOptions) {
     const isRemovedOnStop = options.ephemeral || options.selfRemoving;
-    this.stopping = isRemovedOnStop ? undefined : { measure: (id) => this.measure(id), stop: (id) => this.stop(id) };
+    this.stopping = isRemovedOnStop
+      ? undefined
+      : { measure: (id) => this.measure(id), stop: (id) => this.stop(id), canResize: () => this.canUpdate() };
     this.engine = options.engine;
     this.images = new Images(this.engine, options);
     this.tools = new ToolsVolume(this.engine, this.images);
@@ -67,7 +69,7 @@ export class DockerRuntime implements Runtime {
 
   async canResize(): Promise<boolean> {
     // gVisor sizes its own kernel when it starts.
-    return !this.options.ociRuntime && canUpdateContainers(await this.engine.call(this.engine.identify()));
+    return !this.options.ociRuntime && this.canUpdate();
   }
 
   async prepare(image: string): Promise<string> {
@@ -108,7 +110,7 @@ export class DockerRuntime implements Runtime {
     const opened = Config.OpenStdin
       ? attachAndStart(container, options)
       : relayToSocket(container, State.Running, options);
-    return this.engine.call(opened.catch(explainRefusedLimit).catch(orGone));
+    return this.engine.call(opened.catch(retryIfChanging).catch(explainRefusedLimit).catch(orGone));
   }
 
   async repair(id: string): Promise<void> {
@@ -149,6 +151,10 @@ export class DockerRuntime implements Runtime {
   private async readInfo(): Promise<EngineInfo> {
     this.lastInfo = await this.engine.call<EngineInfo>(this.engine.docker.info());
     return this.lastInfo;
+  }
+
+  private async canUpdate(): Promise<boolean> {
+    return canUpdateContainers(await this.engine.call(this.engine.identify()));
   }
 
   private async isPodman(): Promise<boolean> {

@@ -46,6 +46,12 @@ export async function relayToSocket(container: Container, isRunning: boolean, op
   }
 }
 
+/** For `.catch`: Podman answers 500 while a container is being cleaned up or removed, which the next attempt outlasts. */
+export function retryIfChanging(error: unknown): never {
+  const isChanging = statusOf(error) === 500 && /state improper|no such container/.test(messageOf(error));
+  throw isChanging ? new ChannelLost(messageOf(error).trim()) : error;
+}
+
 /** A container's stdin and stdout, out of the engine's framed stream. Dockerode's own splitter has no back-pressure. */
 function unframe(socket: Duplex & { unref?(): void }, { onStderr, unref, bufferBytes }: StdioOptions): Duplex {
   if (unref) socket.unref?.();

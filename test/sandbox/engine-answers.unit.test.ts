@@ -40,6 +40,7 @@ test.for([
   [{ NetworkMode: "bridge" }, "the network 'bridge'"],
   [{ SecurityOpt: null }, "gain privileges"],
   [{ Privileged: true }, "gain privileges"],
+  [{ Memory: 0 }, "the memory limit"],
   [{ PidsLimit: null }, "the process limit"],
   [{ NanoCpus: 0 }, "the CPU limit"],
 ])("a container that was made with %j is refused", ([change, message]) => {

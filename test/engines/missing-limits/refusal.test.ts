@@ -8,9 +8,9 @@ const image = "node:22-bookworm-slim";
 
 /** What each engine's refusal says. Those that name the setting drop the limit, and the others refuse it themselves. */
 const REFUSAL = {
-  "docker-no-memory": /did not apply the memory limit.*delegated.*accept_missing_limits/,
+  "docker-no-memory": /cannot hold one of its limits.*memory.*delegated/s,
   "podman-no-memory": /cannot hold one of its limits.*memory.*delegated/s,
-  "docker-no-cpu": /cannot hold one of its limits.*NanoCPUs.*delegated/s,
+  "docker-no-cpu": /cannot hold one of its limits.*cpu.*delegated/is,
   "docker-no-cgroups": /makes no cgroups.*delegated.*accept_missing_limits/,
   "podman-no-cgroups": /makes no cgroups.*delegated.*accept_missing_limits/,
 }[engineName];

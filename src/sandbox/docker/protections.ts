@@ -22,7 +22,7 @@ const DELEGATE =
 
 /** How Docker, crun and runc say that they lack a controller. */
 const REFUSED_LIMIT =
-  /NanoCPUs can not be set|controller \S+ is not available|open\S* \S*(cpu|memory|pids)\.\S*max\S*: no such file/i;
+  /NanoCPUs can not be set|controller \S+ is not available|\b(cpu|memory|pids)\.\S*max\b[^:]*: no such file/i;
 
 /** Throws unless a container, as the engine made it, has the protections that Shellyard asked for. */
 export function requireProtections(applied: HostConfig, info: EngineInfo, asked: Protections): void {

@@ -3,6 +3,7 @@ import type { Container, HostConfig } from "dockerode";
 import type { Logger } from "pino";
 import { HTTP2_CONNECTION_WINDOW } from "../../channel/messages.js";
 import { errors } from "../../protocol/errors.js";
+import { messageOf } from "../../util/errors.js";
 import {
   type Capacity,
   type Runtime,
@@ -42,7 +43,9 @@ const PODMAN_BUFFER_BYTES = HTTP2_CONNECTION_WINDOW + (1 << 20);
 const NEVER = "0001-";
 
 function orGone(error: unknown): never {
-  throw statusOf(error) === 404 ? new SandboxGone() : error;
+  // Podman 4 answers 500 for a container that is removed while it looks at it.
+  const isGone = statusOf(error) === 404 || (statusOf(error) === 500 && messageOf(error).includes("no such container"));
+  throw isGone ? new SandboxGone() : error;
 }
 
 export class DockerRuntime implements Runtime {

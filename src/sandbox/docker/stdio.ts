@@ -46,9 +46,9 @@ export async function relayToSocket(container: Container, isRunning: boolean, op
   }
 }
 
-/** For `.catch`: Podman answers 500 while a container is being cleaned up or removed, which the next attempt outlasts. */
+/** For `.catch`: Podman answers 500 while a container is being cleaned up, which the next attempt outlasts. */
 export function retryIfChanging(error: unknown): never {
-  const isChanging = statusOf(error) === 500 && /state improper|no such container/.test(messageOf(error));
+  const isChanging = statusOf(error) === 500 && messageOf(error).includes("state improper");
   throw isChanging ? new ChannelLost(messageOf(error).trim()) : error;
 }
 

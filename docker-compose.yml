@@ -28,7 +28,8 @@ services:
       - data:/data
       - type: bind
         source: ${DOCKER_SOCKET:-/var/run/docker.sock}
-        target: /var/run/docker.sock
+        # /var/run is a link to /run. With a mount through that link, `docker cp` fails on Docker 28.5.
+        target: /run/docker.sock
     cap_drop: [ALL]
     cap_add: [SETUID, SETGID, KILL]
     logging:

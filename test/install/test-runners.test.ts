@@ -45,6 +45,7 @@ test.for(Object.keys(RUNNERS))(
     expect(stdout + stderr).not.toMatch(/did not exit|failed to exit|Warning/);
     expect(code).toBe(0);
     await expect.poll(() => readdirSync(tmp).filter((entry) => entry.startsWith("shellyard"))).toEqual([]);
-    expect(await docker.listContainers({ all: true, filters: { ancestor: [image] } })).toEqual([]);
+    // The engine may still be at work on a removal that a sandbox began by itself.
+    await expect.poll(() => docker.listContainers({ all: true, filters: { ancestor: [image] } })).toEqual([]);
   },
 );

@@ -144,7 +144,7 @@ test("a session that was never used leaves nothing, and old ones are purged", as
   terminal.press("/exit\r");
   await terminal.exited;
   expect(readdirSync(join(agent.dataDir, "agents"))).toEqual([]);
-  expect(await docker.listContainers({ all: true, filters: { id: [Id] } })).toEqual([]);
+  await expect.poll(() => docker.listContainers({ all: true, filters: { id: [Id] } })).toEqual([]);
 });
 
 test("a failing model ends the turn with its cause, and the session goes on", async () => {

@@ -45,10 +45,7 @@ export async function buildImages(
 export const engineCapacity = (): Promise<Capacity> => openDockerRuntime("").describe();
 
 /** An engine that does not answer counts as Docker. */
-export async function isPodman(): Promise<boolean> {
-  const identity = await new Engine(resolveEndpoint(process.env)).identify().catch(() => undefined);
-  return identity?.podmanVersion !== undefined;
-}
+export const isPodman = (): Promise<boolean> => new Engine(resolveEndpoint(process.env)).isPodman().catch(() => false);
 
 /** Removes a data folder and its sandboxes, even one that was made and never started. Fails if a server holds it. */
 export async function removeInstallation(dataDir: string): Promise<void> {

@@ -81,7 +81,7 @@ export class DockerRuntime implements Runtime {
   }
 
   async create(id: string, spec: SandboxSpec): Promise<void> {
-    const isPodman = await this.isPodman();
+    const isPodman = await this.engine.isPodman();
     const attempt = async () => {
       await this.prepare(spec.image);
       const image = await this.images.get(spec.image);
@@ -96,12 +96,12 @@ export class DockerRuntime implements Runtime {
   }
 
   async resize(id: string, size: Capacity): Promise<void> {
-    const limits = resources(size, await this.isPodman());
+    const limits = resources(size, await this.engine.isPodman());
     await this.engine.call(this.container(id).update(limits).catch(orGone));
   }
 
   async connect(id: string): Promise<Duplex> {
-    const [container, isPodman] = [this.container(id), await this.isPodman()];
+    const [container, isPodman] = [this.container(id), await this.engine.isPodman()];
     const { Config, HostConfig, State } = await this.engine.call(container.inspect().catch(orGone));
     if (State.Paused) throw errors.containerPaused(sandboxName(id));
     if (State.Status === "removing") throw new SandboxGone();
@@ -158,10 +158,6 @@ export class DockerRuntime implements Runtime {
 
   private async canUpdate(): Promise<boolean> {
     return canUpdateContainers(await this.engine.call(this.engine.identify()));
-  }
-
-  private async isPodman(): Promise<boolean> {
-    return (await this.engine.call(this.engine.identify())).podmanVersion !== undefined;
   }
 
   private stderrLogger(sandbox: string): (text: string) => void {

@@ -61,6 +61,10 @@ export class Engine {
     return this.identity;
   }
 
+  async isPodman(): Promise<boolean> {
+    return (await this.call(this.identify())).podmanVersion !== undefined;
+  }
+
   /** Bounds short work on the engine, and puts its failure into words. */
   async call<Result>(work: Promise<Result>): Promise<Result> {
     try {
@@ -79,7 +83,7 @@ export class Engine {
 
   /** Podman leaves an image's HEALTHCHECK out of its Docker API, so there it is read from its own. */
   async healthcheckOf(image: ImageInspectInfo): Promise<string[] | undefined> {
-    if (!(await this.identify()).podmanVersion) return image.Config?.Healthcheck?.Test;
+    if (!(await this.isPodman())) return image.Config?.Healthcheck?.Test;
     const body = await send(this.docker.modem.dial, { method: "GET", path: `/libpod/images/${image.Id}/json` });
     return ((await json(body)) as { Healthcheck?: { Test?: string[] } }).Healthcheck?.Test;
   }

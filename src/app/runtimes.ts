@@ -23,6 +23,7 @@ export async function createRuntime(
     unref: options.unref,
     ociRuntime: settings.gvisor ? "runsc" : undefined,
     acceptMissingLimits: settings.accept_missing_limits,
+    directSocket: settings.direct_socket,
     selfRemoving: options.selfRemoving,
     buildSettings: settings,
     onProgress: options.onProgress ?? ((line) => log.info(line)),

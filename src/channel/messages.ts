@@ -1,5 +1,5 @@
 /**
- * The contract between the server and the supervisor: HTTP/2 over the sandbox's stdio.
+ * The contract between the server and the supervisor: HTTP/2 over the sandbox's stdio, or over a direct socket.
  * The supervisor bundles this file, so it imports nothing.
  */
 
@@ -14,6 +14,15 @@ export const VERSION_LENGTH = 4;
  * with it, the same nonce and its version. API users never see a sandbox id, so their data cannot contain it.
  */
 export const handshakeMarker = (sandboxId: string): Buffer => Buffer.from(`\0shellyard:${sandboxId}:`);
+
+/**
+ * A nonce that begins with this says that the server listens at `DIRECT_SOCKET`. A supervisor that can connect there
+ * answers there, and the channel then bypasses the engine. Any other answers as usual.
+ */
+export const DIRECT_OFFER = "+";
+/** Only root can enter it. */
+export const PRIVATE_DIR = "/.shellyard/private";
+export const DIRECT_SOCKET = `${PRIVATE_DIR}/server/socket`;
 
 export const HTTP2_SETTINGS = { maxFrameSize: 1 << 20, initialWindowSize: 1 << 21 };
 export const HTTP2_CONNECTION_WINDOW = 1 << 26;

@@ -5,6 +5,7 @@ import { ChannelLost, ChannelTimeout, SupervisorError } from "./channel-errors.j
 import { performHandshake } from "./handshake.js";
 import { bytesOnly, statusOf, toBody } from "./http2-streams.js";
 import { readJson, supervisorFailure } from "./replies.js";
+import type { Connection } from "./runtime.js";
 
 const HEARTBEAT_MS = 1000;
 const MAX_MISSED_PINGS = 20;
@@ -25,8 +26,8 @@ export class Channel {
   private awaited = 0;
   private heartbeat: NodeJS.Timeout | undefined;
 
-  static async open(stdio: Duplex, sandboxId: string): Promise<Channel> {
-    const connection = await performHandshake(stdio, sandboxId);
+  static async open(ways: Connection, sandboxId: string): Promise<Channel> {
+    const connection = await performHandshake(ways, sandboxId);
     const session = connect("http://sandbox", {
       createConnection: () => connection,
       settings: { ...HTTP2_SETTINGS, enablePush: false },

@@ -1,3 +1,4 @@
+import type { Server } from "node:net";
 import type { Duplex } from "node:stream";
 import { ApiError, errors } from "../protocol/errors.js";
 
@@ -42,6 +43,19 @@ export interface Stopping {
   canResize(): Promise<boolean>;
 }
 
+/** The ways to a supervisor. The handshake chooses one. */
+export interface Connection {
+  stdio: Duplex;
+  direct?: DirectOffer | undefined;
+}
+
+/** A socket of this machine to which the supervisor may connect. */
+export interface DirectOffer {
+  listener: Server;
+  /** Called when the supervisor has answered, there or on its stdio. */
+  onAnswer(isAccepted: boolean): void;
+}
+
 /** The interface to whatever runs the sandboxes. A runtime sees only those of its own installation. */
 export interface Runtime {
   readonly kind: "docker" | "kubernetes" | "local";
@@ -58,7 +72,7 @@ export interface Runtime {
   canResize(): Promise<boolean>;
   resize(id: string, size: Capacity): Promise<void>;
   /** Opens the supervisor's stdio, starting the sandbox if it is stopped. Throws `SandboxGone` if it is no more. */
-  connect(id: string): Promise<Duplex>;
+  connect(id: string): Promise<Connection>;
   /** Mends what can keep a supervisor from answering. The sandbox keeps its files, and may lose its processes. */
   repair(id: string): Promise<void>;
   remove(id: string): Promise<void>;

@@ -123,6 +123,9 @@ export const settingsSchema = z.strictObject({
   accept_missing_limits: yesOrNo
     .default(false)
     .describe("serve on an engine that drops a memory, CPU or process limit"),
+  direct_socket: yesOrNo
+    .default(true)
+    .describe("bypass an engine on this machine, through a socket shared with each sandbox"),
 
   runtime: z.enum(["docker", "kubernetes"]).default("docker").describe("what runs the sandboxes"),
   kubeconfig: text.optional().describe("Kubernetes: the cluster's file; found as kubectl finds it if absent"),

@@ -1,10 +1,12 @@
 import { rmSync } from "node:fs";
 import { createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from "node:http2";
-import { createServer as createSocketServer } from "node:net";
+import { connect, createServer as createSocketServer } from "node:net";
 import { Duplex, type Readable, type Writable } from "node:stream";
 import { MarkerScanner } from "../channel/marker-scanner.js";
 import {
   CHANNEL_VERSION,
+  DIRECT_OFFER,
+  DIRECT_SOCKET,
   HTTP2_CONNECTION_WINDOW,
   HTTP2_SETTINGS,
   handshakeMarker,
@@ -43,23 +45,49 @@ function channelServer(sandboxId: string, onStream: StreamHandler) {
   const version = Buffer.from(String(CHANNEL_VERSION).padStart(VERSION_LENGTH));
   let latest: Duplex | undefined;
 
+  /** Answers a handshake, and returns the connection that then takes what `output`'s other half receives. */
+  const accept = (output: Writable, nonce: Buffer): Duplex => {
+    output.write(Buffer.concat([marker, nonce, version]));
+    latest = connectionTo(output);
+    server.emit("connection", latest);
+    return latest;
+  };
+
   return (input: Readable, output: Writable, onEnd = () => {}): (() => void) => {
     const scanner = new MarkerScanner(marker, NONCE_LENGTH);
     let connection: Duplex | undefined;
+    let direct: Duplex | undefined;
     input.on("data", (chunk: Buffer) => {
       const handshake = scanner.scan(chunk);
       if (handshake) {
+        const nonce = handshake.field;
+        const answerHere = () => {
+          connection = accept(output, nonce).on("close", onEnd);
+        };
         latest?.destroy();
-        output.write(Buffer.concat([marker, handshake.field, version]));
-        connection = latest = connectionTo(output).on("close", onEnd);
-        server.emit("connection", connection);
+        if (!nonce.toString().startsWith(DIRECT_OFFER)) answerHere();
+        else latest = direct = callServer((socket) => accept(socket, nonce).on("close", onEnd), answerHere);
       }
       if (connection && !connection.destroyed) connection.push(handshake?.rest ?? chunk);
     });
-    return () => connection?.destroy();
+    return () => (direct ?? connection)?.destroy();
   };
 }
 
+/** Connects to the direct socket, and joins it to the connection that `accept` returns. */
+function callServer(accept: (socket: Duplex) => Duplex, onFailure: () => void): Duplex {
+  const socket = connect(DIRECT_SOCKET).on("error", onFailure);
+  return socket.on("connect", () => {
+    socket.off("error", onFailure).on("error", () => {});
+    const connection = accept(socket).on("close", () => socket.destroy());
+    socket.on("data", (chunk) => connection.push(chunk)).on("close", () => connection.destroy());
+  });
+}
+
+/**
+ * It takes all input at once, which HTTP/2's windows bound. Node's HTTP/2 reads nothing while a write waits, so with a
+ * bare socket at both ends, two large transfers would lock each other.
+ */
 const connectionTo = (output: Writable): Duplex =>
   new Duplex({
     read() {},

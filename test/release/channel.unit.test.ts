@@ -30,7 +30,7 @@ function openChannelTo(supervisor) {
     child.kill();
     await exited;
   });
-  return Channel.open(Duplex.from({ readable: child.stdout, writable: child.stdin }), "id");
+  return Channel.open({ stdio: Duplex.from({ readable: child.stdout, writable: child.stdin }) }, "id");
 }
 
 test.for(releases)("the supervisor of $name says that it is too old for a route that it lacks", async (release) => {

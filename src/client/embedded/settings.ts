@@ -7,6 +7,7 @@ import type { EmbeddedSettings } from "./messages.js";
 const FROM_ENVIRONMENT: (keyof Settings)[] = [
   "image",
   "gvisor",
+  "direct_socket",
   "build_network",
   "internal_hosts",
   "outbound_proxy",

@@ -1,5 +1,5 @@
 import type { ContainerCreateOptions, HostConfig } from "dockerode";
-import { CONFIG_VARIABLE, type SupervisorConfig } from "../../channel/messages.js";
+import { CONFIG_VARIABLE, PRIVATE_DIR, type SupervisorConfig } from "../../channel/messages.js";
 import type { Capacity, SandboxSpec } from "../runtime.js";
 import {
   CHANNEL_SOCKET,
@@ -45,7 +45,8 @@ export const resources = ({ memoryBytes, cpus }: Capacity, isPodman: boolean): H
     : { NanoCpus: Math.round(cpus * 1e9) }),
 });
 
-export function containerOptions(template: SandboxTemplate): ContainerCreateOptions {
+/** `socketBind` mounts the folder of the direct socket. */
+export function containerOptions(template: SandboxTemplate, socketBind?: string): ContainerCreateOptions {
   const { id, installationId, spec, image, toolsVolume, isPodman, ephemeral = false } = template;
   // Podman closes a container's stdin for good when an attach ends, which only an ephemeral sandbox wants.
   const usesStdio = ephemeral || !isPodman;
@@ -89,7 +90,8 @@ export function containerOptions(template: SandboxTemplate): ContainerCreateOpti
       // Stdout is the channel, and must not be written to the engine's disk.
       LogConfig: { Type: "none", Config: {} },
       Mounts: [{ Type: "volume", Source: toolsVolume, Target: TOOLS_MOUNT, ReadOnly: true }],
-      Tmpfs: { [RUN_DIR]: "mode=711" },
+      Binds: socketBind ? [socketBind] : undefined,
+      Tmpfs: { [RUN_DIR]: "mode=711", ...(socketBind && { [PRIVATE_DIR]: "mode=700" }) },
     },
   };
 }

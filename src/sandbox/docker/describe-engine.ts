@@ -3,6 +3,8 @@ import type { EngineIdentity } from "./engine.js";
 
 /** The part of an engine's answer to `/info` that matters here. */
 export interface EngineInfo {
+  Name: string;
+  KernelVersion: string;
   ServerVersion: string;
   Architecture: string;
   OperatingSystem: string;

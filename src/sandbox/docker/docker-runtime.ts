@@ -1,4 +1,3 @@
-import type { Duplex } from "node:stream";
 import type { Container, HostConfig } from "dockerode";
 import type { Logger } from "pino";
 import { HTTP2_CONNECTION_WINDOW } from "../../channel/messages.js";
@@ -6,6 +5,7 @@ import { errors } from "../../protocol/errors.js";
 import { messageOf } from "../../util/errors.js";
 import {
   type Capacity,
+  type Connection,
   type Runtime,
   type RuntimeDescription,
   SandboxGone,
@@ -13,11 +13,12 @@ import {
   type Stopping,
 } from "../runtime.js";
 import { INSTALLATION_LABEL, SANDBOX_LABEL, sandboxName } from "../supervisor-setup.js";
-import { containerOptions, resources } from "./container-options.js";
+import { containerOptions, resources, type SandboxTemplate } from "./container-options.js";
 import { canUpdateContainers, describeEngine, type EngineInfo } from "./describe-engine.js";
 import { type Engine, ignoring, statusOf } from "./engine.js";
 import { type ImageOptions, Images } from "./images.js";
 import { explainRefusedLimit, type Protections, requireProtections } from "./protections.js";
+import { isOnThisMachine, SocketFolder } from "./socket-folder.js";
 import { attachAndStart, relayToSocket, retryIfChanging } from "./stdio.js";
 import { ToolsVolume } from "./tools-volume.js";
 
@@ -30,6 +31,8 @@ export interface DockerRuntimeOptions extends ImageOptions, Protections {
   selfRemoving?: boolean | undefined;
   /** Channels do not keep the process alive. */
   unref?: boolean | undefined;
+  /** Offers supervisors a socket that bypasses the engine, where that is on this machine. */
+  directSocket?: boolean;
   log: Logger;
 }
 
@@ -55,12 +58,15 @@ export class DockerRuntime implements Runtime {
   private readonly images: Images;
   private readonly tools: ToolsVolume;
   private lastInfo: EngineInfo | undefined;
+  private offersSocket: boolean;
 
   constructor(private readonly options: DockerRuntimeOptions) {
     const isRemovedOnStop = options.ephemeral || options.selfRemoving;
     this.stopping = isRemovedOnStop
       ? undefined
       : { measure: (id) => this.measure(id), stop: (id) => this.stop(id), canResize: () => this.canUpdate() };
+    // gVisor keeps a sandbox from the sockets of its host.
+    this.offersSocket = Boolean(options.directSocket) && !options.ociRuntime;
     this.engine = options.engine;
     this.images = new Images(this.engine, options);
     this.tools = new ToolsVolume(this.engine, this.images);
@@ -81,14 +87,11 @@ export class DockerRuntime implements Runtime {
   }
 
   async create(id: string, spec: SandboxSpec): Promise<void> {
-    const isPodman = await this.engine.isPodman();
     const attempt = async () => {
       await this.prepare(spec.image);
-      const image = await this.images.get(spec.image);
-      const options = containerOptions({ ...this.options, id, spec, image, isPodman, toolsVolume: this.tools.name });
-      return this.engine.call(
-        this.engine.docker.createContainer(options).catch(explainRefusedLimit).catch(ignoring(404)),
-      );
+      const [image, isPodman] = [await this.images.get(spec.image), await this.engine.isPodman()];
+      const template = { ...this.options, id, spec, image, isPodman, toolsVolume: this.tools.name };
+      return this.engine.call(this.createContainer(template).catch(explainRefusedLimit).catch(ignoring(404)));
     };
     if (await attempt()) return;
     this.images.forgetAll();
@@ -100,20 +103,32 @@ export class DockerRuntime implements Runtime {
     await this.engine.call(this.container(id).update(limits).catch(orGone));
   }
 
-  async connect(id: string): Promise<Duplex> {
+  async connect(id: string): Promise<Connection> {
     const [container, isPodman] = [this.container(id), await this.engine.isPodman()];
     const { Config, HostConfig, State } = await this.engine.call(container.inspect().catch(orGone));
     if (State.Paused) throw errors.containerPaused(sandboxName(id));
     if (State.Status === "removing") throw new SandboxGone();
     // This is checked here, and not in `create`, so that it also covers a sandbox whose server died in between.
-    if (State.StartedAt.startsWith(NEVER)) await this.checkProtections(HostConfig, isPodman);
+    const isNew = State.StartedAt.startsWith(NEVER);
+    if (isNew) await this.checkProtections(HostConfig, isPodman);
+
+    const folder = new SocketFolder(id);
+    const hasFolder = folder.isAmong(HostConfig.Binds) && (await this.isLocal());
+    if (hasFolder) folder.make();
 
     const bufferBytes = isPodman ? PODMAN_BUFFER_BYTES : undefined;
     const options = { onStderr: this.stderrLogger(id), unref: this.options.unref, bufferBytes };
     const opened = Config.OpenStdin
       ? attachAndStart(container, options)
       : relayToSocket(container, State.Running, options);
-    return this.engine.call(opened.catch(retryIfChanging).catch(explainRefusedLimit).catch(orGone));
+    const stdio = await this.engine.call(opened.catch(retryIfChanging).catch(explainRefusedLimit).catch(orGone));
+    const listener = hasFolder && this.options.directSocket && (await folder.listen(this.options));
+    const onAnswer = (isAccepted: boolean) => {
+      if (isNew && !isAccepted) this.stopOffering("a sandbox could not reach it, as with SELinux or a private /tmp");
+      // Nobody may be left to remove the folder of a sandbox that removes itself.
+      if (HostConfig.AutoRemove) folder.remove();
+    };
+    return { stdio, direct: listener ? { listener, onAnswer } : undefined };
   }
 
   async repair(id: string): Promise<void> {
@@ -123,12 +138,34 @@ export class DockerRuntime implements Runtime {
 
   async remove(id: string): Promise<void> {
     await this.engine.call(this.container(id).remove({ force: true, v: true }).catch(ignoring(404, 409)));
+    new SocketFolder(id).remove();
   }
 
   async list(): Promise<string[]> {
     const filters = { label: [`${INSTALLATION_LABEL}=${this.options.installationId}`] };
     const containers = await this.engine.call(this.engine.docker.listContainers({ all: true, filters }));
     return containers.flatMap(({ Labels }) => Labels[SANDBOX_LABEL] ?? []);
+  }
+
+  /** An engine's policy may forbid mounts from its host, and a sandbox then does without. */
+  private async createContainer(template: SandboxTemplate): Promise<Container> {
+    const create = (socketBind?: string) => this.engine.docker.createContainer(containerOptions(template, socketBind));
+    if (!this.offersSocket || !(await this.isLocal())) return create();
+    return create(new SocketFolder(template.id).bind).catch(async (refusal) => {
+      if (!statusOf(refusal)) throw refusal;
+      const container = await create();
+      this.stopOffering(`the engine refused its folder: ${messageOf(refusal).trim()}`);
+      return container;
+    });
+  }
+
+  private stopOffering(reason: string): void {
+    if (this.offersSocket) this.options.log.info(`The direct socket is not used, since ${reason}.`);
+    this.offersSocket = false;
+  }
+
+  private async isLocal(): Promise<boolean> {
+    return isOnThisMachine(this.engine.host, this.lastInfo ?? (await this.readInfo()));
   }
 
   private async measure(id: string): Promise<number> {

@@ -1,4 +1,3 @@
-import type { Duplex } from "node:stream";
 import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1Pod } from "@kubernetes/client-node";
@@ -8,7 +7,7 @@ import { waitAtMost } from "../../util/signals.js";
 import { buildContext, inRegistry } from "../build-context.js";
 import { ChannelLost } from "../channel-errors.js";
 import { parseImageName } from "../image-name.js";
-import { type Runtime, SandboxGone, type SandboxSpec } from "../runtime.js";
+import { type Connection, type Runtime, SandboxGone, type SandboxSpec } from "../runtime.js";
 import { INSTALLATION_LABEL, RELAY_COMMAND, SANDBOX_LABEL, sandboxName, TOOLS_IMAGE } from "../supervisor-setup.js";
 import type { Cluster } from "./cluster.js";
 import { answered } from "./exec-stream.js";
@@ -86,11 +85,11 @@ export class KubernetesRuntime implements Runtime {
   }
 
   /** A pod's status lags, so an exec can meet a container that has just stopped. It then waits for the next one. */
-  async connect(id: string): Promise<Duplex> {
+  async connect(id: string): Promise<Connection> {
     for (const giveUpAt = Date.now() + this.options.startTimeoutMs; ; await sleep(EXEC_RETRY_MS)) {
       await this.running(id);
       try {
-        return await answered(await this.cluster.exec(sandboxName(id), CONTAINER, RELAY_COMMAND));
+        return { stdio: await answered(await this.cluster.exec(sandboxName(id), CONTAINER, RELAY_COMMAND)) };
       } catch (error) {
         if (!(error instanceof ChannelLost)) throw error;
         if (Date.now() > giveUpAt) throw errors.sandboxFailed(`${error.message}. Check its node.`);

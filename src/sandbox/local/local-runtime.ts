@@ -7,7 +7,7 @@ import { Duplex } from "node:stream";
 import { CONFIG_VARIABLE, type SupervisorConfig } from "../../channel/messages.js";
 import { packagePath } from "../../util/package-path.js";
 import { waitAtMost } from "../../util/signals.js";
-import { LINGER_MS, type Runtime, SandboxGone } from "../runtime.js";
+import { type Connection, LINGER_MS, type Runtime, SandboxGone } from "../runtime.js";
 
 /** Where commands run when there is no sandbox, and the variables that they get. */
 export interface Host {
@@ -54,7 +54,7 @@ export class LocalRuntime implements Runtime {
   /** There are no limits to change. */
   async resize(): Promise<void> {}
 
-  async connect(id: string): Promise<Duplex> {
+  async connect(id: string): Promise<Connection> {
     await this.repair(id);
     if (!this.supervisors.has(id)) throw new SandboxGone();
     const child = spawn(process.execPath, ["--no-warnings", SUPERVISOR], {
@@ -65,7 +65,7 @@ export class LocalRuntime implements Runtime {
     });
     this.supervisors.set(id, child);
     await once(child, "spawn");
-    return Duplex.from({ readable: child.stdout, writable: child.stdin });
+    return { stdio: Duplex.from({ readable: child.stdout, writable: child.stdin }) };
   }
 
   /** A supervisor whose stdin ends stops its running commands, and exits. */

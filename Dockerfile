@@ -3,16 +3,14 @@ WORKDIR /app
 
 # For a network with a mirror of its own: give the argument, and put the mirror's certificates in extra-ca.pem.
 ARG NPM_CONFIG_REGISTRY
-COPY package.json package-lock.json extra-ca.pe[m] ./
-# Of the development packages, the build needs four. The lock file still gives their versions.
-RUN if [ -f extra-ca.pem ]; then export NODE_EXTRA_CA_CERTS=extra-ca.pem; fi \
- && npm pkg set --json devDependencies="$(node -p 'JSON.stringify(require("./package.json").devDependencies, ["typescript", "esbuild", "preact", "@xterm/xterm", "@xterm/addon-fit", "@types/node"])')" \
- && npm install --ignore-scripts --no-audit --no-fund
-
-COPY tsconfig.json ./
-COPY scripts/build.js scripts/
+COPY package.json package-lock.json tsconfig.json extra-ca.pe[m] ./
+COPY scripts scripts
 COPY src src
-RUN node scripts/build.js && npm prune --omit=dev --ignore-scripts --offline --no-audit --no-fund
+# The packages that only tests need are left out. The lock file still gives the others' versions.
+RUN if [ -f extra-ca.pem ]; then export NODE_EXTRA_CA_CERTS=extra-ca.pem; fi \
+ && npm pkg set --json devDependencies="$(node scripts/build-packages.js)" \
+ && npm install --ignore-scripts --no-audit --no-fund \
+ && node scripts/build.js && npm prune --omit=dev --ignore-scripts --offline --no-audit --no-fund
 
 FROM node:22-bookworm-slim
 COPY --from=build /app/node_modules /app/node_modules

@@ -3,17 +3,18 @@ import { cpus, tmpdir, totalmem } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import pino from "pino";
-import { buildContext } from "../dist/sandbox/build-context.js";
-import { DockerRuntime } from "../dist/sandbox/docker/docker-runtime.js";
-import { resolveEndpoint } from "../dist/sandbox/docker/endpoint.js";
-import { Engine } from "../dist/sandbox/docker/engine.js";
+import { buildContext } from "../src/sandbox/build-context.js";
+import { DockerRuntime } from "../src/sandbox/docker/docker-runtime.js";
+import { resolveEndpoint } from "../src/sandbox/docker/endpoint.js";
+import { Engine } from "../src/sandbox/docker/engine.js";
 import { agentsSdk } from "./contenders/agents-sdk.js";
 import { LABELS } from "./contenders/contender.js";
 import { dockerode } from "./contenders/dockerode.js";
 import { testcontainers } from "./contenders/testcontainers.js";
 import { Report } from "./report.js";
-import { bulk } from "./scenarios/bulk.js";
-import { commands, smallFiles } from "./scenarios/commands.js";
+import { bulk, folders } from "./scenarios/bulk.js";
+import { commandLine, installedSize } from "./scenarios/command-line.js";
+import { commands, e2bCommands, firstCommands, smallFiles } from "./scenarios/commands.js";
 import { burst, creation } from "./scenarios/creation.js";
 import { firstUse } from "./scenarios/first-use.js";
 import { idle } from "./scenarios/idle.js";
@@ -21,19 +22,26 @@ import { lists } from "./scenarios/lists.js";
 import { parking } from "./scenarios/parking.js";
 import { profile } from "./scenarios/profile.js";
 import { steps } from "./scenarios/steps.js";
+import { terminal } from "./scenarios/terminal.js";
 
 const SCENARIOS = {
   creation,
   burst,
   commands,
+  "first-commands": firstCommands,
+  e2b: e2bCommands,
+  terminal,
   files: smallFiles,
   bulk,
+  folders,
   steps,
   idle,
   parking,
   lists,
   profile,
   "first-use": firstUse,
+  cli: commandLine,
+  size: installedSize,
 };
 const IMAGE = "shellyard/base";
 
@@ -56,6 +64,7 @@ process.chdir(scratchDir);
 const bench = {
   docker,
   scratchDir,
+  image: tag,
   report: new Report(),
   peers: [dockerode(docker, tag), testcontainers(tag), agentsSdk(tag, scratchDir)],
   scaled: (count: number) => (values.quick ? Math.ceil(count / 10) : count),

@@ -1,12 +1,12 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, openSync, readFileSync } from "node:fs";
+import { Agent, request } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
-import { removeInstallation } from "../dist/app/engine-tasks.js";
-import { Box } from "../dist/client/box.js";
-import { Transport } from "../dist/client/transport.js";
+import { Shellyard } from "../dist/client/index.js";
+import { removeInstallation } from "../src/app/engine-tasks.js";
 
 export const PACKAGE_ROOT = fileURLToPath(new URL("..", import.meta.url));
 
@@ -24,7 +24,7 @@ export async function startServer(scratchDir: string, settings: Record<string, u
   ]);
   const cli = join(root, "dist/cli/main.js");
   const made = execFileSync(process.execPath, [cli, "keys", "create", "bench"], { env, cwd: dataDir, stdio: "pipe" });
-  const key = /sk-shellyard-\w+/.exec(String(made))[0];
+  const apiKey = /sk-shellyard-\w+/.exec(String(made))[0];
 
   const startedAt = performance.now();
   const stdio = ["ignore", "pipe", openSync(join(dataDir, "server.log"), "w")];
@@ -33,20 +33,27 @@ export async function startServer(scratchDir: string, settings: Record<string, u
   const [greeting] = await Promise.race([once(child.stdout, "data"), exited]);
   const baseUrl = /Base URL +(\S+)/.exec(String(greeting))?.[1];
   if (!baseUrl) throw new Error(readFileSync(join(dataDir, "server.log"), "utf8"));
-  const transport = new Transport(baseUrl, key);
+  const yard = Shellyard.connect({ baseUrl, apiKey });
+  const agent = new Agent({ keepAlive: true });
+  const headers = { authorization: `Bearer ${apiKey}`, "content-type": "application/json" };
 
   return {
     dataDir,
     startedAt,
     pid: child.pid,
-    boxOf: (container) => new Box({ transport, forget() {} }, container, {}),
+    baseUrl,
+    apiKey,
+    yard,
     async call(method: string, path: string, body?: object) {
-      const request = transport.open(method, path, { "content-type": "application/json" });
-      const answer = await transport.answerTo(request.end(body && JSON.stringify(body)));
-      return { headers: answer.headers, body: await json(answer) };
+      const sent = request(baseUrl + path, { method, agent, headers }).end(body && JSON.stringify(body));
+      const [answer] = await once(sent, "response");
+      const reply = await json(answer);
+      if (answer.statusCode !== 200) throw new Error(JSON.stringify(reply));
+      return { headers: answer.headers, body: reply };
     },
     async [Symbol.asyncDispose]() {
-      transport.close();
+      agent.destroy();
+      await yard.close();
       child.kill();
       await exited;
       await removeInstallation(dataDir);

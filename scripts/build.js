@@ -1,63 +1,66 @@
-// Compiles the library, and bundles the command and what runs inside sandboxes and in the browser.
-import { execSync } from "node:child_process";
+// Bundles the command, the library, and what runs inside sandboxes and in the browser.
 import { chmodSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
+import { loadOnUse, PART_ENTRY_POINTS } from "./load-on-use.js";
+import { writeTypes } from "./write-types.js";
+
+const FOR_NODE = {
+  metafile: true,
+  bundle: true,
+  platform: "node",
+  target: "node20",
+  // These have native parts. All but the first are optional, and their packages do without them.
+  external: ["libsql", "*.node", "cpu-features", "pg-native"],
+};
+const AS_CJS = { outdir: "dist", outExtension: { ".js": ".cjs" } };
 
 rmSync("dist", { recursive: true, force: true });
-execSync("npx tsc --noEmit false --noCheck --declaration", { stdio: "inherit" });
+writeTypes(["dist", "dist/cjs"]);
 
 cpSync("src/commands/python", "dist/commands/python", { recursive: true, filter: (path) => !path.endsWith(".ts") });
 
-// Most of the command's start would otherwise go on finding and reading some 1,500 modules.
-rmSync("dist/cli", { recursive: true });
-const { metafile } = await build({
-  entryPoints: { main: "src/cli/main.ts", "embedded-server": "src/client/embedded/server-process.ts" },
-  metafile: true,
-  outdir: "dist/cli",
-  bundle: true,
+// One by one, the modules would take seconds to load, and their packages 150 MB to install.
+const program = await build({
+  ...FOR_NODE,
+  entryPoints: {
+    "cli/main": "src/cli/main.ts",
+    "cli/embedded-server": "src/client/embedded/server-process.ts",
+    "client/index": "src/client/index.ts",
+    "app/server": "src/app/server.ts",
+  },
+  outdir: "dist",
+  // `packagePath` expects every file to be two folders below the root.
+  chunkNames: "chunks/[name]-[hash]",
   splitting: true,
-  platform: "node",
   format: "esm",
-  target: "node20",
-  // These have native parts, or are large and loaded only by those who need them.
-  external: [
-    "libsql",
-    "*.node",
-    "cpu-features",
-    "@kubernetes/client-node",
-    "@peculiar/x509",
-    "reflect-metadata",
-    "pg",
-    "undici",
-  ],
-  // The bundled CommonJS packages expect these two names. They cannot find their own files by `__dirname`, so make a
+  // It is loaded with the first request to a model, and a program that uses it too then shares it.
+  external: [...FOR_NODE.external, "openai"],
+  plugins: [loadOnUse],
+  // The bundled CommonJS packages expect `require` and `__dirname`. They cannot find their own files by `__dirname`, so make a
   // package external before using a feature that reads them, such as dockerode's BuildKit or pino's transports.
   banner: {
-    js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url), __dirname = import.meta.dirname;',
+    js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url), requireFile = require, __dirname = import.meta.dirname;',
   },
 });
 chmodSync("dist/cli/main.js", 0o755);
-writeLicences(metafile, "dist/cli");
+const parts = await build({ ...FOR_NODE, ...AS_CJS, entryPoints: PART_ENTRY_POINTS, minify: true });
 
-// Jest loads only CommonJS by default, and some of the library's dependencies are ES modules, so they are bundled in.
-for (const path of readdirSync("dist", { recursive: true }))
-  if (path.endsWith(".d.ts")) cpSync(`dist/${path}`, `dist/cjs/${path}`);
+// Jest loads only CommonJS by default.
 writeFileSync("dist/cjs/package.json", '{ "type": "commonjs" }\n');
 const library = await build({
+  ...FOR_NODE,
   entryPoints: { index: "src/client/index.ts", "forward-thread": "src/client/ports/forward-thread.ts" },
-  metafile: true,
   outdir: "dist/cjs",
-  bundle: true,
-  platform: "node",
-  target: "node20",
-  // `startServer` loads the server's own modules when it is called.
+  // `startServer` loads the server's bundle when it is called.
   external: ["../app/server.js"],
   define: { "import.meta.url": "moduleUrl" },
   banner: { js: '"use strict"; const moduleUrl = require("node:url").pathToFileURL(__filename).href;' },
 });
-writeLicences(library.metafile, "dist/cjs");
+writeLicences([program, parts, library], "dist");
 
 await build({
+  ...FOR_NODE,
+  ...AS_CJS,
   entryPoints: {
     supervisor: "src/supervisor/main.ts",
     "node-proxy": "src/supervisor/network/node-proxy.ts",
@@ -66,11 +69,6 @@ await build({
     "apply-patch": "src/supervisor/helpers/apply-patch.ts",
     "view-image": "src/supervisor/helpers/view-image.ts",
   },
-  outdir: "dist",
-  outExtension: { ".js": ".cjs" },
-  bundle: true,
-  platform: "node",
-  target: "node20",
 });
 
 const page = await build({
@@ -85,12 +83,14 @@ const page = await build({
   format: "esm",
   target: "es2022",
 });
-writeLicences(page.metafile, "dist/console");
+writeLicences([page], "dist/console");
 
 /** A bundle must carry the licences of the packages in it. */
-function writeLicences({ inputs }, outdir) {
+function writeLicences(builds, outdir) {
   const packages = new Set(
-    Object.keys(inputs).flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []),
+    builds
+      .flatMap(({ metafile }) => Object.keys(metafile.inputs))
+      .flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []),
   );
   const notices = [...packages].sort().map((dir) => {
     const { name, version, license } = JSON.parse(readFileSync(`${dir}/package.json`, "utf8"));

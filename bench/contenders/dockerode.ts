@@ -42,6 +42,12 @@ export const dockerode = (docker: Docker, image: string): Contender => ({
         await exec(command, (bytes) => (count += bytes.length));
         return count;
       },
+      async openTerminal(command) {
+        const streams = { AttachStdin: true, AttachStdout: true, Tty: true };
+        const started = await container.exec({ Cmd: ["bash", "-c", command], ...streams });
+        const stream = await started.start({ hijack: true, stdin: true, Tty: true });
+        return { input: stream, output: stream };
+      },
       async write(name, content) {
         const tar = pack();
         tar.entry({ name }, content);

@@ -28,15 +28,18 @@ const peersCreating = (peers: Contender[], count: number) =>
 export async function creation({ peers, report, scratchDir, scaled }: Bench): Promise<void> {
   await using pooled = await warmServer({ scratchDir, scaled });
   await using empty = await startServer(scratchDir, { pool_size: 0 });
+  await using fresh = await startServer(scratchDir);
   const samples = await inTurns(scaled(20), {
     ...peersCreating(peers, 1),
+    fresh: () => createAll(shellyard(fresh), 1, 1),
     hit: () => createAll(shellyard(pooled), 1, 1),
     resized: () => createAll(shellyard(pooled, { memory_limit: "2g" }), 1, 1),
     miss: () => createAll(shellyard(empty), 1),
   });
   report.compare("Create to first output, pool hit", samples.hit, samples, 20);
-  report.compare("The same, asking for other limits", samples.resized, samples);
-  report.compare("The same, pool miss", samples.miss, samples, 0.8);
+  report.compare("The same, on a new server", samples.fresh, samples, 20);
+  report.compare("A pool hit that asks for other limits", samples.resized, samples);
+  report.compare("A pool miss", samples.miss, samples, 0.8);
 }
 
 export async function burst({ peers, report, scratchDir, scaled }: Bench): Promise<void> {

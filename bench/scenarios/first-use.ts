@@ -17,7 +17,7 @@ async function timeFirstCommand(scratchDir: string, root?: string): Promise<numb
 /** A copy of the package whose Dockerfiles share no layer with any image, so the engine need not be emptied. */
 function unbuiltCopy(scratchDir: string): string {
   const root = mkdtempSync(join(scratchDir, "package-"));
-  for (const name of ["dist", "sandbox-images", "package.json"])
+  for (const name of ["src", "dist", "sandbox-images", "package.json"])
     cpSync(join(PACKAGE_ROOT, name), join(root, name), { recursive: true });
   symlinkSync(join(PACKAGE_ROOT, "node_modules"), join(root, "node_modules"));
   for (const image of IMAGES) {
@@ -32,7 +32,7 @@ export async function firstUse({ docker, report, scratchDir }: Bench): Promise<v
   report.value("From an empty engine to the first command", await timeFirstCommand(scratchDir, root), "s");
   report.value("From `serve` to the first command, images built", await timeFirstCommand(scratchDir), "s");
 
-  const { buildContext } = await import(pathToFileURL(join(root, "dist/sandbox/build-context.js")).href);
+  const { buildContext } = await import(pathToFileURL(join(root, "src/sandbox/build-context.ts")).href);
   const [base, tools] = IMAGES.map((image) => buildContext(`shellyard/${image}`).tag);
   await docker.getVolume(`shellyard-tools-${tools.split(":")[1]}`).remove();
   for (const tag of [base, tools]) await docker.getImage(tag).remove();

@@ -6,12 +6,13 @@ import { type Bench, echoHi, warmServer } from "./scenario.js";
 /** What a supervisor's children used is counted for the commands, once they have ended. */
 function cpuByParty(): Record<string, number> {
   const supervisors = pidsOf(/^\/\.shellyard.*supervisor\.cjs/);
+  const forkServers = pidsOf(/^\/\.shellyard.*fork-server\.pl/);
   return {
     Client: cpuMs([process.pid]),
     Server: cpuMs(pidsOf(/main\.js.serve/)),
     Engine: cpuMs(pidsOf(/^[\w/]*(dockerd|containerd)/)),
     Supervisor: cpuMs(supervisors),
-    Commands: cpuMs(pidsOf(/^bash.--norc/)) + cpuMs(supervisors, "children"),
+    Commands: cpuMs([...pidsOf(/^bash.--norc/), ...forkServers]) + cpuMs([...supervisors, ...forkServers], "children"),
   };
 }
 

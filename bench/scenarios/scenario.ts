@@ -11,6 +11,7 @@ export interface Bench {
   peers: Contender[];
   report: Report;
   scratchDir: string;
+  image: string;
   /** A count of rounds or of sessions, made smaller by `--quick`. */
   scaled(count: number): number;
 }

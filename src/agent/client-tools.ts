@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { patchOperation } from "../protocol/responses/client-tools.js";
 import type { RequestedTool } from "../protocol/responses/tools.js";
 import { parseArguments, type Tool } from "./tool.js";

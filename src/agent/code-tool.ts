@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Figure } from "../commands/python/figures.js";
 import type { PythonResult } from "../commands/python/interpreter.js";
 import type { CodeOutput } from "../protocol/responses/items.js";

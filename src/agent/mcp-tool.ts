@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { textContent } from "../models/model.js";
 import type { ListedTool, McpOutcome } from "../protocol/responses/mcp.js";
 import type { McpAction, ToolResult } from "./events.js";

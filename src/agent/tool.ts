@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { ToolDefinition } from "../models/model.js";
 import { errors } from "../protocol/errors.js";
 import { parse } from "../protocol/parse.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Containers } from "../containers/containers.js";
 import type { CitedFiles } from "../containers/files/cited-files.js";
 import type { ContainerFiles } from "../containers/files/container-files.js";

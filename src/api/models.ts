@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Route, route } from "../http/route.js";
 import type { ModelRouter } from "../models/router.js";
 import { errors } from "../protocol/errors.js";

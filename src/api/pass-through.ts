@@ -1,6 +1,6 @@
 import { pipeline } from "node:stream/promises";
 import express, { type RequestHandler, type Router } from "express";
-import { z } from "zod";
+import * as z from "zod";
 import type { ModelRouter } from "../models/router.js";
 import { SENDER_HEADER } from "../models/upstream.js";
 import { upstreamErrors } from "../models/upstream-errors.js";

@@ -1,5 +1,5 @@
 import { PassThrough } from "node:stream";
-import { encodeFrame, FRAMES_TYPE, FrameKind } from "../channel/frames.js";
+import { encodeFrame, FRAMES_TYPE, FrameKind, frameHeader } from "../channel/frames.js";
 import { BadFrames, readRawRequest } from "../channel/raw-request.js";
 import type { Gate } from "../commands/gate.js";
 import { requirePermit } from "../commands/gate.js";
@@ -69,7 +69,8 @@ export async function serveRawExec(
       stdin: input,
       onStart: begin,
       async onOutput(kind, bytes) {
-        if (!response.write(encodeFrame(kind, bytes))) await unlessAborted(waitForDrain(response), running.signal);
+        response.write(frameHeader(kind, bytes.length));
+        if (!response.write(bytes)) await unlessAborted(waitForDrain(response), running.signal);
       },
     });
     end(await handle.result);

@@ -12,15 +12,18 @@ import { attachUpgrade } from "../api/processes/attach-upgrade.js";
 import { responsesUpgrade } from "../api/websocket/responses-upgrade.js";
 import { createE2bRouter } from "../e2b/router.js";
 import { createHttpApp } from "../http/app.js";
+import { createExpress, type Express } from "../http/express.js";
 import { createHostChecker } from "../http/hosts.js";
 import { Requests } from "../http/requests.js";
 import { serveUpgrades } from "../http/upgrades.js";
 import { mcpEndpoint } from "../mcp/http-endpoint.js";
 import { Metrics } from "../metrics/metrics.js";
 import { serveMetrics } from "../metrics/metrics-route.js";
+import type { ModelRouter } from "../models/router.js";
 import { defaultAdvertiseUrl } from "../peers/address.js";
 import { localBaseUrl } from "../protocol/addresses.js";
 import { errors, toApiError } from "../protocol/errors.js";
+import type { Runtime } from "../sandbox/runtime.js";
 import type { Settings } from "../settings/schema.js";
 import { codeOf, messageOf } from "../util/errors.js";
 import { waitAtMost } from "../util/signals.js";
@@ -29,7 +32,12 @@ import { type App, buildApp } from "./open.js";
 import type { AppOptions } from "./options.js";
 import { createRoutes } from "./routes.js";
 
-export interface Server extends Pick<App, "runtime" | "models" | "checkIsolation"> {
+/** This type is public, so it must not lead to `App`, whose types need packages that are bundled and not installed. */
+export interface Server {
+  runtime: Runtime;
+  models: ModelRouter;
+  /** Rejects if a sandbox on Kubernetes can reach another pod, or be reached by one. */
+  checkIsolation(): Promise<void>;
   /** What a client sets as its base URL. */
   baseUrl: string;
   apiKey: OwnerKey;
@@ -55,10 +63,11 @@ async function start(settings: Settings, options: Omit<AppOptions, "host">): Pro
   // A server never runs commands on its host, whatever it is passed.
   const app = await buildApp(settings, { ...options, host: undefined });
   // Uploads can be slow and large, so a request has no overall time limit. `dropIfStalled` ends one that stops.
-  const http = createServer({ keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: 0, headersTimeout: 60_000 });
+  const { express, ...classes } = createExpress();
+  const http = createServer({ ...classes, keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: 0, headersTimeout: 60_000 });
   if (options.unref) http.unref().on("connection", (socket) => socket.unref());
   try {
-    return await serve(app, http);
+    return await serve(app, http, express);
   } catch (error) {
     http.close().closeAllConnections();
     await app.close();
@@ -66,7 +75,7 @@ async function start(settings: Settings, options: Omit<AppOptions, "host">): Pro
   }
 }
 
-async function serve(app: App, http: HttpServer): Promise<Server> {
+async function serve(app: App, http: HttpServer, express: Express): Promise<Server> {
   const { settings, models, responses, activeResponses, containers, servers, peers, runtime, pool, store, log } = app;
   const port = await listen(http, settings);
   // Requests that arrive while the server is starting are held until it has started.
@@ -98,7 +107,7 @@ async function serve(app: App, http: HttpServer): Promise<Server> {
   };
   const metrics = new Metrics(app);
   const serving = { owned: containers.owned, peers, servers, requests, metrics };
-  const listener = createHttpApp({
+  const listener = createHttpApp(express, {
     ...access,
     routes: createRoutes(app),
     passThrough: passThroughRoutes(models),

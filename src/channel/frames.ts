@@ -7,6 +7,13 @@ export const FRAMES_TYPE = "application/vnd.shellyard.frames";
 
 const HEADER_LENGTH = 8;
 
+export function frameHeader(kind: number, length: number): Buffer {
+  const header = Buffer.allocUnsafe(HEADER_LENGTH);
+  header.writeUInt32LE(kind, 0);
+  header.writeUInt32BE(length, 4);
+  return header;
+}
+
 export function encodeFrame(kind: number, payload: Buffer | string): Buffer {
   const length = Buffer.byteLength(payload);
   const frame = Buffer.allocUnsafe(HEADER_LENGTH + length);

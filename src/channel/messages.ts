@@ -146,6 +146,12 @@ export interface CommandRequest {
   graceMs?: number | undefined;
 }
 
+/** A frame of a command stream. The answer is that of `PUT /command`, and the stream then takes the next. */
+export interface StreamedCommand {
+  id: string;
+  request: CommandRequest;
+}
+
 /** A command whose input and output are streams of any length. It is not kept, and ends with its request. */
 export type RawCommandRequest = Omit<CommandRequest, "maxOutputLength" | "stdin"> & {
   /** Lets it be cancelled while its output is still read. */

@@ -2,7 +2,8 @@ import { Command } from "commander";
 import { describeCall } from "../protocol/approval-text.js";
 import type { Approval, Decision } from "../protocol/approvals.js";
 import { oneLine, prefixLines } from "../util/escape.js";
-import { type ConnectionFlags, connect, withConnectionFlags } from "./connect.js";
+import { connect, withConnectionFlags } from "./connect.js";
+import type { ConnectionFlags } from "./given-url.js";
 import { localTime, printJson } from "./print.js";
 import { findId } from "./short-ids.js";
 
@@ -16,7 +17,6 @@ const WHOLE_ID = /^mcpr_[0-9a-f]{50}$/;
 
 export function approvalsCommand(): Command {
   const approvals = new Command("approvals")
-    .description("list the commands that wait on a running server, and decide them")
     .option("--all", "list the decided ones too")
     .option("--json", "print JSON")
     .action(list);

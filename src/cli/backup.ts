@@ -6,7 +6,6 @@ import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
 
 export const backupCommand = (): Command =>
   withSettingFlags(new Command("backup"), ["data_dir", "database_url"])
-    .description("write the database, the files and the turn log to a tar, with or without a running server")
     .argument("<file>", "where to write it; - for stdout")
     .action(async (file: string, flags: object) => {
       if (file === "-" && process.stdout.isTTY)
@@ -27,7 +26,6 @@ export const backupCommand = (): Command =>
 
 export const restoreCommand = (): Command =>
   withSettingFlags(new Command("restore"), ["data_dir", "database_url"])
-    .description("fill a new data folder from a backup")
     .argument("<file>", "the backup; - for stdin")
     .option("--adopt", "take over the sandboxes of the original, which must never run again")
     .action(async (file: string, flags: { adopt?: boolean }) => {

@@ -3,16 +3,10 @@ import { findOwnerKey, keyFile } from "../access/owner-key.js";
 import { ShellyardError } from "../client/error.js";
 import { Transport, toBaseUrl } from "../client/transport.js";
 import { isLoopback, localBaseUrl } from "../protocol/addresses.js";
-import { URL_VARIABLE } from "../settings/load.js";
 import { codeOf, messageOf } from "../util/errors.js";
 import { escapeControlCharacters } from "../util/escape.js";
+import { type ConnectionFlags, givenUrl } from "./given-url.js";
 import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
-
-export interface ConnectionFlags {
-  url?: string;
-  port?: string;
-  dataDir?: string;
-}
 
 const TIMEOUT_MS = 30_000;
 
@@ -44,10 +38,6 @@ export class Connection extends Transport {
     return escapeControlCharacters(messageOf(error));
   }
 }
-
-/** A flag that names a server of this machine wins over the variable, as any flag does. */
-export const givenUrl = ({ url, port, dataDir }: ConnectionFlags): string | undefined =>
-  url ?? ((port ?? dataDir) === undefined ? process.env[URL_VARIABLE] || undefined : undefined);
 
 export function connect(flags: ConnectionFlags): Connection {
   const settings = loadSettingsFromFlags(flags);

@@ -2,7 +2,8 @@ import { Command, InvalidArgumentError } from "commander";
 import { type Deletion, formatSize } from "../protocol/common.js";
 import type { Container } from "../protocol/containers.js";
 import { shortId } from "../util/text.js";
-import { type ConnectionFlags, connect, withConnectionFlags } from "./connect.js";
+import { connect, withConnectionFlags } from "./connect.js";
+import type { ConnectionFlags } from "./given-url.js";
 import { localTime, printJson, printTable } from "./print.js";
 import { findId } from "./short-ids.js";
 
@@ -26,14 +27,12 @@ const withFilterFlags = (command: Command): Command =>
 
 export const psCommand = (): Command =>
   withFilterFlags(new Command("ps"))
-    .description("list a running server's containers")
     .option("-a, --all", "list the expired ones too")
     .option("--json", "print JSON")
     .action(ps);
 
 export const rmCommand = (): Command =>
   withFilterFlags(new Command("rm"))
-    .description("remove containers from a running server")
     .argument("[id...]", "a container's id, or a unique beginning or end of it")
     .option("-a, --all", "remove all that this key can see")
     .option("--json", "print JSON")

@@ -10,7 +10,6 @@ export const imagesCommand = (): Command =>
     "outbound_proxy",
     "outbound_ca",
   ])
-    .description("build Shellyard's images with Docker, and print the names under which a cluster will pull them")
     .argument("[image...]", "which, beside shellyard/tools", ["shellyard/base"])
     .action(async (images: string[], flags: object) => {
       for (const name of await buildImages(images, loadSettingsFromFlags(flags), console.error)) console.log(name);

@@ -12,7 +12,7 @@ interface CreateFlags {
 }
 
 export function keysCommand(): Command {
-  const keys = new Command("keys").description("create, list and revoke API keys, with or without a running server");
+  const keys = new Command("keys");
   const subcommand = (name: string, options = {}) =>
     withSettingFlags(keys.command(name, options), ["data_dir", "database_url"]);
 

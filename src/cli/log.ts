@@ -16,7 +16,6 @@ const FOREVER = new AbortController().signal;
 
 export function logCommand(): Command {
   const command = new Command("log")
-    .description("list the sessions in the turn log, or show one")
     .argument("[session]", "a session key, or the id of a container or response, or a unique beginning or end of that")
     .option("-f, --follow", "keep showing what is written; with no session, that of all")
     .option("--json", "print the list as JSON, or a session's raw lines");

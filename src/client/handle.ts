@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ShellyardError } from "./error.js";
 
 const PREFIX = "shellyard-box.";

@@ -4,7 +4,7 @@ import type { Warning } from "../protocol/warnings.js";
 import { Box, type Home } from "./box.js";
 import { BOX_OPTIONS, type BoxOptions, toBoxOptions, toCreateRequest } from "./box-options.js";
 import { BUILD_OPTIONS, type BuildOptions, buildImage } from "./build.js";
-import { type EmbeddedOptions, type EmbeddedServer, startEmbedded } from "./embedded/start.js";
+import { type EmbeddedOptions, type EmbeddedServer, type ServerProcess, startEmbedded } from "./embedded/start.js";
 import { ShellyardError } from "./error.js";
 import { packBoxFiles } from "./files/pack-path.js";
 import { parseHandle } from "./handle.js";
@@ -31,8 +31,11 @@ export class Shellyard implements AsyncDisposable {
   #closing: Promise<void> | undefined;
 
   /** With a private server in a child process, on the Docker engine that the Docker CLI would use. */
-  static async embedded(options: EmbeddedOptions = {}): Promise<Shellyard> {
-    const server = await startEmbedded(options);
+  static embedded(options?: EmbeddedOptions): Promise<Shellyard>;
+  /** @internal The command forks the process before it loads this code. */
+  static embedded(options: EmbeddedOptions, forked: ServerProcess): Promise<Shellyard>;
+  static async embedded(options: EmbeddedOptions = {}, forked?: ServerProcess): Promise<Shellyard> {
+    const server = await startEmbedded(options, forked);
     return new Shellyard(new Transport(server.baseUrl, server.apiKey), options, server);
   }
 

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Request } from "express";
-import { z } from "zod";
+import * as z from "zod";
 import type { Authenticate } from "../access/authenticate.js";
 import type { Caller } from "../access/caller.js";
 import type { TokenUse } from "../access/container-tokens.js";

@@ -44,9 +44,8 @@ export interface HttpAppOptions extends OwnerOptions {
   logWarning: LogWarning;
 }
 
-export function createHttpApp(options: HttpAppOptions): Express {
+export function createHttpApp(app: Express, options: HttpAppOptions): Express {
   const { routes, passThrough, mcp, authenticate, checkHost, maxBodySize, checkReady, metrics, log } = options;
-  const app = express().disable("x-powered-by").disable("etag");
   app.use(inTurn, observe(log, metrics), dropIfStalled(options.clientTimeoutMs));
   app.use((request, response, next) => {
     if (!options.previewHosts.serves(request.headers.host)) return next();

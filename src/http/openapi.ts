@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { errorBody } from "../protocol/error-body.js";
 import { VERSION } from "../protocol/version.js";
 import type { Route } from "./route.js";

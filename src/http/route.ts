@@ -1,5 +1,5 @@
 import type { Request, Response } from "express";
-import type { z } from "zod";
+import type * as z from "zod";
 import type { Caller } from "../access/caller.js";
 import type { KeyedRequest } from "../access/idempotency.js";
 import type { Reservation } from "../access/memory-budget.js";

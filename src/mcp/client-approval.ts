@@ -7,7 +7,7 @@ import {
   type McpServer,
   type ServerContext,
 } from "@modelcontextprotocol/server";
-import { z } from "zod";
+import * as z from "zod";
 import { describeCall } from "../protocol/approval-text.js";
 import type { Approval } from "../protocol/approvals.js";
 import { decision } from "../protocol/approvals.js";

@@ -1,5 +1,5 @@
 import type { McpServer } from "@modelcontextprotocol/server";
-import { z } from "zod";
+import * as z from "zod";
 import { deletion, objectId, pageOf, plainText, sizeText } from "../protocol/common.js";
 import { container, shellMode } from "../protocol/containers.js";
 import { answer, structured } from "./answer.js";

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import type { McpServer } from "@modelcontextprotocol/server";
-import { z } from "zod";
+import * as z from "zod";
 import { WORK_DIR } from "../containers/files/paths.js";
 import { fileContent, findEntry, listUnder, writeContent } from "../containers/files/sandbox-files.js";
 import { formatSize, plainText } from "../protocol/common.js";

@@ -1,5 +1,5 @@
 import type { McpServer } from "@modelcontextprotocol/server";
-import { z } from "zod";
+import * as z from "zod";
 import { requirePermit } from "../commands/gate.js";
 import { WORK_DIR } from "../containers/files/paths.js";
 import { plainText } from "../protocol/common.js";

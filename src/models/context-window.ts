@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { unlessAborted } from "../util/signals.js";
 import type { Route } from "./routes.js";
 import { abortError } from "./upstream-errors.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { LITERAL } from "./literal.js";
 import { exactNames, findRoute, namePatterns } from "./routes.js";
 import type { Upstream } from "./upstream.js";

@@ -19,6 +19,10 @@ export class OpenAiClient extends OpenAI {
     });
   }
 
+  isStatusError(error: unknown): error is APIError<number> {
+    return error instanceof APIError && Boolean(error.status);
+  }
+
   /** Keeps the whole body. The package keeps only its `error` field, which many servers do not have. */
   protected override makeStatusError(status: number, body: object, text: string | undefined, headers: Headers) {
     return new APIError(status, body ?? { message: text }, undefined, headers);

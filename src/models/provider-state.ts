@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { JsonObject } from "../util/json.js";
 import type { ProviderState, ToolCall } from "./model.js";
 

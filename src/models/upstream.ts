@@ -1,5 +1,4 @@
 import { text as readText } from "node:stream/consumers";
-import { APIError } from "openai";
 import type { Reservation } from "../access/memory-budget.js";
 import { ApiError } from "../protocol/errors.js";
 import type { UpstreamSettings } from "../settings/upstream.js";
@@ -9,7 +8,7 @@ import { forwardAbort, withTimeout } from "../util/signals.js";
 import { type Credentials, readCredentials } from "./credentials.js";
 import { readErrorBody, retryAfterMs } from "./error-body.js";
 import { fetchWithIdleTimeout, IdleTimeoutError } from "./idle-timeout-fetch.js";
-import { OpenAiClient } from "./openai-client.js";
+import type { OpenAiClient } from "./openai-client.js";
 import { proxyAgent } from "./proxy-agent.js";
 import { ReplyLimits, type ReplySettings } from "./reply-limits.js";
 import { readEventData } from "./server-sent-events.js";
@@ -43,7 +42,8 @@ export class Upstream {
   readonly label: UpstreamLabel;
   readonly credentials: Credentials;
   private readonly limits: ReplySettings;
-  private readonly client: OpenAiClient;
+  /** The package is loaded on first use, which a server that only runs commands never comes to. */
+  private readonly openClient: () => Promise<OpenAiClient>;
 
   constructor(
     readonly settings: UpstreamSettings,
@@ -54,17 +54,22 @@ export class Upstream {
     this.label = { url, ...settingNames };
     this.limits = limits;
     const send = fetchWithIdleTimeout(limits.upstream_timeout_ms, proxyAgent(url, settings.proxy));
-    this.client = new OpenAiClient(url, { ...headers, [SENDER_HEADER]: senderId }, query, send);
+    let client: Promise<OpenAiClient> | undefined;
+    this.openClient = () => {
+      client ??= import("./openai-client.js").then(
+        ({ OpenAiClient }) => new OpenAiClient(url, { ...headers, [SENDER_HEADER]: senderId }, query, send),
+      );
+      return client;
+    };
   }
 
   /** Resolves once a successful reply has begun. A `body` that is a buffer holds JSON already. */
   async post(path: string, body: object, signal: AbortSignal): Promise<Response> {
+    const client = await this.openClient();
     try {
-      return await this.client
-        .post(path, { body, signal, headers: { "content-type": "application/json" } })
-        .asResponse();
+      return await client.post(path, { body, signal, headers: { "content-type": "application/json" } }).asResponse();
     } catch (error) {
-      throw signal.aborted ? abortError(signal) : this.failure(path, error);
+      throw signal.aborted ? abortError(signal) : this.failure(path, error, client);
     }
   }
 
@@ -129,7 +134,8 @@ export class Upstream {
     const url = new URL(path, `${this.label.url}/`).href;
     const lookup = new AbortController();
     const { signal } = lookup;
-    const asking = body ? this.client.post(url, { body, signal }) : this.client.get(url, { signal });
+    const client = await this.openClient();
+    const asking = body ? client.post(url, { body, signal }) : client.get(url, { signal });
     const reading = asking.asResponse().then((reply) => readText(this.limitReply().read(reply)));
     try {
       return parseJson(await withTimeout(timeoutMs, reading, () => new Error("timed out")));
@@ -158,8 +164,8 @@ export class Upstream {
     return event;
   }
 
-  private failure(path: string, error: unknown): UpstreamError {
-    if (error instanceof APIError && error.status) {
+  private failure(path: string, error: unknown, client: OpenAiClient): UpstreamError {
+    if (client.isStatusError(error)) {
       const location = error.status < 400 && error.headers?.get("location")?.replace(/\?.*/, "");
       if (location) return upstreamErrors.redirected(this.label, this.credentials.redact(location));
       const failure = this.toError(path, error.error, error.status);

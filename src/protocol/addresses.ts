@@ -9,3 +9,6 @@ export const toUrl = (host: string, port: number): string => `http://${formatTar
 /** Where a client on the same machine finds a server that listens there. */
 export const localBaseUrl = (host: string, port: number): string =>
   `${toUrl(isEverywhere(host) ? "127.0.0.1" : host, port)}/v1`;
+
+/** Stands for the flag `--url`, which is no setting of a server. */
+export const URL_VARIABLE = "SHELLYARD_URL";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { pageQuery, plainText } from "./common.js";
 
 const status = z.enum(["pending", "approved", "rejected", "expired", "cancelled"]);

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { plainText } from "./common.js";
 import { containerUser } from "./containers.js";
 

@@ -1,5 +1,5 @@
 import bytes from "bytes";
-import { z } from "zod";
+import * as z from "zod";
 
 /** No program can be given a NUL in an argument or a variable, and the databases cut text at one. */
 export const plainText = z.string().refine((text) => !text.includes("\0"), "must not contain a NUL character");

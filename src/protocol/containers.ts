@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { lenient, metadata, objectId, pageQuery, plainText, sizeText } from "./common.js";
 import { allowedDomain, domainRule } from "./domains.js";
 import { linksOption, serviceOption } from "./service.js";

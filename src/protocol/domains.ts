@@ -1,6 +1,6 @@
 import { isIPv4, isIPv6 } from "node:net";
 import { domainToASCII } from "node:url";
-import { z } from "zod";
+import * as z from "zod";
 
 /** A host in its one spelling: lower case, with no final dot and no brackets. Only this value is checked, and dialled. */
 export interface Target {

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { container } from "./containers.js";
 
 export const environmentSnapshot = container.pick({ image: true, shell_mode: true, network_policy: true }).extend({

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { StreamName } from "../channel/messages.js";
 import { lenient, plainText } from "./common.js";
 import { containerUser, environmentVariables } from "./containers.js";

@@ -1,5 +1,5 @@
 import { distance } from "fastest-levenshtein";
-import { z } from "zod";
+import * as z from "zod";
 import { isObject, type JsonObject } from "../util/json.js";
 import { formatPath } from "./parse.js";
 import { type Warning, warnings } from "./warnings.js";

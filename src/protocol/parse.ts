@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { isBase64 } from "../util/bytes.js";
 import { ApiError, errors } from "./errors.js";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { lenient, objectId, plainText } from "./common.js";
 import { warning } from "./warnings.js";
 

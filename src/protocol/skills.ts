@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { deletion, objectId } from "./common.js";
 
 export const skillForm = z.object({

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { plainText } from "./common.js";
 
 const TEN_YEARS_SECONDS = 315_360_000;

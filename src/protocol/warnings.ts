@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 /** Something in a request that was accepted, and that its sender probably did not intend. */
 export const warning = z.object({ code: z.string(), message: z.string() });

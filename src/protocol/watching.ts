@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { StreamName } from "../channel/messages.js";
 import { approval } from "./approvals.js";
 import { objectId, pageOf } from "./common.js";

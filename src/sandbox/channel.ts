@@ -1,10 +1,10 @@
-import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
+import { type ClientHttp2Session, type ClientHttp2Stream, type ClientSessionRequestOptions, connect } from "node:http2";
 import { type Duplex, Readable } from "node:stream";
-import { HTTP2_CONNECTION_WINDOW, HTTP2_SETTINGS } from "../channel/messages.js";
-import { ChannelLost, ChannelTimeout, SupervisorError } from "./channel-errors.js";
+import { HTTP2_CONNECTION_WINDOW, HTTP2_SETTINGS, type StreamedCommand } from "../channel/messages.js";
+import { ChannelLost } from "./channel-errors.js";
+import { type AnswerReader, CommandStreams } from "./command-streams.js";
 import { performHandshake } from "./handshake.js";
-import { bytesOnly, statusOf, toBody } from "./http2-streams.js";
-import { readJson, supervisorFailure } from "./replies.js";
+import { bytesOnly, failureIn, statusOf, toBody } from "./http2-streams.js";
 import type { Connection } from "./runtime.js";
 
 const HEARTBEAT_MS = 1000;
@@ -23,6 +23,7 @@ export interface ChannelRequest {
 /** One HTTP/2 connection to a supervisor. */
 export class Channel {
   private readonly streams = new Set<ClientHttp2Stream>();
+  private readonly commands = new CommandStreams((method, path) => this.openStream(method, path));
   private awaited = 0;
   private heartbeat: NodeJS.Timeout | undefined;
 
@@ -69,46 +70,18 @@ export class Channel {
     throw await failureIn(stream);
   }
 
-  /**
-   * Sends JSON, and passes on the answer as it comes. Every command uses this, so it avoids the cost of a stream and a
-   * signal. It fails if `onData` throws, or after `replyTimeoutMs`.
-   */
-  exchange(
-    request: ChannelRequest & { body: object },
-    replyTimeoutMs: number,
-    onData: (chunk: Buffer) => void,
-  ): Promise<void> {
-    return new Promise((resolve, reject) => {
-      const stream = this.begin(request).end(JSON.stringify(request.body));
-      const fail = (error: unknown) => {
-        reject(error);
-        stream.destroy();
-      };
-      const timer = setTimeout(() => fail(new ChannelTimeout()), replyTimeoutMs);
-      let status: number | undefined;
-      stream.on("response", (headers) => {
-        status = headers[":status"];
-        if (status !== 200) return void failureIn(stream).then(fail, fail);
-        stream.on("end", resolve).on("data", (chunk: Buffer) => {
-          try {
-            onData(chunk);
-          } catch (error) {
-            fail(error);
-          }
-        });
-      });
-      stream.on("close", () => {
-        clearTimeout(timer);
-        if (!status || (status === 200 && !stream.readableEnded)) reject(new ChannelLost("the reply was cut off"));
-      });
-    });
+  async sendCommand(command: StreamedCommand, replyTimeoutMs: number, read: AnswerReader): Promise<void> {
+    const stopPinging = this.keepPinging();
+    try {
+      await this.commands.send(command, replyTimeoutMs, read);
+    } finally {
+      stopPinging();
+    }
   }
 
   /** Opens a stream that carries bytes both ways. Resolves with nothing if the supervisor declines. */
   async tunnel(path: string): Promise<Duplex | undefined> {
-    if (!this.isOpen) throw new ChannelLost("the channel is closed");
-    const stream = this.session.request({ ":method": "POST", ":path": path });
-    this.track(stream, true);
+    const stream = this.openStream("POST", path);
     if ((await statusOf(stream)) === 200) return bytesOnly(stream);
     stream.destroy();
     return undefined;
@@ -123,22 +96,23 @@ export class Channel {
   }
 
   private begin({ method, path, query, body, signal, isLongLived }: ChannelRequest): ClientHttp2Stream {
-    if (!this.isOpen) throw new ChannelLost("the channel is closed");
-    const stream = this.session.request(
-      { ":method": method, ":path": `${path}?${new URLSearchParams(query)}` },
-      { endStream: body === undefined, ...(signal && { signal }) },
-    );
-    this.track(stream, isLongLived);
-    return stream;
+    const options = { endStream: body === undefined, ...(signal && { signal }) };
+    const stream = this.openStream(method, `${path}?${new URLSearchParams(query)}`, options);
+    return isLongLived ? stream : stream.on("close", this.keepPinging());
   }
 
-  private track(stream: ClientHttp2Stream, isLongLived = false): void {
+  private openStream(method: string, path: string, options?: ClientSessionRequestOptions): ClientHttp2Stream {
+    if (!this.isOpen) throw new ChannelLost("the channel is closed");
+    const stream = this.session.request({ ":method": method, ":path": path }, options);
     this.streams.add(stream);
-    stream.on("error", () => {}).on("close", () => this.streams.delete(stream));
-    if (isLongLived) return;
+    return stream.on("error", () => {}).on("close", () => this.streams.delete(stream));
+  }
+
+  /** Returns the function to call when the wait for the supervisor is over. */
+  private keepPinging(): () => void {
     this.awaited++;
-    stream.on("close", () => this.awaited--);
     this.heartbeat ??= this.startHeartbeat();
+    return () => this.awaited--;
   }
 
   /** Stdio stays open around a frozen supervisor, so it is pinged while any request waits on it. */
@@ -156,9 +130,4 @@ export class Channel {
       }
     }, HEARTBEAT_MS).unref();
   }
-}
-
-async function failureIn(stream: ClientHttp2Stream): Promise<SupervisorError> {
-  const { code, message } = await readJson(toBody(stream), supervisorFailure).finally(() => stream.destroy());
-  return new SupervisorError(code, message);
 }

@@ -2,7 +2,7 @@ import { StringDecoder } from "node:string_decoder";
 import { FrameDecoder, FrameKind } from "../channel/frames.js";
 import type { StreamName } from "../channel/messages.js";
 import { type CommandOutput, type CommandResult, noteLine } from "../protocol/exec.js";
-import { ChannelLost } from "./channel-errors.js";
+import type { AnswerReader } from "./command-streams.js";
 import { brokenReply, commandEnding, MAX_SMALL_REPLY_BYTES, parseReply } from "./replies.js";
 
 export type OutputListener = (stream: StreamName, text: string) => void;
@@ -30,7 +30,7 @@ export class CommandReader {
     private readonly hooks: ReaderHooks,
   ) {}
 
-  async read(exchange: (onData: (chunk: Buffer) => void) => Promise<void>): Promise<CommandResult> {
+  async read(exchange: (read: AnswerReader) => Promise<void>): Promise<CommandResult> {
     const frames = new FrameDecoder();
     const decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
     const toSkip = { ...this.seen };
@@ -52,8 +52,8 @@ export class CommandReader {
         const overCap = this.seen.stdout + this.seen.stderr > 2 * this.maxOutputLength + ROOM_FOR_MARKERS;
         if (overCap || endingBytes > MAX_SMALL_REPLY_BYTES) throw brokenReply();
       }
+      return ending.length > 0 && frames.isBetweenFrames;
     });
-    if (ending.length === 0) throw new ChannelLost("the reply was cut off");
 
     const { outcome, durationMs, notes, pictures } = parseReply(ending, commandEnding);
     if (pictures) this.hooks.onPictures?.(pictures);

@@ -1,5 +1,5 @@
 import type { Readable } from "node:stream";
-import { z } from "zod";
+import * as z from "zod";
 import {
   MAX_LISTED_ENTRIES,
   MAX_WATCH_EVENTS,

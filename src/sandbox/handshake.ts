@@ -83,7 +83,9 @@ function listenForAnswer(listener: Server, greeting: Buffer, onAnswer: (answer: 
       const answer: Buffer | null = socket.read(greeting.length + VERSION_LENGTH);
       if (!answer) return;
       socket.off("readable", readAnswer);
-      if (!answer.subarray(0, -VERSION_LENGTH).equals(greeting)) return void socket.destroy();
+      // The server speaks next. Node's HTTP/2 can crash on bytes that a socket has read before it takes over.
+      if (!answer.subarray(0, -VERSION_LENGTH).equals(greeting) || socket.readableLength > 0)
+        return void socket.destroy();
       strangers.delete(socket);
       onAnswer({ version: Number(answer.subarray(-VERSION_LENGTH).toString()), stream: socket });
     });

@@ -1,5 +1,8 @@
 import type { ClientHttp2Stream } from "node:http2";
 import { Duplex, Readable } from "node:stream";
+import { onBatches } from "../util/streams.js";
+import { SupervisorError } from "./channel-errors.js";
+import { readJson, supervisorFailure } from "./replies.js";
 
 /** An HTTP/2 stream is `closed` once its last frame has come. Node 24 takes that for a failure if reading begins later. */
 export function toBody(stream: ClientHttp2Stream): Readable {
@@ -13,7 +16,8 @@ export function toBody(stream: ClientHttp2Stream): Readable {
   const onClose = () => (stream.readableEnded ? body.push(null) : body.destroy(stream.errored ?? undefined));
   if (stream.destroyed) onClose();
   else {
-    stream.on("data", (chunk) => body.push(chunk) || stream.pause()).on("end", () => body.push(null));
+    onBatches(stream, (bytes) => body.push(bytes));
+    stream.on("end", () => body.push(null));
     stream.on("error", (error) => body.destroy(error)).on("close", onClose);
   }
   return body;
@@ -39,3 +43,8 @@ export const statusOf = (stream: ClientHttp2Stream): Promise<number | undefined>
   new Promise((resolve) => {
     stream.once("response", (headers) => resolve(headers[":status"])).once("close", () => resolve(undefined));
   });
+
+export async function failureIn(stream: ClientHttp2Stream): Promise<SupervisorError> {
+  const { code, message } = await readJson(toBody(stream), supervisorFailure).finally(() => stream.destroy());
+  return new SupervisorError(code, message);
+}

@@ -1,5 +1,5 @@
 import type { Readable } from "node:stream";
-import { z } from "zod";
+import * as z from "zod";
 import { MAX_PICTURES_PER_COMMAND } from "../channel/pictures.js";
 import { errors } from "../protocol/errors.js";
 import { outcome } from "../protocol/exec.js";

@@ -1,5 +1,5 @@
 import type { Duplex, Readable } from "node:stream";
-import { z } from "zod";
+import * as z from "zod";
 import {
   type Account,
   type CommandRequest,
@@ -115,16 +115,13 @@ export class Sandbox {
     { signal, replyTimeoutMs, ...hooks }: RunOptions,
   ): Promise<CommandResult> {
     const reader = new CommandReader(request.maxOutputLength, hooks);
-    const command = { path: "/command", query: { id } };
     const cancel = () => this.cancel(id);
     const giveUpAt = Date.now() + replyTimeoutMs;
     signal.addEventListener("abort", cancel);
     try {
       return await this.retrying(async (channel) => {
         if (signal.aborted) await cancel();
-        return reader.read((onData) =>
-          channel.exchange({ ...command, method: "PUT", body: request }, giveUpAt - Date.now(), onData),
-        );
+        return reader.read((read) => channel.sendCommand({ id, request }, giveUpAt - Date.now(), read));
       });
     } catch (error) {
       throw error instanceof ChannelTimeout ? errors.sandboxFailed("it did not end a command on time.") : error;

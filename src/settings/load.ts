@@ -2,7 +2,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { closest, distance } from "fastest-levenshtein";
 import { parse as parseYaml } from "yaml";
-import type { z } from "zod";
+import type * as z from "zod";
+import { URL_VARIABLE } from "../protocol/addresses.js";
 import { formatPath } from "../protocol/parse.js";
 import { messageOf } from "../util/errors.js";
 import { type Settings, settingsSchema } from "./schema.js";
@@ -20,8 +21,6 @@ export class SettingsError extends Error {}
 
 const PREFIX = "SHELLYARD_";
 const FILE_VARIABLE = "SHELLYARD_CONFIG";
-/** Stands for the flag `--url`, which is no setting of a server. */
-export const URL_VARIABLE = "SHELLYARD_URL";
 const DEFAULT_FILE = "shellyard.yaml";
 const KEYS = Object.keys(settingsSchema.shape);
 

@@ -1,5 +1,5 @@
 import { isIP } from "node:net";
-import { z } from "zod";
+import * as z from "zod";
 import { parseRule } from "../protocol/domains.js";
 import { text } from "./values.js";
 

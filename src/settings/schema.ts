@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import envPaths from "env-paths";
-import { z } from "zod";
+import * as z from "zod";
 import { onIdle, shellMode } from "../protocol/containers.js";
 import { domainRule } from "../protocol/domains.js";
 import { isObject } from "../util/json.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { proxyUrl } from "./network.js";
 
 export const upstreamUrl = z.url({ protocol: /^https?$/, error: "expected a URL such as http://127.0.0.1:11434/v1" });

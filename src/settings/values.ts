@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseSize, sizeText } from "../protocol/common.js";
 
 /** Flags and variables arrive as text and the file's values typed, so each kind of value accepts both. */

@@ -1,19 +1,24 @@
+import type { CompiledQuery } from "kysely";
 import type { Database, KeyRow } from "./tables.js";
 
 export class KeyStore {
+  /** Every request looks a key up, so those queries are compiled once. */
+  private readonly lookups: { id?: CompiledQuery; hash?: CompiledQuery } = {};
+
   constructor(private readonly db: Database) {}
 
   async insert(row: KeyRow): Promise<void> {
     await this.db.insertInto("keys").values(row).execute();
   }
 
-  findLive(by: "id" | "hash", value: string): Promise<KeyRow | undefined> {
-    return this.db
+  async findLive(by: "id" | "hash", value: string): Promise<KeyRow | undefined> {
+    this.lookups[by] ??= this.db
       .selectFrom("keys")
       .selectAll()
       .where(by, "=", value)
       .where("revoked_at", "is", null)
-      .executeTakeFirst();
+      .compile();
+    return (await this.db.executeQuery<KeyRow>({ ...this.lookups[by], parameters: [value] })).rows[0];
   }
 
   list(): Promise<KeyRow[]> {

@@ -43,45 +43,56 @@ function channelServer(sandboxId: string, onStream: StreamHandler) {
   server.on("session", (session) => session.setLocalWindowSize(HTTP2_CONNECTION_WINDOW));
   const marker = handshakeMarker(sandboxId);
   const version = Buffer.from(String(CHANNEL_VERSION).padStart(VERSION_LENGTH));
-  let latest: Duplex | undefined;
-
-  /** Answers a handshake, and returns the connection that then takes what `output`'s other half receives. */
-  const accept = (output: Writable, nonce: Buffer): Duplex => {
-    output.write(Buffer.concat([marker, nonce, version]));
-    latest = connectionTo(output);
-    server.emit("connection", latest);
-    return latest;
+  const serve = (output: Writable): Duplex => {
+    const connection = connectionTo(output);
+    server.emit("connection", connection);
+    return connection;
   };
+  let latest: Duplex | undefined;
 
   return (input: Readable, output: Writable, onEnd = () => {}): (() => void) => {
     const scanner = new MarkerScanner(marker, NONCE_LENGTH);
-    let connection: Duplex | undefined;
-    let direct: Duplex | undefined;
+    /** The stream of the last handshake that came this way. It is also `onStdio`, unless it is the direct socket. */
+    let own: Duplex | undefined;
+    let onStdio: Duplex | undefined;
+    const adopt = (stream: Duplex) => {
+      latest = own = stream.on("close", onEnd);
+    };
+    const answerHere = (answer: Buffer) => {
+      output.write(answer);
+      onStdio = serve(output);
+      adopt(onStdio);
+    };
+
     input.on("data", (chunk: Buffer) => {
       const handshake = scanner.scan(chunk);
       if (handshake) {
-        const nonce = handshake.field;
-        const answerHere = () => {
-          connection = accept(output, nonce).on("close", onEnd);
-        };
+        const answer = Buffer.concat([marker, handshake.field, version]);
         latest?.destroy();
-        if (!nonce.toString().startsWith(DIRECT_OFFER)) answerHere();
-        else latest = direct = callServer((socket) => accept(socket, nonce).on("close", onEnd), answerHere);
+        if (!handshake.field.toString().startsWith(DIRECT_OFFER)) answerHere(answer);
+        else {
+          const onFailure = () => answerHere(answer);
+          const socket: Duplex = connect(DIRECT_SOCKET, () => {
+            adopt(socket.off("error", onFailure));
+            answerDirectly(socket, answer, serve);
+          }).on("error", onFailure);
+        }
       }
-      if (connection && !connection.destroyed) connection.push(handshake?.rest ?? chunk);
+      if (onStdio && !onStdio.destroyed) onStdio.push(handshake?.rest ?? chunk);
     });
-    return () => (direct ?? connection)?.destroy();
+    return () => own?.destroy();
   };
 }
 
-/** Connects to the direct socket, and joins it to the connection that `accept` returns. */
-function callServer(accept: (socket: Duplex) => Duplex, onFailure: () => void): Duplex {
-  const socket = connect(DIRECT_SOCKET).on("error", onFailure);
-  return socket.on("connect", () => {
-    socket.off("error", onFailure).on("error", () => {});
-    const connection = accept(socket).on("close", () => socket.destroy());
-    socket.on("data", (chunk) => connection.push(chunk)).on("close", () => connection.destroy());
+/** Nothing may follow the answer until the server has spoken. */
+function answerDirectly(socket: Duplex, answer: Buffer, serve: (output: Writable) => Duplex): void {
+  let connection: Duplex | undefined;
+  socket.on("error", () => {}).on("close", () => connection?.destroy());
+  socket.on("data", (chunk) => {
+    connection ??= serve(socket).on("close", () => socket.destroy());
+    connection.push(chunk);
   });
+  socket.write(answer);
 }
 
 /**

@@ -10,6 +10,7 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
+import { hostname } from "node:os";
 import { dirname } from "node:path";
 import type { SupervisorConfig } from "../channel/messages.js";
 import { attempt } from "./errors.js";
@@ -49,6 +50,7 @@ export function prepareSandbox(config: SupervisorConfig): void {
   provideEntry("/etc/passwd", config.uid, `${name}:x:${config.uid}:${config.gid}::${config.home}:/bin/sh`);
   provideEntry("/etc/group", config.gid, `${name}:x:${config.gid}:`);
   provideGitIdentity();
+  provideHostNames();
 }
 
 /** Gives the commands' user a second name with a home of its own, unless the image has a user of that name. */
@@ -77,6 +79,16 @@ export async function withHomesOpen(config: SupervisorConfig, work: () => Promis
 function provideGitIdentity(): void {
   const own = attempt(() => readFileSync(GIT_CONFIG, "latin1")) ?? "";
   if (!own.includes(GIT_IDENTITY)) attempt(() => writeFileSync(GIT_CONFIG, GIT_IDENTITY + own, "latin1"));
+}
+
+/** Docker leaves these files empty in a container whose network is disabled. */
+function provideHostNames(): void {
+  const files = {
+    "/etc/hosts": `127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n127.0.0.1\t${hostname()}\n`,
+    "/etc/hostname": `${hostname()}\n`,
+  };
+  for (const [file, text] of Object.entries(files))
+    attempt(() => statSync(file).size === 0 && writeFileSync(file, text));
 }
 
 /** Without CAP_CHOWN the only way to give the user a directory is to let the user make it. */

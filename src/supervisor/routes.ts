@@ -13,6 +13,7 @@ import type {
 import type { InputRequest, OutputHold, OutputRequest, ProcessRequest, TerminalSize } from "../channel/processes.js";
 import { splice } from "../util/streams.js";
 import { CommandRecord } from "./commands/command-record.js";
+import { serveCommandStream } from "./commands/command-stream.js";
 import type { Commands } from "./commands/commands.js";
 import { takePicture } from "./commands/pictures.js";
 import { runRaw } from "./commands/raw-command.js";
@@ -55,6 +56,7 @@ type Route = (body: ServerHttp2Stream, param: (name: string) => string) => unkno
 
 const defineRoutes = ({ config, commands, idleStop, proxyPort, links, service }: Deps): Record<string, Route> => ({
   "PUT /command": async (body, param) => commands.run(param("id"), (await json(body)) as CommandRequest),
+  "POST /commands": (body) => serveCommandStream(commands, body, () => idleStop.postpone()),
   "DELETE /command": (_, param) => commands.cancel(param("id")),
   "GET /command/tail": (_, param) => commands.tail(param("id"), param("stream") === "stderr" ? "stderr" : "stdout"),
   "POST /picture": (_, param) => takePicture(config, param("name")),

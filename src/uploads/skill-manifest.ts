@@ -1,5 +1,5 @@
 import { parse as parseYaml } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../util/errors.js";
 import { badSkill } from "./skill-rules.js";
 

@@ -1,4 +1,4 @@
-import type { Duplex, Writable } from "node:stream";
+import type { Duplex, Readable, Writable } from "node:stream";
 
 /** Resolves when the sink can take more, or has gone. */
 export function waitForDrain(sink: Writable): Promise<void> {
@@ -15,6 +15,19 @@ export function waitForDrain(sink: Writable): Promise<void> {
 /** Copies at the sink's pace, and leaves it open. Once it has gone the rest is dropped, so the sender never stalls. */
 export async function copyWithBackpressure(source: AsyncIterable<Buffer>, sink: Writable): Promise<void> {
   for await (const chunk of source) if (!sink.destroyed && !sink.write(chunk)) await waitForDrain(sink);
+}
+
+/**
+ * Hands on, as one buffer, all that a stream gives in one turn of the event loop. HTTP/2 gives 16 KB at a time, and
+ * each piece has a cost at every later step. Returning false pauses the stream. All is handed on before its `end`.
+ */
+export function onBatches(source: Readable, onBatch: (bytes: Buffer) => boolean): void {
+  const pieces: Buffer[] = [];
+  const flush = () => {
+    if (pieces.length > 0 && !onBatch(Buffer.concat(pieces.splice(0)))) source.pause();
+  };
+  source.on("data", (piece: Buffer) => pieces.push(piece) === 1 && setImmediate(flush));
+  source.prependListener("end", flush).resume();
 }
 
 /** Joins two connections. Each direction ends by itself, and a failure of either side ends both. */

@@ -77,7 +77,10 @@ test("a command's output is read once and whole, wherever the channel was lost a
           streamed[stream] += text;
         },
       });
-      const read = (bytes) => reader.read(async (onData) => [...cut(bytes, sizes)].forEach(onData));
+      const read = (bytes) =>
+        reader.read(async (isWhole) => {
+          if (![...cut(bytes, sizes)].some(isWhole)) throw new ChannelLost();
+        });
 
       await expect(read(output.subarray(0, lostAt % (output.length + 1)))).rejects.toBeInstanceOf(ChannelLost);
       const result = await read(Buffer.concat([output, ending]));

@@ -15,7 +15,7 @@ import { expect, test } from "vitest";
 import { compare } from "../../src/cli/agent/changes.js";
 import { ProjectFolder } from "../../src/cli/agent/project-folder.js";
 import { IgnoreRules } from "../../src/client/files/ignore-rules.js";
-import { walkFolder } from "../../src/client/files/pack-folder.js";
+import { walkFolder } from "../../src/client/files/walk-folder.js";
 import { collect } from "../support/api.js";
 import { folderWith } from "../support/folder.js";
 import { agentSetUp, CTRL_D, LITERAL } from "./support.js";

@@ -25,16 +25,17 @@ test("a checkout with Git's Windows default has scripts that can run", () => {
 
 test("a copy with CRLF line ends gives the same images", () => {
   const folder = folderWith();
-  for (const path of ["package.json", "dist", "sandbox-images"]) cpSync(path, join(folder, path), { recursive: true });
+  for (const path of ["package.json", "src", "dist", "sandbox-images"])
+    cpSync(path, join(folder, path), { recursive: true });
   symlinkSync(join(process.cwd(), "node_modules"), join(folder, "node_modules"));
   for (const path of ["base/Dockerfile", "base/profile.sh", "tools/helper.sh"]) {
     const file = join(folder, "sandbox-images", path);
     writeFileSync(file, readFileSync(file, "utf8").replaceAll("\n", "\r\n"));
   }
   const names = ["shellyard/base", "shellyard/tools"];
-  const script = `import("./dist/sandbox/build-context.js").then(({ buildContext }) =>
+  const script = `import("./src/sandbox/build-context.ts").then(({ buildContext }) =>
     console.log(${JSON.stringify(names)}.map((name) => buildContext(name).tag).join()))`;
-  expect(execFileSync(process.execPath, ["-e", script], { cwd: folder, encoding: "utf8" })).toBe(
+  expect(execFileSync(process.execPath, ["--import", "tsx", "-e", script], { cwd: folder, encoding: "utf8" })).toBe(
     `${names.map((name) => buildContext(name).tag)}\n`,
   );
 });

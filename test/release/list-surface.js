@@ -4,16 +4,18 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
+import { tsImport } from "tsx/esm/api";
 
-const load = (path) => import(pathToFileURL(resolve("dist", path)));
-const library = await load("client/index.js");
+const library = await import(pathToFileURL(resolve("dist/client/index.js")));
+/** For what a program reaches only through the library's values. */
+const load = (path) => tsImport(pathToFileURL(resolve("src", path)).href, import.meta.url);
 
 async function* exported() {
   for (const name of Object.keys(library)) yield `export ${name}`;
   for (const [, names] of readFileSync("dist/client/index.d.ts", "utf8").matchAll(/\{(.*)\}/g))
     for (const name of names.split(",")) yield `declared ${name.replace("type ", "").trim()}`;
 
-  const classes = [library.Shellyard, (await load("client/box.js")).Box, (await load("client/snapshots.js")).Snapshots];
+  const classes = [library.Shellyard, (await load("client/box.ts")).Box, (await load("client/snapshots.ts")).Snapshots];
   for (const owner of classes)
     for (const part of [owner, owner.prototype])
       for (const member of Object.getOwnPropertyNames(part)) yield `member ${owner.name}.${member}`;
@@ -21,7 +23,7 @@ async function* exported() {
 
 async function* settings() {
   const defaults = library.loadSettings({ env: {}, flags: { data_dir: "/data" } });
-  for (const name of Object.keys((await load("settings/schema.js")).settingsSchema.shape))
+  for (const name of Object.keys((await load("settings/schema.ts")).settingsSchema.shape))
     yield `setting ${name} = ${JSON.stringify(defaults[name])}`;
 }
 

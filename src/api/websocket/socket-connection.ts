@@ -1,5 +1,5 @@
 import type { WebSocket } from "ws";
-import { z } from "zod";
+import * as z from "zod";
 import type { Caller } from "../../access/caller.js";
 import type { MemoryBudget, Reservation } from "../../access/memory-budget.js";
 import { parseJson } from "../../http/json-body.js";

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { Readable } from "node:stream";
 import type { IgnoreRules } from "../../client/files/ignore-rules.js";
-import { kindOfFile } from "../../client/files/pack-folder.js";
+import { kindOfFile } from "../../client/files/walk-folder.js";
 import { formatSize } from "../../protocol/common.js";
 import type { TarEntry } from "../../util/tar-entries.js";
 import { tarEntries } from "../../util/tar-entries.js";

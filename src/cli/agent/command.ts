@@ -5,7 +5,6 @@ import { PRESETS } from "./upstream.js";
 
 export function agentCommand(): Command {
   const command = new Command("agent")
-    .description("give a model a shell, here in the terminal, with no server")
     .argument("[task...]", "what to do first")
     .option("--upstream <name|url>", `${[...PRESETS.keys()].join(", ")}, or a URL`)
     .option("-m, --model <name>", "the model; 'literal' runs what you type")

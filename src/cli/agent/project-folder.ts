@@ -15,8 +15,8 @@ import {
 } from "node:fs";
 import { dirname, join, posix } from "node:path";
 import { modeOf } from "../../client/files/file-mode.js";
-import { type EntryKind, kindOfFile } from "../../client/files/pack-folder.js";
 import { isInGitFolder, resolveLinkTarget } from "../../client/files/untrusted-paths.js";
+import { type EntryKind, kindOfFile } from "../../client/files/walk-folder.js";
 import { randomHex } from "../../protocol/ids.js";
 import { codeOf } from "../../util/errors.js";
 

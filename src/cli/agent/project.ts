@@ -1,7 +1,8 @@
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { IgnoreRules } from "../../client/files/ignore-rules.js";
-import { type FolderEntry, packFolder, walkFolder } from "../../client/files/pack-folder.js";
+import { packFolder } from "../../client/files/pack-folder.js";
+import { type FolderEntry, walkFolder } from "../../client/files/walk-folder.js";
 import { copyProjectIn, readProject } from "../../containers/files/archives.js";
 import type { RunningContainer } from "../../containers/running-container.js";
 import { formatSize } from "../../protocol/common.js";

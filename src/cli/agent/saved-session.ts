@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { newId } from "../../protocol/ids.js";
 import type { Settings } from "../../settings/schema.js";
 import { agentDataDirs, agentsDir } from "../../turn-log/files.js";

@@ -8,7 +8,8 @@ import { renameEntries } from "../../client/files/rename-entries.js";
 import { unpack } from "../../client/files/unpack.js";
 import { codeOf } from "../../util/errors.js";
 import { oneLine } from "../../util/escape.js";
-import { type ConnectionFlags, withConnectionFlags } from "../connect.js";
+import { withConnectionFlags } from "../connect.js";
+import type { ConnectionFlags } from "../given-url.js";
 import { say, warn } from "../print.js";
 import { openBox } from "./open-box.js";
 
@@ -23,7 +24,6 @@ interface Place {
 
 export const cpCommand = (): Command =>
   withConnectionFlags(new Command("cp"))
-    .description("copy a file or a folder to or from a server's container")
     .argument("<source>", "CONTAINER:PATH, a local path, or - for a tar on stdin")
     .argument("<destination>", "the same, with - for a tar on stdout")
     .action(cp);

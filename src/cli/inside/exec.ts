@@ -4,7 +4,8 @@ import type { BoxProcess } from "../../client/processes/box-process.js";
 import { sizeOf } from "../../client/processes/local-terminal.js";
 import { INTERACTIVE_SHELL } from "../../protocol/attachment.js";
 import { codeOf, messageOf } from "../../util/errors.js";
-import { type ConnectionFlags, withConnectionFlags } from "../connect.js";
+import { withConnectionFlags } from "../connect.js";
+import type { ConnectionFlags } from "../given-url.js";
 import { say } from "../print.js";
 import { killedBy, OWN_FAILURE } from "../run/exit-codes.js";
 import { parseDuration, parseVariable, repeated } from "../run/flags.js";
@@ -30,7 +31,6 @@ const withProcessFlags = (command: Command): Command =>
 
 export const execCommand = (): Command =>
   withProcessFlags(new Command("exec"))
-    .description("run a command in a server's container")
     .argument("<command...>", "a program and its arguments, or one line for the shell")
     .passThroughOptions()
     .option("-i, --interactive", "give it this command's stdin")
@@ -46,12 +46,10 @@ export const execCommand = (): Command =>
     });
 
 export const shellCommand = (): Command =>
-  withProcessFlags(new Command("shell"))
-    .description("open a shell in a server's container")
-    .action(async (container: string, flags: Flags) => {
-      const tty = Boolean(process.stdin.isTTY);
-      process.exitCode = await exec(container, INTERACTIVE_SHELL, { ...flags, interactive: true, tty });
-    });
+  withProcessFlags(new Command("shell")).action(async (container: string, flags: Flags) => {
+    const tty = Boolean(process.stdin.isTTY);
+    process.exitCode = await exec(container, INTERACTIVE_SHELL, { ...flags, interactive: true, tty });
+  });
 
 /** Returns the exit code. */
 async function exec(container: string, command: CommandLine, flags: Flags): Promise<number> {

@@ -1,7 +1,8 @@
 import type { Box } from "../../client/box.js";
 import { Shellyard } from "../../client/shellyard.js";
 import type { Container } from "../../protocol/containers.js";
-import { type ConnectionFlags, connect } from "../connect.js";
+import { connect } from "../connect.js";
+import type { ConnectionFlags } from "../given-url.js";
 import { say } from "../print.js";
 import { findId } from "../short-ids.js";
 

@@ -3,7 +3,8 @@ import { Command, InvalidArgumentError } from "commander";
 import type { Box } from "../../client/box.js";
 import { ShellyardError } from "../../client/error.js";
 import { messageOf } from "../../util/errors.js";
-import { type ConnectionFlags, withConnectionFlags } from "../connect.js";
+import { withConnectionFlags } from "../connect.js";
+import type { ConnectionFlags } from "../given-url.js";
 import { localTime, printJson, printTable, say } from "../print.js";
 import { parseDuration, repeated } from "../run/flags.js";
 import { findId } from "../short-ids.js";
@@ -33,7 +34,6 @@ function parseForward(text: string): { localPort: number; port: number }[] {
 
 export const forwardCommand = (): Command =>
   withConnectionFlags(new Command("forward"))
-    .description("make ports of this machine lead to a server's container, until Ctrl-C")
     .argument("<container>", CONTAINER_HELP)
     .argument("<[local:]port...>", "such as 5432, 8080:80, or :80 for any free port", repeated(parseForward))
     .action(async (container: string, forwards: ReturnType<typeof parseForward>, flags: ConnectionFlags) => {
@@ -64,7 +64,6 @@ async function failWhenGone(box: Box, port: number): Promise<never> {
 
 export const previewCommand = (): Command =>
   withConnectionFlags(new Command("preview"))
-    .description("print a link to a port of a server's container or, without a port, list its links")
     .argument("<container>", CONTAINER_HELP)
     .argument("[port]", "a port on the container's loopback", parsePort)
     .option("--expires <time>", "such as 30m or 48h (default: 24h)", parseDuration)

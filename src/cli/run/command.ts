@@ -1,5 +1,7 @@
 import { Command, Option } from "commander";
+import { forkServer } from "../../client/embedded/start.js";
 import { PRESET_NAMES } from "../../settings/domain-presets.js";
+import { givenUrl } from "../given-url.js";
 import { readEnvFile } from "./env-file.js";
 import { OWN_FAILURE } from "./exit-codes.js";
 import { parseCpus, parseDuration, parseGrace, parseMemory, parseVariable, repeated } from "./flags.js";
@@ -18,7 +20,6 @@ A service is NAME=IMAGE, or NAME=./FOLDER to build one, and then any of these pa
 
 export const runCommand = (): Command =>
   new Command("run")
-    .description("run a command on a copy of this folder in a throwaway container, with no server")
     .argument("[command...]", "a program and its arguments, or one line for the shell")
     .passThroughOptions()
     .optionsGroup("Image:")
@@ -62,5 +63,7 @@ export const runCommand = (): Command =>
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : OWN_FAILURE))
     .action(async (words: string[], flags: RunFlags, command: Command) => {
       if (words.length === 0 && !flags.entrypoint) command.error("error: missing required argument 'command'");
-      process.exitCode = await (await import("./run.js")).run(words, flags);
+      // The two processes load their code at the same time.
+      const embedded = givenUrl(flags) ? undefined : forkServer();
+      process.exitCode = await (await import("./run.js")).run(words, flags, embedded);
     });

@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
 import type { Box } from "../../client/box.js";
+import type { ServerProcess } from "../../client/embedded/start.js";
 import { Shellyard } from "../../client/shellyard.js";
 import type { Warning } from "../../protocol/warnings.js";
 import { codeOf, messageOf } from "../../util/errors.js";
-import { connect, givenUrl } from "../connect.js";
+import { connect } from "../connect.js";
 import { say, warn } from "../print.js";
 import { saveArtifacts } from "./artifacts.js";
 import { Cache } from "./cache.js";
@@ -25,8 +26,8 @@ interface Run {
   signal: AbortSignal;
 }
 
-/** Returns the exit code. */
-export async function run(words: string[], flags: RunFlags): Promise<number> {
+/** Returns the exit code. Without a process for an embedded server, it uses the server that the flags name. */
+export async function run(words: string[], flags: RunFlags, embedded: ServerProcess | undefined): Promise<number> {
   const signal = watchSignals(flags.grace + WIND_DOWN_MS);
   for (const output of [process.stdout, process.stderr]) output.on("error", () => {});
 
@@ -35,9 +36,9 @@ export async function run(words: string[], flags: RunFlags): Promise<number> {
   try {
     checkFlags(flags);
     const onWarning = ({ message }: Warning) => warn(message);
-    yard = givenUrl(flags)
-      ? Shellyard.connect({ ...connect(flags), onWarning })
-      : await Shellyard.embedded({ onProgress: say, onWarning });
+    yard = embedded
+      ? await Shellyard.embedded({ onProgress: say, onWarning }, embedded)
+      : Shellyard.connect({ ...connect(flags), onWarning });
     services = new Services(yard, flags);
     return await runIn({ yard, services, flags, signal }, words);
   } catch (error) {

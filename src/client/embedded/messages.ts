@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { settingsSchema } from "../../settings/schema.js";
 
 export type EmbeddedSettings = Omit<z.input<typeof settingsSchema>, "host" | "port" | "api_key" | "data_dir">;

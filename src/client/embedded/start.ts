@@ -21,14 +21,15 @@ export interface EmbeddedServer {
 
 const toStderr = (line: string): void => console.error(`shellyard: ${line}`);
 
-/**
- * Starts a server that only this process knows of. It runs in a child process, where a test's fake clock, mocks and
- * blocked event loop do not reach. It keeps no process alive, and cleans up however this one ends.
- */
-export async function startEmbedded({
-  settings = {},
-  onProgress = toStderr,
-}: EmbeddedOptions): Promise<EmbeddedServer> {
+/** An embedded server's process, which loads its code and then waits for its settings. */
+export interface ServerProcess {
+  child: ChildProcess;
+  ended: Promise<number | string | null>;
+  /** Resolves if it could not be started, or once it has ended and all its messages have been read. */
+  failure: Promise<Error>;
+}
+
+export function forkServer(): ServerProcess {
   const child = fork(packagePath("dist/cli/embedded-server.js"), {
     // In a session of its own it gets neither Ctrl-C nor Ctrl-Z.
     detached: true,
@@ -37,17 +38,31 @@ export async function startEmbedded({
     execArgv: [],
     env: { ...process.env, NODE_OPTIONS: "" },
   });
-  const ended = new Promise<number | string | null>((resolve) =>
-    child.on("exit", (code, signal) => resolve(code ?? signal)),
-  );
+  return {
+    child,
+    ended: new Promise((resolve) => child.on("exit", (code, signal) => resolve(code ?? signal))),
+    failure: new Promise((resolve) =>
+      child.on("error", resolve).on("close", (code, signal) => resolve(serverEnded(code ?? signal))),
+    ),
+  };
+}
+
+/**
+ * Starts a server that only this process knows of. It runs in a child process, where a test's fake clock, mocks and
+ * blocked event loop do not reach. It keeps no process alive, and cleans up however this one ends.
+ */
+export async function startEmbedded(
+  { settings = {}, onProgress = toStderr }: EmbeddedOptions,
+  { child, ended, failure } = forkServer(),
+): Promise<EmbeddedServer> {
   const address = await new Promise<{ baseUrl: string; apiKey: string }>((resolve, reject) => {
-    child.on("error", reject).on("message", (message: ServerMessage) => {
+    child.on("message", (message: ServerMessage) => {
       if (message.type === "progress") onProgress(message.line);
       else if (message.type === "started") resolve(message);
       else reject(relayedError(message));
     });
-    child.on("close", (code, signal) => reject(serverEnded(code ?? signal)));
-    child.send(settings);
+    void failure.then(reject);
+    if (child.connected) child.send(settings);
   });
   child.unref();
   child.channel?.unref();

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, isAbsolute, join, relative, resolve } from "node:path";
-import { type FolderEntry, walkFolder } from "./pack-folder.js";
+import { type FolderEntry, walkFolder } from "./walk-folder.js";
 
 /** Later settings win, and these undo what tied the repository to its place on this machine. */
 const STANDALONE = "\n[core]\n\tbare = false\n\tworktree = ..\n";

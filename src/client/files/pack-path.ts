@@ -6,8 +6,9 @@ import { WORK_DIR } from "../../sandbox/runtime.js";
 import { ShellyardError } from "../error.js";
 import { emitProcessWarning, type OnWarning } from "../warnings.js";
 import { modeOf } from "./file-mode.js";
-import { type FolderEntry, packFolder, toReadable } from "./pack-folder.js";
+import { packFolder, toReadable } from "./pack-folder.js";
 import { type PackOptions, selectEntries } from "./selection.js";
+import type { FolderEntry } from "./walk-folder.js";
 
 /** A file or a folder that a box has from its start. */
 export type BoxFile = {

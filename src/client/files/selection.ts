@@ -5,7 +5,7 @@ import { libraryWarnings, type OnWarning } from "../warnings.js";
 import { expandGitFile } from "./git-folder.js";
 import { GitRules } from "./git-rules.js";
 import { Glob } from "./glob.js";
-import { type FolderEntry, type WalkRules, walkFolder } from "./pack-folder.js";
+import { type FolderEntry, type WalkRules, walkFolder } from "./walk-folder.js";
 
 export interface PackOptions {
   /** Leaves out `.git` and what git ignores. */

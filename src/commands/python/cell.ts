@@ -1,5 +1,5 @@
 import { Readable } from "node:stream";
-import { z } from "zod";
+import * as z from "zod";
 import { encodeFrame, FrameKind } from "../../channel/frames.js";
 import { SANDBOX } from "../../containers/sandbox-handle.js";
 import { formatSize } from "../../protocol/common.js";

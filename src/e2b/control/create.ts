@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { E2bConfig } from "../../containers/config.js";
 import { isImageAllowed } from "../../containers/options.js";
 import type { RunningContainer } from "../../containers/running-container.js";

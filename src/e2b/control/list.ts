@@ -1,5 +1,5 @@
 import { unescape as decode } from "node:querystring";
-import { z } from "zod";
+import * as z from "zod";
 import type { PageQuery } from "../../protocol/common.js";
 import { parse } from "../../protocol/parse.js";
 import { allRows } from "../../store/paging.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { z } from "zod";
+import * as z from "zod";
 import { storedConfig } from "../../containers/config.js";
 import { measureUsage } from "../../containers/watching/usage.js";
 import { unixSeconds } from "../../protocol/ids.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { resolveNetwork } from "../../containers/network/network-config.js";
 import type { NetworkPolicy } from "../../protocol/containers.js";
 import { ALL_DOMAINS, parseRule } from "../../protocol/domains.js";

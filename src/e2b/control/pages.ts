@@ -1,5 +1,5 @@
 import type { Response } from "express";
-import { z } from "zod";
+import * as z from "zod";
 import { objectId } from "../../protocol/common.js";
 
 export const pageQuery = z.object({

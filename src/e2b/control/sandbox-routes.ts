@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { setWarningHeader } from "../../http/warning-header.js";
 import { ApiError } from "../../protocol/errors.js";
 import { parse } from "../../protocol/parse.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { onIdleOf } from "../../containers/config.js";
 import { showNetwork } from "../../containers/network/network-config.js";
 import { plainText } from "../../protocol/common.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ContainerPaths } from "../../containers/files/container-paths.js";
 import { plainText } from "../../protocol/common.js";
 import type { SandboxCall, SandboxRoute } from "../route.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { requirePermit } from "../../commands/gate.js";
 import { type CellEvent, kernelFolder } from "../../commands/python/cell.js";
 import type { E2bConfig } from "../../containers/config.js";

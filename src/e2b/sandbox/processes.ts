@@ -1,6 +1,6 @@
 import { constants } from "node:os";
 import { posix } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { MAX_DETAILS_LENGTH } from "../../channel/processes.js";
 import { requirePermit } from "../../commands/gate.js";
 import { Processes } from "../../commands/processes/processes.js";

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { Request } from "express";
-import { z } from "zod";
+import * as z from "zod";
 import { decompressed } from "../../http/json-body.js";
 import { streamParts } from "../../http/streamed-parts.js";
 import { errors } from "../../protocol/errors.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isObject, type JsonObject, textLength } from "../../util/json.js";
 import { tokenCount } from "../token-count.js";
 

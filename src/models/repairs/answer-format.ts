@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { warnings } from "../../protocol/warnings.js";
 import { isObject, parseJson } from "../../util/json.js";
 import { runWithTimeLimit } from "../../util/time-limit.js";

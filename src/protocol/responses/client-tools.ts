@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 /** The tools whose calls the client runs, and the items with which it does. */
 

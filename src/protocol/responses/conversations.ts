@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { metadata } from "../common.js";
 import { warning } from "../warnings.js";
 import { inputItem } from "./items.js";

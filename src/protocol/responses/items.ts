@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { decision } from "../approvals.js";
 import { objectId } from "../common.js";
 import { commandOutput } from "../exec.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { objectId } from "../common.js";
 
 /** The Responses API's `mcp` tool, with which Shellyard is the client of another server, and its items. */

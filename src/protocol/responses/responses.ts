@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { lenient, metadata, objectId, pageQuery } from "../common.js";
 import { warning } from "../warnings.js";
 import { type Item, inputItem, item } from "./items.js";

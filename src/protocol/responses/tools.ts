@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { objectId } from "../common.js";
 import { autoContainerOptions } from "../containers.js";
 import { allowedCallers, clientTools, missingTool, namespace } from "./client-tools.js";

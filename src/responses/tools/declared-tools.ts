@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { CODE_TOOL } from "../../agent/code-result.js";
 import { flatName, type QualifiedName } from "../../agent/tool-names.js";
 import { errors } from "../../protocol/errors.js";

@@ -24,6 +24,8 @@ export interface SandboxTemplate {
   image: Image;
   toolsVolume: string;
   isPodman: boolean;
+  /** Whether the OCI runtime is runc, which sets up loopback by itself. */
+  isRunc: boolean;
   ephemeral?: boolean;
   selfRemoving?: boolean | undefined;
 }
@@ -64,6 +66,9 @@ export function containerOptions(template: SandboxTemplate, socketBind?: string)
     User: "0:0",
     WorkingDir: "/",
     Hostname: "sandbox",
+    // This spares the engine the set-up of a network with nothing on it, which is half of a start on Docker 20.10.
+    // The supervisor then writes /etc/hosts.
+    NetworkDisabled: template.isRunc && !isPodman,
     Healthcheck: { Test: ["NONE"] },
     Env: [
       // The image's NODE_OPTIONS or LD_PRELOAD must not reach the supervisor. Docker unsets a variable that has no

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { z } from "zod";
+import * as z from "zod";
 import { parseJson } from "../../util/json.js";
 import { DOCKER_HUB } from "../image-name.js";
 import { readCliConfig } from "./cli-config.js";

@@ -90,7 +90,8 @@ export class DockerRuntime implements Runtime {
     const attempt = async () => {
       await this.prepare(spec.image);
       const [image, isPodman] = [await this.images.get(spec.image), await this.engine.isPodman()];
-      const template = { ...this.options, id, spec, image, isPodman, toolsVolume: this.tools.name };
+      const isRunc = (this.options.ociRuntime ?? (await this.recentInfo()).DefaultRuntime) === "runc";
+      const template = { ...this.options, id, spec, image, isPodman, isRunc, toolsVolume: this.tools.name };
       return this.engine.call(this.createContainer(template).catch(explainRefusedLimit).catch(ignoring(404)));
     };
     if (await attempt()) return;
@@ -165,7 +166,7 @@ export class DockerRuntime implements Runtime {
   }
 
   private async isLocal(): Promise<boolean> {
-    return isOnThisMachine(this.engine.host, this.lastInfo ?? (await this.readInfo()));
+    return isOnThisMachine(this.engine.host, await this.recentInfo());
   }
 
   private async measure(id: string): Promise<number> {
@@ -182,10 +183,15 @@ export class DockerRuntime implements Runtime {
   }
 
   private async checkProtections(applied: HostConfig, isPodman: boolean): Promise<void> {
-    // Podman takes half a second over this, so the last answer is used, unless gVisor depends on it.
-    const info = (!this.options.ociRuntime && this.lastInfo) || (await this.readInfo());
+    // Where gVisor depends on the answer, it must be a new one.
+    const info = await (this.options.ociRuntime ? this.readInfo() : this.recentInfo());
     // Podman reports no runtime for a container, and always uses its default one.
     requireProtections(isPodman ? { ...applied, Runtime: info.DefaultRuntime } : applied, info, this.options);
+  }
+
+  /** Podman takes half a second over each answer. */
+  private async recentInfo(): Promise<EngineInfo> {
+    return this.lastInfo ?? this.readInfo();
   }
 
   private async readInfo(): Promise<EngineInfo> {

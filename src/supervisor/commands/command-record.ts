@@ -2,7 +2,7 @@ import type { ServerHttp2Stream } from "node:http2";
 import { encodeFrame, FrameKind } from "../../channel/frames.js";
 import type { CommandEnding, StreamName } from "../../channel/messages.js";
 
-/** Each write wakes three processes on its way out, so a quick command's whole answer is gathered into one. */
+/** Each write wakes up to three processes on its way out, so a quick command's whole answer is gathered into one. */
 const GATHER_MS = 10;
 
 /** All that a command has said so far. It outlives the streams that read it. */
@@ -14,7 +14,7 @@ export class CommandRecord {
   private onCancel = () => {};
   private readonly frames: Buffer[] = [];
   /** Each reader, with the number of frames that it has been sent. */
-  private readonly readers = new Map<ServerHttp2Stream, number>();
+  private readonly readers = new Map<ServerHttp2Stream, { sent: number; onEnd(): void }>();
   private gathering: NodeJS.Timeout | undefined;
 
   constructor() {
@@ -40,8 +40,8 @@ export class CommandRecord {
   }
 
   /** Sends the reader all output so far, and then the rest as it comes. */
-  answer(reader: ServerHttp2Stream): void {
-    this.readers.set(reader, 0);
+  answer(reader: ServerHttp2Stream, onEnd: () => void = () => reader.end()): void {
+    this.readers.set(reader, { sent: 0, onEnd });
     if (this.frames.length > 0) this.flush();
   }
 
@@ -53,16 +53,16 @@ export class CommandRecord {
   private flush(): void {
     clearTimeout(this.gathering);
     this.gathering = undefined;
-    for (const [reader, sent] of this.readers) {
+    for (const [reader, progress] of this.readers) {
       if (reader.destroyed || this.ended) this.readers.delete(reader);
-      else this.readers.set(reader, this.frames.length);
       if (reader.destroyed) continue;
 
       if (!reader.headersSent) reader.respond({ ":status": 200 });
       reader.cork();
-      for (const frame of this.frames.slice(sent)) reader.write(frame);
-      if (this.ended) reader.end();
-      else reader.uncork();
+      for (const frame of this.frames.slice(progress.sent)) reader.write(frame);
+      progress.sent = this.frames.length;
+      if (this.ended) progress.onEnd();
+      reader.uncork();
     }
   }
 }

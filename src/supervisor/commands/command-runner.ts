@@ -57,7 +57,7 @@ export class CommandRunner {
     private readonly fifos: Fifos,
   ) {
     this.pendingNotes = isRestart(config) ? [restartNote(config)] : [];
-    this.shells = new Shells(config);
+    this.shells = new Shells(config, fifos);
     this.outputs = new OutputPipes(fifos);
     this.disk = new DiskWatch(config, () => this.runningTags.size > 0);
     this.limitNotes = new LimitNotes(config, this.disk);
@@ -122,12 +122,13 @@ export class CommandRunner {
       const job: Job = { ...request, tag, fileBlocks: this.disk.fileBlocks, stdinPath, stdoutPath, stderrPath };
 
       for (let tried = 0; tried < MAX_SHELLS_TRIED; tried++) {
-        const { shell, setup, note } = await this.shells.take(request);
+        const prepared = await this.shells.take(request);
+        const { shell, setup, note } = prepared;
         if (note && !notes.includes(note)) notes.push(note);
         const spared = existingProcesses();
         const result = await Promise.race([shell.run(setup, job), interrupted]);
         if (typeof result === "string") await this.killCommand(shell, job, request, spared);
-        this.shells.afterCommand(shell);
+        this.shells.afterCommand(prepared);
         if (result === "timeout") return { type: "timeout" };
         if (result === "cancelled") {
           notes.push("The command was cancelled before it finished.");

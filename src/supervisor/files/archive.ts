@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { mkdirSync } from "node:fs";
-import { PassThrough, type Readable } from "node:stream";
+import { PassThrough, type Readable, type Writable } from "node:stream";
 import type { SupervisorConfig } from "../../channel/messages.js";
+import { onBatches } from "../../util/streams.js";
 import { attempt } from "../errors.js";
 import { readStart } from "../read-start.js";
 import { asUser, spawnTool } from "../user.js";
@@ -10,7 +11,7 @@ import { MAX_SMALL_BYTES, unpackSmall } from "./small-tar.js";
 const MAX_STDERR_LENGTH = 1000;
 
 /** Modes are kept and owners are not. */
-const UNPACK_FLAGS = ["-p", "--no-same-owner", "--no-unquote"];
+const UNPACK_FLAGS = ["-p", "--no-same-owner", "--no-unquote", "--record-size=256K"];
 
 /** Tar still tries to set the mode of the folder that it unpacks into, which may be another user's. */
 const ONLY_TOP_FOLDER_REFUSED = /^(\S+: \.: Cannot (change mode|utime).*\n)+\S+: Exiting with failure.*\n$/;
@@ -38,9 +39,15 @@ export async function unpackArchive(
   });
   tar.stdin?.on("error", () => {}).write(start);
   if (archive.readableEnded || archive.destroyed) tar.stdin?.end();
-  else if (tar.stdin) archive.on("close", () => tar.stdin?.end()).pipe(tar.stdin);
+  else if (tar.stdin) feed(archive, tar.stdin);
   const [exitCode] = await once(tar, "close");
   if (exitCode !== 0 && !ONLY_TOP_FOLDER_REFUSED.test(stderr)) throw new Error(stderr.trim() || "tar was killed");
+}
+
+function feed(archive: Readable, stdin: Writable): void {
+  onBatches(archive, (bytes) => stdin.writable && stdin.write(bytes));
+  for (const event of ["end", "close"]) archive.on(event, () => stdin.end());
+  stdin.on("drain", () => archive.resume());
 }
 
 /** A tar stream of `dir` without any `.git`. */
@@ -49,9 +56,14 @@ export const packArchive = (config: SupervisorConfig, dir: string): Promise<Read
 
 /** Reads as the commands' user. The stream fails if a file was left out. */
 export async function createTar(config: SupervisorConfig, args: string[]): Promise<Readable> {
-  const tar = await spawnTool(config, ["tar", "-c", "-f", "-", ...args], ["ignore", "pipe", "ignore"]);
+  const tar = await spawnTool(
+    config,
+    ["tar", "-c", "--record-size=64K", "-f", "-", ...args],
+    ["ignore", "pipe", "ignore"],
+  );
   const archive = new PassThrough().on("close", () => tar.stdout?.destroy());
-  tar.stdout?.pipe(archive, { end: false });
+  if (tar.stdout) onBatches(tar.stdout, (bytes) => archive.write(bytes));
+  archive.on("drain", () => tar.stdout?.resume());
   // With 1, tar only says that something changed while it was being read.
   tar.on("close", (exitCode) =>
     exitCode === 0 || exitCode === 1 ? archive.end() : archive.destroy(new Error("tar failed")),

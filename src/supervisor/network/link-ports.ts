@@ -22,7 +22,7 @@ export class LinkPorts {
 
   constructor(private readonly config: SupervisorConfig) {
     this.file = `${config.stateDir}/links.json`;
-    // The engine writes a new hosts file when a sandbox restarts.
+    // The engine may write a new hosts file when a sandbox restarts.
     attempt(() => this.open(JSON.parse(readFileSync(this.file, "utf8"))).catch(() => {}));
   }
 

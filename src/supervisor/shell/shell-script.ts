@@ -10,28 +10,31 @@ import { quote } from "../../util/shell-quote.js";
 
 export const TAG_VARIABLE = "SHELLYARD_COMMAND";
 
+export const MAX_REPORT_BYTES = 16 << 20;
+
 export interface Dialect {
   /** Calls a builtin even if the user has defined a function of its name. */
   builtin: "builtin" | "command";
-  persistent: boolean;
+  /** Set for a persistent shell, which prints its exported variables there after each job. */
+  exportsPath: string | undefined;
   /** Begins each report. A command can write to the socket too, and what it writes lacks this. */
   mark: string;
-  /** Where each job is written. A shell reads its socket byte by byte, so nothing long goes that way. */
-  jobFile: string;
+  /** With the shell's pid, the file of each job. A shell reads its socket byte by byte, so nothing long goes that way. */
+  jobFilePrefix: string;
 }
 
 export function driver(dialect: Dialect, workDir: string): string {
   const begin = ["exec <&1 >/dev/null", "echo 1000 >/proc/self/oom_score_adj"];
-  return `${[...begin, ...(dialect.persistent ? loop(dialect) : once(dialect, workDir))].join("; ")}\n`;
+  return `${[...begin, ...(dialect.exportsPath ? loop(dialect, dialect.exportsPath) : once(dialect, workDir))].join("; ")}\n`;
 }
 
 const VARIABLES = "__sy_job __sy_in __sy_out __sy_err";
 const REDIRECT = '<"$__sy_in" >"$__sy_out" 2>"$__sy_err"';
 
-const nextJob = (b: string, jobFile: string): string => `${b} read -r ${VARIABLES} && ${b} . ${quote(jobFile)}`;
+const nextJob = (b: string, prefix: string): string => `${b} read -r ${VARIABLES} && ${b} . ${quote(prefix)}"$$"`;
 
-const once = ({ builtin: b, jobFile }: Dialect, workDir: string): string[] => [
-  `${nextJob(b, jobFile)} || exit`,
+const once = ({ builtin: b, jobFilePrefix }: Dialect, workDir: string): string[] => [
+  `${nextJob(b, jobFilePrefix)} || exit`,
   `exec ${REDIRECT}`,
   enter(workDir),
   `${b} eval "$__sy_job"`,
@@ -39,15 +42,16 @@ const once = ({ builtin: b, jobFile }: Dialect, workDir: string): string[] => [
   `${b} exit "$__sy_status"`,
 ];
 
-const loop = ({ builtin: b, mark, jobFile }: Dialect): string[] => [
+const loop = ({ builtin: b, mark, jobFilePrefix }: Dialect, exportsPath: string): string[] => [
   // The report is part of the condition, so that a stray `continue` cannot skip it.
   `while ${b} printf '${mark}:ended\\0%s\\0%s\\0' "$?" "\${PWD-}" >&0`,
   // `set -e` ends with its command, or any later failure would cost the whole shell.
   `${b} set +e`,
   `${b} unset ${TAG_VARIABLE}`,
-  `${b} export -p >&0`,
+  // After `ulimit -n 4` the pipe cannot be opened.
+  `{ ${b} printf '${mark}:exports\\0'; ${b} export -p; } >${quote(exportsPath)} || ${b} export -p >&0`,
   `${b} printf '\\0' >&0`,
-  nextJob(b, jobFile),
+  nextJob(b, jobFilePrefix),
   // The inner loop catches a stray `break`. After `set -a` it exports its variable, so that must be a short one.
   `do for __sy_in in "$__sy_in"; do ${b} eval "$__sy_job" ${REDIRECT}; done`,
   `done; ${b} exit`,
@@ -72,7 +76,7 @@ export function jobScript(dialect: Dialect, job: Job): string {
   const text = inContext(dialect, job);
   return [
     // After `ulimit -n 4` a shell cannot redirect a command's streams. It ends before the job, which a new shell then runs.
-    dialect.persistent ? `{ ${b} :; } </dev/null >/dev/null 2>/dev/null || ${b} exit` : "",
+    dialect.exportsPath ? `{ ${b} :; } </dev/null >/dev/null 2>/dev/null || ${b} exit` : "",
     // The limit on file locks, which Linux no longer uses. Shells differ on its letter.
     `${b} ulimit -S -x ${job.tag} || ${b} ulimit -S -w ${job.tag}`,
     job.fileBlocks === undefined ? "" : `${b} ulimit -S -f ${job.fileBlocks}`,

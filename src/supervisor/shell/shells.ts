@@ -5,6 +5,9 @@ import { attempt } from "../errors.js";
 import { withAccount } from "../image-user.js";
 import { withProxy } from "../network/proxy-setup.js";
 import { asUser } from "../user.js";
+import { ExportsPipe } from "./exports-pipe.js";
+import type { Fifos } from "./fifos.js";
+import { ForkServer } from "./fork-server.js";
 import { Shell, type ShellState } from "./shell.js";
 import { enter, exportChanges } from "./shell-script.js";
 import { threadLimits } from "./thread-limits.js";
@@ -15,12 +18,19 @@ export interface PreparedShell {
   setup: Buffer;
   /** Set when the shell stands in for a persistent one that is gone. */
   note?: string;
+  /** Whether it is the fork server's, which starts the next one by itself. */
+  isForked?: boolean;
 }
 
 type SavedState = ShellState & { given: Record<string, string> };
 
-/** Provides the shell for each command: the persistent one, or a fresh one that was started ahead of need. */
+/**
+ * Provides the shell for each command: the persistent one, or a fresh one that was started ahead of need. Fresh ones come
+ * from the fork server. It serves one at a time, so processes and overlapping commands get a spare that Node starts.
+ */
 export class Shells {
+  private forkServer: ForkServer | undefined;
+  private exports: ExportsPipe | undefined;
   private spare: Shell | undefined;
   private persistent: Shell | undefined;
   private saved: SavedState | undefined;
@@ -28,13 +38,17 @@ export class Shells {
   private given: Record<string, string> = {};
   private readonly stateFile: string;
 
-  constructor(private readonly config: SupervisorConfig) {
+  constructor(
+    private readonly config: SupervisorConfig,
+    private readonly fifos: Fifos,
+  ) {
     this.stateFile = `${config.stateDir}/shell.json`;
     this.saved = attempt(() => JSON.parse(readFileSync(this.stateFile, "utf8")));
-    this.startSpare();
+    this.startForkServer();
+    if (!this.forkServer) this.startSpare();
   }
 
-  async take(request: Omit<RawCommandRequest, "timeoutMs">): Promise<PreparedShell> {
+  async take(request: Omit<RawCommandRequest, "timeoutMs"> & { isProcess?: boolean }): Promise<PreparedShell> {
     const { persistent, sessionEnv, usesProxy, cpus, account } = request;
     const env = {
       ...threadLimits(this.config, cpus),
@@ -50,17 +64,24 @@ export class Shells {
     const atStart = startOnly({ ...env, ...request.env });
     if (account || Object.keys(atStart).length > 0) {
       const config = withAccount(this.config, account);
-      return { shell: await Shell.start(config, { ...config.env, ...atStart }, false), setup };
+      return { shell: await Shell.start(config, { ...config.env, ...atStart }), setup };
     }
+    const forked = request.isProcess ? undefined : await this.forkServer?.take();
+    if (forked) return { shell: forked, setup, isForked: true };
     const spare = this.spare;
     this.spare = undefined;
-    return { shell: spare?.alive ? spare : await Shell.start(this.config, this.config.env, false), setup };
+    return { shell: spare?.alive ? spare : await Shell.start(this.config, this.config.env), setup };
   }
 
-  afterCommand(shell: Shell): void {
+  afterCommand({ shell, isForked }: PreparedShell): void {
     if (shell === this.persistent) this.save(shell.state);
-    // Forking blocks the event loop, so it waits until the result has gone out.
-    else setTimeout(() => this.startSpare(), 0);
+    else if (!isForked) {
+      // Node's fork blocks the event loop, so it waits until the result has gone out.
+      setTimeout(() => {
+        this.startSpare();
+        this.startForkServer();
+      }, 0);
+    }
   }
 
   private async takePersistent(atStart: Record<string, string>): Promise<PreparedShell> {
@@ -68,9 +89,11 @@ export class Shells {
       return { shell: this.persistent, setup: Buffer.alloc(0) };
     const { saved, persistent: previous } = this;
     this.spare?.kill();
+    this.forkServer?.stopIfIdle();
     previous?.kill();
     const { env } = this.config;
-    this.persistent = await Shell.start(this.config, { ...(saved ? startOnly(env) : env), ...atStart }, true);
+    this.exports ??= new ExportsPipe(await this.fifos.take());
+    this.persistent = await Shell.start(this.config, { ...(saved ? startOnly(env) : env), ...atStart }, this.exports);
     this.given = saved?.given ?? {};
     const shell = this.persistent;
     if (!saved)
@@ -92,9 +115,14 @@ export class Shells {
     attempt(() => writeFileSync(this.stateFile, JSON.stringify(this.saved), { mode: 0o600 }));
   }
 
+  private startForkServer(): void {
+    // If this fails, the next command starts its own shell.
+    if (!this.forkServer?.alive) this.forkServer = attempt(() => ForkServer.start(this.config));
+  }
+
   private startSpare(): void {
     if (this.spare?.alive) return;
-    Shell.start(this.config, this.config.env, false).then(
+    Shell.start(this.config, this.config.env).then(
       (shell) => {
         this.spare = shell;
       },

@@ -1,7 +1,6 @@
 import type { Socket } from "node:net";
 import { posix } from "node:path";
 import type { Readable } from "node:stream";
-import { buffer } from "node:stream/consumers";
 import { INTERACTIVE_SHELL } from "../protocol/attachment.js";
 import type { Page } from "../protocol/common.js";
 import type { Container, ContainerImage, Refusal } from "../protocol/containers.js";
@@ -158,10 +157,14 @@ export class Box implements AsyncDisposable {
   }
 
   async readFile(path: string, options?: CopyOptions): Promise<Buffer> {
+    let pieces: Buffer[] | undefined;
+    // A file's tar is read to its end, so that its connection can be used again.
     for await (const { header, content } of tarEntries(await this.getArchive(path, options))) {
-      if (header.type === "file" && posix.normalize(header.name) === posix.basename(path)) return await buffer(content);
-      break;
+      if (pieces || header.type !== "file" || posix.normalize(header.name) !== posix.basename(path)) break;
+      pieces = [];
+      for await (const piece of content) pieces.push(piece);
     }
+    if (pieces) return Buffer.concat(pieces);
     throw new ShellyardError(`'${path}' is not a plain file. Use copyOut for a folder.`, "no_file");
   }
 

@@ -1,6 +1,7 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, type ClientSessionRequestOptions, connect } from "node:http2";
 import { type Duplex, Readable } from "node:stream";
 import { HTTP2_CONNECTION_WINDOW, HTTP2_SETTINGS, type StreamedCommand } from "../channel/messages.js";
+import { pipeInBatches } from "../util/streams.js";
 import { ChannelLost } from "./channel-errors.js";
 import { type AnswerReader, CommandStreams } from "./command-streams.js";
 import { performHandshake } from "./handshake.js";
@@ -56,7 +57,7 @@ export class Channel {
     const stream = this.begin(request);
     let bodyError: Error | undefined;
     if (body instanceof Readable) {
-      body.pipe(stream);
+      pipeInBatches(body, stream);
       body.on("error", (error) => {
         bodyError = error;
         stream.destroy(error);

@@ -45,7 +45,7 @@ export class CommandStreams {
       return this.send(command, timeoutMs, read);
     }
     if (this.idle.size < MAX_IDLE_STREAMS && !stream.destroyed) this.idle.add(stream);
-    else stream.destroy();
+    else stream.end();
   }
 
   private listenTo(stream: ClientHttp2Stream): ClientHttp2Stream {

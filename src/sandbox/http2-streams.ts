@@ -4,12 +4,17 @@ import { onBatches } from "../util/streams.js";
 import { SupervisorError } from "./channel-errors.js";
 import { readJson, supervisorFailure } from "./replies.js";
 
+/** Resets a stream, unless it has ended both ways. A supervisor's HTTP/2 hangs up after a thousand quick resets. */
+function release(stream: ClientHttp2Stream): void {
+  if (!stream.readableEnded || !stream.writableFinished) stream.destroy();
+}
+
 /** An HTTP/2 stream is `closed` once its last frame has come. Node 24 takes that for a failure if reading begins later. */
 export function toBody(stream: ClientHttp2Stream): Readable {
   const body = new Readable({
     read: () => stream.resume(),
     destroy(error, done) {
-      stream.destroy();
+      release(stream);
       done(error);
     },
   }).on("error", () => {});
@@ -30,7 +35,7 @@ export function bytesOnly(stream: ClientHttp2Stream): Duplex {
     write: (chunk, _, done) => stream.write(chunk, done),
     final: (done) => stream.end(done),
     destroy(error, done) {
-      stream.destroy();
+      release(stream);
       done(error);
     },
   });
@@ -45,6 +50,6 @@ export const statusOf = (stream: ClientHttp2Stream): Promise<number | undefined>
   });
 
 export async function failureIn(stream: ClientHttp2Stream): Promise<SupervisorError> {
-  const { code, message } = await readJson(toBody(stream), supervisorFailure).finally(() => stream.destroy());
+  const { code, message } = await readJson(toBody(stream), supervisorFailure).finally(() => release(stream));
   return new SupervisorError(code, message);
 }

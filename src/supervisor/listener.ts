@@ -14,6 +14,9 @@ import {
   VERSION_LENGTH,
 } from "../channel/messages.js";
 
+/** The server is trusted, and may cancel any number of requests. Node takes these from 22.10 on. */
+const ANY_RESETS = { streamResetBurst: 2 ** 31 - 1, streamResetRate: 2 ** 31 - 1 };
+
 export type StreamHandler = (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => void;
 
 /** In a pod or on Podman, where a relay joins each exec to the socket. Only root can open it. */
@@ -38,7 +41,7 @@ export function listenOnStdio(sandboxId: string, onStream: StreamHandler): void 
 
 /** Serves HTTP/2 after a handshake. Each handshake replaces the connection before it, so there is one server at a time. */
 function channelServer(sandboxId: string, onStream: StreamHandler) {
-  const server = createServer({ settings: HTTP2_SETTINGS, maxSessionMemory: 256 });
+  const server = createServer({ settings: HTTP2_SETTINGS, maxSessionMemory: 256, ...ANY_RESETS });
   server.on("stream", onStream);
   server.on("session", (session) => session.setLocalWindowSize(HTTP2_CONNECTION_WINDOW));
   const marker = handshakeMarker(sandboxId);

@@ -1,4 +1,13 @@
-import { appendFileSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  unlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { UNKNOWN_OUTCOME } from "../channel/messages.js";
 import { errors, toApiError } from "../protocol/errors.js";
@@ -88,7 +97,7 @@ export class CallLog {
     this.log({ type: "result", call, index: this.nextIndex, ...details, ...(this.keepsOutput && { stdout, stderr }) });
     this.hasStarted = false;
     if (++this.nextIndex < commandCount) ignoringFailure(() => appendFileSync(this.markerFile, "."));
-    else ignoringFailure(() => rmSync(this.markerFile));
+    else ignoringFailure(() => unlinkSync(this.markerFile));
   }
 
   /** Runs the call, and closes the log however that ends. */

@@ -30,6 +30,24 @@ export function onBatches(source: Readable, onBatch: (bytes: Buffer) => boolean)
   source.prependListener("end", flush).resume();
 }
 
+/** Like `pipe`, but all that the source gives in one turn of the event loop goes out in one write, with no copy. */
+export function pipeInBatches(source: Readable, sink: Writable): void {
+  const flush = () => {
+    sink.uncork();
+    if (sink.writableNeedDrain) source.pause();
+  };
+  source.on("data", (piece: Buffer) => {
+    if (!sink.writable) return void source.pause();
+    if (!sink.writableCorked) {
+      sink.cork();
+      setImmediate(flush);
+    }
+    sink.write(piece);
+  });
+  sink.on("drain", () => source.resume());
+  source.on("end", () => sink.end()).resume();
+}
+
 /** Joins two connections. Each direction ends by itself, and a failure of either side ends both. */
 export function splice(a: Duplex, b: Duplex): void {
   for (const [from, to] of [

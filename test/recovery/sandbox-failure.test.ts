@@ -3,7 +3,7 @@ import { API_KEY, collect, eventsOf, exited } from "../support/api.js";
 import { asRoot, SUPERVISOR_PID, sandboxOf } from "../support/engine.js";
 import { engineProxy } from "../support/engine-proxy.js";
 import { installation } from "../support/installation.js";
-import { serverForFile } from "../support/server.js";
+import { serverForFile, serverForTest } from "../support/server.js";
 
 const { create, run, send, client, dataDir } = await serverForFile({ sweep_interval_ms: 600_000 });
 const UNKNOWN = { stderr: expect.stringMatching(/^\[shellyard\] The result is unknown/), outcome: exited(-1) };
@@ -73,7 +73,8 @@ test("a restart between commands is told once", async () => {
   expect((await run(id, "true")).stderr).toBe("");
 });
 
-test("garbage on the channel is survived", async () => {
+test.for([true, false])("garbage on stdout is survived, with direct_socket %s", async (direct_socket) => {
+  const { create, run, dataDir } = await serverForTest({ direct_socket });
   const id = await create();
   expect(await asRoot(sandboxOf(dataDir, id), "yes garbage | head -c 9999 > /proc/1/fd/1; echo $?")).toBe("0");
   expect((await run(id, "echo fine")).stdout).toBe("fine\n");

@@ -14,7 +14,8 @@ test.for([
   ["a flood of data", forever(`b''.join(${frame(0, "n", "bytes(9999)")} for n in range(1, 30, 2))`), 1],
   ["a flood on stderr", "yes", 2],
 ])("the server stays up, and small, when a sandbox sends %s", async ([, program, descriptor]) => {
-  const { start, dataDir } = installation();
+  // Stdout is then the channel. With the direct socket it is dropped, as most of stderr is.
+  const { start, dataDir } = installation("--direct-socket", String(descriptor === 2));
   const server = await start();
   const [hostile, neighbour] = [await server.create(allowlist([{ domain: "a.test" }])), await server.create()];
   const before = server.peakMemoryMb();

@@ -12,6 +12,20 @@ const stateless = (name, ...steps) => ({ name, mode: "stateless", steps });
 
 export const moreCases = [
   both(
+    "localhost and the sandbox's own name lead to its own ports",
+    prints(
+      `python3 -c "import socket as s; port = (l := s.create_server(('', 0))).getsockname()[1]; print(len([s.create_connection((name, port)) for name in ('localhost', s.gethostname())]))"`,
+      "2\n",
+    ),
+  ),
+  persistent(
+    "exported variables that fill a pipe outlive their shell, and a limit on files does not end it",
+    prints('for n in 1 2 3; do export "BIG$n=$(seq 20000)"; done; ulimit -f 0; kept=yes', ""),
+    prints("echo $kept", "yes\n"),
+    step("exit 3", { exit: 3 }),
+    prints('echo "$BIG1" | head -n 1; echo "$BIG3" | tail -n 1', "1\n20000\n"),
+  ),
+  both(
     "text reaches the shell as written",
     prints(`printf '%s|' 'a'\\''b' "\\$x" '\`y\`' '!z' '\\n' é😀`, "a'b|$x|`y`|!z|\\n|é😀|"),
     step("", { stdout: "", stderr: "", exit: 0 }),

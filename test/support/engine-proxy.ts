@@ -10,11 +10,13 @@ export async function engineProxy() {
   const path = join(folderWith(), "docker.sock");
   const sockets = new Set();
   let held: { pattern: RegExp; released: Promise<unknown> } | undefined;
+  let change = (text) => text;
+  let answered = 0;
   const gate = () =>
     new Transform({
       async transform(chunk, _, done) {
         if (held?.pattern.test(chunk.toString("latin1", 0, 200))) await held.released;
-        done(null, chunk);
+        done(null, Buffer.from(change(chunk.toString("latin1")), "latin1"));
       },
     });
   /** Keeps back the requests whose first line matches, until the returned function is called. */
@@ -28,6 +30,9 @@ export async function engineProxy() {
   };
   const server = createServer((client) => {
     const engine = connect(process.env.DOCKER_HOST.replace("unix://", ""));
+    engine.on("data", (chunk) => {
+      answered += chunk.length;
+    });
     for (const [from, to] of [
       [client, engine],
       [engine, client],
@@ -46,5 +51,9 @@ export async function engineProxy() {
   };
   await up();
   onTestFinished(down);
-  return { host: `unix://${path}`, cut, down, up, hold };
+  /** Changes what is sent to the engine, which must keep its length. */
+  const rewrite = (how) => {
+    change = how;
+  };
+  return { host: `unix://${path}`, cut, down, up, hold, rewrite, bytesAnswered: () => answered };
 }

@@ -8,6 +8,7 @@ export function serveCommandStream(commands: Commands, stream: ServerHttp2Stream
   const frames = new FrameDecoder();
   const pieces: Buffer[] = [];
   if (!stream.destroyed) stream.respond({ ":status": 200 });
+  stream.on("end", () => stream.end());
   stream.on("data", (chunk: Buffer) => {
     for (const [, piece] of frames.decode(chunk)) pieces.push(piece);
     // The server sends no frame before the last one has had its answer.

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { mkdirSync } from "node:fs";
-import { PassThrough, type Readable, type Writable } from "node:stream";
+import { PassThrough, type Readable } from "node:stream";
 import type { SupervisorConfig } from "../../channel/messages.js";
-import { onBatches } from "../../util/streams.js";
+import { onBatches, pipeInBatches } from "../../util/streams.js";
 import { attempt } from "../errors.js";
 import { readStart } from "../read-start.js";
 import { asUser, spawnTool } from "../user.js";
@@ -39,15 +39,13 @@ export async function unpackArchive(
   });
   tar.stdin?.on("error", () => {}).write(start);
   if (archive.readableEnded || archive.destroyed) tar.stdin?.end();
-  else if (tar.stdin) feed(archive, tar.stdin);
+  else if (tar.stdin)
+    pipeInBatches(
+      archive.on("close", () => tar.stdin?.end()),
+      tar.stdin,
+    );
   const [exitCode] = await once(tar, "close");
   if (exitCode !== 0 && !ONLY_TOP_FOLDER_REFUSED.test(stderr)) throw new Error(stderr.trim() || "tar was killed");
-}
-
-function feed(archive: Readable, stdin: Writable): void {
-  onBatches(archive, (bytes) => stdin.writable && stdin.write(bytes));
-  for (const event of ["end", "close"]) archive.on(event, () => stdin.end());
-  stdin.on("drain", () => archive.resume());
 }
 
 /** A tar stream of `dir` without any `.git`. */

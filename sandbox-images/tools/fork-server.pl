@@ -9,6 +9,8 @@ my ($setsid_call, $niceness, $uid, $gid, $groups, $script, $program, $arguments,
   split /\0/, <STDIN>;
 };
 %ENV = map { split /=/, $_, 2 } @variables;
+# A root command that kills "perl" or "server" by name must not find it.
+$0 = "forker";
 open my $reports, ">&=", 3 or exit 1;
 
 while (defined(my $pid = fork)) {

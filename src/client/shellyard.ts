@@ -23,6 +23,8 @@ export interface ConnectOptions extends WarningOptions {
 
 /** Makes throwaway containers, and removes those that are left when it is closed. */
 export class Shellyard implements AsyncDisposable {
+  /** The bundler would rename a class that refers to itself. */
+  static readonly name = "Shellyard";
   readonly #transport: Transport;
   readonly #forwarder: Forwarder;
   readonly #embedded: EmbeddedServer | undefined;

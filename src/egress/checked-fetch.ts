@@ -19,7 +19,8 @@ export function checkedFetch(dialer: Dialer): typeof fetch {
 
 /** Loaded on first use, since few servers need it. */
 async function createClient(dialer: Dialer) {
-  const undici = await import("undici");
+  // In the bundle, a CommonJS package has only its default export.
+  const { default: undici } = await import("undici");
   const dispatcher: unknown = new undici.Agent({
     connect({ host = "", protocol }, done) {
       const isSecure = protocol === "https:";

@@ -30,11 +30,24 @@ test("a caller that says more than its answer is dropped, and the next is heard"
   (await opening).close();
 });
 
-test("garbage on the direct socket ends the channel and its stdio", async () => {
+const frame = (type, stream, payload) => {
+  const header = Buffer.of(0, 0, 0, type, 0, 0, 0, 0, stream);
+  header.writeUIntBE(payload.length, 0, 3);
+  return Buffer.concat([header, payload]);
+};
+const [DATA, SETTINGS, PING] = [0, 4, 6];
+
+test.for([
+  ["garbage", Buffer.from("garbage")],
+  ["pings whose answers it does not read", frame(PING, 0, Buffer.alloc(8))],
+  ["data that nobody asked for", frame(DATA, 99, Buffer.alloc(9999))],
+])("a flood of %s on the direct socket ends the channel and its stdio", async ([, piece]) => {
   const { opening, call, stdio } = await greet();
-  const socket = call();
+  const socket = call().pause();
   const request = (await opening).request({ method: "GET", path: "/status" });
-  socket.write(Buffer.alloc(1 << 20, "garbage"));
+  socket.write(frame(SETTINGS, 0, Buffer.alloc(0)));
+  socket.write(Buffer.alloc(piece.length * Math.ceil(8e6 / piece.length), piece));
   await expect(request).rejects.toBeInstanceOf(ChannelLost);
   await expect.poll(() => stdio.destroyed).toBe(true);
+  socket.destroy();
 });

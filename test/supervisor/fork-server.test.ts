@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { asRoot, sandboxOf } from "../support/engine.js";
 import { installation } from "../support/installation.js";
 
-const PARENT = "grep -aoE 'fork-server|supervisor' /proc/$PPID/cmdline";
-const FORK_SERVER_PID = "$(pgrep -f 'fork-server[.]pl$')";
+const PARENT = "grep -aoE 'forker|supervisor' /proc/$PPID/cmdline";
+const FORK_SERVER_PID = "$(pgrep -x forker)";
 
 /** All that a program inherits from the shell that starts it, and that shell from its parent. */
 const INHERITED = [
@@ -34,8 +34,8 @@ test.for(["oai", "root", "1234:99"])("a shell of %s is the same from the fork se
   const { running } = await occupy(container);
   const spawned = await container.run(`${PARENT}; ${INHERITED}; touch done`);
   await running;
-  expect(forked).toMatchObject({ stdout: expect.stringMatching(/^fork-server\n.*\n1 1\n$/s), stderr: "" });
-  expect(spawned.stdout).toBe(forked.stdout.replace("fork-server", "supervisor"));
+  expect(forked).toMatchObject({ stdout: expect.stringMatching(/^forker\n.*\n1 1\n$/s), stderr: "" });
+  expect(spawned.stdout).toBe(forked.stdout.replace("forker", "supervisor"));
 });
 
 test("a command ends if the fork server dies under it, and later ones get a new fork server", async () => {
@@ -43,7 +43,7 @@ test("a command ends if the fork server dies under it, and later ones get a new 
   const { running } = await occupy(container);
   await container.inside(`kill -9 ${FORK_SERVER_PID}`);
   expect((await running).outcome).toEqual({ type: "exit", exit_code: 137 });
-  await expect.poll(async () => (await container.run(PARENT)).stdout).toBe("fork-server\n");
+  await expect.poll(async () => (await container.run(PARENT)).stdout).toBe("forker\n");
 });
 
 test("a job that keeps killing waiting shells makes no command run twice, and starts no endless forking", async () => {
@@ -53,7 +53,17 @@ test("a job that keeps killing waiting shells makes no command run twice, and st
   await expect.poll(() => inside("pgrep -cx timeout")).toBe("0");
   expect((await run("sort ran | uniq -d; test -s ran")).stdout).toBe("");
 
-  await expect.poll(async () => (await run(PARENT)).stdout).toBe("fork-server\n");
+  await expect.poll(async () => (await run(PARENT)).stdout).toBe("forker\n");
   await inside(`pkill -9 -P ${FORK_SERVER_PID}`);
   await expect.poll(() => inside(`echo ${FORK_SERVER_PID}`)).toBe("");
+});
+
+test("a root command can kill Perl by name, and times out although it has suspended its parent", async () => {
+  const { run } = await newContainer({ user: "root" });
+  expect((await run("pkill -f 'per[l]|serve[r]'; sleep 0.2; echo after")).stdout).toBe("after\n");
+  expect(await run(`${PARENT}; kill -STOP $PPID`, { timeout_ms: 500 })).toMatchObject({
+    stdout: "forker\n",
+    outcome: { type: "timeout" },
+  });
+  expect((await run(PARENT)).stdout).toBe("forker\n");
 });

@@ -11,6 +11,12 @@ const persistent = (name, ...steps) => ({ name, mode: "persistent", steps });
 const stateless = (name, ...steps) => ({ name, mode: "stateless", steps });
 
 export const moreCases = [
+  persistent(
+    "what a DEBUG trap prints is not taken for an exported variable",
+    step("export A=1; trap 'echo \"touch /tmp/ran (\"' DEBUG"),
+    step("exit 3", { exit: 3 }),
+    prints("echo $A; ls /tmp | grep -cx ran; true", "1\n0\n"),
+  ),
   both(
     "localhost and the sandbox's own name lead to its own ports",
     prints(

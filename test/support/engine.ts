@@ -2,6 +2,7 @@ import { join } from "node:path";
 import Libsql from "libsql";
 import { resolveEndpoint } from "../../src/sandbox/docker/endpoint.js";
 import { Engine } from "../../src/sandbox/docker/engine.js";
+import { SocketFolder } from "../../src/sandbox/docker/socket-folder.js";
 import { databaseUrlOf, kubectl, NAMESPACE, onKubernetes, onPostgres, psql } from "./backend.js";
 
 export const { docker } = new Engine(resolveEndpoint(process.env));
@@ -42,7 +43,10 @@ export function sandboxOf(dataDir, containerId) {
 
 export async function removeSandboxes(dataDir) {
   if (onKubernetes) return kubectl(["delete", "pods", "--all-namespaces", "-l", labelOf(dataDir), "--wait=false"]);
-  const removals = (await sandboxesOf(dataDir)).map(({ Id }) => docker.getContainer(Id).remove({ force: true }));
+  const removals = (await sandboxesOf(dataDir)).map(({ Id, Labels }) => {
+    new SocketFolder(Labels["dev.shellyard.sandbox"]).remove();
+    return docker.getContainer(Id).remove({ force: true });
+  });
   await Promise.allSettled(removals);
 }
 

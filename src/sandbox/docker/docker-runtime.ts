@@ -1,5 +1,4 @@
 import type { Container, HostConfig } from "dockerode";
-import type { Logger } from "pino";
 import { HTTP2_CONNECTION_WINDOW } from "../../channel/messages.js";
 import { errors } from "../../protocol/errors.js";
 import { messageOf } from "../../util/errors.js";
@@ -13,27 +12,22 @@ import {
   type Stopping,
 } from "../runtime.js";
 import { INSTALLATION_LABEL, SANDBOX_LABEL, sandboxName } from "../supervisor-setup.js";
-import { containerOptions, resources, type SandboxTemplate } from "./container-options.js";
+import { containerOptions, resources } from "./container-options.js";
 import { canUpdateContainers, describeEngine, type EngineInfo } from "./describe-engine.js";
+import { type DirectSocketOptions, DirectSockets } from "./direct-sockets.js";
 import { type Engine, ignoring, statusOf } from "./engine.js";
 import { type ImageOptions, Images } from "./images.js";
 import { explainRefusedLimit, type Protections, requireProtections } from "./protections.js";
-import { isOnThisMachine, SocketFolder } from "./socket-folder.js";
+import { SocketFolder } from "./socket-folder.js";
 import { attachAndStart, relayToSocket, retryIfChanging } from "./stdio.js";
 import { ToolsVolume } from "./tools-volume.js";
 
-export interface DockerRuntimeOptions extends ImageOptions, Protections {
-  engine: Engine;
+export interface DockerRuntimeOptions extends ImageOptions, Protections, DirectSocketOptions {
   installationId: string;
   /** Ties each sandbox to its first channel: when that closes, the sandbox removes itself. */
   ephemeral?: boolean;
   /** Each sandbox is removed when it stops, as it does by itself after its idle deadline. */
   selfRemoving?: boolean | undefined;
-  /** Channels do not keep the process alive. */
-  unref?: boolean | undefined;
-  /** Offers supervisors a socket that bypasses the engine, where that is on this machine. */
-  directSocket?: boolean;
-  log: Logger;
 }
 
 const MAX_LOGGED_STDERR = 4000;
@@ -57,16 +51,15 @@ export class DockerRuntime implements Runtime {
   private readonly engine: Engine;
   private readonly images: Images;
   private readonly tools: ToolsVolume;
+  private readonly directSockets: DirectSockets;
   private lastInfo: EngineInfo | undefined;
-  private offersSocket: boolean;
 
   constructor(private readonly options: DockerRuntimeOptions) {
     const isRemovedOnStop = options.ephemeral || options.selfRemoving;
     this.stopping = isRemovedOnStop
       ? undefined
       : { measure: (id) => this.measure(id), stop: (id) => this.stop(id), canResize: () => this.canUpdate() };
-    // gVisor keeps a sandbox from the sockets of its host.
-    this.offersSocket = Boolean(options.directSocket) && !options.ociRuntime;
+    this.directSockets = new DirectSockets(options, () => this.recentInfo());
     this.engine = options.engine;
     this.images = new Images(this.engine, options);
     this.tools = new ToolsVolume(this.engine, this.images);
@@ -92,7 +85,10 @@ export class DockerRuntime implements Runtime {
       const [image, isPodman] = [await this.images.get(spec.image), await this.engine.isPodman()];
       const isRunc = (this.options.ociRuntime ?? (await this.recentInfo()).DefaultRuntime) === "runc";
       const template = { ...this.options, id, spec, image, isPodman, isRunc, toolsVolume: this.tools.name };
-      return this.engine.call(this.createContainer(template).catch(explainRefusedLimit).catch(ignoring(404)));
+      const creating = this.directSockets.createWithMount(id, (bind) =>
+        this.engine.docker.createContainer(containerOptions(template, bind)),
+      );
+      return this.engine.call(creating.catch(explainRefusedLimit).catch(ignoring(404)));
     };
     if (await attempt()) return;
     this.images.forgetAll();
@@ -113,9 +109,7 @@ export class DockerRuntime implements Runtime {
     const isNew = State.StartedAt.startsWith(NEVER);
     if (isNew) await this.checkProtections(HostConfig, isPodman);
 
-    const folder = new SocketFolder(id);
-    const hasFolder = folder.isAmong(HostConfig.Binds) && (await this.isLocal());
-    if (hasFolder) folder.make();
+    const offerSocket = await this.directSockets.prepare(id, HostConfig, isNew);
 
     const bufferBytes = isPodman ? PODMAN_BUFFER_BYTES : undefined;
     const options = { onStderr: this.stderrLogger(id), unref: this.options.unref, bufferBytes };
@@ -123,13 +117,7 @@ export class DockerRuntime implements Runtime {
       ? attachAndStart(container, options)
       : relayToSocket(container, State.Running, options);
     const stdio = await this.engine.call(opened.catch(retryIfChanging).catch(explainRefusedLimit).catch(orGone));
-    const listener = hasFolder && this.options.directSocket && (await folder.listen(this.options));
-    const onAnswer = (isAccepted: boolean) => {
-      if (isNew && !isAccepted) this.stopOffering("a sandbox could not reach it, as with SELinux or a private /tmp");
-      // Nobody may be left to remove the folder of a sandbox that removes itself.
-      if (HostConfig.AutoRemove) folder.remove();
-    };
-    return { stdio, direct: listener ? { listener, onAnswer } : undefined };
+    return { stdio, direct: await offerSocket?.() };
   }
 
   async repair(id: string): Promise<void> {
@@ -146,27 +134,6 @@ export class DockerRuntime implements Runtime {
     const filters = { label: [`${INSTALLATION_LABEL}=${this.options.installationId}`] };
     const containers = await this.engine.call(this.engine.docker.listContainers({ all: true, filters }));
     return containers.flatMap(({ Labels }) => Labels[SANDBOX_LABEL] ?? []);
-  }
-
-  /** An engine's policy may forbid mounts from its host, and a sandbox then does without. */
-  private async createContainer(template: SandboxTemplate): Promise<Container> {
-    const create = (socketBind?: string) => this.engine.docker.createContainer(containerOptions(template, socketBind));
-    if (!this.offersSocket || !(await this.isLocal())) return create();
-    return create(new SocketFolder(template.id).bind).catch(async (refusal) => {
-      if (!statusOf(refusal)) throw refusal;
-      const container = await create();
-      this.stopOffering(`the engine refused its folder: ${messageOf(refusal).trim()}`);
-      return container;
-    });
-  }
-
-  private stopOffering(reason: string): void {
-    if (this.offersSocket) this.options.log.info(`The direct socket is not used, since ${reason}.`);
-    this.offersSocket = false;
-  }
-
-  private async isLocal(): Promise<boolean> {
-    return isOnThisMachine(this.engine.host, await this.recentInfo());
   }
 
   private async measure(id: string): Promise<number> {

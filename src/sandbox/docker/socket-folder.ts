@@ -1,28 +1,24 @@
 import { once } from "node:events";
-import { chmodSync, lstatSync, mkdirSync, rmSync } from "node:fs";
+import { chmodSync, lstatSync, mkdirSync, rmdirSync, rmSync, type Stats, unlinkSync } from "node:fs";
 import { createServer, type Server } from "node:net";
-import { hostname, release } from "node:os";
 import { posix } from "node:path";
 import { DIRECT_SOCKET } from "../../channel/messages.js";
 import { errors } from "../../protocol/errors.js";
 import { messageOf } from "../../util/errors.js";
 import { sha256 } from "../../util/seal.js";
-import type { EngineInfo } from "./describe-engine.js";
-
-/** Whether the engine runs on this machine, and not in a virtual one, and this server is in no container of its own. */
-export const isOnThisMachine = (host: string, info: EngineInfo): boolean =>
-  host.startsWith("unix://") && info.KernelVersion === release() && info.Name === hostname();
 
 /**
  * The folder of this machine that one sandbox can read. It is empty, except for the direct socket during a handshake.
  * It is not in the data folder, which can move, or be on a disk that the engine cannot enter.
  */
 export class SocketFolder {
-  readonly path: string;
+  private readonly path: string;
+  private readonly socketPath: string;
 
   constructor(sandboxId: string) {
     // Commands can read the names of their mounts, and must not learn their sandbox's id.
     this.path = `/tmp/shellyard-socket-${sha256(sandboxId).slice(0, 32)}`;
+    this.socketPath = posix.join(this.path, posix.basename(DIRECT_SOCKET));
   }
 
   /** In this form the engine makes a folder that is missing, so a sandbox starts even when no server has made it. */
@@ -37,35 +33,35 @@ export class SocketFolder {
   /** Call it before each start. After a reboot, another user could have put a link here, which the engine would follow. */
   make(): void {
     const found = lstatSync(this.path, { throwIfNoEntry: false });
-    if (found?.isDirectory() && [0, process.getuid?.()].includes(found.uid)) return;
+    if (found && isTrusted(found)) return;
     try {
-      rmSync(this.path, { recursive: true, force: true });
-      mkdirSync(this.path);
+      // Nothing is removed recursively, which another user could redirect by swapping in links.
+      if (found) (found.isDirectory() ? rmdirSync : unlinkSync)(this.path);
+      mkdirSync(this.path, 0o711);
       chmodSync(this.path, 0o711);
     } catch (error) {
       throw errors.sandboxFailed(`its folder ${this.path} cannot be made (${messageOf(error)}). Remove what is there.`);
     }
   }
 
-  /** Resolves with nothing if it cannot, as in a folder that the engine has made. Stdio then serves. */
-  async listen({ unref = false }): Promise<Server | undefined> {
-    const path = posix.join(this.path, posix.basename(DIRECT_SOCKET));
+  /** Fails in a folder that the engine has made, unless this server is root. */
+  async listen({ unref = false }): Promise<Server> {
     const listener = createServer((socket) => unref && socket.unref()).unref();
-    try {
-      rmSync(path, { force: true });
-      // The supervisor is root, but lacks root's right to write to another user's socket.
-      await once(listener.listen({ path, writableAll: true }), "listening");
-      return listener.on("error", () => {});
-    } catch {
-      return undefined;
-    }
+    rmSync(this.socketPath, { force: true });
+    // The supervisor is root, but lacks root's right to write to another user's socket.
+    await once(listener.listen({ path: this.socketPath, writableAll: true }), "listening");
+    return listener.on("error", () => {});
   }
 
   remove(): void {
     try {
-      rmSync(this.path, { recursive: true, force: true });
+      if (!isTrusted(lstatSync(this.path))) return;
+      rmSync(this.socketPath, { force: true });
+      rmdirSync(this.path);
     } catch {
-      // Only root can remove one that the engine has made. It is empty, and goes when /tmp is cleared.
+      // There is none, or the engine has made it. It is then empty, and goes when /tmp is cleared.
     }
   }
 }
+
+const isTrusted = (found: Stats): boolean => found.isDirectory() && [0, process.getuid?.()].includes(found.uid);

@@ -159,7 +159,7 @@ export class CommandRunner {
     const knownByParent = find();
     // The shell dies first, so that it cannot go on to its next line when its children do.
     signal(target, "SIGKILL");
-    await shell.exited;
+    await this.shells.waitForExit(shell);
     await killProcesses(() => [...knownByParent, ...find()]);
   }
 }

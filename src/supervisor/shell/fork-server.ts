@@ -1,11 +1,11 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
 import type { SupervisorConfig } from "../../channel/messages.js";
 import { toolCommand } from "../user.js";
 import { COMMAND_NICENESS, describeShell, Shell } from "./shell.js";
-import { driver } from "./shell-script.js";
+import { type Dialect, driver } from "./shell-script.js";
 
 /** Perl has no `setsid` without a module, so it is given the number of the system call. */
 const SETSID_CALL = ({ x64: 112, arm64: 157 } as Record<string, number>)[process.arch];
@@ -18,22 +18,17 @@ const toExitStatus = (waitStatus: number): number => (waitStatus & 0x7f ? 128 + 
 export class ForkServer {
   alive = true;
   private isTaken = false;
-  private readonly stop: () => void;
-  private next: Promise<Shell | undefined>;
-  private onNext = (_shell: Shell | undefined) => {};
   private current: { shell: Shell; onExit(status: number): void } | undefined;
+  /** Set while a command waits for the next shell. */
+  private onShell: ((shell: Shell | undefined) => void) | undefined;
 
-  /** Returns nothing where there is no such program, as on a host. */
+  /** Returns nothing on a host, which has no such program, and where the process limit leaves no room for it. */
   static start(config: SupervisorConfig): ForkServer | undefined {
-    return config.toolsDir && SETSID_CALL ? new ForkServer(config) : undefined;
-  }
-
-  private constructor(config: SupervisorConfig) {
     const { uid, gid, groups = [], env, runDir, toolsDir, workDir } = config;
+    if (!toolsDir || !SETSID_CALL) return undefined;
     const { program, words, dialect } = describeShell(config);
     const script = `${runDir}/driver`;
     writeFileSync(script, driver(dialect, workDir));
-    this.next = this.expectShell();
 
     const [loader, ...perl] = toolCommand(config, "perl");
     // With -f, Perl does not run the image's start-up file.
@@ -41,31 +36,29 @@ export class ForkServer {
       cwd: "/",
       env: {},
       stdio: ["pipe", "pipe", "ignore", "pipe"],
-    });
-    const [settings, control, , reports] = [...child.stdio] as (Socket | null)[];
-    this.stop = () => {
-      this.alive = false;
-      child.kill("SIGKILL");
-      reports?.destroy();
-      this.current?.shell.kill();
-      this.current?.onExit(KILLED);
-      this.onNext(undefined);
-      // A shell that has not been reported yet ends when this closes.
-      void Promise.resolve(this.current?.shell.exited).then(() => control?.destroy());
-    };
-    child.on("error", this.stop).on("exit", this.stop);
-    if (!settings || !control || !reports) return;
+    }).on("error", () => {});
+    if (child.pid === undefined) return undefined;
 
+    const settings = [SETSID_CALL, COMMAND_NICENESS, uid, gid, groups.join(" "), script, program, words.join(" ")];
     const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
-    const values = [SETSID_CALL, COMMAND_NICENESS, uid, gid, groups.join(" "), script, program, words.join(" ")];
-    settings.on("error", () => {}).end([...values, ...variables].join("\0"));
-    control.setEncoding("latin1").on("error", () => {});
+    child.stdin?.on("error", () => {}).end([...settings, ...variables].join("\0"));
+    return new ForkServer(child, child.stdout as Socket, child.stdio[3] as Socket, dialect);
+  }
+
+  private constructor(
+    private readonly child: ChildProcess,
+    /** Each shell in turn is at its other end. */
+    private readonly control: Socket,
+    private readonly reports: Socket,
+    private readonly dialect: Dialect,
+  ) {
+    child.on("exit", () => this.stop());
+    for (const socket of [control, reports]) socket.setEncoding("latin1").on("error", () => {});
     // Each line is one short write, so none arrives in pieces.
-    reports.setEncoding("latin1").on("error", () => {});
     reports.on("data", (lines: string) => {
       for (const [, event, number] of lines.matchAll(/(\w+) (\d+)\n/g)) {
-        if (event === "ended") this.onEnded(toExitStatus(Number(number)));
-        else this.onStarted((exitStatus) => new Shell({ pid: Number(number), control, exitStatus }, dialect));
+        if (event === "started") this.onStarted(Number(number));
+        else this.onEnded(toExitStatus(Number(number)));
       }
     });
   }
@@ -74,33 +67,57 @@ export class ForkServer {
   async take(): Promise<Shell | undefined> {
     if (this.isTaken || !this.alive) return undefined;
     this.isTaken = true;
-    return this.next;
+    if (this.current) return this.current.shell;
+    this.resume();
+    return new Promise((resolve) => {
+      this.onShell = resolve;
+    });
+  }
+
+  /** A root command can suspend it, and it then starts and reports nothing. */
+  resume(): void {
+    this.child.kill("SIGCONT");
   }
 
   stopIfIdle(): void {
     if (!this.isTaken) this.stop();
   }
 
-  private expectShell(): Promise<Shell | undefined> {
-    return new Promise((resolve) => {
-      this.onNext = resolve;
-    });
-  }
-
-  private onStarted(makeShell: (exitStatus: Promise<number>) => Shell): void {
+  private onStarted(pid: number): void {
     let onExit = (_status: number) => {};
-    const shell = makeShell(new Promise((resolve) => (onExit = resolve)));
-    this.current = { shell, onExit };
-    this.onNext(shell);
-    void shell.exited.then(() => {
-      // Shells that die by themselves would be started without end, and the next would find the last one's signal to begin.
-      if (shell.hasStarted) this.isTaken = false;
-      else this.stop();
+    const exitStatus = new Promise<number>((resolve) => {
+      onExit = resolve;
     });
+    this.current = { shell: new Shell({ pid, control: this.control, exitStatus }, this.dialect), onExit };
+    this.onShell?.(this.current.shell);
+    this.onShell = undefined;
   }
 
-  private onEnded(status: number): void {
-    this.next = this.expectShell();
-    this.current?.onExit(status);
+  /**
+   * A shell that ends before it has begun a job ends the fork server. Such shells could otherwise be started without end,
+   * and the next could read the line that was meant for this one.
+   */
+  private async onEnded(status: number): Promise<void> {
+    const ended = this.current;
+    this.current = undefined;
+    this.isTaken = true;
+    ended?.onExit(status);
+    await ended?.shell.exited;
+    if (ended?.shell.hasStarted) this.isTaken = false;
+    else this.stop();
+  }
+
+  private async stop(): Promise<void> {
+    const { current } = this;
+    this.alive = false;
+    this.child.kill("SIGKILL");
+    this.reports.destroy();
+    this.onShell?.(undefined);
+    // Nobody is left to report how it ends.
+    current?.shell.kill();
+    current?.onExit(KILLED);
+    await current?.shell.exited;
+    // A shell that has not been reported yet ends when this closes.
+    this.control.destroy();
   }
 }

@@ -48,8 +48,8 @@ const loop = ({ builtin: b, mark, jobFilePrefix }: Dialect, exportsPath: string)
   // `set -e` ends with its command, or any later failure would cost the whole shell.
   `${b} set +e`,
   `${b} unset ${TAG_VARIABLE}`,
-  // After `ulimit -n 4` the pipe cannot be opened.
-  `{ ${b} printf '${mark}:exports\\0'; ${b} export -p; } >${quote(exportsPath)} || ${b} export -p >&0`,
+  // Each is redirected by itself, or a DEBUG trap would print there too. After `ulimit -n 4` the pipe cannot be opened.
+  `${b} printf '${mark}:exports\\0' >${quote(exportsPath)} && ${b} export -p >${quote(exportsPath)} || ${b} export -p >&0`,
   `${b} printf '\\0' >&0`,
   nextJob(b, jobFilePrefix),
   // The inner loop catches a stray `break`. After `set -a` it exports its variable, so that must be a short one.

@@ -73,6 +73,12 @@ export class Shells {
     return { shell: spare?.alive ? spare : await Shell.start(this.config, this.config.env), setup };
   }
 
+  /** Resolves when a shell that has been sent SIGKILL is gone. */
+  waitForExit(shell: Shell): Promise<void> {
+    this.forkServer?.resume();
+    return shell.exited;
+  }
+
   afterCommand({ shell, isForked }: PreparedShell): void {
     if (shell === this.persistent) this.save(shell.state);
     else if (!isForked) {

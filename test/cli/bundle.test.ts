@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { startNotesServer } from "../mcp/support.js";
 import { allowlist, CA_FILE, says, site } from "../security/sites.js";
+import { AUTO_SHELL } from "../support/api.js";
 import { folderWith } from "../support/folder.js";
 import { freePort } from "../support/free-port.js";
 import { installation } from "../support/installation.js";
@@ -16,7 +17,7 @@ test("it calls a remote MCP server", async () => {
   onTestFinished(() => notes.close());
   const { client } = await installation("--internal-hosts", notes.host, "--mcp-servers", notes.urlOf("/mcp")).start();
   const tools = [{ type: "mcp", server_label: "notes", server_url: notes.urlOf("/mcp"), allowed_tools: ["add"] }];
-  const { output } = await client.responses.create({ model: "literal", input: "hi", tools });
+  const { output } = await client.responses.create({ model: "literal", input: "true", tools: [...tools, AUTO_SHELL] });
   expect(output[0]).toMatchObject({ type: "mcp_list_tools", tools: [{ name: "add" }] });
 });
 

@@ -55,7 +55,7 @@ function channelServer(sandboxId: string, onStream: StreamHandler) {
 
   return (input: Readable, output: Writable, onEnd = () => {}): (() => void) => {
     const scanner = new MarkerScanner(marker, NONCE_LENGTH);
-    /** The stream of the last handshake that came this way. It is also `onStdio`, unless it is the direct socket. */
+    /** What carries the channel since the last handshake on this input: `onStdio`, or else the direct socket. */
     let own: Duplex | undefined;
     let onStdio: Duplex | undefined;
     const adopt = (stream: Duplex) => {

@@ -11,10 +11,12 @@ export class CommandRecord {
   ended = false;
   cancelRequested = false;
   readonly cancelled: Promise<void>;
+  /** Resolves when all that was last written to a reader has gone out, or the reader has gone. */
+  sent: Promise<unknown> = Promise.resolve();
   private onCancel = () => {};
   private readonly frames: Buffer[] = [];
   /** Each reader, with the number of frames that it has been sent. */
-  private readonly readers = new Map<ServerHttp2Stream, { sent: number; onEnd(): void }>();
+  private readonly readers = new Map<ServerHttp2Stream, { frameCount: number; onEnd(): void }>();
   private gathering: NodeJS.Timeout | undefined;
 
   constructor() {
@@ -41,7 +43,7 @@ export class CommandRecord {
 
   /** Sends the reader all output so far, and then the rest as it comes. */
   answer(reader: ServerHttp2Stream, onEnd: () => void = () => reader.end()): void {
-    this.readers.set(reader, { sent: 0, onEnd });
+    this.readers.set(reader, { frameCount: 0, onEnd });
     if (this.frames.length > 0) this.flush();
   }
 
@@ -59,8 +61,11 @@ export class CommandRecord {
 
       if (!reader.headersSent) reader.respond({ ":status": 200 });
       reader.cork();
-      for (const frame of this.frames.slice(progress.sent)) reader.write(frame);
-      progress.sent = this.frames.length;
+      const frames = this.frames.slice(progress.frameCount);
+      this.sent = new Promise((resolve) => {
+        for (const frame of frames) reader.write(frame, frame === frames.at(-1) ? resolve : undefined);
+      });
+      progress.frameCount = this.frames.length;
       if (this.ended) progress.onEnd();
       reader.uncork();
     }

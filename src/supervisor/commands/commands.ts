@@ -60,7 +60,8 @@ export class Commands {
       this.runningOutputs.delete(id);
       output.end();
       this.dropOldResults();
-      record.end({ ...ending, notes: [...ending.notes, ...share.close()] });
+      record.end({ ...ending, notes: [...ending.notes, ...share.notes()] });
+      share.close(record.sent);
     });
     return record;
   }

@@ -1,4 +1,5 @@
 import type { CommandRequest, StreamName } from "../../channel/messages.js";
+import { waitAtMost } from "../../util/signals.js";
 import { sum } from "../../util/sum.js";
 import { Waiters } from "../../util/waiters.js";
 import { effectiveLimits } from "../limits/cgroup.js";
@@ -9,13 +10,17 @@ const FREE_BYTES = 256 << 10;
 /** Kept output is held several times over on its way out, in the container's own memory. */
 const SHARE_OF_MEMORY = 1 / 8;
 const MAX_WAIT_MS = 10_000;
+/** A server that has died reads nothing, which must not cost other commands their output. */
+const MAX_SENDING_MS = MAX_WAIT_MS / 2;
 
 /** One command's use of the budget. */
 export interface OutputShare {
   /** Passes a piece of output on. A promise holds the command back until other commands have finished. */
   write: OutputHandler;
-  /** Gives the share back, and returns a note if output was dropped. */
-  close(): string[];
+  /** Returns a note if output was dropped. */
+  notes(): string[];
+  /** Gives the share back once the output has been sent, since it takes memory until then. */
+  close(sent: Promise<unknown>): void;
 }
 
 /**
@@ -56,14 +61,18 @@ export class OutputBudget {
         this.kept.set(key, written);
         return this.hasRoom(key) ? undefined : waitForRoom();
       },
-      close: () => {
-        if (this.kept.delete(key)) this.waiters.wake();
-        return dropped
+      close: async (sent) => {
+        if (!this.kept.has(key)) return;
+        await waitAtMost(sent, MAX_SENDING_MS);
+        this.kept.delete(key);
+        this.waiters.wake();
+      },
+      notes: () =>
+        dropped
           ? [
               `The last ${dropped} bytes of output were dropped: other commands' output filled the container's memory (memory_limit).`,
             ]
-          : [];
-      },
+          : [],
     };
   }
 

@@ -1,4 +1,4 @@
-// The figures of docs/sizing.md: two servers on the tests' Kubernetes and PostgreSQL.
+// The figures of docs/operations/sizing.md: two servers on the tests' Kubernetes and PostgreSQL.
 
 import assert from "node:assert/strict";
 import { mkdtempSync, rmSync, statfsSync } from "node:fs";

@@ -11,7 +11,7 @@ const line = (cells: string[]) => `| ${cells.join(" | ")} |`;
 const table = (head: string[], rows: string[][]) =>
   rows.length === 0 ? [] : [line(head), `|${"---|".repeat(head.length)}`, ...rows.map(line), ""];
 
-/** Collects rows, and prints them as the tables of docs/performance.md. The targets that were missed follow. */
+/** Collects rows, and prints them as the tables of docs/operations/performance.md. The targets that were missed follow. */
 export class Report {
   private readonly compared: string[][] = [];
   private readonly profile: string[][] = [];

@@ -13,11 +13,13 @@ async function fill(server: Server, count: number) {
   const db = new Libsql(join(server.dataDir, "shellyard.db"), { timeout: 5000 });
   const copies = `with recursive copies(n) as (select 1 union all select n + 1 from copies where n < ${count - 1})`;
   db.exec(`
-    ${copies} insert into containers select id || n, tenant, 'name' || (n % 10), 'expired', config, sandbox_id || n,
-      owner, created_at, last_active_at, expires_at + 86400000 from containers, copies;
-    ${copies} insert into responses select id || n, tenant, owner, previous_id, container_id || n, body, expires_at
-      from responses, copies;
-    ${copies} insert into items select parent_id || n, position, id || n, tenant, side, body from items, copies`);
+    ${copies} insert into containers (id, tenant, name, status, config, sandbox_id, owner, created_at, last_active_at, expires_at)
+      select id || n, tenant, 'name' || (n % 10), 'expired', config, sandbox_id || n, owner, created_at, last_active_at,
+        expires_at + 86400000 from containers, copies;
+    ${copies} insert into responses (id, tenant, container_id, status, body, expires_at)
+      select id || n, tenant, container_id || n, status, body, expires_at from responses, copies;
+    ${copies} insert into items (parent_id, position, id, tenant, side, body)
+      select parent_id || n, position, id || n, tenant, side, body from items, copies`);
   db.close();
 
   const middle = `${body.tools[0].environment.container_id}5`;

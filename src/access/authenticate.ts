@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { Peers } from "../peers/peers.js";
 import { ApiError, errors } from "../protocol/errors.js";
-import { sha256 } from "../util/seal.js";
+import { sha256 } from "../util/hash.js";
 import type { Caller } from "./caller.js";
 import type { Keys } from "./keys.js";
 import type { RateLimits } from "./rate-limits.js";

@@ -1,5 +1,5 @@
 import { createHmac } from "node:crypto";
-import { sha256 } from "../util/seal.js";
+import { sha256 } from "../util/hash.js";
 import type { Caller } from "./caller.js";
 import type { Keys } from "./keys.js";
 

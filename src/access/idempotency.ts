@@ -4,7 +4,8 @@ import { errors } from "../protocol/errors.js";
 import type { IdempotencyStore } from "../store/idempotency-store.js";
 import type { IdempotencyRow } from "../store/tables.js";
 import { writeWithBackgroundRetry } from "../util/background-retry.js";
-import { seal, sha256, unseal } from "../util/seal.js";
+import { sha256 } from "../util/hash.js";
+import { seal, unseal } from "../util/seal.js";
 import { unlessAborted } from "../util/signals.js";
 
 const POLL_MS = 200;

@@ -3,7 +3,7 @@ import { parseKeySettings } from "../settings/key-settings.js";
 import type { Settings } from "../settings/schema.js";
 import type { KeyStore } from "../store/key-store.js";
 import type { KeyRow } from "../store/tables.js";
-import { sha256 } from "../util/seal.js";
+import { sha256 } from "../util/hash.js";
 import { type Caller, owner, type Role } from "./caller.js";
 import { newKeyValue } from "./owner-key.js";
 

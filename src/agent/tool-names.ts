@@ -1,4 +1,4 @@
-import { sha256 } from "../util/seal.js";
+import { sha256 } from "../util/hash.js";
 
 const MAX_NAME_LENGTH = 64;
 const DIGEST_LENGTH = 8;

@@ -8,7 +8,6 @@ import type { RunningContainer } from "../containers/running-container.js";
 import { sendDownload } from "../http/download.js";
 import { type FormRules, withForm } from "../http/multipart.js";
 import { type Context, type Route, route } from "../http/route.js";
-import { setWarningHeader } from "../http/warning-header.js";
 import { deletion } from "../protocol/common.js";
 import {
   containerFile,
@@ -57,11 +56,7 @@ export function containerFileRoutes(
       summary: "List the files under a container's /mnt/data",
       query: listContainerFilesQuery,
       returns: containerFilePage,
-      async handle(context) {
-        const page = await inContainer(context, (container) => files.list(container, context.query, context.signal));
-        setWarningHeader(context.response, page.warnings);
-        return page;
-      },
+      handle: (context) => inContainer(context, (container) => files.list(container, context.query, context.signal)),
     }),
     route({
       method: "get",

@@ -5,7 +5,7 @@ import type { Containers } from "../containers/containers.js";
 import { EventStream } from "../http/event-stream.js";
 import { outliveClient } from "../http/requests.js";
 import { type Context, forbidRetry, keyed, type Route, route } from "../http/route.js";
-import { errors, toApiError } from "../protocol/errors.js";
+import { toApiError } from "../protocol/errors.js";
 import {
   type CommandResult,
   type ExecBody,
@@ -15,7 +15,6 @@ import {
   unknownOutput,
 } from "../protocol/exec.js";
 import { newId } from "../protocol/ids.js";
-import { stoppedCall } from "../protocol/watching.js";
 import { authorizeAttempt } from "./authorize-attempt.js";
 import { serveRawExec } from "./raw-exec.js";
 
@@ -89,22 +88,6 @@ export function execRoute({ containers, gate, idempotency }: Deps): Route {
     },
   });
 }
-
-export const stopRoute = (containers: Containers): Route =>
-  route({
-    method: "post",
-    path: "/containers/{container_id}/calls/{call_id}/stop",
-    summary: "Stop a running call of any client or model, which is then told so",
-    storesNothingNew: true,
-    returns: stoppedCall,
-    async handle({ caller, tenant, params: { container_id, call_id } }) {
-      await containers.findRow(tenant, container_id);
-      const reason = errors.conflict("command_stopped", `The key '${caller.keyName}' stopped the call.`);
-      if (!containers.owned.peek(tenant, container_id)?.calls.stop(call_id, reason))
-        throw errors.conflict("call_not_running", `The call '${call_id}' is not running in this container.`);
-      return { id: call_id, object: "container.call" as const, stopped: true as const };
-    },
-  });
 
 function replay(results: CommandResult[], stream: EventStream<ExecEvent>): CommandResult[] {
   for (const [command_index, output] of results.entries()) {

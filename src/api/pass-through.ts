@@ -1,6 +1,8 @@
 import { pipeline } from "node:stream/promises";
-import express, { type RequestHandler, type Router } from "express";
+import express, { type Router } from "express";
 import * as z from "zod";
+import type { Requests } from "../http/requests.js";
+import type { Answer } from "../http/route.js";
 import type { ModelRouter } from "../models/router.js";
 import { SENDER_HEADER } from "../models/upstream.js";
 import { upstreamErrors } from "../models/upstream-errors.js";
@@ -12,30 +14,31 @@ const routedBody = z.looseObject({ model: z.string().min(1) });
  * Relays chat completions and embeddings, for programs that use one base URL for everything. It is mounted first, so
  * that it can also stop a request that loops because the upstream URL is Shellyard's own.
  */
-export function passThroughRoutes(models: ModelRouter): Router {
+export function passThroughRoutes(models: ModelRouter, requests: Requests): Router {
   const router = express.Router();
   router.use((request, _, next) =>
     next(request.get(SENDER_HEADER) === models.senderId ? upstreamErrors.loop() : undefined),
   );
-  for (const path of ["/chat/completions", "/embeddings"]) router.post(path, relay(models, path));
+  for (const path of ["/chat/completions", "/embeddings"])
+    router.post(path, (request, response) =>
+      requests.handle(response, (signal) => relay(models, path)(request, response, signal)),
+    );
   return router;
 }
 
 /** It does not retry, since the client's own SDK does. */
-function relay(models: ModelRouter, path: string): RequestHandler {
-  return async (request, response) => {
+function relay(models: ModelRouter, path: string): Answer {
+  return async (request, response, signal) => {
     const body = parse(routedBody, request.body);
     const { upstream, model } = models.route(body.model);
-    const call = new AbortController();
-    response.on("close", () => response.writableFinished || call.abort());
-    if (response.destroyed) return;
-    const reply = await upstream.post(path, { ...body, model }, call.signal);
+    signal.throwIfAborted();
+    const reply = await upstream.post(path, { ...body, model }, signal);
     response.status(reply.status).setHeader("content-type", reply.headers.get("content-type") ?? "application/json");
     response.setHeader("cache-control", "no-cache").setHeader("x-accel-buffering", "no").flushHeaders();
     try {
-      await pipeline(upstream.relay(reply), response, { end: false, signal: call.signal });
+      await pipeline(upstream.relay(reply), response, { end: false, signal });
     } catch (error) {
-      throw upstream.interruption(error, call.signal);
+      throw upstream.interruption(error, signal);
     }
     response.end();
   };

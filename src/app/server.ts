@@ -14,6 +14,7 @@ import { createE2bRouter } from "../e2b/router.js";
 import { createHttpApp } from "../http/app.js";
 import { createExpress, type Express } from "../http/express.js";
 import { createHostChecker } from "../http/hosts.js";
+import { reportError } from "../http/report-error.js";
 import { Requests } from "../http/requests.js";
 import { serveUpgrades } from "../http/upgrades.js";
 import { mcpEndpoint } from "../mcp/http-endpoint.js";
@@ -110,7 +111,7 @@ async function serve(app: App, http: HttpServer, express: Express): Promise<Serv
   const listener = createHttpApp(express, {
     ...access,
     routes: createRoutes(app),
-    passThrough: passThroughRoutes(models),
+    passThrough: passThroughRoutes(models, requests),
     mcp: mcpEndpoint(app),
     e2b: createE2bRouter({ ...app, ...access, ...serving, rateLimits }),
     ...serving,
@@ -120,12 +121,13 @@ async function serve(app: App, http: HttpServer, express: Express): Promise<Serv
   });
   http.removeAllListeners("request").on("request", listener);
   for (const request of early) listener(...request);
+  const report = (thrown: unknown) => reportError(thrown, log, metrics);
   const upgrades = [
     portUpgrade({ ...access, containers, peers }),
-    responsesUpgrade({ ...access, responses, peers }),
-    attachUpgrade({ ...app, ...access }),
+    responsesUpgrade({ ...access, responses, peers, report }),
+    attachUpgrade({ ...app, ...access, report }),
   ];
-  serveUpgrades(http, upgrades, access);
+  serveUpgrades(http, upgrades, { ...access, report });
 
   const close = async () => {
     // With peers, keep listening: they still forward requests for what this server owns.

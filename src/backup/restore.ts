@@ -22,7 +22,8 @@ export async function restore(settings: Settings, input: Readable, { adopt = fal
   const scratchDir = join(data_dir, "restoring");
   try {
     if (postgres && !(await isUnused(postgres.db))) throw new Error("That database is in use. Restore into a new one.");
-    if (!postgres && existsSync(databaseFile(data_dir)))
+    // Only a move to PostgreSQL may use the folder of a database. Two installations would delete each other's files.
+    if (!(postgres && adopt) && existsSync(databaseFile(data_dir)))
       throw new Error(`${data_dir} has a database already. Restore into a new --data-dir, or move that one away.`);
 
     // A restore that was killed may have left it.
@@ -63,8 +64,9 @@ async function moveSqlite(from: string, to: string): Promise<void> {
 async function moveFiles(from: string, to: string): Promise<void> {
   for (const folder of ["blobs", "turns"].filter((name) => existsSync(join(from, name)))) {
     await mkdir(join(to, folder), { recursive: true, mode: 0o700 });
+    // A turn log that is there already may have grown since the backup.
     for (const name of await readdir(join(from, folder)))
-      await rename(join(from, folder, name), join(to, folder, name));
+      if (!existsSync(join(to, folder, name))) await rename(join(from, folder, name), join(to, folder, name));
   }
   if (existsSync(join(from, "api-key"))) await rename(join(from, "api-key"), join(to, "api-key"));
 }

@@ -39,7 +39,7 @@ export const COMMANDS: Record<string, [description: string, load: () => Promise<
     "create, list and revoke API keys, with or without a running server",
     async () => (await import("./keys.js")).keysCommand(),
   ],
-  log: ["list the sessions in the turn log, or show one", async () => (await import("./log.js")).logCommand()],
+  log: ["list the sessions in the turn log, or show one", async () => (await import("./log/command.js")).logCommand()],
   images: [
     "build Shellyard's images with Docker, and print the names under which a cluster will pull them",
     async () => (await import("./images.js")).imagesCommand(),

@@ -20,8 +20,6 @@ export function printTable(header: string[], rows: string[][]): void {
 /** Swedish dates are ISO 8601's, in local time. */
 export const localTime = (time: string | number): string => new Date(time).toLocaleString("sv");
 
-export const pluralize = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
-
 /** Describes an outcome in words, or returns nothing for a success. */
 export const describeFailure = (outcome: Outcome): string | undefined =>
   outcome.type === "timeout" ? "timed out" : outcome.exit_code === 0 ? undefined : `exit code ${outcome.exit_code}`;

@@ -11,7 +11,7 @@ export const serveCommand = (): Command =>
 export const doctorCommand = (): Command =>
   withSettingFlags(new Command("doctor"))
     .option("--allow <domain...>", "try to reach these from a sandbox")
-    .action(async (flags) => (await import("./doctor.js")).doctor(loadSettingsFromFlags(flags), flags.allow));
+    .action(async (flags) => (await import("./doctor/doctor.js")).doctor(loadSettingsFromFlags(flags), flags.allow));
 
 export const mcpCommand = (): Command =>
   withSettingFlags(new Command("mcp")).action(async (flags) =>

@@ -59,7 +59,10 @@ export const BOX_OPTIONS: OptionNames<BoxOptions> = {
   signal: true,
 };
 
-/** The first release's server knows no presets. Later ones are left to the server, where an internal host's name wins. */
+/**
+ * The first release's server knows no presets, so these are expanded here. The server expands the newer ones, so that an
+ * internal host of the same name can take precedence.
+ */
 const FIRST_PRESETS = /^(npm|pypi|apt)$/i;
 
 /** `serviceFiles` is the snapshot that holds the `files` of a service. */

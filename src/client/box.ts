@@ -10,7 +10,7 @@ import type { ContainerProcess, CreateProcessRequest } from "../protocol/process
 import type { PortState } from "../protocol/service.js";
 import type { Snapshot } from "../protocol/snapshots.js";
 import type { Warning } from "../protocol/warnings.js";
-import { WORK_DIR } from "../sandbox/runtime.js";
+import { HOME_DIR, WORK_DIR } from "../sandbox/runtime.js";
 import { messageOf } from "../util/errors.js";
 import { tarEntries } from "../util/tar-entries.js";
 import { type AgentsShell, agentsShell } from "./agents-shell.js";
@@ -56,7 +56,7 @@ const COPY_IN_OPTIONS: OptionNames<PackOptions & CopyOptions> = {
 };
 
 /** What a box needs of the Shellyard that made it. */
-export interface Home {
+export interface BoxDeps {
   transport: Transport;
   forwarder: Forwarder;
   create(options: BoxOptions): Promise<Box>;
@@ -73,7 +73,7 @@ export class Box implements AsyncDisposable {
   /** What boxes that link to this one can reach. */
   readonly ports: readonly number[];
   // These hold the key and secrets, which a failed test must not print.
-  readonly #home: Home;
+  readonly #deps: BoxDeps;
   readonly #options: BoxOptions;
   readonly #path: string;
   readonly #forwards: ForwardedPort[] = [];
@@ -83,28 +83,28 @@ export class Box implements AsyncDisposable {
   readonly #warnings = new Set<string>();
   #closing: Promise<void> | undefined;
 
-  constructor(home: Home, { id, image }: Container, options: BoxOptions) {
+  constructor(deps: BoxDeps, { id, image }: Container, options: BoxOptions) {
     this.id = id;
     this.image = image;
     this.ports = options.ports ?? [];
-    this.#home = home;
+    this.#deps = deps;
     this.#options = options;
     this.#path = `/containers/${id}`;
-    this.#service = new BoxService(home.transport, `${this.#path}/service`);
+    this.#service = new BoxService(deps.transport, `${this.#path}/service`);
     this.#label = options.name ? `${options.name} (${image})` : image;
   }
 
   /** A text with which another process reaches this box, through `Shellyard.attach`. It holds the server's key. */
   get handle(): string {
-    const { baseUrl, apiKey } = this.#home.transport;
+    const { baseUrl, apiKey } = this.#deps.transport;
     return toHandle({ baseUrl, apiKey, id: this.id, ports: this.ports, isService: Boolean(this.#options.service) });
   }
 
   /** A non-zero exit and a timeout are results. An abort kills the command, and rejects with the signal's reason. */
   async exec(command: CommandLine, options: ExecOptions = {}): Promise<ExecResult> {
     warnOfUnknownOptions("exec", options, EXEC_OPTIONS, this.#warnOnce);
-    if (options.user) await this.#home.transport.requireSupport("'user'");
-    return exec(this.#home.transport, this.#path, command, options);
+    if (options.user) await this.#deps.transport.requireSupport("'user'");
+    return exec(this.#deps.transport, this.#path, command, options);
   }
 
   /** Starts a process, and resolves without waiting for its end. */
@@ -116,7 +116,7 @@ export class Box implements AsyncDisposable {
   /** Newest first, with those that have ended. */
   async processes(options?: Abortable): Promise<BoxProcess[]> {
     const { data } = await this.#get<Page<ContainerProcess>>("/processes", options);
-    return data.map((process) => new BoxProcess(this.#home.transport, process));
+    return data.map((process) => new BoxProcess(this.#deps.transport, process));
   }
 
   /** Like `exec`, with a terminal if asked, with no time limit, and through restarts of the server. */
@@ -132,7 +132,7 @@ export class Box implements AsyncDisposable {
 
   /** For the Agents SDK: `shellTool({ shell: box.asShell() })`. */
   asShell(): AgentsShell {
-    return agentsShell(this.#home.transport, `${this.#path}/exec`);
+    return agentsShell(this.#deps.transport, `${this.#path}/exec`);
   }
 
   /** Copies a local folder's contents, or one file, into the folder `dir`. */
@@ -178,12 +178,12 @@ export class Box implements AsyncDisposable {
   }
 
   async putArchive(tar: Readable, dir = ".", options?: CopyOptions): Promise<void> {
-    await this.#home.transport.upload("PUT", await this.#archivePath(dir, options), tar, options);
+    await this.#deps.transport.upload("PUT", await this.#archivePath(dir, options), tar, options);
   }
 
   /** The tar is as the sandbox made it: do not trust its paths. */
   async getArchive(path = ".", options?: CopyOptions): Promise<Readable> {
-    return this.#home.transport.download(await this.#archivePath(path, options), options);
+    return this.#deps.transport.download(await this.#archivePath(path, options), options);
   }
 
   /** A port on this machine's loopback that leads to `port` in the box. */
@@ -193,21 +193,21 @@ export class Box implements AsyncDisposable {
       localPort,
       onError = (error) => this.#warnOnce(libraryWarnings.forwardFailed(port, messageOf(error), isService)),
     } = options;
-    const [forwarded, state] = await this.#home.forwarder.open(`${this.#path}/ports/${port}`, { localPort, onError });
+    const [forwarded, state] = await this.#deps.forwarder.open(`${this.#path}/ports/${port}`, { localPort, onError });
     state.warnings?.forEach(this.#warnOnce);
     this.#forwards.push(forwarded);
     return forwarded;
   }
 
   connect(port: number): Promise<Socket> {
-    return openTunnel(this.#home.transport, `${this.#path}/ports/${port}`);
+    return openTunnel(this.#deps.transport, `${this.#path}/ports/${port}`);
   }
 
   /** A link by which a browser reaches `port`, for a day unless `expiresInSeconds` says otherwise. */
   async preview(port: number, options: Pick<SnapshotOptions, "expiresInSeconds" | "signal"> = {}): Promise<Preview> {
     const body = { port, expires_after: toExpiry(options) };
-    const preview = await this.#home.transport.json<Preview>("POST", `${this.#path}/previews`, body, options);
-    for (const warning of preview.warnings ?? []) this.#home.onWarning(warning);
+    const preview = await this.#deps.transport.json<Preview>("POST", `${this.#path}/previews`, body, options);
+    for (const warning of preview.warnings ?? []) this.#deps.onWarning(warning);
     return preview;
   }
 
@@ -216,7 +216,7 @@ export class Box implements AsyncDisposable {
   }
 
   async revokePreview(id: string, options?: Abortable): Promise<void> {
-    await this.#home.transport.json("DELETE", `${this.#path}/previews/${encodeURIComponent(id)}`, undefined, options);
+    await this.#deps.transport.json("DELETE", `${this.#path}/previews/${encodeURIComponent(id)}`, undefined, options);
   }
 
   async isPortOpen(port: number, options?: Abortable): Promise<boolean> {
@@ -251,13 +251,13 @@ export class Box implements AsyncDisposable {
     const isService = Boolean(this.#options.service);
     this.#service.isExpectedToRun = false;
     await waitUntilReady(this, readiness, { label: this.#label, isService, signal });
-    this.#service.isExpectedToRun = isService && readiness.exit === undefined && this.#home.ownsContainer;
+    this.#service.isExpectedToRun = isService && readiness.exit === undefined && this.#deps.ownsContainer;
   }
 
   /** Saves the files in /mnt/data and the home folder. */
   snapshot(options: SnapshotOptions = {}): Promise<Snapshot> {
     const body = { name: options.name, expires_after: toExpiry(options) };
-    return this.#home.transport.json("POST", `${this.#path}/snapshots`, body, options);
+    return this.#deps.transport.json("POST", `${this.#path}/snapshots`, body, options);
   }
 
   /** A new box with this one's options and files, and none of its processes. */
@@ -265,27 +265,27 @@ export class Box implements AsyncDisposable {
     const { signal } = changes;
     // The expiry is for a process that dies before it can delete the snapshot.
     const snapshot = await this.snapshot({ expiresInSeconds: 3600, signal });
-    // The snapshot has the current content of those in /mnt/data.
+    // The snapshot has the current content of those in /mnt/data and the home folder.
     const files = this.#options.files?.filter(
-      ({ target }) => !posix.resolve(WORK_DIR, target, "x").startsWith(`${WORK_DIR}/`),
+      ({ target }) => ![WORK_DIR, HOME_DIR].some((dir) => posix.resolve(WORK_DIR, target, "x").startsWith(`${dir}/`)),
     );
     try {
-      return await this.#home.create({ ...this.#options, files, ...changes, signal, snapshot });
+      return await this.#deps.create({ ...this.#options, files, ...changes, signal, snapshot });
     } finally {
-      await new Snapshots(this.#home.transport).delete(snapshot).catch(() => {});
+      await new Snapshots(this.#deps.transport).delete(snapshot).catch(() => {});
     }
   }
 
   /** Removes the container, unless the box came from `yard.get`. A repeat does nothing. */
   close(): Promise<void> {
-    this.#closing ??= this.#letGo().finally(() => this.#home.forget(this));
+    this.#closing ??= this.#release().finally(() => this.#deps.forget(this));
     return this.#closing;
   }
 
   /** Removes the container, whoever made it. */
   async remove(): Promise<void> {
     await this.close();
-    if (!this.#home.ownsContainer) await this.#home.transport.deleteIfThere(this.#path);
+    if (!this.#deps.ownsContainer) await this.#deps.transport.deleteIfThere(this.#path);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -294,27 +294,27 @@ export class Box implements AsyncDisposable {
 
   /** A poll or a loop would give the same warning many times. */
   readonly #warnOnce = (warning: Warning): void => {
-    if (!this.#warnings.has(warning.message)) this.#home.onWarning(warning);
+    if (!this.#warnings.has(warning.message)) this.#deps.onWarning(warning);
     this.#warnings.add(warning.message);
   };
 
-  async #letGo(): Promise<void> {
+  async #release(): Promise<void> {
     for (const forwarded of this.#forwards) await forwarded.close();
     await this.#service.close(this.#label, this.ports.length > 0, this.#warnOnce);
-    if (this.#home.ownsContainer) await this.#home.transport.deleteIfThere(this.#path);
+    if (this.#deps.ownsContainer) await this.#deps.transport.deleteIfThere(this.#path);
   }
 
   async #startProcess(request: CreateProcessRequest, options: Abortable): Promise<BoxProcess> {
-    const { transport } = this.#home;
+    const { transport } = this.#deps;
     return new BoxProcess(transport, await transport.json("POST", `${this.#path}/processes`, request, options));
   }
 
   #get<Reply>(path: string, options?: Abortable): Promise<Reply> {
-    return this.#home.transport.json("GET", this.#path + path, undefined, options);
+    return this.#deps.transport.json("GET", this.#path + path, undefined, options);
   }
 
   async #archivePath(path: string, { user }: CopyOptions = {}): Promise<string> {
-    if (user) await this.#home.transport.requireSupport("'user'");
+    if (user) await this.#deps.transport.requireSupport("'user'");
     return `${this.#path}/archive?${new URLSearchParams({ path, ...(user && { user }) })}`;
   }
 }

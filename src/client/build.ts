@@ -46,7 +46,8 @@ export async function buildImage(
   const folder = await mkdtemp(join(tmpdir(), "shellyard-build-"));
   try {
     // An engine that runs without its bridge has no other network for a build.
-    const hasBridge = async () => (await docker(["network", "ls", "-q", "--filter=driver=bridge"], signal)).length > 0;
+    const hasBridge = async () =>
+      (await docker(["network", "ls", "--format={{.Driver}}", "--filter=driver=bridge"], signal)).includes("bridge");
     const network = builder.network ?? ((await hasBridge()) ? undefined : "host");
     const flags = Object.entries({ iidfile: join(folder, "id"), file: file && resolve(file), target, network })
       .concat(Object.entries(buildArgs).map(([name, value]) => ["build-arg", `${name}=${value}`]))

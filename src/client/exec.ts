@@ -4,7 +4,7 @@ import { isUint8Array } from "node:util/types";
 import { encodeFrame, FRAMES_TYPE, FrameDecoder, FrameKind } from "../channel/frames.js";
 import type { Outcome } from "../channel/messages.js";
 import { CALL_HEADER, type RawExecEnding, type RawExecRequest, type RawExecResult } from "../protocol/exec.js";
-import { quote } from "../util/shell-quote.js";
+import { toCommandLine } from "../util/shell-quote.js";
 import { onAbort, unlessAborted } from "../util/signals.js";
 import { relayedError, ShellyardError } from "./error.js";
 import type { Abortable, Transport } from "./transport.js";
@@ -57,8 +57,8 @@ const TIMEOUT_EXIT_CODE = 124;
 const MAX_BUFFERED_MB = 128;
 const STOP_TIMEOUT_MS = 5000;
 
-const toShellLine = (command: CommandLine): string =>
-  typeof command === "string" ? command : command.map(quote).join(" ");
+export const toShellLine = (command: CommandLine): string =>
+  typeof command === "string" ? command : toCommandLine(command);
 
 export const toExitStatus = (outcome: Outcome): Pick<ExecResult, "exitCode" | "timedOut"> =>
   outcome.type === "timeout"
@@ -115,7 +115,10 @@ async function send(
     timeout_ms: timeoutMs,
     grace_ms: graceMs,
   };
-  const [stdout, stderr] = [outlet("stdout", options.stdout), outlet("stderr", options.stderr)];
+  const [stdout, stderr] = [
+    createOutputCollector("stdout", options.stdout),
+    createOutputCollector("stderr", options.stderr),
+  ];
 
   const request = transport.open("POST", `${path}/exec`, { "content-type": FRAMES_TYPE }, options);
   request.write(encodeFrame(FrameKind.opening, JSON.stringify(opening)));
@@ -180,7 +183,7 @@ function feed(request: ClientRequest, stdin: ExecOptions["stdin"] = "") {
   return state;
 }
 
-function outlet(name: string, sink: OutputSink | undefined) {
+function createOutputCollector(name: string, sink: OutputSink | undefined) {
   const kept: Buffer[] = [];
   let keptBytes = 0;
   return {

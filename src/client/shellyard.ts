@@ -1,7 +1,7 @@
 import type { Readable } from "node:stream";
 import type { Container } from "../protocol/containers.js";
 import type { Warning } from "../protocol/warnings.js";
-import { Box, type Home } from "./box.js";
+import { Box, type BoxDeps } from "./box.js";
 import { BOX_OPTIONS, type BoxOptions, toBoxOptions, toCreateRequest } from "./box-options.js";
 import { BUILD_OPTIONS, type BuildOptions, buildImage } from "./build.js";
 import { type EmbeddedOptions, type EmbeddedServer, type ServerProcess, startEmbedded } from "./embedded/start.js";
@@ -57,8 +57,8 @@ export class Shellyard implements AsyncDisposable {
     const yard = Shellyard.connect({ ...server, onWarning: options.onWarning });
     const container = await yard.#retrieve(id, options);
     // Nobody can close this yard, so its thread ends with the box.
-    const home = { ...yard.#home(false), forget: () => yard.#forwarder.close() };
-    return new Box(home, container, { ...toBoxOptions(container), ports, service: isService });
+    const deps = { ...yard.#deps(false), forget: () => yard.#forwarder.close() };
+    return new Box(deps, container, { ...toBoxOptions(container), ports, service: isService });
   }
 
   private constructor(
@@ -143,7 +143,7 @@ export class Shellyard implements AsyncDisposable {
     return container;
   }
 
-  #home(ownsContainer: boolean): Home {
+  #deps(ownsContainer: boolean): BoxDeps {
     return {
       transport: this.#transport,
       forwarder: this.#forwarder,
@@ -155,7 +155,7 @@ export class Shellyard implements AsyncDisposable {
   }
 
   #addBox(container: Container, options: BoxOptions, ownsContainer: boolean): Box {
-    const box = new Box(this.#home(ownsContainer), container, options);
+    const box = new Box(this.#deps(ownsContainer), container, options);
     this.#boxes.add(box);
     return box;
   }

@@ -62,7 +62,7 @@ export class Transport {
     });
     if (response.statusCode === 200) return response;
     await this.read(response, options).finally(() => request.destroy());
-    throw this.strange(response);
+    throw this.unexpectedResponse(response);
   }
 
   async json<Reply>(method: string, path: string, body?: object, options?: Abortable): Promise<Reply> {
@@ -110,7 +110,7 @@ export class Transport {
     }
   }
 
-  /** The first release ignores the options that it does not know. It is told by a route that came with them. */
+  /** The first release ignores options that it does not know. It lacks the route for refusals, which gives it away. */
   async requireSupport(option: string): Promise<void> {
     if (this.isCurrent) return;
     const failure = await this.json("GET", "/containers/none/refusals").then(undefined, (error) => error);
@@ -143,16 +143,16 @@ export class Transport {
     return new ShellyardError(message, "connection_failed", { cause });
   }
 
-  /** A slow call is answered 200 before it has ended, so any body may hold an error. */
+  /** Parses a JSON reply, and throws the server's error if it holds one. */
   private async read<Reply>(response: IncomingMessage, options?: Abortable): Promise<Reply> {
     const body = await text(response).catch((error) => Promise.reject(this.explain(error, options)));
-    if (!response.headers["content-type"]?.includes("json")) throw this.strange(response);
+    if (!response.headers["content-type"]?.includes("json")) throw this.unexpectedResponse(response);
     const reply: Reply & { error?: ErrorBody } = JSON.parse(body);
     if (reply.error) throw relayedError(reply.error, response.statusCode);
     return reply;
   }
 
-  private strange({ statusCode: status }: IncomingMessage): ShellyardError {
+  private unexpectedResponse({ statusCode: status }: IncomingMessage): ShellyardError {
     const message = `${this.baseUrl} does not answer as Shellyard does (status ${status}). Check the base URL.`;
     return new ShellyardError(message, "connection_failed", { status });
   }

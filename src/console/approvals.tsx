@@ -4,8 +4,8 @@ import type { Approval } from "../protocol/approvals.js";
 import type { Page } from "../protocol/common.js";
 import { messageOf } from "../util/errors.js";
 import { oneLine } from "../util/escape.js";
-import { shortId } from "../util/text.js";
-import { formatTime, plural } from "./format.js";
+import { pluralize, shortId } from "../util/text.js";
+import { formatTime } from "./format.js";
 import { useApi } from "./hooks.js";
 import { Problem } from "./notices.js";
 import { type Attempt, type Card, useApprovalCards, useLock } from "./use-approval-cards.js";
@@ -44,7 +44,7 @@ export function Approvals({ waiting, mayApprove, onDecided }: Props) {
     >
       <h2 aria-live="polite">
         {waiting.has_more ? "More than " : ""}
-        {plural(waiting.data.length, "call")} waiting for approval
+        {pluralize(waiting.data.length, "call")} waiting for approval
       </h2>
       {cards.map((card) => (
         <Request

@@ -9,5 +9,3 @@ export function formatBytes(bytes: number): string {
 const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 export const formatTime = (time: string | number): string => DATE_AND_TIME.format(new Date(time));
-
-export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;

@@ -5,7 +5,7 @@ import type { Pool } from "../sandbox/pool.js";
 import type { Runtime, SandboxSpec } from "../sandbox/runtime.js";
 import type { Settings } from "../settings/schema.js";
 import type { MetaStore } from "../store/meta-store.js";
-import { sha256 } from "../util/seal.js";
+import { sha256 } from "../util/hash.js";
 import { unlessAborted } from "../util/signals.js";
 import { defaultSpec } from "./config.js";
 import type { RunningContainer } from "./running-container.js";

@@ -1,5 +1,5 @@
-import { touchAtPeer } from "../peers/peer-ports.js";
 import type { Peers } from "../peers/peers.js";
+import { touchAtPeer } from "../peers/requests.js";
 import type { Servers } from "../peers/servers.js";
 import { OwnedByPeerError } from "../peers/servers.js";
 import { creatorServerId, type Launcher } from "../sandbox/launcher.js";

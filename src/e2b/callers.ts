@@ -10,13 +10,13 @@ import { ApiError, hasErrorCode } from "../protocol/errors.js";
 import { unixSeconds } from "../protocol/ids.js";
 import { parse } from "../protocol/parse.js";
 import { TRAFFIC_TOKEN_HEADER } from "../protocol/previews.js";
-import { sha256 } from "../util/seal.js";
+import { sha256 } from "../util/hash.js";
 import type { E2bDeps } from "./deps.js";
 import { toContainerId } from "./sandboxes.js";
 
-/** Whom a request is from. Only the control plane sees an API key. A sandbox's tokens stand for the key that got them. */
+/** Whom a request is from. The control plane takes an API key, and a sandbox's routes take a token that stands for one. */
 
-export interface Admitted {
+export interface Authenticated {
   caller: Caller;
   containerId: string | undefined;
 }
@@ -34,7 +34,7 @@ const signedQuery = z.object({
 
 const refuse = (message: string) => new ApiError(401, "invalid_api_key", message);
 
-export async function admitByKey({ authenticate }: Deps, request: Request): Promise<Admitted> {
+export async function authenticateByKey({ authenticate }: Deps, request: Request): Promise<Authenticated> {
   const { sandboxID } = request.params;
   const caller = await authenticate({
     ...request.headers,
@@ -45,7 +45,7 @@ export async function admitByKey({ authenticate }: Deps, request: Request): Prom
   return { caller, containerId: sandboxID && toContainerId(sandboxID) };
 }
 
-export async function admitByToken(deps: Deps, request: Request, use: TokenUse): Promise<Admitted> {
+export async function authenticateByToken(deps: Deps, request: Request, use: TokenUse): Promise<Authenticated> {
   const containerId = toContainerId(request.get("e2b-sandbox-id"));
   const check = (each: TokenUse) => deps.tokens.check(each, containerId, request.get(TOKEN_HEADERS[each]) ?? "");
   const caller = (await check("commands")) ?? (use === "ports" ? await check(use) : undefined);
@@ -56,8 +56,11 @@ export async function admitByToken(deps: Deps, request: Request, use: TokenUse):
   return { caller, containerId };
 }
 
-/** A signed URL names no sandbox, so it is held against the token of each one that runs on this server. */
-export async function admitBySignature({ containers, tokens, rateLimits }: Deps, request: Request): Promise<Admitted> {
+/** A signed URL names no sandbox, so it is checked against the token of each one that runs on this server. */
+export async function authenticateBySignature(
+  { containers, tokens, rateLimits }: Deps,
+  request: Request,
+): Promise<Authenticated> {
   const { path, username, signature, signature_expiration: expiry } = parse(signedQuery, request.query);
   if (expiry !== undefined && expiry < unixSeconds()) throw refuse("signature is already expired");
   const operation = request.method === "POST" ? "write" : "read";

@@ -12,8 +12,8 @@ import type { Answer } from "../http/route.js";
 import { ApiError } from "../protocol/errors.js";
 import { parse } from "../protocol/parse.js";
 import type { DiskReserve } from "../store/data-dir/disk-reserve.js";
-import { type Admitted, admitByKey, admitBySignature, admitByToken } from "./callers.js";
-import { LEFT_OUT_ROUTES } from "./control/left-out.js";
+import { type Authenticated, authenticateByKey, authenticateBySignature, authenticateByToken } from "./callers.js";
+import { UNSUPPORTED_ROUTES } from "./control/left-out.js";
 import { SANDBOX_ROUTES } from "./control/sandbox-routes.js";
 import { SNAPSHOT_ROUTES } from "./control/snapshot-routes.js";
 import type { E2bDeps } from "./deps.js";
@@ -47,7 +47,7 @@ const HEALTH: SandboxRoute = {
 export function createE2bRouter(options: E2bRouterOptions): Router {
   const router = express.Router();
   const admit =
-    (find: (request: express.Request) => Promise<Admitted>): RequestHandler =>
+    (find: (request: express.Request) => Promise<Authenticated>): RequestHandler =>
     async (request, response, next) => {
       const memory = options.memory.reserve();
       response.on("close", () => memory.release());
@@ -56,9 +56,9 @@ export function createE2bRouter(options: E2bRouterOptions): Router {
     };
   const serve = (answer: Answer) => atOwner(options, answer, (request) => request.res?.locals.containerId);
 
-  for (const route of [...SANDBOX_ROUTES, ...SNAPSHOT_ROUTES, ...LEFT_OUT_ROUTES]) {
+  for (const route of [...SANDBOX_ROUTES, ...SNAPSHOT_ROUTES, ...UNSUPPORTED_ROUTES]) {
     const handlers = [
-      admit((request) => admitByKey(options, request)),
+      admit((request) => authenticateByKey(options, request)),
       jsonBody(options.settings.max_body_size, ["POST", "PUT"]),
     ];
     for (const path of route.paths)
@@ -73,7 +73,7 @@ export function createE2bRouter(options: E2bRouterOptions): Router {
     const handlers = [serve(answerInSandbox(options, route)), renderError(options, false)];
     router[route.method](
       PREFIX + route.path,
-      admit((request) => admitByToken(options, request, route.token ?? "commands")),
+      admit((request) => authenticateByToken(options, request, route.token ?? "commands")),
       ...handlers,
     );
     // The SDKs drop the prefix from a signed URL.
@@ -81,7 +81,7 @@ export function createE2bRouter(options: E2bRouterOptions): Router {
       router[route.method](
         route.path,
         onlyIfSigned,
-        admit((request) => admitBySignature(options, request)),
+        admit((request) => authenticateBySignature(options, request)),
         ...handlers,
       );
   }
@@ -90,7 +90,7 @@ export function createE2bRouter(options: E2bRouterOptions): Router {
     throw new ApiError(
       400,
       "unknown_url",
-      `Shellyard does not have E2B's route ${method} ${path}. docs/e2b.md lists what it has.`,
+      `Shellyard does not have E2B's route ${method} ${path}. docs/guides/from-e2b.md lists what it has.`,
     );
   };
   return router.use(PREFIX, unknown, renderError(options, true));
@@ -134,7 +134,7 @@ const renderError =
   ({ log, metrics }: E2bRouterOptions, isControl: boolean): ErrorRequestHandler =>
   (thrown, request, response, _next) => {
     const state = response.locals.container?.state.type;
-    sendError(request, response, reportError(thrown, response, log, metrics), {
+    sendError(request, response, reportError(thrown, log, metrics, response), {
       isControl,
       isGone: state === "ended" || state === "parked",
     });

@@ -26,6 +26,8 @@ export class Authority {
     }
     const context = this.contexts.get(host) ?? this.issue(host);
     this.contexts.set(host, context);
+    // A database that was away for a moment must not cost the host a day.
+    context.catch(() => this.contexts.delete(host));
     return context;
   }
 

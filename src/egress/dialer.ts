@@ -26,7 +26,8 @@ export interface HttpRoute {
 }
 
 /**
- * Makes every outbound connection. It resolves a name once, checks the addresses, and dials only those that it checked.
+ * Makes the connections to hosts that a sandbox or a caller names. It resolves a name once, checks the addresses, and dials
+ * only those. Internal hosts are exempt, and so are names that the outbound proxy resolves.
  */
 export class Dialer {
   /** The company's certificates, as PEM. Sandboxes must trust them too. */
@@ -104,7 +105,7 @@ export class Dialer {
       headers: { host: path, ...proxyHeaders(proxy) },
       createConnection: () => socket,
     });
-    const [answer, , head] = await awaiting(socket, asking.on("error", () => {}).end(), "connect");
+    const [answer, , head] = await waitForEvent(socket, asking.on("error", () => {}).end(), "connect");
     if (answer.statusCode === 200) {
       if (head.length > 0) socket.unshift(head);
       return socket;
@@ -129,17 +130,19 @@ export class Dialer {
       rejectUnauthorized: true,
       ALPNProtocols: ["http/1.1"],
     });
-    await awaiting(secured, secured, "secureConnect");
+    await waitForEvent(secured, secured, "secureConnect");
     return secured;
   }
 }
 
 async function connectToAny(addresses: string[], port: number): Promise<Socket> {
   let failure: unknown = new Error("it has no address");
-  for (const host of addresses.slice(0, 3)) {
+  // A few of each family are tried, since this machine may have only one of them. A name has the family 0.
+  const candidates = [4, 6, 0].flatMap((family) => addresses.filter((each) => isIP(each) === family).slice(0, 3));
+  for (const host of candidates) {
     const socket = connect({ host, port, noDelay: true, keepAlive: true, allowHalfOpen: true });
     try {
-      await awaiting(socket, socket, "connect");
+      await waitForEvent(socket, socket, "connect");
       return socket;
     } catch (error) {
       failure = error;
@@ -149,7 +152,7 @@ async function connectToAny(addresses: string[], port: number): Promise<Socket> 
 }
 
 /** Waits a bounded time for an event, and gives the socket up if it does not come. */
-async function awaiting(socket: Socket, emitter: NodeJS.EventEmitter, event: string) {
+async function waitForEvent(socket: Socket, emitter: NodeJS.EventEmitter, event: string) {
   socket.on("error", () => {});
   const timer = setTimeout(() => socket.destroy(new Error("it did not answer in time")), CONNECT_TIMEOUT_MS);
   try {

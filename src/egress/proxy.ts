@@ -5,6 +5,7 @@ import { TLSSocket } from "node:tls";
 import type { Refusal } from "../protocol/containers.js";
 import { type DomainRule, formatTarget, matches, parseTarget, type Target } from "../protocol/domains.js";
 import type { ApiError } from "../protocol/errors.js";
+import { splice } from "../util/streams.js";
 import type { Authority } from "./authority.js";
 import type { Dialer } from "./dialer.js";
 import { forward } from "./proxy-request.js";
@@ -174,11 +175,4 @@ function answerFor(grant: Grant, authority: string, target: Target | undefined, 
   if (isRefusal) grant.onRefusal({ host: shown(authority), reason: error.message, fix: error.fix });
   const reason = `Shellyard ${isRefusal ? "refused" : "could not reach"} ${shown(authority)}`;
   return { status: error.status, reason, body: `[shellyard] ${error.message}\n` };
-}
-
-function splice(sandbox: Duplex, upstream: Duplex): void {
-  if (sandbox.destroyed) return void upstream.destroy();
-  sandbox.pipe(upstream).pipe(sandbox);
-  sandbox.on("close", () => upstream.destroy());
-  upstream.on("error", () => sandbox.destroy());
 }

@@ -18,7 +18,7 @@ import { observe } from "./observe.js";
 import { openApiDocument } from "./openapi.js";
 import { reportError } from "./report-error.js";
 import type { Answer, Route } from "./route.js";
-import { dropIfStalled, inTurn } from "./stalled-clients.js";
+import { dropIfStalled, serializePipelined } from "./stalled-clients.js";
 import type { VirtualHosts } from "./virtual-hosts.js";
 import { setWarningHeader } from "./warning-header.js";
 
@@ -46,7 +46,7 @@ export interface HttpAppOptions extends OwnerOptions {
 
 export function createHttpApp(app: Express, options: HttpAppOptions): Express {
   const { routes, passThrough, mcp, authenticate, checkHost, maxBodySize, checkReady, metrics, log } = options;
-  app.use(inTurn, observe(log, metrics), dropIfStalled(options.clientTimeoutMs));
+  app.use(serializePipelined, observe(log, metrics), dropIfStalled(options.clientTimeoutMs));
   app.use((request, response, next) => {
     if (!options.previewHosts.serves(request.headers.host)) return next();
     response.locals.isQuiet = true;
@@ -141,7 +141,7 @@ function readBrackets(query: object): object {
 
 function renderError(log: Logger, metrics: RequestCounter): ErrorRequestHandler {
   return (thrown, _, response, _next) => {
-    const error = reportError(thrown, response, log, metrics);
+    const error = reportError(thrown, log, metrics, response);
     if (response.writableEnded) return;
     if (response.headersSent) return void response.destroy();
     if (error.retryAfterSeconds) response.setHeader("retry-after", error.retryAfterSeconds);

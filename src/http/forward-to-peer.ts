@@ -3,15 +3,15 @@ import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import type { Request, Response } from "express";
-import { upgraded } from "../peers/peer-ports.js";
 import { MISDIRECTED, misdirected, PeerDeclinedError, type Peers } from "../peers/peers.js";
+import { requestUpgrade } from "../peers/requests.js";
 import type { Peer } from "../peers/servers.js";
 import { errors } from "../protocol/errors.js";
 import { onAbort } from "../util/signals.js";
-import { joinUpgraded, OF_ONE_CONNECTION, without } from "./relaying.js";
+import { HOP_BY_HOP_HEADERS, joinUpgraded, without } from "./relaying.js";
 import { forbidRetry } from "./route.js";
 
-const OF_THE_BYTES = ["content-length", "content-encoding"];
+const BODY_ENCODING_HEADERS = ["content-length", "content-encoding"];
 
 /**
  * Forwards a request to the peer that owns its object. A request that was already forwarded is sent back instead, so
@@ -22,7 +22,7 @@ export async function forward(peers: Peers, peer: Peer, request: Request, respon
   // A stream that has begun here cannot continue at the peer, so the client is told to ask again.
   if (response.headersSent) throw errors.stopping();
   const isRead = request.body !== undefined;
-  const headers = without(request.headers, [...OF_ONE_CONNECTION, ...(isRead ? OF_THE_BYTES : [])]);
+  const headers = without(request.headers, [...HOP_BY_HOP_HEADERS, ...(isRead ? BODY_ENCODING_HEADERS : [])]);
   const hasStream = !isRead && Boolean(request.get("transfer-encoding") ?? Number(request.get("content-length")));
   if (hasStream && !headers["content-length"]) headers["transfer-encoding"] = "chunked";
 
@@ -43,7 +43,7 @@ export async function forward(peers: Peers, peer: Peer, request: Request, respon
 
     // The peer logs and counts the request.
     response.locals.isQuiet = true;
-    response.writeHead(answer.statusCode ?? 502, without(answer.headers, OF_ONE_CONNECTION));
+    response.writeHead(answer.statusCode ?? 502, without(answer.headers, HOP_BY_HOP_HEADERS));
     if (!answer.headers["content-length"]) response.flushHeaders();
     // A failure breaks the client's connection, as the death of a single server would.
     await pipeline(answer, response).catch(() => {});
@@ -57,6 +57,6 @@ export async function forward(peers: Peers, peer: Peer, request: Request, respon
 /** Does the same for a request that becomes a WebSocket. */
 export async function forwardUpgrade(peers: Peers, peer: Peer, request: IncomingMessage, socket: Duplex, head: Buffer) {
   if (peers.readToken(request.headers)) throw misdirected();
-  const owner = await upgraded(await peers.request(peer, "GET", request.url ?? "", request.headers));
+  const owner = await requestUpgrade(await peers.request(peer, "GET", request.url ?? "", request.headers));
   joinUpgraded(socket, head, owner.answer.headers, owner.socket);
 }

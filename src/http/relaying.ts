@@ -4,7 +4,7 @@ import { splice } from "../util/streams.js";
 
 /** What it takes to pass a request on to another HTTP server. */
 
-export const OF_ONE_CONNECTION = [
+export const HOP_BY_HOP_HEADERS = [
   "connection",
   "keep-alive",
   "transfer-encoding",

@@ -4,8 +4,10 @@ import { ApiError, toApiError } from "../protocol/errors.js";
 import { messageOf } from "../util/errors.js";
 import type { RequestCounter } from "./observe.js";
 
+export type ReportError = (thrown: unknown) => ApiError;
+
 /** Counts what a request has thrown, logs it if it is the server's fault, and returns it as an error for the caller. */
-export function reportError(thrown: unknown, response: Response, log: Logger, metrics: RequestCounter): ApiError {
+export function reportError(thrown: unknown, log: Logger, metrics: RequestCounter, response?: Response): ApiError {
   // Express and its parser mark a bad request with a status of their own.
   const { status = 0 } = thrown instanceof ApiError ? {} : ((thrown ?? {}) as { status?: number });
   const error =
@@ -14,6 +16,6 @@ export function reportError(thrown: unknown, response: Response, log: Logger, me
       : toApiError(thrown);
   metrics.countError(error);
   if (error.status >= 500 && error.code !== "not_ready")
-    log.error({ err: error.cause, request: response.getHeader("x-request-id") }, error.message);
+    log.error({ err: error.cause, request: response?.getHeader("x-request-id") }, error.message);
   return error;
 }

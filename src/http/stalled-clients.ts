@@ -21,7 +21,7 @@ export const dropIfStalled =
  * Holds a pipelined request back until the answers before it have been sent. Node never closes a response that is still
  * in the queue, so whatever it held would stay held if the client left.
  */
-export const inTurn: RequestHandler = (_, response, next) => {
+export const serializePipelined: RequestHandler = (_, response, next) => {
   if (response.socket) next();
   else response.once("socket", () => process.nextTick(next));
 };

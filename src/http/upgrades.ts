@@ -1,7 +1,8 @@
 import type { IncomingMessage, Server } from "node:http";
 import type { Duplex } from "node:stream";
-import { errors, toApiError } from "../protocol/errors.js";
+import { errors } from "../protocol/errors.js";
 import type { CheckHost } from "./hosts.js";
+import type { ReportError } from "./report-error.js";
 import type { VirtualHosts } from "./virtual-hosts.js";
 
 /** A route whose request becomes a connection of another protocol. */
@@ -16,7 +17,7 @@ export interface Upgrade {
 export function serveUpgrades(
   server: Server,
   upgrades: Upgrade[],
-  { checkHost, previewHosts }: { checkHost: CheckHost; previewHosts: VirtualHosts },
+  { checkHost, previewHosts, report }: { checkHost: CheckHost; previewHosts: VirtualHosts; report: ReportError },
 ): void {
   server.on("upgrade", async (request, socket, head) => {
     if (!/^(websocket|tcp)$/i.test(request.headers.upgrade ?? "")) return declineUpgrade(server, request, socket, head);
@@ -29,7 +30,7 @@ export function serveUpgrades(
       if (!upgrade) throw errors.unknownRoute("WebSocket", path);
       await upgrade.handle(request, socket, head, upgrade.path.exec(path)?.slice(1) ?? []);
     } catch (thrown) {
-      const { status, body } = toApiError(thrown);
+      const { status, body } = report(thrown);
       socket
         .resume()
         .end(

@@ -43,7 +43,7 @@ export class McpClient {
   /** Connects, and resolves with the server's tools. */
   async open(signal: AbortSignal): Promise<ListedTool[]> {
     try {
-      const { tools } = await this.inTime(signal, async (options) => {
+      const { tools } = await this.withTimeout(signal, async (options) => {
         const { client, transport } = this.session;
         await client.connect(transport, options);
         return client.listTools(undefined, options);
@@ -66,7 +66,7 @@ export class McpClient {
   /** Never rejects: a failure is an outcome, for the model to read. */
   async call(name: string, args: Record<string, unknown>, signal: AbortSignal): Promise<McpOutcome> {
     try {
-      const result = await this.inTime(signal, (options) => this.callTool(name, args, options));
+      const result = await this.withTimeout(signal, (options) => this.callTool(name, args, options));
       const text = this.fit(textOf(result));
       if (!result.isError) return { output: text, error: null };
       return { output: null, error: { type: "mcp_tool_execution_error", content: [{ type: "text", text }] } };
@@ -118,7 +118,7 @@ export class McpClient {
     return fresh.client.callTool({ name, arguments: args }, options);
   }
 
-  private async inTime<Result>(outer: AbortSignal, work: (options: RequestOptions) => Promise<Result>) {
+  private async withTimeout<Result>(outer: AbortSignal, work: (options: RequestOptions) => Promise<Result>) {
     const timeout = this.settings.mcp_timeout_ms;
     const exchange = new AbortController();
     this.exchange = exchange;

@@ -6,7 +6,7 @@ import type { Connection } from "./connection.js";
 /** Well inside the minute after which clients give up on a silent call. */
 const PROGRESS_EVERY_MS = 10_000;
 
-export const asText = (text: string) => [{ type: "text" as const, text }];
+const asText = (text: string) => [{ type: "text" as const, text }];
 
 /** Older clients read only the text. */
 export const structured = <Value extends object>(value: Value) => ({

@@ -13,7 +13,8 @@ import type { Approval } from "../protocol/approvals.js";
 import { decision } from "../protocol/approvals.js";
 import { ApiError, errors } from "../protocol/errors.js";
 import type { ExecRequest } from "../protocol/exec.js";
-import { seal, sha256, unseal } from "../util/seal.js";
+import { sha256 } from "../util/hash.js";
+import { seal, unseal } from "../util/seal.js";
 import type { Connection } from "./connection.js";
 
 /** Approval by the client's user, in two rounds of one call: the first is answered with a question, the second runs. */

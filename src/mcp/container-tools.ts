@@ -14,11 +14,13 @@ export function addContainerTools(server: McpServer, connection: Connection): vo
   const { tenant, settings } = caller;
   const { containers, containerFactory } = connection.deps;
   const images = [...new Set([settings.image, ...settings.allowed_images])].join(", ");
+  const whenIdle =
+    settings.on_idle === "park" ? "its processes end, and its files are kept" : "it expires, with its files";
 
   server.registerTool(
     "create_container",
     {
-      description: `Creates a Linux container. It expires, with its files, after ${settings.idle_minutes} minutes without use.`,
+      description: `Creates a Linux container. After ${settings.idle_minutes} minutes without use, ${whenIdle}.`,
       inputSchema: z.strictObject({
         name: plainText.max(256).default("mcp"),
         image: plainText.min(1).max(512).optional().describe(`One of: ${images}. The first is the default.`),

@@ -21,7 +21,7 @@ const entry = z.object({ path: z.string(), bytes: z.int() });
 
 export function addFileTools(server: McpServer, connection: Connection): void {
   const { settings } = connection.caller;
-  const open = (id: string) => connection.deps.containers.open(connection.caller, id, connection.signal);
+  const open = (id: string, signal: AbortSignal) => connection.deps.containers.open(connection.caller, id, signal);
 
   server.registerTool(
     "read_file",
@@ -34,7 +34,7 @@ export function addFileTools(server: McpServer, connection: Connection): void {
     (request, context) =>
       answer(connection, context, async (signal) => {
         const path = inWorkDir(request.path);
-        const container = await open(request.container_id);
+        const container = await open(request.container_id, signal);
         const found = await findEntry(container, path, signal);
         if (!found)
           throw new ApiError(404, "file_not_found", `'${path}' is not a file. list_files shows those that exist.`);
@@ -66,7 +66,7 @@ export function addFileTools(server: McpServer, connection: Connection): void {
         const file = inMemory(posix.basename(path), Buffer.from(request.content, request.encoding));
         if (file.bytes > settings.max_file_size)
           throw errors.tooLarge("The file", formatSize(settings.max_file_size), "max_file_size");
-        await writeContent(await open(request.container_id), path, file, signal);
+        await writeContent(await open(request.container_id, signal), path, file, signal);
         return structured({ path, bytes: file.bytes });
       }),
   );
@@ -81,7 +81,7 @@ export function addFileTools(server: McpServer, connection: Connection): void {
     },
     (request, context) =>
       answer(connection, context, async (signal) => {
-        const container = await open(request.container_id);
+        const container = await open(request.container_id, signal);
         const entries = await listUnder(container, inWorkDir(request.path), MAX_LISTED + 1, signal);
         const files = entries.slice(0, MAX_LISTED).map(({ path, bytes }) => ({ path, bytes }));
         return structured({ files, has_more: entries.length > MAX_LISTED });

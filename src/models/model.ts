@@ -26,7 +26,7 @@ export interface ToolCall {
   /** Shellyard's own id. The upstream's travels in `carry`. */
   id: string;
   name: string;
-  /** JSON text as the model wrote it, which may be malformed. */
+  /** JSON text, after any repair. It may still be malformed. */
   arguments: string;
   /** Provider state. It is stored under this key even for `store: false`, so it holds no readable conversation text. */
   carry?: ProviderState | undefined;

@@ -7,12 +7,13 @@ import { isObject, type JsonObject, parseJson } from "../util/json.js";
 import { forwardAbort, withTimeout } from "../util/signals.js";
 import { type Credentials, readCredentials } from "./credentials.js";
 import { readErrorBody, retryAfterMs } from "./error-body.js";
+import { explain } from "./explain-error.js";
 import { fetchWithIdleTimeout, IdleTimeoutError } from "./idle-timeout-fetch.js";
 import type { OpenAiClient } from "./openai-client.js";
 import { proxyAgent } from "./proxy-agent.js";
 import { ReplyLimits, type ReplySettings } from "./reply-limits.js";
 import { readEventData } from "./server-sent-events.js";
-import { abortError, explain, type UpstreamError, type UpstreamLabel, upstreamErrors } from "./upstream-errors.js";
+import { abortError, type UpstreamError, type UpstreamLabel, upstreamErrors } from "./upstream-errors.js";
 
 /** Names the Shellyard that sent a request, so that it knows one of its own when it comes back. */
 export const SENDER_HEADER = "x-shellyard-sender";

@@ -10,7 +10,7 @@ import { waitAtMost } from "../util/signals.js";
 const RENEWALS_PER_LEASE = 5;
 
 export interface LeaseOptions {
-  /** The server's own database, whose connections are dropped when the lease's turn out to be dead. */
+  /** The server's main database. Its connections are dropped when the lease's own connections prove dead. */
   db: Database;
   serverId: string;
   leaseMs: number;

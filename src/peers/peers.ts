@@ -52,7 +52,7 @@ export class Peers {
   }
 
   /**
-   * Does the work here or, if it belongs `OwnedByPeerError`, has `forward` take it there. While the owner cannot be reached
+   * Runs `here`. If that throws `OwnedByPeerError`, `forward` takes the work to that peer. While the owner cannot be reached
    * it tries both again, since the work becomes this server's or a third one's when the owner's lease ends.
    */
   async runAtOwner<Result>(

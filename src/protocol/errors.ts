@@ -37,7 +37,7 @@ export const hasErrorCode = (error: unknown, code: ErrorCode): boolean =>
 
 export const REMOVED_FROM_ENGINE = "was removed from the engine by something other than Shellyard";
 
-/** The errors that more than one place can throw. Where OpenAI's wording is known it is kept, because applications match on it. */
+/** The shared catalogue of errors. Where OpenAI's wording is known it is kept, because applications match on it. */
 export const errors = {
   invalid: (param: string | null, message: string) => new ApiError(400, "invalid_value", message, param),
   unsupported: (param: string, message: string) => new ApiError(400, "unsupported_parameter", message, param),

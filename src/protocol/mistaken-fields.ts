@@ -74,7 +74,7 @@ function* walk(schema: z.core.$ZodType, value: unknown, path: PropertyKey[]): Ge
   }
 }
 
-/** Returns the array or object schema that applies to a value, without the wrappers and unions around it. */
+/** Removes optional, nullable and default wrappers. For a union, returns the object schema that matches the value. */
 function narrow(schema: z.core.$ZodType, value: unknown): z.core.$ZodType | undefined {
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodNullable || schema instanceof z.ZodDefault)
     return narrow(schema.unwrap(), value);

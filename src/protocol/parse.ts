@@ -24,6 +24,10 @@ function mostSpecific(issue: Issue): Issue {
 
 function toError(issue: Issue): ApiError {
   const param = formatPath(issue.path);
+  if (issue.code === "unrecognized_keys" && !param) {
+    const name = String(issue.keys[0]).slice(0, 100);
+    return errors.invalid(name, `Unknown parameter: '${name}'. Remove it.`);
+  }
   if (!param) return errors.invalid(null, `The request body must be a JSON object. ${issue.message}.`);
   if (issue.code === "invalid_type" && issue.input === undefined) {
     return new ApiError(400, "missing_required_parameter", `Missing required parameter: '${param}'.`, param);

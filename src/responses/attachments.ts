@@ -9,7 +9,7 @@ import { type ContentPart, textContent } from "../models/model.js";
 import type { InputFile, InputImage } from "../protocol/responses/items.js";
 import { inMemory } from "../uploads/content.js";
 import type { Files } from "../uploads/files.js";
-import { sha256 } from "../util/seal.js";
+import { sha256 } from "../util/hash.js";
 import { historyTooLarge } from "./input/history-selection.js";
 import { asImageUrl, asPromptParts, readFileData } from "./input/inline-content.js";
 import { type Citations, citeFiles, NO_CITATIONS } from "./output/citations.js";

@@ -3,6 +3,7 @@ import type { Reservation } from "../access/memory-budget.js";
 import { countGroupTokens, toGroups } from "../agent/compaction/groups.js";
 import { summaryGroup } from "../agent/compaction/strategies.js";
 import { summarizeWith } from "../agent/compaction/summarizer.js";
+import { filterOutput } from "../agent/output-filter.js";
 import { newId, unixSeconds } from "../protocol/ids.js";
 import type { Item } from "../protocol/responses/items.js";
 import type { CompactedResponse, CreateResponseRequest } from "../protocol/responses/responses.js";
@@ -12,7 +13,7 @@ import { applyApprovals } from "./input/approval-history.js";
 import { compactionItem } from "./input/compaction-item.js";
 import { loadHistory } from "./input/history.js";
 import { findOrigin } from "./input/past.js";
-import { buildConversation } from "./input/prompt.js";
+import { buildConversation, outputFilterFor } from "./input/prompt.js";
 import { addUsage } from "./output/response-object.js";
 
 /** The rest of the window is for the summary and its instructions. */
@@ -33,7 +34,9 @@ export async function compact(
   const loaded = await loadHistory(deps, caller, request, { memory, findWindow, mayShorten: true, origin });
   const said = await readUserMessages(store.history, origin.spans, caller.settings.max_history_size, memory);
   const { history } = await applyApprovals(deps, caller, loaded, []);
-  const groups = toGroups(await buildConversation(deps, caller, request, { history, memory }));
+  const messages = await buildConversation(deps, caller, request, { history, memory });
+  const filter = outputFilterFor(deps, caller);
+  const groups = toGroups(messages.map((message) => filterOutput(message, filter)));
 
   const budget = (await findWindow()) * TRANSCRIPT_SHARE;
   const { text, usage } = await summarizeWith(model, groups, budget, signal);

@@ -2,7 +2,7 @@ import type { Servers } from "../peers/servers.js";
 import { errors } from "../protocol/errors.js";
 import type { Store } from "../store/store.js";
 import { writeWithBackgroundRetry } from "../util/background-retry.js";
-import { sha256 } from "../util/seal.js";
+import { sha256 } from "../util/hash.js";
 import { onAbort } from "../util/signals.js";
 import { DAY_MS } from "../util/time.js";
 
@@ -72,9 +72,11 @@ export class CutRequests {
   }
 
   private async refuseIfCut({ tenant, timeoutMs = Infinity }: PlainRequest, fingerprint: string): Promise<void> {
-    const twins = await this.store.unanswered.find(tenant, fingerprint);
+    const identicalRequests = await this.store.unanswered.find(tenant, fingerprint);
     const givenUpBefore = Date.now() - Math.min(timeoutMs * TIMEOUT_SHARE, MAX_TRUSTED_AGE_MS);
-    const cut = (await this.servers.orphans(twins))[0] ?? twins.find(({ started_at }) => started_at <= givenUpBefore);
+    const cut =
+      (await this.servers.orphans(identicalRequests))[0] ??
+      identicalRequests.find(({ started_at }) => started_at <= givenUpBefore);
     if (!cut) return;
     const place = cut.container_id ? ` in the container '${cut.container_id}'` : "";
     const message =

@@ -23,12 +23,13 @@ import { newResponse } from "./output/response-object.js";
 import { TurnLogger } from "./output/turn-logger.js";
 import { ResponseWriter } from "./output/writer.js";
 import type { RunOptions } from "./run-options.js";
+import { buildTool } from "./tools/build-tool.js";
 import { mergeContainerRequests } from "./tools/container-request.js";
 import { giveTitle } from "./tools/container-title.js";
 import { declaredTools } from "./tools/declared-tools.js";
 import { HostedCalls } from "./tools/hosted-calls.js";
 import { McpServers } from "./tools/mcp-servers.js";
-import { buildTool, checkMissingTools, checkTools, selectTools } from "./tools/toolbox.js";
+import { checkMissingTools, checkTools, selectTools } from "./tools/tool-selection.js";
 import { type Workspace, WorkspaceOpener } from "./tools/workspace.js";
 
 export interface RunResult {
@@ -78,7 +79,7 @@ export class Run {
     this.warnings.push(...(options.warnings ?? []));
   }
 
-  /** Checks the request, finds its container and stores the response. A failure here leaves nothing behind. */
+  /** Checks the request, finds its container and stores the response. A failure deletes a container that was made for it. */
   async prepare(): Promise<PreparedRun> {
     try {
       const plan = await this.plan();

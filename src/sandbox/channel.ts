@@ -28,8 +28,8 @@ export class Channel {
   private awaited = 0;
   private heartbeat: NodeJS.Timeout | undefined;
 
-  static async open(ways: Connection, sandboxId: string): Promise<Channel> {
-    const connection = await performHandshake(ways, sandboxId);
+  static async open(transports: Connection, sandboxId: string): Promise<Channel> {
+    const connection = await performHandshake(transports, sandboxId);
     const session = connect("http://sandbox", {
       createConnection: () => connection,
       settings: { ...HTTP2_SETTINGS, enablePush: false },
@@ -80,11 +80,13 @@ export class Channel {
     }
   }
 
-  /** Opens a stream that carries bytes both ways. Resolves with nothing if the supervisor declines. */
+  /** Opens a stream that carries bytes both transports. Resolves with nothing if the supervisor declines. */
   async tunnel(path: string): Promise<Duplex | undefined> {
     const stream = this.openStream("POST", path);
-    if ((await statusOf(stream)) === 200) return bytesOnly(stream);
+    const status = await statusOf(stream).finally(this.keepPinging());
+    if (status === 200) return bytesOnly(stream);
     stream.destroy();
+    if (status === undefined) throw new ChannelLost("the channel closed before the sandbox answered");
     return undefined;
   }
 

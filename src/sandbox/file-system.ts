@@ -9,7 +9,7 @@ import {
   type WatchRequest,
 } from "../channel/file-system.js";
 import type { ChannelRequest } from "./channel.js";
-import type { Ask } from "./processes.js";
+import type { Requester } from "./requester.js";
 
 const MAX_LIST_BYTES = 24 << 20;
 
@@ -31,48 +31,42 @@ const event = z.object({
   entry: entry.optional(),
 });
 
-export interface Requester {
-  ask: Ask;
-  download(request: ChannelRequest): Promise<Readable>;
-  upload<Reply>(request: ChannelRequest, schema: z.ZodType<Reply>): Promise<Reply>;
-}
-
 /** The supervisor's routes for any path. A request that would act twice is not sent again when the channel is lost. */
 export class SandboxFileSystem {
-  constructor(private readonly sandbox: Requester) {}
+  constructor(private readonly requester: Requester) {}
 
   stat(request: PathRequest): Promise<PathEntry> {
-    return this.sandbox.ask(at("GET", "entry", request), entry);
+    return this.requester.ask(at("GET", "entry", request), entry);
   }
 
   list(request: PathRequest & { depth: number }): Promise<PathEntry[]> {
-    return this.sandbox.ask(at("GET", "entries", request), z.array(entry).max(MAX_LISTED_ENTRIES), {
+    return this.requester.ask(at("GET", "entries", request), z.array(entry).max(MAX_LISTED_ENTRIES), {
       maxBytes: MAX_LIST_BYTES,
     });
   }
 
   makeFolder(request: PathRequest): Promise<PathEntry> {
-    return this.sandbox.upload(at("POST", "folder", request), entry);
+    return this.requester.sendOnce(at("POST", "folder", request), entry);
   }
 
   move(request: PathRequest & { to: string }): Promise<PathEntry> {
-    return this.sandbox.upload(at("POST", "move", request), entry);
+    return this.requester.sendOnce(at("POST", "move", request), entry);
   }
 
   async remove(request: PathRequest): Promise<void> {
-    await this.sandbox.upload(at("DELETE", "entry", request), z.null());
+    await this.requester.sendOnce(at("DELETE", "entry", request), z.null());
   }
 
   read(request: PathRequest): Promise<Readable> {
-    return this.sandbox.download(at("GET", "content", request));
+    return this.requester.download(at("GET", "content", request));
   }
 
   write(request: PathRequest & { metadata: Record<string, string> }, body: Readable): Promise<PathEntry> {
-    return this.sandbox.upload({ ...at("PUT", "content", request), body }, entry);
+    return this.requester.sendOnce({ ...at("PUT", "content", request), body }, entry);
   }
 
   async addWatcher(id: string, request: WatchRequest): Promise<void> {
-    await this.sandbox.ask(
+    await this.requester.ask(
       { method: "PUT", path: "/fs/watcher", query: { id, request: JSON.stringify(request) } },
       z.null(),
     );
@@ -80,11 +74,11 @@ export class SandboxFileSystem {
 
   readWatcher(id: string, waitMs: number, signal: AbortSignal): Promise<WatchEvent[]> {
     const request = { method: "POST", path: "/fs/watcher", query: { id, waitMs: String(waitMs) }, signal } as const;
-    return this.sandbox.ask(request, z.array(event).max(MAX_WATCH_EVENTS), { maxBytes: MAX_LIST_BYTES, attempts: 1 });
+    return this.requester.ask(request, z.array(event).max(MAX_WATCH_EVENTS), { maxBytes: MAX_LIST_BYTES, attempts: 1 });
   }
 
   async deleteWatcher(id: string): Promise<void> {
-    await this.sandbox.ask({ method: "DELETE", path: "/fs/watcher", query: { id } }, z.null());
+    await this.requester.ask({ method: "DELETE", path: "/fs/watcher", query: { id } }, z.null());
   }
 }
 

@@ -4,7 +4,7 @@ import { onBatches } from "../util/streams.js";
 import { SupervisorError } from "./channel-errors.js";
 import { readJson, supervisorFailure } from "./replies.js";
 
-/** Resets a stream, unless it has ended both ways. A supervisor's HTTP/2 hangs up after a thousand quick resets. */
+/** Resets a stream, unless it has ended both ways. An older supervisor hangs up after a thousand quick resets. */
 function release(stream: ClientHttp2Stream): void {
   if (!stream.readableEnded || !stream.writableFinished) stream.destroy();
 }

@@ -37,11 +37,9 @@ const connectCommand = (address: string): string =>
 export async function checkIsolation(runtime: Runtime, launcher: Launcher): Promise<void> {
   if (!runtime.addressOf) return;
   const addressOf = runtime.addressOf.bind(runtime);
-  const [sandbox, outsider, control] = [false, true, true].map((isOpen) => launcher.start({ ...SPEC, isOpen })) as [
-    Claim,
-    Claim,
-    Claim,
-  ];
+  const [sandbox, outsider, control] = [false, true, true].map((isOutsideNetworkPolicy) =>
+    launcher.start({ ...SPEC, isOutsideNetworkPolicy }),
+  ) as [Claim, Claim, Claim];
   const reaches = async (from: Claim, to: Claim) =>
     (await run(from, connectCommand(await addressOf(to.sandbox.id)))) === "open";
   try {

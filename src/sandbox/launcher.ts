@@ -40,7 +40,7 @@ export class Launcher {
 
   start(spec: SandboxSpec): Claim {
     // EKS gives one set of network rules to all pods whose names agree up to the last hyphen.
-    const suffix = spec.isOpen ? "-open" : "";
+    const suffix = spec.isOutsideNetworkPolicy ? "-open" : "";
     const sandbox = new Sandbox(this.runtime, this.serverId + randomHex(24) + suffix);
     return this.track(sandbox, spec, this.create(sandbox, spec));
   }
@@ -48,7 +48,7 @@ export class Launcher {
   /** Takes over a sandbox of an earlier server. With `spec`, the sandbox is created if that server had not done so. */
   adopt(sandboxId: string, spec?: SandboxSpec): Claim {
     const sandbox = new Sandbox(this.runtime, sandboxId);
-    sandbox.isUsed = true;
+    sandbox.markUsed();
     this.known.add(sandboxId);
     if (!spec) return { sandbox, started: Promise.resolve() };
     // Only a missing sandbox is handled here; other failures are left to its first use. The second try covers a create

@@ -16,6 +16,7 @@ import { terminalSize } from "../protocol/processes.js";
 import type { Authorized } from "./authorized.js";
 import type { ChannelRequest } from "./channel.js";
 import { commandEnding, MAX_SMALL_REPLY_BYTES } from "./replies.js";
+import type { Requester } from "./requester.js";
 
 const MAX_LIST_BYTES = 16 << 20;
 const MAX_OUTPUT_REPLY_BYTES = 2 * MAX_READ_BYTES + MAX_SMALL_REPLY_BYTES;
@@ -39,54 +40,45 @@ const outputReply = z.object({
   process: status,
 });
 
-export type Ask = <Reply>(
-  request: ChannelRequest,
-  schema: z.ZodType<Reply>,
-  options?: { maxBytes?: number; attempts?: number },
-) => Promise<Reply>;
-
 /** The supervisor's routes for processes. A request that would act twice is not sent again when the channel is lost. */
 export class SandboxProcesses {
-  constructor(
-    private readonly ask: Ask,
-    private readonly onStart: () => void,
-  ) {}
+  constructor(private readonly requester: Requester) {}
 
   start(id: string, body: Authorized<ProcessRequest>): Promise<ProcessStatus> {
-    this.onStart();
-    return this.ask({ method: "PUT", path: "/process", query: { id }, body }, status);
+    this.requester.isUsed = true;
+    return this.requester.ask({ method: "PUT", path: "/process", query: { id }, body }, status);
   }
 
   list(): Promise<ProcessStatus[]> {
-    return this.ask({ method: "GET", path: "/processes" }, z.array(status), { maxBytes: MAX_LIST_BYTES });
+    return this.requester.ask({ method: "GET", path: "/processes" }, z.array(status), { maxBytes: MAX_LIST_BYTES });
   }
 
   get(id: string): Promise<ProcessStatus> {
-    return this.ask({ method: "GET", path: "/process", query: { id } }, status);
+    return this.requester.ask({ method: "GET", path: "/process", query: { id } }, status);
   }
 
   delete(id: string): Promise<ProcessStatus> {
-    return this.ask({ method: "DELETE", path: "/process", query: { id } }, status);
+    return this.requester.ask({ method: "DELETE", path: "/process", query: { id } }, status);
   }
 
   read(id: string, body: OutputRequest, signal: AbortSignal): Promise<OutputReply> {
-    return this.ask({ ...post("read", id, body), signal }, outputReply, { maxBytes: MAX_OUTPUT_REPLY_BYTES });
+    return this.requester.ask({ ...post("read", id, body), signal }, outputReply, { maxBytes: MAX_OUTPUT_REPLY_BYTES });
   }
 
   async hold(id: string, body: OutputHold): Promise<void> {
-    await this.ask(post("hold", id, body), z.null());
+    await this.requester.ask(post("hold", id, body), z.null());
   }
 
   async write(id: string, body: InputRequest): Promise<void> {
-    await this.ask(post("input", id, body), z.null(), body.writer ? {} : { attempts: 1 });
+    await this.requester.ask(post("input", id, body), z.null(), body.writer ? {} : { attempts: 1 });
   }
 
   signal(id: string, signal: NodeJS.Signals): Promise<ProcessStatus> {
-    return this.ask(post("signal", id, { signal }), status, { attempts: 1 });
+    return this.requester.ask(post("signal", id, { signal }), status, { attempts: 1 });
   }
 
   resize(id: string, size: TerminalSize): Promise<ProcessStatus> {
-    return this.ask(post("resize", id, size), status);
+    return this.requester.ask(post("resize", id, size), status);
   }
 }
 

@@ -21,7 +21,7 @@ export interface SandboxSpec {
   /** Whether the service, a named user or a single command may be root, with what root mode grants. */
   rootService?: boolean;
   /** Leaves a pod outside the NetworkPolicy. Only the check of that policy sets it. */
-  isOpen?: boolean;
+  isOutsideNetworkPolicy?: boolean;
 }
 
 export interface Capacity {
@@ -40,7 +40,7 @@ export interface Stopping {
   measure(id: string): Promise<number>;
   stop(id: string): Promise<void>;
   /** Whether a sandbox that is stopped can be given other memory and CPUs. */
-  canResize(): Promise<boolean>;
+  canResizeStopped(): Promise<boolean>;
 }
 
 /** The ways to a supervisor. The handshake chooses one. */

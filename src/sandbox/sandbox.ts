@@ -22,34 +22,23 @@ import type { CommandResult, RawExecResult } from "../protocol/exec.js";
 import { folderListing } from "../protocol/files.js";
 import { randomHex } from "../protocol/ids.js";
 import { type ServiceState, serviceState } from "../protocol/service.js";
-import { forwardAbort } from "../util/signals.js";
 import type { Authorized } from "./authorized.js";
-import type { Channel, ChannelRequest } from "./channel.js";
-import { ChannelLost, ChannelTimeout } from "./channel-errors.js";
+import { ChannelTimeout } from "./channel-errors.js";
 import { CommandReader, type ReaderHooks } from "./command-reader.js";
 import { acceptConnections, type ConnectionListener, type Destination } from "./connections.js";
 import { SandboxFileSystem } from "./file-system.js";
-import { type Ask, SandboxProcesses } from "./processes.js";
+import { SandboxProcesses } from "./processes.js";
 import { type RawStreams, runRaw } from "./raw-command.js";
 import { ReconnectingChannel } from "./reconnecting-channel.js";
-import {
-  account,
-  fileEntry,
-  imageProgram,
-  portReach,
-  readBytes,
-  readJson,
-  serviceOutput,
-  supervisorStatus,
-} from "./replies.js";
+import { account, fileEntry, imageProgram, portReach, readBytes, serviceOutput, supervisorStatus } from "./replies.js";
+import { QUICK_REPLY_MS, Requester } from "./requester.js";
 import type { Runtime } from "./runtime.js";
 
-const MAX_ATTEMPTS = 5;
 const ACKNOWLEDGE_AFTER_MS = 100;
-const QUICK_REPLY_MS = 60_000;
 const MAX_ENTRY_BYTES = 4300;
 /** JSON can spell one byte in six. */
 const MAX_SERVICE_STATE_BYTES = 7 * MAX_SERVICE_LOG_BYTES;
+const MAX_IMAGE_PROGRAM_BYTES = 7 << 20;
 
 export interface RunOptions extends ReaderHooks {
   /** Asks the supervisor to kill the command. The result, which then says so, is still awaited. */
@@ -68,18 +57,10 @@ const pathQuery = (path: string, as: Account | undefined) => ({ path, ...(as && 
 
 /** The server's handle on one sandbox: the supervisor's routes, over a channel that reconnects. */
 export class Sandbox {
-  lastContactAt = 0;
-  /** Whether a caller may have run or written anything in it. */
-  isUsed = false;
-  readonly processes = new SandboxProcesses(this.ask.bind(this), () => {
-    this.isUsed = true;
-  });
-  readonly fileSystem = new SandboxFileSystem({
-    ask: this.ask.bind(this),
-    upload: this.upload.bind(this),
-    download: (request) => this.retrying((channel) => channel.request(request)),
-  });
+  readonly processes: SandboxProcesses;
+  readonly fileSystem: SandboxFileSystem;
   private readonly channel: ReconnectingChannel;
+  private readonly requester: Requester;
   private unacknowledged: string[] = [];
 
   constructor(
@@ -87,6 +68,22 @@ export class Sandbox {
     readonly id: string,
   ) {
     this.channel = new ReconnectingChannel(runtime, id);
+    this.requester = new Requester(this.channel);
+    this.processes = new SandboxProcesses(this.requester);
+    this.fileSystem = new SandboxFileSystem(this.requester);
+  }
+
+  get lastContactAt(): number {
+    return this.requester.lastContactAt;
+  }
+
+  /** Whether a caller may have run or written anything in it. */
+  get isUsed(): boolean {
+    return this.requester.isUsed;
+  }
+
+  markUsed(): void {
+    this.requester.isUsed = true;
   }
 
   get isConnected(): boolean {
@@ -100,12 +97,12 @@ export class Sandbox {
 
   async connect(): Promise<void> {
     await this.channel.open();
-    this.lastContactAt = Date.now();
+    this.requester.lastContactAt = Date.now();
   }
 
   /** Safe to repeat: the supervisor runs an id once, and answers again with what it has. */
   run(id: string, request: Authorized<CommandRequest>, options: RunOptions): Promise<CommandResult> {
-    this.isUsed = true;
+    this.markUsed();
     return this.sendCommand(id, request, options);
   }
 
@@ -119,7 +116,7 @@ export class Sandbox {
     const giveUpAt = Date.now() + replyTimeoutMs;
     signal.addEventListener("abort", cancel);
     try {
-      return await this.retrying(async (channel) => {
+      return await this.requester.retrying(async (channel) => {
         if (signal.aborted) await cancel();
         return reader.read((read) => channel.sendCommand({ id, request }, giveUpAt - Date.now(), read));
       });
@@ -145,25 +142,25 @@ export class Sandbox {
 
   /** Its streams cannot be replayed, so unlike `run` it ends with the channel. */
   runRaw(request: Authorized<RawCommandRequest>, streams: RawStreams): Promise<RawExecResult> {
-    this.isUsed = true;
-    return this.retrying((channel) => runRaw(channel, request, streams), 1);
+    this.markUsed();
+    return this.requester.retrying((channel) => runRaw(channel, request, streams), 1);
   }
 
   /** Has a command killed. Its own request still gives its ending. */
   async cancel(id: string): Promise<void> {
-    await this.ask({ method: "DELETE", path: "/command", query: { id } }, z.null()).catch(() => {});
+    await this.requester.ask({ method: "DELETE", path: "/command", query: { id } }, z.null()).catch(() => {});
   }
 
   /** The end of what a running command has printed. */
   readTail(id: string, stream: StreamName): Promise<string> {
-    return this.ask({ method: "GET", path: "/command/tail", query: { id, stream } }, z.string());
+    return this.requester.ask({ method: "GET", path: "/command/tail", query: { id, stream } }, z.string());
   }
 
   /** Each picture can be taken once. */
   async takePicture(name: string): Promise<Buffer> {
     const request = { method: "POST", path: "/picture", query: { name } } as const;
     const signal = AbortSignal.timeout(QUICK_REPLY_MS);
-    return this.retrying(
+    return this.requester.retrying(
       async (channel) => readBytes(await channel.request({ ...request, signal }), MAX_PICTURE_BYTES),
       1,
     );
@@ -174,55 +171,59 @@ export class Sandbox {
     if (this.unacknowledged.push(...ids) > ids.length) return;
     setTimeout(() => {
       const body = this.unacknowledged.splice(0);
-      if (this.isConnected) this.ask({ method: "POST", path: "/acknowledge", body }, z.null()).catch(() => {});
+      if (this.isConnected)
+        this.requester.ask({ method: "POST", path: "/acknowledge", body }, z.null()).catch(() => {});
     }, ACKNOWLEDGE_AFTER_MS).unref();
   }
 
   /** Also tells the supervisor how long to live on if it hears no more. */
   status(lingerMs: number): Promise<SupervisorStatus> {
-    return this.ask({ method: "POST", path: "/status", query: { lingerMs: String(lingerMs) } }, supervisorStatus);
+    return this.requester.ask(
+      { method: "POST", path: "/status", query: { lingerMs: String(lingerMs) } },
+      supervisorStatus,
+    );
   }
 
   listFiles(path: string, limit: number): Promise<FileEntry[]> {
     const request = { method: "GET", path: "/files", query: { path, limit: String(limit) } } as const;
-    return this.ask(request, z.array(fileEntry).max(limit), { maxBytes: limit * MAX_ENTRY_BYTES });
+    return this.requester.ask(request, z.array(fileEntry).max(limit), { maxBytes: limit * MAX_ENTRY_BYTES });
   }
 
   listFolder(body: FolderRequest): Promise<FolderListing> {
     const maxBytes = body.limit * MAX_ENTRY_BYTES;
-    return this.ask({ method: "POST", path: "/folder", body }, folderListing, { maxBytes });
+    return this.requester.ask({ method: "POST", path: "/folder", body }, folderListing, { maxBytes });
   }
 
   readFile(path: string): Promise<Readable> {
-    return this.retrying((channel) => channel.request({ method: "GET", path: "/file", query: { path } }));
+    return this.requester.download({ method: "GET", path: "/file", query: { path } });
   }
 
   writeFile(path: string, body: Readable): Promise<FileEntry> {
-    return this.upload({ method: "PUT", path: "/file", query: { path }, body }, fileEntry);
+    return this.requester.sendOnce({ method: "PUT", path: "/file", query: { path }, body }, fileEntry);
   }
 
   async deleteFile(path: string): Promise<void> {
-    this.isUsed = true;
-    await this.ask({ method: "DELETE", path: "/file", query: { path } }, z.null());
+    this.markUsed();
+    await this.requester.ask({ method: "DELETE", path: "/file", query: { path } }, z.null());
   }
 
   /** A tar stream of a folder, without `.git`. Its size and its paths are the reader's to check. */
   packArchive(path: string): Promise<Readable> {
-    return this.retrying((channel) => channel.request({ method: "GET", path: "/archive", query: { path } }));
+    return this.requester.download({ method: "GET", path: "/archive", query: { path } });
   }
 
   /** A tar stream of a whole folder, or of one file. */
   exportPath(path: string, signal: AbortSignal, as?: Account): Promise<Readable> {
     const query = pathQuery(path, as);
-    return this.retrying((channel) => channel.request({ method: "GET", path: "/export", query, signal }));
+    return this.requester.download({ method: "GET", path: "/export", query, signal });
   }
 
   exportSnapshot(signal: AbortSignal): Promise<Readable> {
-    return this.retrying((channel) => channel.request({ method: "GET", path: "/snapshot", signal }));
+    return this.requester.download({ method: "GET", path: "/snapshot", signal });
   }
 
   async unpackArchive(path: string, body: Readable, { as, inPlace }: UnpackOptions = {}): Promise<void> {
-    await this.upload(
+    await this.requester.sendOnce(
       { method: "PUT", path: "/archive", query: { ...pathQuery(path, as), ...(inPlace && { inPlace: "1" }) }, body },
       z.null(),
     );
@@ -230,7 +231,7 @@ export class Sandbox {
 
   /** Has the sandbox's programs trust these certificates, beside the image's. */
   async trust(certificates: string): Promise<void> {
-    await this.ask({ method: "PUT", path: "/trust", body: { certificates } }, z.null());
+    await this.requester.ask({ method: "PUT", path: "/trust", body: { certificates } }, z.null());
   }
 
   async acceptConnections(
@@ -243,92 +244,54 @@ export class Sandbox {
 
   /** Resolves with nothing if no program listens on that port of the sandbox's loopback. */
   connectToPort(port: number): Promise<Duplex | undefined> {
-    return this.retrying((channel) => channel.tunnel(`/port?port=${port}`));
+    return this.requester.retrying((channel) => channel.tunnel(`/port?port=${port}`));
   }
 
   checkPort(port: number): Promise<PortReach> {
-    return this.ask({ method: "GET", path: "/port", query: { port: String(port), tellsReach: "1" } }, portReach);
+    return this.requester.ask(
+      { method: "GET", path: "/port", query: { port: String(port), tellsReach: "1" } },
+      portReach,
+    );
   }
 
-  /** A supervisor that would ignore an `Account` has no such route, so this fails first. */
+  /** A supervisor that is too old to honour an `Account` lacks this route, so nothing runs as the wrong user. */
   findUser(name: string): Promise<Account> {
-    return this.ask({ method: "GET", path: "/user", query: { name } }, account);
+    return this.requester.ask({ method: "GET", path: "/user", query: { name } }, account);
   }
 
   async provideUserName(name: string): Promise<void> {
-    await this.ask({ method: "PUT", path: "/user", query: { name } }, z.null());
+    await this.requester.ask({ method: "PUT", path: "/user", query: { name } }, z.null());
   }
 
   imageProgram(): Promise<ImageProgram> {
-    return this.ask({ method: "GET", path: "/image" }, imageProgram, { maxBytes: MAX_SERVICE_STATE_BYTES });
+    return this.requester.ask({ method: "GET", path: "/image" }, imageProgram, { maxBytes: MAX_IMAGE_PROGRAM_BYTES });
   }
 
   async openLinks(ports: LinkedPort[]): Promise<void> {
-    await this.ask({ method: "PUT", path: "/links", body: ports }, z.null());
+    await this.requester.ask({ method: "PUT", path: "/links", body: ports }, z.null());
   }
 
-  /** Rejects if the image has none, or lacks the user that the container names. */
+  /** Rejects if the image has no shell, or lacks the user that the container names. */
   async checkShell(): Promise<void> {
-    await this.ask({ method: "GET", path: "/shell" }, z.string());
+    await this.requester.ask({ method: "GET", path: "/shell" }, z.string());
   }
 
   async startService(body: Authorized<ServiceRequest>): Promise<void> {
-    this.isUsed = true;
-    await this.ask({ method: "PUT", path: "/service", body }, z.null());
+    this.markUsed();
+    await this.requester.ask({ method: "PUT", path: "/service", body }, z.null());
   }
 
   serviceState(): Promise<ServiceState> {
-    return this.ask({ method: "GET", path: "/service" }, serviceState, { maxBytes: MAX_SERVICE_STATE_BYTES });
+    return this.requester.ask({ method: "GET", path: "/service" }, serviceState, { maxBytes: MAX_SERVICE_STATE_BYTES });
   }
 
   serviceOutput(after: number): Promise<ServiceOutput> {
     const request = { method: "GET", path: "/service/output", query: { after: String(after) } } as const;
-    return this.ask(request, serviceOutput, { maxBytes: MAX_SERVICE_STATE_BYTES });
+    return this.requester.ask(request, serviceOutput, { maxBytes: MAX_SERVICE_STATE_BYTES });
   }
 
   /** Leaves the sandbox running, for the next server to adopt. */
   disconnect(): void {
     this.channel.close();
-  }
-
-  private ask<Reply>(
-    request: ChannelRequest,
-    schema: z.ZodType<Reply>,
-    { maxBytes, attempts }: Parameters<Ask>[2] = {},
-  ): Promise<Reply> {
-    return this.retrying(async (channel) => {
-      const asking = new AbortController();
-      const giveUp = () => asking.abort(errors.sandboxFailed("it did not answer in time."));
-      const timer = setTimeout(giveUp, QUICK_REPLY_MS).unref();
-      const unlink = request.signal && forwardAbort(request.signal, asking);
-      try {
-        return await readJson(await channel.request({ ...request, signal: asking.signal }), schema, maxBytes);
-      } finally {
-        clearTimeout(timer);
-        unlink?.();
-      }
-    }, attempts);
-  }
-
-  /** A stream cannot be sent twice. */
-  private upload<Reply>(request: ChannelRequest, schema: z.ZodType<Reply>): Promise<Reply> {
-    this.isUsed = true;
-    return this.retrying(async (channel) => readJson(await channel.request(request), schema), 1);
-  }
-
-  private async retrying<Result>(
-    send: (channel: Channel) => Promise<Result>,
-    attempts = MAX_ATTEMPTS,
-  ): Promise<Result> {
-    for (let attempt = 1; ; attempt++) {
-      const channel = await this.channel.open();
-      this.lastContactAt = Date.now();
-      try {
-        return await send(channel);
-      } catch (error) {
-        if (!(error instanceof ChannelLost) && channel.isOpen) throw error;
-        if (attempt === attempts) throw errors.sandboxFailed("the connection to it was lost. Try again.");
-      }
-    }
   }
 }

@@ -3,7 +3,7 @@ import type { Settings } from "./schema.js";
 import { settingsSchema } from "./schema.js";
 
 /** The settings that can be overridden for a key. */
-export const KEY_SETTINGS = [
+const KEY_SETTINGS = [
   "approval",
   "image",
   "allowed_images",

@@ -1,6 +1,6 @@
 import type { Database, UnansweredRow } from "./tables.js";
 
-const MAX_TWINS = 100;
+const MAX_IDENTICAL_REQUESTS = 100;
 
 export class UnansweredStore {
   constructor(private readonly db: Database) {}
@@ -17,7 +17,7 @@ export class UnansweredStore {
       .where((is) => is.and({ tenant, fingerprint }))
       .where("expires_at", ">", Date.now())
       .orderBy("response_id", "desc")
-      .limit(MAX_TWINS)
+      .limit(MAX_IDENTICAL_REQUESTS)
       .execute();
   }
 

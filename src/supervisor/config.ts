@@ -7,7 +7,7 @@ import { findUser, withAccount } from "./image-user.js";
  * Variables that do not come from the image: the kubelet or the runtime adds them, or they are set for the commands'
  * user.
  */
-const ADDED = new RegExp(`^(KUBERNETES_\\w+|${CONFIG_VARIABLE}|HOSTNAME|HOME|USER)$`);
+const NON_IMAGE_VARIABLES = new RegExp(`^(KUBERNETES_\\w+|${CONFIG_VARIABLE}|HOSTNAME|HOME|USER)$`);
 
 export function readConfig(): SupervisorConfig {
   const given: SupervisorConfig = JSON.parse(process.env[CONFIG_VARIABLE] ?? "");
@@ -36,7 +36,7 @@ function withImageOfPod(config: SupervisorConfig): SupervisorConfig {
   const pairs = readFileSync("/proc/1/environ", "utf8")
     .split("\0")
     .map((entry) => entry.split(/=(.*)/s, 2));
-  const imageEnv = Object.fromEntries(pairs.filter(([name]) => name && !ADDED.test(name)));
+  const imageEnv = Object.fromEntries(pairs.filter(([name]) => name && !NON_IMAGE_VARIABLES.test(name)));
   const image = { entrypoint: [], cmd: [], user: `${config.uid}:${config.gid}`, workDir: config.workDir };
   return { ...config, env: { ...config.env, ...imageEnv }, image };
 }

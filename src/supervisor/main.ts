@@ -1,7 +1,6 @@
 import { readFile } from "node:fs";
 import { CommandRunner } from "./commands/command-runner.js";
 import { Commands } from "./commands/commands.js";
-import { Service } from "./commands/service.js";
 import { readConfig } from "./config.js";
 import { IdleStop } from "./idle-stop.js";
 import { cgroup } from "./limits/cgroup.js";
@@ -11,6 +10,7 @@ import { ProxyPort } from "./network/proxy-port.js";
 import { prepareSandbox } from "./prepare-sandbox.js";
 import { ProcessTable } from "./processes/process-table.js";
 import { createRouter } from "./routes.js";
+import { Service } from "./service/service.js";
 import { Fifos } from "./shell/fifos.js";
 
 const config = readConfig();

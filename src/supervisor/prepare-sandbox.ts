@@ -66,7 +66,7 @@ export function provideUserName(config: SupervisorConfig, name: string): void {
   prepend("/etc/passwd", `${name}:x:${uid}:${gid}::${HOMES}/${name}:${findShell(config)}`);
 }
 
-/** A snapshot can hold the home of a name that this sandbox does not have yet, which its user must be able to make. */
+/** Makes /home writable during the work, since a snapshot can hold a home folder that this sandbox lacks. */
 export async function withHomesOpen(config: SupervisorConfig, work: () => Promise<void>): Promise<void> {
   const mode = config.toolsDir && attempt(() => statSync(HOMES).mode & 0o7777);
   // Where two overlap, the first closes the folder again.

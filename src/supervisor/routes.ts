@@ -17,7 +17,6 @@ import { serveCommandStream } from "./commands/command-stream.js";
 import type { Commands } from "./commands/commands.js";
 import { takePicture } from "./commands/pictures.js";
 import { runRaw } from "./commands/raw-command.js";
-import type { Service } from "./commands/service.js";
 import { findNamedUser } from "./config.js";
 import { errorCode } from "./errors.js";
 import { FileSystem } from "./file-system/file-system.js";
@@ -38,6 +37,7 @@ import { trust } from "./network/proxy-setup.js";
 import { provideUserName, withHomesOpen } from "./prepare-sandbox.js";
 import type { ProcessTable } from "./processes/process-table.js";
 import { readStart } from "./read-start.js";
+import type { Service } from "./service/service.js";
 import { findShell } from "./shell/shell.js";
 
 interface Deps {
@@ -78,15 +78,15 @@ const defineRoutes = ({ config, commands, idleStop, proxyPort, links, service }:
     };
   },
   "PUT /trust": async (body) => trust(config, ((await json(body)) as { certificates: string }).certificates),
-  "GET /connections": () => proxyPort.announce(),
+  "GET /connections": () => proxyPort.connections.announce(),
   "POST /connection": (body) => proxyPort.handOver(body),
   "POST /port": async (body, param) => join(body, (await connectToPort(Number(param("port")), service.exists)).socket),
   // An older server takes only true and false.
   "GET /port": (_, param) =>
     checkPort(Number(param("port")), service.exists).then(param("tellsReach") ? undefined : Boolean),
   "PUT /links": async (body) => links.open((await json(body)) as LinkedPort[]),
-  "GET /link-connections": () => links.announce(),
-  "POST /link-connection": (body, param) => join(body, links.take(Number(param("label")))),
+  "GET /link-connections": () => links.connections.announce(),
+  "POST /link-connection": (body, param) => join(body, links.connections.take(Number(param("label")))),
   "PUT /service": async (body) => service.start((await json(body)) as ServiceRequest),
   "GET /service": () => service.state(),
   "GET /service/output": (_, param) => service.output(Number(param("after"))),
@@ -175,7 +175,9 @@ function join(stream: ServerHttp2Stream, socket: Duplex): void {
 }
 
 async function sendStream(stream: ServerHttp2Stream, answer: Readable): Promise<void> {
-  if (!stream.destroyed) stream.respond({ ":status": 200 });
+  // On some versions of Node, `pipeline` would throw and leave the answer open.
+  if (stream.destroyed) return void answer.on("error", () => {}).destroy();
+  stream.respond({ ":status": 200 });
   await pipeline(answer, stream);
 }
 

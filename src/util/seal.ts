@@ -1,9 +1,8 @@
-import { createCipheriv, createDecipheriv, createHash, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
+import { sha256 } from "./hash.js";
 
 const IV_BYTES = 12;
 const TAG_BYTES = 16;
-
-export const sha256 = (text: string | Buffer): string => createHash("sha256").update(text).digest("hex");
 
 const keyFrom = (secret: string): Buffer => Buffer.from(sha256(`seal\0${secret}`), "hex");
 

@@ -26,3 +26,5 @@ export function cutJson(json: string, length: number): string {
     return "{}";
   }
 }
+
+export const pluralize = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;

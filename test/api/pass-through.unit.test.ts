@@ -4,6 +4,7 @@ import express from "express";
 import OpenAI from "openai";
 import { afterAll, expect, test } from "vitest";
 import { passThroughRoutes } from "../../src/api/pass-through.js";
+import { Requests } from "../../src/http/requests.js";
 import { failureOf, routerWith, step, upstreamForFile } from "../support/models.js";
 
 const upstream = await upstreamForFile();
@@ -20,7 +21,7 @@ const models = routerWith({
     { name: "self-responses", url: baseURL, api: "responses", models: ["round"] },
   ],
 });
-app.use("/v1", express.json(), passThroughRoutes(models));
+app.use("/v1", express.json(), passThroughRoutes(models, new Requests()));
 app.use((error, _request, response, _next) =>
   response.headersSent ? response.destroy() : response.status(error.status).json({ error: error.body }),
 );

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import { buffer } from "node:stream/consumers";
@@ -112,6 +112,23 @@ test.skipIf(onPostgres)("a container that is parked as an archive is in the back
   expect(await shellyard(["restore", file, ...storeOf(copy.dataDir)])).toMatchObject(DONE);
   expect((await (await copy.start()).run(id, "cat note")).stdout).toBe("kept\n");
 });
+
+test.runIf(onPostgres)(
+  "a restore into PostgreSQL takes the folder of a SQLite database only in order to replace it",
+  async () => {
+    const [source, file] = [folderWith(), join(folderWith(), "backup.tar")];
+    const log = join(source, "turns/old.jsonl");
+    mkdirSync(join(source, "turns"));
+    writeFileSync(log, "first\n");
+    await shellyard(["keys", "create", "one", "--data-dir", source]);
+    await shellyard(["backup", file, "--data-dir", source]);
+    writeFileSync(log, "first\nsecond\n");
+
+    expect((await shellyard(["restore", file, ...storeOf(source)])).stderr).toContain("has a database already");
+    expect(await shellyard(["restore", file, "--adopt", ...storeOf(source)])).toMatchObject(DONE);
+    expect(readFileSync(log, "utf8")).toBe("first\nsecond\n");
+  },
+);
 
 test("a damaged backup restores nothing, and a database is never overwritten", async () => {
   const [source, target] = [folderWith(), folderWith()];

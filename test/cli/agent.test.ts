@@ -178,4 +178,10 @@ test("a preset stands for its server's usual address, and only OpenAI gets OpenA
   expect(ports.filter(({ upstream_key }) => upstream_key)).toEqual([]);
   expect(withUpstream(settings, "openai", env)).toMatchObject({ upstream_key: "sk-theirs", upstream_api: "responses" });
   expect(() => withUpstream(settings, "openai", { OPENAI_API_KEY: "sk-shellyard-1" })).toThrow("needs OpenAI's key");
+
+  const fromFile = { ...settings, upstream_url: "https://models.example/v1", upstream_key: "file-key" };
+  const keys = ["ollama", "openai", "https://models.example/v2"].map(
+    (name) => withUpstream(fromFile, name, env).upstream_key,
+  );
+  expect(keys).toEqual([undefined, "sk-theirs", "file-key"]);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkContextWindow, checkModel } from "../../src/cli/doctor-model.js";
+import { checkContextWindow, checkModel } from "../../src/cli/doctor/model.js";
 import { routerWith, upstreamForFile } from "../support/models.js";
 import { shellStep } from "../support/scripted-upstream.js";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkMemoryLimit, checkNoNetwork, checkProcessLimit } from "../../src/cli/doctor-sandbox.js";
+import { checkMemoryLimit, checkNoNetwork, checkProcessLimit } from "../../src/cli/doctor/sandbox.js";
 import { loadSettings } from "../../src/settings/load.js";
 import { exited } from "../support/api.js";
 

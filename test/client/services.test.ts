@@ -58,11 +58,11 @@ describe("files", () => {
 
   test("of a box with no service are its user's, and a fork has them as they are now", async () => {
     await using box = await yard.create({
-      files: ["here", "/tmp/there"].map((target) => ({ target, content: "first " })),
+      files: ["here", "/home/oai/note", "/tmp/there"].map((target) => ({ target, content: "first " })),
     });
-    await box.exec("printf changed > here");
+    await box.exec("printf changed | tee here > ~/note");
     await using fork = await box.fork();
-    expect((await fork.exec("cat /tmp/there here")).stdout).toBe("first changed");
+    expect((await fork.exec("cat /tmp/there here ~/note")).stdout).toBe("first changedchanged");
   });
 
   test("are written with only the service's own rights where root is not allowed", async () => {
@@ -168,4 +168,11 @@ test("mistaken options, and a forward to nothing, are warned of", async () => {
   expect(messages.join("\n")).toMatch(
     /'service'.*\n.*'ports'.*\n'gem' is no preset.*\n.*'timeoutMs'.*\n.*'port'.*\n.*service: true/,
   );
+});
+
+test("maxBytes holds for all the archives that one copy of artifacts takes", async () => {
+  await using box = await yard.create();
+  await box.exec("mkdir a b; head -c 60000 /dev/zero | tee a/file > b/file");
+  expect((await box.copyArtifacts("a/*", folderWith(), { maxBytes: 100_000 })).copied).toEqual(["a/file"]);
+  await expect(box.copyArtifacts("{a,b}/*", folderWith(), { maxBytes: 100_000 })).rejects.toThrow("raise maxBytes");
 });

@@ -160,6 +160,15 @@ describe("files", () => {
     expect((await Promise.all(refused)).map(({ status }) => status)).toEqual([401, 401, 401]);
   });
 
+  test("have signed URLs whose user no header can change", async () => {
+    await commands.run("echo mine > ~/whose");
+    await commands.run("echo root > /root/whose", { user: "root" });
+    const answer = await fetch(await sandbox.downloadUrl("whose"), {
+      headers: { authorization: `Basic ${btoa("root:")}` },
+    });
+    expect(await answer.text()).toBe("mine\n");
+  });
+
   test("are watched, in new folders too", async () => {
     await files.makeDir("watched");
     const events = [];

@@ -137,7 +137,9 @@ test("a Role that cannot read its namespace still starts pods, and is told what 
 test("a pod outside the policy shares its name, up to the last hyphen, with no other", async () => {
   const { runtime, settings } = await runtimeWith();
   const launcher = new Launcher(runtime, randomHex(16), log);
-  const claims = [false, true, true].map((isOpen) => launcher.start({ ...defaultSpec(settings), isOpen }));
+  const claims = [false, true, true].map((isOutsideNetworkPolicy) =>
+    launcher.start({ ...defaultSpec(settings), isOutsideNetworkPolicy }),
+  );
   await Promise.all(claims.map(({ started }) => started));
   const names = (await runtime.list()).map((id) => `shellyard-${id}`);
   await kubectl(["get", "pods", "-n", NAMESPACE, ...names]);

@@ -126,3 +126,10 @@ test.for([{ on_idle: "sleep" }, { metadata: { a: 1 } }, { session: "key" }])(
     ]);
   },
 );
+
+test("a field that cannot be changed is named", async () => {
+  await expect(change(await create(), { image: "other" })).rejects.toMatchObject({
+    param: "image",
+    message: expect.stringContaining("Unknown parameter: 'image'"),
+  });
+});

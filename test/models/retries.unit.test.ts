@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { explain } from "../../src/models/explain-error.js";
 import { withRetries } from "../../src/models/retries.js";
-import { explain, upstreamErrors } from "../../src/models/upstream-errors.js";
+import { upstreamErrors } from "../../src/models/upstream-errors.js";
 import { settingsSchema } from "../../src/settings/schema.js";
 import { modelThatWrites, step } from "../support/models.js";
 

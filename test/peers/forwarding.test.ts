@@ -66,7 +66,7 @@ test("a conversation goes on in its container, whichever server is asked and how
   ).toEqual(["kept\n"]);
 
   const socket = new WebSocket(`${b.baseUrl.replace("http", "ws")}/responses`, {
-    headers: { authorization: `Bearer ${API_KEY}` },
+    headers: { authorization: `Bearer ${API_KEY}`, "x-shellyard-session": Buffer.from("会话").toString("latin1") },
   });
   onTestFinished(() => socket.terminate());
   await once(socket, "open");
@@ -77,7 +77,8 @@ test("a conversation goes on in its container, whichever server is asked and how
       if (["response.completed", "error"].includes(event.type)) return event.response ?? event;
     }
   }
-  const unstored = await overSocket(next);
+  const unstored = await overSocket({ ...next, max_tokens: 100 });
+  expect(unstored.warnings).toMatchObject([{ code: "unknown_field" }]);
   expect(stdoutOf(await overSocket({ ...next, previous_response_id: unstored.id }))).toEqual(["kept\n"]);
 });
 

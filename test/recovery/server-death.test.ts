@@ -170,6 +170,16 @@ test("a background response gets the drain time, as a plain one does", async () 
   });
 });
 
+test("a chat completion that passes through gets the drain time too", async () => {
+  upstream.script({ text: "Late.", delayMs: 1000 });
+  const server = await installation("--drain-ms", "60000", "--upstream-url", upstream.url).start();
+  const answer = server.client.chat.completions
+    .create({ model: "m", messages: [{ role: "user", content: "Hello?" }] })
+    .then(({ choices }) => choices[0].message.content);
+  await expect.poll(() => upstream.requests).toHaveLength(1);
+  expect(await Promise.all([answer, server.stop()])).toEqual(["Late.", 0]);
+});
+
 test("each finished command of a long call is visible while the call runs, and survives the server", async () => {
   const { start } = installation();
   const first = await start();

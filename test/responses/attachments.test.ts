@@ -48,7 +48,12 @@ test("literal can run a command on an attached file", async () => {
 });
 
 test("a file that would go to a container is not counted as input tokens", async () => {
-  const input = [{ role: "user", content: [inlineFile("book.xlsx", Buffer.alloc(100_000))] }];
+  const input = [
+    {
+      role: "user",
+      content: [inlineFile("book.xlsx", Buffer.alloc(100_000)), inlineFile("rows.csv", "1,2\n".repeat(25_000))],
+    },
+  ];
   const { input_tokens } = await client.responses.inputTokens.count({ model: "scripted", input, tools: [AUTO_SHELL] });
   expect(input_tokens).toBeLessThan(1000);
 });

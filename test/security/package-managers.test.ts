@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { rmSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
-import { sha256 } from "../../src/util/seal.js";
+import { sha256 } from "../../src/util/hash.js";
 import { exited } from "../support/api.js";
 import { runProgram } from "../support/run-program.js";
 import { newDataDir, serverForFile, serverForTest } from "../support/server.js";

@@ -102,3 +102,10 @@ test("a command that was running when its server was killed gets a result from t
     { type: "result", index: 1, status: "not_run" },
   ]);
 });
+
+test("redact_output also holds for a compaction that the client asks for", async () => {
+  upstream.script(shellStep("printf upstream-; echo secret"), { text: "Seen." }, { text: "A summary." });
+  await client.responses.compact({ model: "m", previous_response_id: (await ask()).id });
+  const prompt = JSON.stringify(upstream.requests[2].body);
+  expect([prompt.includes("[redacted]"), prompt.includes(UPSTREAM_KEY)]).toEqual([true, false]);
+});

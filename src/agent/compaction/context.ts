@@ -10,6 +10,7 @@ import { type Warning, warnings } from "../../protocol/warnings.js";
 import type { CompactionStage } from "../../settings/compaction.js";
 import { sum } from "../../util/sum.js";
 import type { Emit } from "../events.js";
+import { filterOutput } from "../output-filter.js";
 import type { CutPoints } from "./cut-points.js";
 import { Excess } from "./excess.js";
 import { addMessage, countGroupTokens, type Group, toGroups } from "./groups.js";
@@ -76,7 +77,7 @@ export class Context {
     private readonly options: ContextOptions,
   ) {
     const { preamble, tools, window, maxOutputTokens = MAX_RESERVED_FOR_OUTPUT } = options;
-    this.groups = toGroups(messages.map((message) => this.filtered(message)));
+    this.groups = toGroups(messages.map((message) => filterOutput(message, this.options.filter)));
     this.fixedTokens =
       sum([...preamble, DROPPED_NOTE].map(countMessageTokens)) + countTextTokens(JSON.stringify(tools));
     this.fullRoom = window - Math.min(maxOutputTokens, MAX_RESERVED_FOR_OUTPUT, window / 4);
@@ -113,7 +114,7 @@ export class Context {
   }
 
   add(message: Message): void {
-    addMessage(this.groups, this.filtered(message));
+    addMessage(this.groups, filterOutput(message, this.options.filter));
     this.hasHadPictures ||= countPictures([message]) > 0;
   }
 
@@ -207,19 +208,5 @@ export class Context {
     const newest = this.groups.at(-1);
     const over = countGroupTokens(this.groups) - inputs.budget;
     if (newest && !newest.pinned && over > 0) this.groups.splice(-1, 1, fitGroup(newest, newest.tokens - over));
-  }
-
-  private filtered(message: Message): Message {
-    const { filter } = this.options;
-    if (!filter || message.role !== "tool") return message;
-    return {
-      ...message,
-      content: message.content.map((part) => (part.type === "text" ? { ...part, text: filter(part.text) } : part)),
-      shellOutput: message.shellOutput?.map((output) => ({
-        ...output,
-        stdout: filter(output.stdout),
-        stderr: filter(output.stderr),
-      })),
-    };
   }
 }

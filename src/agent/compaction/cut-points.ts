@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { textOf } from "../../models/model.js";
-import { sha256 } from "../../util/seal.js";
+import { sha256 } from "../../util/hash.js";
 import type { Excess } from "./excess.js";
 import type { Group } from "./groups.js";
 

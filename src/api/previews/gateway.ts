@@ -3,13 +3,13 @@ import type { Duplex } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import type { Logger } from "pino";
 import type { Grant, Previews } from "../../containers/network/previews.js";
-import { joinUpgraded, OF_ONE_CONNECTION, withLengthLast, without } from "../../http/relaying.js";
+import { HOP_BY_HOP_HEADERS, joinUpgraded, withLengthLast, without } from "../../http/relaying.js";
 import type { VirtualHosts } from "../../http/virtual-hosts.js";
 import { ApiError, toApiError } from "../../protocol/errors.js";
 import { type PreviewHost, parsePreviewHost, TOKEN_HEADER } from "../../protocol/previews.js";
 import type { Settings } from "../../settings/schema.js";
 import { withTimeout } from "../../util/signals.js";
-import { sendError, sendQuestion, sendWelcome } from "./pages.js";
+import { sendCrossSitePrompt, sendError, setCookieAndRedirect } from "./pages.js";
 import {
   cookiesFor,
   findCredential,
@@ -38,12 +38,12 @@ export class PreviewGateway implements VirtualHosts {
       const { grant, host, credential } = await this.admit(request);
       if (credential?.from !== "link" || method !== "GET") return await this.relay(request, response, grant, host);
       const cookies = cookiesFor(credential.token, grant.expiresAt, host);
-      sendWelcome(response, cookies, splitTarget(request.url).rest, isFromElsewhere(headers));
+      setCookieAndRedirect(response, cookies, splitTarget(request.url).rest, isFromElsewhere(headers));
     } catch (thrown) {
       const error = toApiError(thrown);
       if (error.code === "internal_error") this.log.error({ err: error.cause }, error.message);
       if (response.headersSent) response.destroy();
-      else if (error.code === "forbidden" && isPageLoad) sendQuestion(response);
+      else if (error.code === "forbidden" && isPageLoad) sendCrossSitePrompt(response);
       else sendError(response, error, isPageLoad);
     }
   }
@@ -100,7 +100,7 @@ export class PreviewGateway implements VirtualHosts {
       if (statusCode < 200) throw failed(`answered with the status ${statusCode}`);
       if (!/^chunked$/i.test(headers["transfer-encoding"] ?? "chunked"))
         throw failed("used a Transfer-Encoding other than chunked. Use Content-Encoding");
-      response.writeHead(statusCode, withLengthLast(without(headersForVisitor(headers), OF_ONE_CONNECTION)));
+      response.writeHead(statusCode, withLengthLast(without(headersForVisitor(headers), HOP_BY_HOP_HEADERS)));
       // A stream's headers go at once. `flushHeaders` would encode their bytes again, as UTF-8.
       if (!headers["content-length"]) response.write(Buffer.alloc(0));
       await pipeline(answer, response).catch(() => {});

@@ -13,7 +13,12 @@ const ANOTHER_SITE = `<!doctype html><meta name="color-scheme" content="light da
  * Turns a link into a cookie, and takes the token out of the address. A redirect would pass on that the visit began at
  * another site, so such a visitor gets a page that moves on by itself.
  */
-export function sendWelcome(response: ServerResponse, cookies: string[], target: string, isFromElsewhere: boolean) {
+export function setCookieAndRedirect(
+  response: ServerResponse,
+  cookies: string[],
+  target: string,
+  isFromElsewhere: boolean,
+) {
   // Two slashes would name another host.
   const location = `/${target.replace(/^[/\\]+/, "")}`;
   const headers = { ...HEADERS, "set-cookie": cookies };
@@ -23,7 +28,7 @@ export function sendWelcome(response: ServerResponse, cookies: string[], target:
 }
 
 /** Lets a person follow a link from another site, with a click that no page can make or frame. */
-export function sendQuestion(response: ServerResponse): void {
+export function sendCrossSitePrompt(response: ServerResponse): void {
   const policy = "default-src 'none'; frame-ancestors 'none'";
   response.writeHead(403, { ...HEADERS, "content-type": HTML, "content-security-policy": policy }).end(ANOTHER_SITE);
 }

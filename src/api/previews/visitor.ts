@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { parseCookie, stringifySetCookie } from "cookie";
-import { OF_ONE_CONNECTION, without } from "../../http/relaying.js";
+import { HOP_BY_HOP_HEADERS, without } from "../../http/relaying.js";
 import { PEER_HEADER } from "../../peers/peers.js";
 import { type PreviewHost, TOKEN_HEADER, TOKEN_PARAMETER, TRAFFIC_TOKEN_HEADER } from "../../protocol/previews.js";
 
@@ -61,7 +61,7 @@ export function cookiesFor(value: string, expiresAt: number, { isHttps }: Previe
 export function headersForSandbox(headers: IncomingHttpHeaders, { isHttps }: PreviewHost): IncomingHttpHeaders {
   const cookies = headers.cookie?.split(/; */).filter((cookie) => !isOwnCookie(cookie)) ?? [];
   return {
-    ...without(headers, [...OF_ONE_CONNECTION, "cookie", "referer", TOKEN_HEADER, TRAFFIC_TOKEN_HEADER, PEER_HEADER]),
+    ...without(headers, [...HOP_BY_HOP_HEADERS, "cookie", "referer", TOKEN_HEADER, TRAFFIC_TOKEN_HEADER, PEER_HEADER]),
     ...(cookies.length > 0 && { cookie: cookies.join("; ") }),
     ...(headers.referer && { referer: splitTarget(headers.referer).rest }),
     "x-forwarded-host": headers.host,

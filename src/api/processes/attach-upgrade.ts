@@ -5,6 +5,7 @@ import type { Keys } from "../../access/keys.js";
 import { Processes } from "../../commands/processes/processes.js";
 import type { Containers } from "../../containers/containers.js";
 import { forwardUpgrade } from "../../http/forward-to-peer.js";
+import type { ReportError } from "../../http/report-error.js";
 import type { Upgrade } from "../../http/upgrades.js";
 import type { Peers } from "../../peers/peers.js";
 import { ATTACH_PROTOCOL, KEY_PROTOCOL_PREFIX } from "../../protocol/attachment.js";
@@ -20,10 +21,11 @@ interface Deps {
   keys: Keys;
   turnLog: TurnLog;
   authenticate: Authenticate;
+  report: ReportError;
 }
 
 /** Joins a WebSocket to a process, on the server that owns its container. */
-export function attachUpgrade({ containers, peers, keys, turnLog, authenticate }: Deps): Upgrade {
+export function attachUpgrade({ containers, peers, keys, turnLog, authenticate, report }: Deps): Upgrade {
   const sockets = new WebSocketServer({
     noServer: true,
     maxPayload: MAX_INPUT_BYTES,
@@ -49,7 +51,7 @@ export function attachUpgrade({ containers, peers, keys, turnLog, authenticate }
             release();
           });
           const isRevoked = async () => !(await keys.callerBy("id", caller.keyId));
-          new AttachedSocket(webSocket, { processes, id, query, isRevoked });
+          new AttachedSocket(webSocket, { processes, id, query, isRevoked, report });
         });
       }
       await peers.runAtOwner(attachHere, (peer) => forwardUpgrade(peers, peer, request, socket, head));

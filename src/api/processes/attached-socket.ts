@@ -2,8 +2,9 @@ import type { WebSocket } from "ws";
 import type { StreamName } from "../../channel/messages.js";
 import { HOLD_MS, type TerminalSize } from "../../channel/processes.js";
 import type { OutputBatch, Processes } from "../../commands/processes/processes.js";
+import type { ReportError } from "../../http/report-error.js";
 import { ATTACH_PROTOCOL } from "../../protocol/attachment.js";
-import { errors, hasErrorCode, toApiError } from "../../protocol/errors.js";
+import { errors, hasErrorCode } from "../../protocol/errors.js";
 import { randomHex } from "../../protocol/ids.js";
 import { parse } from "../../protocol/parse.js";
 import { type AttachNotice, type AttachQuery, attachControl, MAX_INPUT_BYTES } from "../../protocol/processes.js";
@@ -26,6 +27,7 @@ export interface AttachTarget {
   id: string;
   query: AttachQuery;
   isRevoked(): Promise<boolean>;
+  report: ReportError;
 }
 
 /**
@@ -174,7 +176,7 @@ export class AttachedSocket {
   }
 
   private guard(work: Promise<void>): void {
-    work.catch((error) => this.finish({ type: "error", error: toApiError(error).body }));
+    work.catch((error) => this.finish({ type: "error", error: this.target.report(error).body }));
   }
 
   /** A plain client finds the outcome, or the error's code, in the reason of the close. */

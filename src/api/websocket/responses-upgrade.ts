@@ -37,7 +37,7 @@ export function responsesUpgrade(deps: Deps): Upgrade {
             ? Promise.reject(misdirected())
             : SocketRelay.open(peers, peer, {
                 authorization,
-                ...(session.sessionKey && { [SESSION_HEADER]: session.sessionKey }),
+                ...(session.sessionKey && { [SESSION_HEADER]: String(request.headers[SESSION_HEADER]) }),
               }),
       };
       sockets.handleUpgrade(request, socket, head, (webSocket) => {

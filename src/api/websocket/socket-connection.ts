@@ -3,10 +3,11 @@ import * as z from "zod";
 import type { Caller } from "../../access/caller.js";
 import type { MemoryBudget, Reservation } from "../../access/memory-budget.js";
 import { parseJson } from "../../http/json-body.js";
+import type { ReportError } from "../../http/report-error.js";
 import { PeerDeclinedError, type Peers } from "../../peers/peers.js";
 import type { Peer } from "../../peers/servers.js";
 import { formatSize } from "../../protocol/common.js";
-import { ApiError, errors, toApiError } from "../../protocol/errors.js";
+import { ApiError, errors } from "../../protocol/errors.js";
 import { newId } from "../../protocol/ids.js";
 import { findMistakenFields } from "../../protocol/mistaken-fields.js";
 import { parse } from "../../protocol/parse.js";
@@ -57,6 +58,7 @@ export interface ConnectionDeps {
   disk: DiskReserve | undefined;
   clientTimeoutMs: number;
   logWarning: LogWarning;
+  report: ReportError;
 }
 
 /** One client's WebSocket: `response.create` messages in, stream events out. */
@@ -98,7 +100,7 @@ export class SocketConnection {
       const warnings = findMistakenFields(createMessage, message);
       for (const each of warnings) this.deps.logWarning(each);
       this.waiting++;
-      void chosen.mutex.run(() => this.respond(chosen, request, { memory, warnings }));
+      void chosen.mutex.run(() => this.respond(chosen, request, { message, memory, warnings }));
     } catch (error) {
       this.sendError(lane, error);
       // A client that sends without reading must not fill the server with its errors.
@@ -126,7 +128,7 @@ export class SocketConnection {
   private async respond(
     lane: Lane,
     request: z.infer<typeof createMessage>,
-    { memory, warnings }: { memory: Reservation; warnings: Warning[] },
+    { message, memory, warnings }: { message: unknown; memory: Reservation; warnings: Warning[] },
   ): Promise<void> {
     const controller = new AbortController();
     this.running.add(controller);
@@ -162,7 +164,8 @@ export class SocketConnection {
           lane.relay?.close();
           lane.relay = await this.client.openRelay(peer);
         }
-        await lane.relay.respond(request, sink, signal);
+        // The peer gets the message as it came, so that it finds the same warnings.
+        await lane.relay.respond(message, sink, signal);
       };
       // With `store: false`, only the server that ran a response can continue it.
       const { relay } = lane;
@@ -194,7 +197,7 @@ export class SocketConnection {
   }
 
   private sendError(lane: Lane | undefined, thrown: unknown): void {
-    const { status, body } = toApiError(thrown);
+    const { status, body } = this.deps.report(thrown);
     this.send(lane, { type: "error", status, error: body });
   }
 

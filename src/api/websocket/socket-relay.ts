@@ -47,10 +47,10 @@ export class SocketRelay {
     return this.socket.readyState === WebSocket.OPEN;
   }
 
-  async respond(request: object, sink: EventSink<object>, signal: AbortSignal): Promise<void> {
+  async respond(message: unknown, sink: EventSink<object>, signal: AbortSignal): Promise<void> {
     const unlink = onAbort(signal, () => this.close());
     const messages = on(this.socket, "message", { close: ["close"], highWaterMark: 16 });
-    this.socket.send(JSON.stringify(request));
+    this.socket.send(JSON.stringify(message));
     try {
       for await (const [data] of messages) {
         const event: RelayedEvent = JSON.parse(String(data));

@@ -7,7 +7,7 @@ import type { Approval, Decision } from "../../protocol/approvals.js";
 import { newId } from "../../protocol/ids.js";
 import type { InputItem } from "../../protocol/responses/items.js";
 import type { CreateResponseRequest, ResponseObject } from "../../protocol/responses/responses.js";
-import { pluralize } from "../print.js";
+import { pluralize } from "../../util/text.js";
 import { instructionsFor, replacementNote } from "./instructions.js";
 import type { Keyboard } from "./keyboard.js";
 import { LiveView } from "./live-view.js";

@@ -1,5 +1,5 @@
 import { messageOf } from "../../util/errors.js";
-import { pluralize } from "../print.js";
+import { pluralize } from "../../util/text.js";
 import type { AgentContainer } from "./agent-container.js";
 import type { Conversation, TurnEnding } from "./conversation.js";
 import type { Keyboard } from "./keyboard.js";
@@ -37,7 +37,7 @@ export class Dialogue {
       wasInterrupted = reply.type === "interrupt";
       if (reply.type === "interrupt") screen.line("Ctrl-C again, or Ctrl-D, leaves.", "dim");
       else if (/^(\/exit|\/quit|exit|quit)$/.test(reply.text)) break;
-      else if (/^\/[a-z?]+$/.test(reply.text)) await this.obey(reply.text);
+      else if (/^\/[a-z?]+$/.test(reply.text)) await this.runSlashCommand(reply.text);
       else if (reply.text) await this.takeTurn(reply.text);
     }
     const review = project && !keyboard.mustLeave ? await this.review() : undefined;
@@ -72,7 +72,7 @@ export class Dialogue {
     return ending;
   }
 
-  private async obey(command: string): Promise<void> {
+  private async runSlashCommand(command: string): Promise<void> {
     const { screen, project } = this.options;
     if (command !== "/diff" && command !== "/apply") return screen.line(HELP);
     if (!project) return screen.line("No folder was copied in. That takes --project DIR, without --local.");

@@ -9,7 +9,7 @@ import { formatSize } from "../../protocol/common.js";
 import { WORK_DIR } from "../../sandbox/runtime.js";
 import type { Settings } from "../../settings/schema.js";
 import { codeOf, messageOf } from "../../util/errors.js";
-import { pluralize } from "../print.js";
+import { pluralize } from "../../util/text.js";
 import { type Change, type Comparison, compare, updateBaseline } from "./changes.js";
 import { fingerprint, fingerprintVersion, ProjectFolder } from "./project-folder.js";
 import type { SavedSession } from "./saved-session.js";

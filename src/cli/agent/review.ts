@@ -1,6 +1,6 @@
 import { messageOf } from "../../util/errors.js";
 import { oneLine } from "../../util/escape.js";
-import { pluralize } from "../print.js";
+import { pluralize } from "../../util/text.js";
 import type { Change, Comparison } from "./changes.js";
 import { describeChange, renderDiff } from "./diff.js";
 import type { Keyboard } from "./keyboard.js";

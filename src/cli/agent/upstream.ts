@@ -22,12 +22,15 @@ export function withUpstream(settings: Settings, upstream: string | undefined, e
   const url = PRESETS.get(name) ?? upstreamUrl.safeParse(upstream).data;
   if (!url)
     throw new Error(`--upstream: expected one of ${[...PRESETS.keys()].join(", ")}, or a URL that begins with http.`);
-  const chosen = { ...settings, upstreams: [], upstream_url: url };
+  // The file's key belongs to the file's upstream.
+  const isAnother = settings.upstream_url && new URL(settings.upstream_url).origin !== new URL(url).origin;
+  const key = isAnother ? env.SHELLYARD_UPSTREAM_KEY || undefined : settings.upstream_key;
+  const chosen = { ...settings, upstreams: [], upstream_url: url, upstream_key: key };
   if (name !== "openai") return chosen;
 
   // Those who use a Shellyard server have its key in OPENAI_API_KEY.
   const isOurs = env.OPENAI_API_KEY?.startsWith("sk-shellyard-") || env.OPENAI_API_KEY === settings.api_key;
-  const upstream_key = settings.upstream_key ?? (isOurs ? undefined : env.OPENAI_API_KEY);
+  const upstream_key = key ?? (isOurs ? undefined : env.OPENAI_API_KEY);
   if (!upstream_key)
     throw new Error("--upstream openai needs OpenAI's key, in OPENAI_API_KEY or SHELLYARD_UPSTREAM_KEY.");
   return { ...chosen, upstream_key, upstream_api: "responses" };

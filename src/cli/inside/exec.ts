@@ -5,10 +5,10 @@ import { sizeOf } from "../../client/processes/local-terminal.js";
 import { INTERACTIVE_SHELL } from "../../protocol/attachment.js";
 import { codeOf, messageOf } from "../../util/errors.js";
 import { withConnectionFlags } from "../connect.js";
+import { killedBy, OWN_FAILURE } from "../exit-codes.js";
+import { parseDuration, parseVariable, repeated } from "../flag-values.js";
 import type { ConnectionFlags } from "../given-url.js";
 import { say } from "../print.js";
-import { killedBy, OWN_FAILURE } from "../run/exit-codes.js";
-import { parseDuration, parseVariable, repeated } from "../run/flags.js";
 import { CONTAINER_HELP, openBox } from "./open-box.js";
 
 interface Flags extends ConnectionFlags {

@@ -4,7 +4,8 @@ import { showPaths } from "../../client/files/selection.js";
 import { unixSeconds } from "../../protocol/ids.js";
 import { messageOf } from "../../util/errors.js";
 import { oneLine } from "../../util/escape.js";
-import { pluralize, say, warn } from "../print.js";
+import { pluralize } from "../../util/text.js";
+import { say, warn } from "../print.js";
 import type { RunFlags } from "./run-flags.js";
 import type { Workspace } from "./workspace.js";
 

@@ -42,9 +42,9 @@ export class Cache {
         root,
         name.replace(/^~(?=\/|$)/, () => home),
       );
-      // What the commands' user cannot write is the work of --setup.
-      const isRoots = flags.setup && (await box.exec(canWrite(path), { signal })).exitCode !== 0;
-      places.set(encodeURIComponent(name), { path, user: isRoots ? "root" : undefined });
+      // With --setup, a path that the commands' user cannot write is saved and restored as root.
+      const needsRoot = flags.setup && (await box.exec(canWrite(path), { signal })).exitCode !== 0;
+      places.set(encodeURIComponent(name), { path, user: needsRoot ? "root" : undefined });
     }
     return new Cache(workspace, flags.cacheFile ?? defaultFile(names, flags), places, signal);
   }

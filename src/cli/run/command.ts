@@ -1,10 +1,10 @@
 import { Command, Option } from "commander";
 import { forkServer } from "../../client/embedded/start.js";
 import { PRESET_NAMES } from "../../settings/domain-presets.js";
+import { OWN_FAILURE } from "../exit-codes.js";
+import { parseCpus, parseDuration, parseGrace, parseMemory, parseVariable, repeated } from "../flag-values.js";
 import { givenUrl } from "../given-url.js";
 import { readEnvFile } from "./env-file.js";
-import { OWN_FAILURE } from "./exit-codes.js";
-import { parseCpus, parseDuration, parseGrace, parseMemory, parseVariable, repeated } from "./flags.js";
 import type { RunFlags } from "./run-flags.js";
 import { parseService } from "./service-flag.js";
 

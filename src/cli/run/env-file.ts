@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { codeOf } from "../../util/errors.js";
-import { refuse } from "./flags.js";
+import { refuse } from "../flag-values.js";
 
 const SKIPPED = /[ \t]*(?:#[^\n]*)?(?:\n|$)/y;
 const NAME = /[ \t]*(?:export[ \t]+)?([A-Za-z_][\w.-]*)[ \t]*(=?)/y;
@@ -23,7 +23,7 @@ export function readEnvFile(path: string): [string, string][] {
 const NOT_UTF8 = "The file is not UTF-8; it may be UTF-16 or Windows-1252. Save it as UTF-8.";
 
 /** Reads the format of Docker Compose, without `$`. Node's own parser would pass over a malformed line in silence. */
-export function parseEnvFile(text: string): [string, string][] {
+function parseEnvFile(text: string): [string, string][] {
   const variables: [string, string][] = [];
   let position = 0;
   const take = (pattern: RegExp) => {

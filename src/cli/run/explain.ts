@@ -1,6 +1,7 @@
 import type { Box } from "../../client/box.js";
 import { REFUSAL_NOTE, type Refusal } from "../../protocol/containers.js";
 import { presetFor } from "../../settings/domain-presets.js";
+import { givenUrl } from "../given-url.js";
 import { say } from "../print.js";
 import type { Ending } from "./execute.js";
 import type { RunFlags } from "./run-flags.js";
@@ -25,7 +26,7 @@ export async function explainEnding(box: Box, ending: Ending | undefined, flags:
     say("The container has no network. Give --allow with a domain, or a preset such as npm.");
 }
 
-function explainRefusals(refusals: Refusal[], { url }: RunFlags): void {
+function explainRefusals(refusals: Refusal[], flags: RunFlags): void {
   const hostsFor = (wanted: Refusal["fix"]) => [
     ...new Set(refusals.flatMap(({ host, fix }) => (fix === wanted ? host.replace(/:(80|443)$/, "") : []))),
   ];
@@ -33,7 +34,9 @@ function explainRefusals(refusals: Refusal[], { url }: RunFlags): void {
 
   const internal = hostsFor("internal_hosts");
   if (internal.length > 0)
-    say(`If you trust that address, set SHELLYARD_INTERNAL_HOSTS=${internal.join(",")}${url ? " on the server" : ""}.`);
+    say(
+      `If you trust that address, set SHELLYARD_INTERNAL_HOSTS=${internal.join(",")}${givenUrl(flags) ? " on the server" : ""}.`,
+    );
   const unlisted = hostsFor("allowed_domains");
   const additions = new Set(unlisted.map((host) => presetFor(host) ?? host));
   if (unlisted.length > 0)

@@ -5,12 +5,12 @@ import { Shellyard } from "../../client/shellyard.js";
 import type { Warning } from "../../protocol/warnings.js";
 import { codeOf, messageOf } from "../../util/errors.js";
 import { connect } from "../connect.js";
+import { killedBy, OWN_FAILURE } from "../exit-codes.js";
 import { say, warn } from "../print.js";
 import { saveArtifacts } from "./artifacts.js";
 import { Cache } from "./cache.js";
 import { checkFlags } from "./check.js";
 import { execute, runSetup } from "./execute.js";
-import { killedBy, OWN_FAILURE } from "./exit-codes.js";
 import { explainEnding, inTermsOfFlags } from "./explain.js";
 import type { RunFlags } from "./run-flags.js";
 import { Services } from "./services.js";
@@ -82,7 +82,7 @@ async function runIn(context: Run, words: string[]): Promise<number> {
     ));
   if (ending?.exitCode !== 0) await services.printLogs();
   await explainEnding(box, ending, flags);
-  const hasArtifacts = await saveArtifacts(workspace, flags);
+  const areArtifactsSaved = await saveArtifacts(workspace, flags);
   if (!ending || signal.aborted) return killedBy(signal.reason);
 
   // A command that was killed may have left a download half written.
@@ -96,7 +96,7 @@ async function runIn(context: Run, words: string[]): Promise<number> {
     await yard.snapshots.export(snapshot, flags.saveSnapshot, { signal });
     await yard.snapshots.delete(snapshot);
   }
-  return hasArtifacts ? 0 : OWN_FAILURE;
+  return areArtifactsSaved ? 0 : OWN_FAILURE;
 }
 
 async function createBox({ yard, services, flags, signal }: Run): Promise<Box> {

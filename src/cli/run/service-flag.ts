@@ -1,8 +1,8 @@
 import type { BoxFile } from "../../client/files/pack-path.js";
 import type { Readiness } from "../../client/services/conditions.js";
 import { parseLinkPort, port as portNumber } from "../../protocol/service.js";
+import { parseDuration, parseVariable, refuse } from "../flag-values.js";
 import { warn } from "../print.js";
-import { parseDuration, parseVariable, refuse } from "./flags.js";
 
 export interface ServiceFlag {
   name: string;

@@ -40,6 +40,8 @@ export async function copyArtifacts(box: ArtifactSource, pattern: string, dir: s
   const { from = WORK_DIR, signal, user, maxBytes } = options;
   const [copied, skipped] = [new Set<string>(), new Map<string, CopyReport["skipped"][number]>()];
 
+  const written = { bytes: 0 };
+
   const find = async (words: string, followsLinks = false): Promise<Found[]> => {
     // The subshell keeps these settings out of a persistent shell.
     const { exitCode, stdout, stderr } = await box.exec(`(set +f; ${describe(words, followsLinks)})`, {
@@ -60,6 +62,7 @@ export async function copyArtifacts(box: ArtifactSource, pattern: string, dir: s
         under: kind === "folder" ? path : posix.dirname(path),
         accepts: (each) => glob.matches(each) && !isInGitFolder(each),
         maxBytes,
+        written,
       });
       for (const each of report.copied) copied.add(each);
       for (const each of report.skipped) skipped.set(each.path, each);

@@ -27,6 +27,8 @@ export interface UnpackOptions {
   accepts?: ((path: string) => boolean) | undefined;
   /** 8 GiB if absent. */
   maxBytes?: number | undefined;
+  /** Archives that share it also share `maxBytes`. */
+  written?: { bytes: number };
 }
 
 /** Each entry counts as this many extra bytes, so that an endless stream of empty entries reaches the limit too. */
@@ -34,12 +36,11 @@ const BYTES_PER_ENTRY = 4096;
 
 /** Unpacks an untrusted tar. No path and no link leads outside `dir`; devices and set-id bits are dropped. */
 export async function unpack(tar: Readable, dir: string, options: UnpackOptions = {}): Promise<CopyReport> {
-  const { under = "", accepts = () => true, maxBytes = 8 * 2 ** 30 } = options;
+  const { under = "", accepts = () => true, maxBytes = 8 * 2 ** 30, written = { bytes: 0 } } = options;
   const report: CopyReport = { copied: [], skipped: [] };
-  let bytes = 0;
   const count = (more: number) => {
-    bytes += more;
-    if (bytes <= maxBytes) return;
+    written.bytes += more;
+    if (written.bytes <= maxBytes) return;
     throw new ShellyardError(`The copy is over ${formatSize(maxBytes)}. Copy less, or raise maxBytes.`, "too_large");
   };
   const namesOf = (path: string) => [...namesIn(under), ...namesIn(path)];

@@ -5,8 +5,7 @@ import {
   MAX_WAIT_MS,
   type ProcessOutput,
 } from "../../protocol/processes.js";
-import { toCommandLine } from "../../util/shell-quote.js";
-import { type CommandLine, toExitStatus } from "../exec.js";
+import { type CommandLine, toExitStatus, toShellLine } from "../exec.js";
 import type { Abortable, Transport } from "../transport.js";
 import type { OptionNames } from "../unknown-options.js";
 import { type AttachOptions, attach } from "./attach.js";
@@ -127,7 +126,7 @@ const toResult = ({ outcome, notes }: ContainerProcess): ProcessResult => ({
 });
 
 export const toProcessRequest = (command: CommandLine, options: SpawnOptions): CreateProcessRequest => ({
-  command: typeof command === "string" ? command : toCommandLine(command),
+  command: toShellLine(command),
   cwd: options.cwd,
   env: options.env,
   user: options.user,

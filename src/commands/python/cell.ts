@@ -2,18 +2,15 @@ import { Readable } from "node:stream";
 import * as z from "zod";
 import { encodeFrame, FrameKind } from "../../channel/frames.js";
 import { SANDBOX } from "../../containers/sandbox-handle.js";
-import { formatSize } from "../../protocol/common.js";
-import { errors } from "../../protocol/errors.js";
 import { parseReply } from "../../sandbox/replies.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
 import { unlessAborted } from "../../util/signals.js";
 import type { Execution } from "../execution.js";
 import { accountFor } from "../shell.js";
 import { BACKSTOP_MS, COMMAND, NO_PYTHON, NOT_FOUND_EXIT_CODE, outcomeOfCode, toClientInput } from "./kernel-client.js";
+import { Lines } from "./lines.js";
 
-const MAX_EVENT_BYTES = 32 << 20;
 const MAX_NOTE_LENGTH = 4000;
-const NEWLINE = 0x0a;
 
 const form = z.string().optional().catch(undefined);
 
@@ -68,15 +65,7 @@ async function streamCell(
   let [logged, clientNotes, hasError] = ["", "", false];
   const send = (event: CellEvent) => {
     hasError ||= event.type === "error";
-    const text =
-      event.type === "error"
-        ? event.traceback
-        : event.type === "result"
-          ? `${event.text}\n`
-          : "text" in event
-            ? event.text
-            : "";
-    logged += text.slice(0, Math.max(0, output_length - logged.length));
+    logged += textOf(event).slice(0, Math.max(0, output_length - logged.length));
     return unlessAborted(onEvent(event), signal);
   };
 
@@ -105,21 +94,8 @@ async function streamCell(
   log.result({ ...ending, stdout: logged });
 }
 
-class Lines {
-  private pieces: Buffer[] = [];
-  private bytes = 0;
-
-  /** Yields the pieces of each line that these bytes end. */
-  *split(bytes: Buffer): Generator<Buffer[]> {
-    for (let start = 0; start < bytes.length; ) {
-      const end = bytes.indexOf(NEWLINE, start) + 1;
-      const piece = bytes.subarray(start, end || undefined);
-      this.pieces.push(piece);
-      this.bytes += piece.length;
-      if (this.bytes > MAX_EVENT_BYTES) throw errors.tooLarge("One result of the code", formatSize(MAX_EVENT_BYTES));
-      if (end === 0) return;
-      yield this.pieces;
-      [this.pieces, this.bytes, start] = [[], 0, end];
-    }
-  }
+function textOf(event: CellEvent): string {
+  if (event.type === "error") return event.traceback;
+  if (event.type === "result") return `${event.text ?? ""}\n`;
+  return "text" in event ? event.text : "";
 }

@@ -1,7 +1,7 @@
 import { useRef, useState } from "preact/hooks";
 import type { ContainerSummary, KeyInfo } from "../../protocol/watching.js";
 import { oneLine } from "../../util/escape.js";
-import { plural } from "../format.js";
+import { pluralize } from "../../util/text.js";
 import { pollMs, useAction, useApi, useThrottled } from "../hooks.js";
 import { Problem } from "../notices.js";
 import { CommandBox } from "./command-box.js";
@@ -65,8 +65,8 @@ export function SessionView({ id, listed, keyInfo, onDeleted }: Props) {
 
 function describe({ state, image, memory_limit, cpus, shell_mode, network_policy: network }: ContainerSummary): string {
   const reach =
-    network.type === "allowlist" ? `${plural(network.allowed_domains.length, "domain")} allowed` : "no network";
-  const limits = [`${memory_limit} of memory`, plural(cpus, "CPU")];
+    network.type === "allowlist" ? `${pluralize(network.allowed_domains.length, "domain")} allowed` : "no network";
+  const limits = [`${memory_limit} of memory`, pluralize(cpus, "CPU")];
   return [state, oneLine(image), ...limits, `${shell_mode} shell`, reach].join(" · ");
 }
 

@@ -22,7 +22,7 @@ export function Terminals({ id }: { id: string }) {
 
   useEffect(() => {
     rememberShown(id, shownId);
-    // A reload does not come this way, so only that leads back to the terminal.
+    // This does not run when the page is reloaded, so only a reload reopens the terminal.
     return () => rememberShown(id);
   }, [id, shownId]);
 

@@ -3,7 +3,7 @@ import type { ContainerFile } from "../../protocol/files.js";
 import type { Content, Upload } from "../../uploads/content.js";
 import type { Files } from "../../uploads/files.js";
 import type { Skills } from "../../uploads/skills.js";
-import { sha256 } from "../../util/seal.js";
+import { sha256 } from "../../util/hash.js";
 import type { RunningContainer } from "../running-container.js";
 import type { ContainerFiles } from "./container-files.js";
 import { digestTag } from "./paths.js";

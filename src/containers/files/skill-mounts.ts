@@ -5,7 +5,7 @@ import { toTar } from "../../uploads/skill-archives.js";
 import type { SkillBundle } from "../../uploads/skill-bundle.js";
 import { withZippedSkill } from "../../uploads/skill-zip.js";
 import type { Skills } from "../../uploads/skills.js";
-import { sha256 } from "../../util/seal.js";
+import { sha256 } from "../../util/hash.js";
 import type { MountedSkill } from "../config.js";
 import type { RunningContainer } from "../running-container.js";
 import { skillPath } from "./paths.js";

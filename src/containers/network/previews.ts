@@ -15,7 +15,7 @@ import {
 import type { Settings } from "../../settings/schema.js";
 import type { Store } from "../../store/store.js";
 import type { PreviewRow } from "../../store/tables.js";
-import { sha256 } from "../../util/seal.js";
+import { sha256 } from "../../util/hash.js";
 import { Waiters } from "../../util/waiters.js";
 import { storedConfig } from "../config.js";
 import type { Containers } from "../containers.js";

@@ -24,7 +24,7 @@ export async function restart(deps: ParkingDeps, container: RunningContainer, sp
   if ((await container[SANDBOX].inspect(container.ended, () => container.status())).runningCommands > 0) throw inUse();
 
   const { stopping } = deps.runtime;
-  await (stopping && (await stopping.canResize())
+  await (stopping && (await stopping.canResizeStopped())
     ? stopAndResize(deps, stopping, container, spec, assertUnused)
     : replaceSandbox(deps, container, spec, assertUnused));
 }

@@ -1,5 +1,5 @@
-import { askPeer } from "../../peers/peer-ports.js";
 import type { Peers } from "../../peers/peers.js";
+import { askPeer } from "../../peers/requests.js";
 import type { Servers } from "../../peers/servers.js";
 import type { ContainerUsage } from "../../protocol/containers.js";
 import { type UsageList, usageList } from "../../protocol/watching.js";

@@ -32,7 +32,7 @@ const refusing = (feature: keyof typeof INSTEAD, ...prefixes: string[]): Control
     handle: () => Promise.reject(leftOut(feature)),
   }));
 
-export const LEFT_OUT_ROUTES: ControlRoute[] = [
+export const UNSUPPORTED_ROUTES: ControlRoute[] = [
   ...refusing("template builds", "/templates", "/v2/templates", "/v3/templates"),
   ...refusing("volumes", "/volumes", "/volumecontent"),
   ...refusing("secrets", "/secrets"),

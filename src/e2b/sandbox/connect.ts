@@ -64,7 +64,9 @@ export const deadlineExceeded = (): ApiError =>
 /** An RPC names its user as Basic authentication does, and a transfer in its query. */
 export function userOf(request: Request): string {
   const [, login] = /^Basic (.+)$/i.exec(request.get("authorization") ?? "") ?? [];
-  const given = login ? Buffer.from(login, "base64").toString().split(":")[0] : request.query.username;
+  // A URL's signature covers its query, and not its headers.
+  const given =
+    login && !request.query.signature ? Buffer.from(login, "base64").toString().split(":")[0] : request.query.username;
   const user = containerUser.safeParse(given || DEFAULT_USER).data;
   if (!user) throw errors.invalid("user", "The user's name is not valid. Give one of the image's users, such as root.");
   return user;

@@ -1,5 +1,5 @@
+import { sha256 } from "../../util/hash.js";
 import type { JsonObject } from "../../util/json.js";
-import { sha256 } from "../../util/seal.js";
 import { replayableArguments } from "../arguments.js";
 import type { AssistantMessage, ContentPart, Message, ToolCall, ToolMessage } from "../model.js";
 import type { CallIds, ProviderStateCodec } from "../provider-state.js";

@@ -1,6 +1,6 @@
 import type { Warning } from "../../protocol/warnings.js";
+import { sha256 } from "../../util/hash.js";
 import { memoize } from "../../util/memoize.js";
-import { sha256 } from "../../util/seal.js";
 import type { ModelRequest, ToolDefinition } from "../model.js";
 import type { UpstreamError } from "../upstream-errors.js";
 import type { Repair } from "./repair.js";
@@ -8,7 +8,7 @@ import type { Repair } from "./repair.js";
 /** A change to the requests for a server that refuses them as they are. */
 export interface Correction {
   repair: Repair;
-  isCalledFor(error: UpstreamError): boolean;
+  matchesError(error: UpstreamError): boolean;
   /** Without it, the adapter finds the correction's name in its dialect. */
   apply?(request: ModelRequest): ModelRequest | Promise<ModelRequest>;
   /**

@@ -24,27 +24,27 @@ const onMessages =
   (request: ModelRequest): ModelRequest => ({ ...request, messages: change(request.messages) });
 
 const anyOf =
-  (...tests: Correction["isCalledFor"][]): Correction["isCalledFor"] =>
+  (...tests: Correction["matchesError"][]): Correction["matchesError"] =>
   (error) =>
     tests.some((test) => test(error));
 
 /** They are tried, and applied, in this order. Servers share no error codes, so each is known by its words. */
 export const CORRECTIONS: Correction[] = [
   // Ollama reads only `max_tokens`, and OpenAI's newer models refuse it.
-  { repair: "max_completion_tokens", isCalledFor: says(/use .?max_completion_tokens/i) },
-  { repair: "no_stream_options", isCalledFor: says(/stream_options/) },
-  { repair: "no_encrypted_reasoning", isCalledFor: says(/encrypted.content.*not supported|\binclude\b['"`]/i) },
-  { repair: "no_reasoning_replay", isCalledFor: says(REPLAYED_REASONING, UNWANTED) },
-  { repair: "full_reasoning_replay", isCalledFor: says(/reasoning_content/i) },
-  { repair: "placeholder_signatures", isCalledFor: says(/missing.{1,9}thought.?signature/i) },
+  { repair: "max_completion_tokens", matchesError: says(/use .?max_completion_tokens/i) },
+  { repair: "no_stream_options", matchesError: says(/stream_options/) },
+  { repair: "no_encrypted_reasoning", matchesError: says(/encrypted.content.*not supported|\binclude\b['"`]/i) },
+  { repair: "no_reasoning_replay", matchesError: says(REPLAYED_REASONING, UNWANTED) },
+  { repair: "full_reasoning_replay", matchesError: says(/reasoning_content/i) },
+  { repair: "placeholder_signatures", matchesError: says(/missing.{1,9}thought.?signature/i) },
   {
     repair: "inline_images",
-    isCalledFor: says(/image|url/i, /base64|data ur[il]|(image|remote) URLs? (is|are) not/i),
+    matchesError: says(/image|url/i, /base64|data ur[il]|(image|remote) URLs? (is|are) not/i),
     apply: inlineImages,
   },
   {
     repair: "no_tool_images",
-    isCalledFor: anyOf(
+    matchesError: anyOf(
       says(
         /image|multi-?modal|vision/i,
         new RegExp(`${UNWANTED.source}|only supported|missing data|that support`, "i"),
@@ -58,12 +58,12 @@ export const CORRECTIONS: Correction[] = [
   },
   {
     repair: "alternating_roles",
-    isCalledFor: anyOf(says(MUST_ALTERNATE), says(ROLE_ORDER)),
+    matchesError: anyOf(says(MUST_ALTERNATE), says(ROLE_ORDER)),
     apply: onMessages(alternateRoles),
   },
   {
     repair: "no_system_role",
-    isCalledFor: anyOf(
+    matchesError: anyOf(
       says(/system.{0,3}(role|message|prompt|instruction)|['"]system['"]|developer instruction/i, UNWANTED),
       says(/only user and assistant roles/i),
       says(MUST_ALTERNATE),
@@ -72,17 +72,17 @@ export const CORRECTIONS: Correction[] = [
   },
   {
     repair: "single_calls",
-    isCalledFor: says(/(single|only one) tool.?calls?/i),
+    matchesError: says(/(single|only one) tool.?calls?/i),
     apply: onMessages(splitParallelCalls),
   },
   {
     repair: "no_text_beside_calls",
-    isCalledFor: says(/content/i, /tool.calls/i, /not both/i),
+    matchesError: says(/content/i, /tool.calls/i, /not both/i),
     apply: onMessages(withoutTextBesideCalls),
   },
   {
     repair: "no_empty_content",
-    isCalledFor: says(
+    matchesError: says(
       /content|text|message/i,
       /non-?empty|(not|n't) be (empty|blank)|is (empty|blank)|empty (content|text|string)|at least 1 char|must have either/i,
     ),
@@ -90,21 +90,21 @@ export const CORRECTIONS: Correction[] = [
   },
   {
     repair: "no_null_content",
-    isCalledFor: anyOf(says(/content/i, /string|\bnil\b|null|required|missing/i), says(/NoneType/)),
+    matchesError: anyOf(says(/content/i, /string|\bnil\b|null|required|missing/i), says(/NoneType/)),
   },
   {
     repair: "short_call_ids",
-    isCalledFor: says(/tool.?(call|use)s?(.{1,4})?.id/i, /length|long|alphanum|a-z|pattern/i),
+    matchesError: says(/tool.?(call|use)s?(.{1,4})?.id/i, /length|long|alphanum|a-z|pattern/i),
   },
-  { repair: "named_results", isCalledFor: says(/function.?response|tool/i, /\bname\b/i, /empty|required|missing/i) },
+  { repair: "named_results", matchesError: says(/function.?response|tool/i, /\bname\b/i, /empty|required|missing/i) },
   {
     repair: "short_descriptions",
-    isCalledFor: says(/description/i, /too long|length|characters/i),
+    matchesError: says(/description/i, /too long|length|characters/i),
     apply: shortenDescriptions,
   },
   {
     repair: "simple_schemas",
-    isCalledFor: anyOf(
+    matchesError: anyOf(
       says(/grammar|schema conversion|repetitions/i),
       says(/tools|function/i, /schema|parameters|strict/i, new RegExp(`${UNWANTED.source}|invalid`, "i")),
     ),
@@ -117,7 +117,7 @@ export const CORRECTIONS: Correction[] = [
     // No client asked for these images, so whatever the refusal says, they must not be why a request fails. The cause is
     // only a guess, so the next step tries them again.
     repair: "no_pictures",
-    isCalledFor: (error) => error.isUnexplained && !error.isOutage,
+    matchesError: (error) => error.isUnexplained && !error.isOutage,
     apply: onMessages(withoutPictures),
     lesson: () => undefined,
     warning: warnings.toolImagesLeftOut(),

@@ -1,5 +1,5 @@
 import { ApiError } from "../../protocol/errors.js";
-import { sha256 } from "../../util/seal.js";
+import { sha256 } from "../../util/hash.js";
 import { type ContentPart, type Message, type ModelRequest, replacePictures, textContent, textOf } from "../model.js";
 
 export const withoutToolImages = (messages: Message[]): Message[] =>

@@ -25,7 +25,7 @@ const combinationOf = (request: ModelRequest): string =>
 
 const leaveOut = (parameter: string, option: keyof ModelOptions, sign: RegExp): Correction => ({
   repair: "parameter_left_out",
-  isCalledFor: says(sign),
+  matchesError: says(sign),
   apply: (request) => ({ ...request, [option]: undefined }),
   lesson: (request) => (request[option] === undefined ? undefined : `${option} ${combinationOf(request)}`),
   warning: warnings.parameterLeftOut(parameter),
@@ -54,7 +54,7 @@ export const PARAMETER_CORRECTIONS: Correction[] = [
   leaveOut("parallel_tool_calls", "parallelToolCalls", /parallel.tool.calls/i),
   {
     repair: "parameter_left_out",
-    isCalledFor: says(/tool_choice/),
+    matchesError: says(/tool_choice/),
     apply: withoutToolChoice,
     lesson: (request) =>
       request.toolChoice === "auto"
@@ -65,14 +65,14 @@ export const PARAMETER_CORRECTIONS: Correction[] = [
   // The server's own limit is then the lower one. Whether it is depends on the prompt, so nothing is learned.
   {
     ...leaveOut("max_output_tokens", "maxOutputTokens", LIMIT_NAME),
-    isCalledFor: ({ status, upstreamMessage: words }) =>
+    matchesError: ({ status, upstreamMessage: words }) =>
       status === 400 && LIMIT_NAME.test(words) && LIMIT_TOO_HIGH.test(words) && !LIMIT_TOO_LOW.test(words),
     lesson: () => undefined,
   },
-  // Not every server names the field that it does not know, and this is the one that it is least likely to.
+  // Some servers refuse an unknown field without naming it. This is the field that they are least likely to know.
   {
     ...leaveOut("prompt_cache_key", "promptCacheKey", /prompt_cache_key/),
-    isCalledFor: ({ status, isUnexplained }) => status === 400 && isUnexplained,
+    matchesError: ({ status, isUnexplained }) => status === 400 && isUnexplained,
     lesson: ({ promptCacheKey: key }) => key && `promptCacheKey ${key.length > MAX_CACHE_KEY_LENGTH}`,
   },
 ];

@@ -1,4 +1,4 @@
-/** Every repair, by the name that it has in the metrics and in the turn log. docs/repairs.md explains each. */
+/** Every repair, by the name that it has in the metrics and in the turn log. docs/reference/repairs.md explains each. */
 export const REPAIRS = [
   // A call is damaged.
   "tool_name",

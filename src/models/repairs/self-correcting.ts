@@ -68,7 +68,7 @@ async function prepare(adapter: Adapter, request: ModelRequest, corrections: Cor
 /** Adds the first correction that the error calls for and that changes the request. None is ever undone. */
 async function correct(adapter: Adapter, request: ModelRequest, last: Attempt, error: UpstreamError) {
   for (const candidate of CORRECTIONS) {
-    if (last.corrections.includes(candidate) || !candidate.isCalledFor(error)) continue;
+    if (last.corrections.includes(candidate) || !candidate.matchesError(error)) continue;
     const corrections = CORRECTIONS.filter((each) => each === candidate || last.corrections.includes(each));
     const next = await prepare(adapter, request, corrections);
     if (!next.body.equals(last.body)) return { ...next, added: candidate };

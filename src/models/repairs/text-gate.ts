@@ -23,7 +23,7 @@ export class TextGate {
     if (this.isShut || mayRepeat) return;
     const start = this.calls.indexIn(this.held);
     this.isShut = start >= 0;
-    yield* this.release(this.isShut ? start : this.firstDoubt());
+    yield* this.release(this.isShut ? start : this.firstPossibleCallStart());
   }
 
   /** Lets through all that is held. */
@@ -32,7 +32,7 @@ export class TextGate {
   }
 
   /** Returns the first place at which a call may yet turn out to begin. */
-  private firstDoubt(): number {
+  private firstPossibleCallStart(): number {
     const { held } = this;
     if (!this.passed && held.length < MAX_START_LENGTH && this.calls.mayBegin(held)) return 0;
     const tail = held.slice(-MAX_START_LENGTH);

@@ -81,7 +81,7 @@ export class HistorySelection {
     const tokens = counted ?? Math.min(countItemTokens(item), this.limits.window * MAX_SHARE_PER_ITEM);
     this.chosen.push({ item, bytes, tokens });
     this.bytes += bytes;
-    // Instructions cannot be left out, so they have as much room again.
+    // Instructions cannot be left out, so they have a separate allowance of `maxBytes`.
     const { maxBytes, mayShorten } = this.limits;
     if (isInstruction(item)) this.instructionBytes += bytes;
     if ((mayShorten ? this.instructionBytes : this.bytes) > maxBytes) throw historyTooLarge(maxBytes);

@@ -34,14 +34,26 @@ export async function toMessages(
   options: ToMessagesOptions,
 ): Promise<Message[]> {
   const attachments = await describeAttachments(recent, options);
-  const messages = [...compacted];
+  const messages: Message[] = [];
   for (const items of splitIntoTurns(recent)) {
     const convert = () => convertTurn(items, handles, attachments, options.secret);
     // A file is read again for each response, since it can be deleted, and it is too large to keep.
     const hasAttachments = attachments.size > 0 && items.some((item) => attachmentsOf(item).length > 0);
     for (const message of hasAttachments ? convert() : options.cache.messagesOf(items, convert)) messages.push(message);
   }
-  return messages;
+  if (compacted.length === 0) return messages;
+  // Instructions go before the summary, or a chat server would be sent them as the user's words.
+  const [[sealedInstructions, summary], [instructions, rest]] = [
+    splitInstructions(compacted),
+    splitInstructions(messages),
+  ];
+  return [...sealedInstructions, ...instructions, ...summary, ...rest];
+}
+
+/** Returns the leading system messages, and all the others. */
+function splitInstructions(messages: Message[]): [Message[], Message[]] {
+  const end = messages.findIndex(({ role }) => role !== "system");
+  return end < 0 ? [messages, []] : [messages.slice(0, end), messages.slice(end)];
 }
 
 /**

@@ -41,21 +41,22 @@ export function buildConversation(
   request: CreateResponseRequest,
   { history, memory, workspace }: PromptSources,
 ): Promise<Message[]> {
-  // With no container at hand, the files that would go to one cost next to no tokens.
-  const skipsFiles =
-    !workspace && (history.containerId !== null || mergeContainerRequests(request.tools ?? []) !== undefined);
+  // A token count or a compaction opens no container, so the files that would go to one are left out.
+  const skipsFiles = !workspace && mergeContainerRequests(request.tools ?? []) !== undefined;
+  const skipsUnreadableFiles = !workspace && history.containerId !== null;
   let loadedBytes = 0;
 
   const load = (part: InputFile | InputImage, isEarlier: boolean) =>
     attachments.describe(tenant, part, workspace?.container).catch((error) => {
       if (!(error instanceof ApiError) || error.status >= 499) throw error;
-      if (skipsFiles && part.type === "input_file") return [];
+      if (skipsUnreadableFiles && part.type === "input_file") return [];
       // A file that has been deleted since must not end the conversation that it was once part of.
       if (isEarlier) return textContent("[shellyard] A file that was attached here is no longer available.");
       throw error;
     });
 
   async function describeAttachment(part: InputFile | InputImage, isEarlier: boolean): Promise<ContentPart[]> {
+    if (skipsFiles && part.type === "input_file") return [];
     // An id or a URL is short, and the file that it brings into the prompt is not.
     const isLoaded = part.type === "input_image" ? !part.image_url : !part.file_data && !workspace;
     if (!isLoaded) return load(part, isEarlier);
@@ -80,7 +81,7 @@ export async function buildContext(
   { tools, ...sources }: PromptSources & { tools: Tool[] },
   signal: AbortSignal,
 ): Promise<Context> {
-  const { tenant, settings } = caller;
+  const { settings } = caller;
   const { workspace, history } = sources;
   const isLiteral = request.model === LITERAL;
   const [messages, { window, isWindowKnown }, environment] = await Promise.all([
@@ -111,9 +112,13 @@ export async function buildContext(
     isWindowKnown,
     maxOutputTokens: request.max_output_tokens ?? undefined,
     threshold: managed && !isLiteral ? (managed.compact_threshold ?? window * THRESHOLD_SHARE) : undefined,
-    filter: settings.redact_output ? (text) => deps.redactor.redact(text, tenant) : undefined,
+    filter: outputFilterFor(deps, caller),
   });
 }
+
+/** Returns what output must pass through on its way to a model, if anything. */
+export const outputFilterFor = ({ redactor }: ResponseDeps, { tenant, settings }: Caller) =>
+  settings.redact_output ? (text: string) => redactor.redact(text, tenant) : undefined;
 
 export const modelOptions = (request: CreateResponseRequest): ModelOptions => ({
   temperature: request.temperature ?? undefined,

@@ -41,7 +41,7 @@ function measure(event: AgentEvent): number {
     case "compacted":
       return jsonBytes(event.conversation);
     case "command.end":
-      // JSON spells a control character in six bytes. Binary output counts for half of that.
+      // JSON spells a control character in six bytes, so output counts as its own size or half of its JSON, whichever is more.
       return Math.max(
         Buffer.byteLength(event.output.stdout + event.output.stderr) + BYTES_PER_ITEM,
         jsonBytes(event.output) / 2,

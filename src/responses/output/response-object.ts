@@ -8,7 +8,7 @@ import type { CreateResponseRequest, ResponseObject, Usage } from "../../protoco
 import { conversationIdOf } from "../input/past.js";
 import { present } from "../input/resolve-items.js";
 import { isMissing } from "../tools/declared-tools.js";
-import { echoTool } from "../tools/toolbox.js";
+import { echoTool } from "../tools/echo-tool.js";
 
 export function newResponse(
   id: string,

@@ -47,6 +47,7 @@ export class ResponseWriter {
   private open: Item | undefined;
   /** White space that is held back until real text follows. Many models print some before a call. */
   private blank = "";
+  private stepHasMessage = false;
   private step = randomHex(16);
 
   constructor(private readonly options: WriterOptions) {
@@ -170,6 +171,7 @@ export class ResponseWriter {
 
   private async openMessage(): Promise<ItemOf<"message">> {
     if (this.open?.type === "message") return this.open;
+    this.stepHasMessage = true;
     return this.start({
       id: newId("message"),
       type: "message",
@@ -204,7 +206,8 @@ export class ResponseWriter {
     this.blank = "";
     this.step = randomHex(16);
     // The Agents SDKs ask again and again if a completed response has no message.
-    if (isLast && reason === "stop") await this.openMessage();
+    if (isLast && reason === "stop" && !this.stepHasMessage) await this.openMessage();
+    this.stepHasMessage = false;
     if (this.open?.type === "message" && phase) this.open.phase = phase;
     await this.close(reason === "stop" ? "completed" : "incomplete");
     if (!isLast) await this.record.saveProgress();
@@ -212,6 +215,7 @@ export class ResponseWriter {
 
   /** An item that a stream has announced cannot be taken back. A message is emptied, so that it is no part of the answer. */
   private abandonStep(): Promise<void> {
+    this.stepHasMessage = false;
     this.blank = "";
     if (this.open?.type === "message") {
       partOf(this.open).text = "";

@@ -24,7 +24,7 @@ export interface Workspace {
 }
 
 /** What leads a request without a container's id back to its container. */
-export interface Clues {
+export interface ContainerLookup {
   /** From the header. The option of the same name comes first. */
   sessionKey: string | undefined;
   /** The container that the history last used. */
@@ -43,15 +43,15 @@ export class WorkspaceOpener {
     private readonly signal: AbortSignal,
   ) {}
 
-  async open({ id, options }: ContainerRequest, clues: Clues): Promise<Workspace> {
+  async open({ id, options }: ContainerRequest, lookup: ContainerLookup): Promise<Workspace> {
     const { deps, caller, signal } = this;
     if (id) return this.continueIn(await deps.containers.open(caller, id, signal), options);
 
-    const session = options.session ?? clues.sessionKey;
-    const key = session ? { session } : clues.conversationId ? { conversation_id: clues.conversationId } : undefined;
+    const session = options.session ?? lookup.sessionKey;
+    const key = session ? { session } : lookup.conversationId ? { conversation_id: lookup.conversationId } : undefined;
     for (let attempt = 1; ; attempt++) {
       try {
-        return await this.whileLocked(key, () => this.findOrCreate(options, key, clues.lastContainerId), signal);
+        return await this.whileLocked(key, () => this.findOrCreate(options, key, lookup.lastContainerId), signal);
       } catch (error) {
         const mayHaveLost =
           key && !(error instanceof ApiError || error instanceof OwnedByPeerError) && attempt < MAX_ATTEMPTS;

@@ -58,7 +58,7 @@ export class DockerRuntime implements Runtime {
     const isRemovedOnStop = options.ephemeral || options.selfRemoving;
     this.stopping = isRemovedOnStop
       ? undefined
-      : { measure: (id) => this.measure(id), stop: (id) => this.stop(id), canResize: () => this.canUpdate() };
+      : { measure: (id) => this.measure(id), stop: (id) => this.stop(id), canResizeStopped: () => this.canUpdate() };
     this.directSockets = new DirectSockets(options, () => this.recentInfo());
     this.engine = options.engine;
     this.images = new Images(this.engine, options);
@@ -150,7 +150,7 @@ export class DockerRuntime implements Runtime {
   }
 
   private async checkProtections(applied: HostConfig, isPodman: boolean): Promise<void> {
-    // Where gVisor depends on the answer, it must be a new one.
+    // With gVisor the engine is asked again, since its default runtime may have changed.
     const info = await (this.options.ociRuntime ? this.readInfo() : this.recentInfo());
     // Podman reports no runtime for a container, and always uses its default one.
     requireProtections(isPodman ? { ...applied, Runtime: info.DefaultRuntime } : applied, info, this.options);

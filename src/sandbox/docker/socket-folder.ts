@@ -5,7 +5,7 @@ import { posix } from "node:path";
 import { DIRECT_SOCKET } from "../../channel/messages.js";
 import { errors } from "../../protocol/errors.js";
 import { messageOf } from "../../util/errors.js";
-import { sha256 } from "../../util/seal.js";
+import { sha256 } from "../../util/hash.js";
 
 /**
  * The folder of this machine that one sandbox can read. It is empty, except for the direct socket during a handshake.

@@ -33,7 +33,7 @@ export async function attachAndStart(container: Container, options: StdioOptions
 
 /** For a container with no stdin, whose supervisor listens on a socket. */
 export async function relayToSocket(container: Container, isRunning: boolean, options: StdioOptions): Promise<Duplex> {
-  // This attachment only carries the words of a supervisor that fails.
+  // This attachment only captures stderr, in case the supervisor fails to start.
   const output = isRunning ? undefined : (await attachAndStart(container, options, false)).resume();
   try {
     const streams = { AttachStdin: true, AttachStdout: true, AttachStderr: true };

@@ -112,7 +112,7 @@ export function buildPod(template: SandboxTemplate): V1Pod {
         [INSTALLATION_LABEL]: template.installationId,
         [SANDBOX_LABEL]: id,
         ...(template.isThrowaway && { [THROWAWAY_LABEL]: "true" }),
-        [ROLE_LABEL]: spec.isOpen ? "network-check" : "sandbox",
+        [ROLE_LABEL]: spec.isOutsideNetworkPolicy ? "network-check" : "sandbox",
       },
       // A pod that an autoscaler evicts to free its node would lose its files.
       annotations: { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true" },
@@ -142,7 +142,7 @@ export function buildPod(template: SandboxTemplate): V1Pod {
         {
           ...container("tools", toolsImage, ["sh", "-c", prepare], ["CHOWN"]),
           volumeMounts: forSetup,
-          // Its last words tell an image that is for another processor.
+          // This puts its log in the pod's status, where it can show that the image is for another processor.
           terminationMessagePolicy: "FallbackToLogsOnError",
         },
         // The volume would hide what an image has in those folders. Ours have nothing there.

@@ -37,7 +37,7 @@ export class LocalRuntime implements Runtime {
     return { description: "this machine", memoryBytes: totalmem(), cpus: availableParallelism() };
   }
 
-  /** A machine changes as an image does not, so what was learnt of it holds for one process. */
+  /** Unlike an image, the host can change between runs, so its id is valid only for this process. */
   async prepare(): Promise<string> {
     return `host:${performance.timeOrigin}`;
   }

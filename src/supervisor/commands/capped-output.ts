@@ -25,7 +25,7 @@ function lastCharacters(text: string, count: number): string {
 }
 
 /** One stream's text, of which only both ends are kept. */
-class Ends {
+class HeadAndTail {
   readonly decoder = new StringDecoder("utf8");
   length = 0;
   /** How much has been sent live, in UTF-16 units. */
@@ -66,14 +66,14 @@ class Ends {
  * once.
  */
 export class CappedOutput {
-  private readonly streams: Record<StreamName, Ends>;
+  private readonly streams: Record<StreamName, HeadAndTail>;
 
   constructor(
     private readonly limit: number,
     private readonly emit: (stream: StreamName, text: string) => void,
   ) {
     const keep = Math.ceil(limit / 2);
-    this.streams = { stdout: new Ends(keep), stderr: new Ends(keep) };
+    this.streams = { stdout: new HeadAndTail(keep), stderr: new HeadAndTail(keep) };
   }
 
   write(name: StreamName, bytes: Buffer): void {

@@ -12,7 +12,7 @@ import { withAccount } from "../image-user.js";
 import { DiskWatch, isRestart } from "../limits/disk-watch.js";
 import { LimitNotes } from "../limits/limit-notes.js";
 import { makeRoom } from "../limits/process-limit.js";
-import { existingProcesses, findProcesses, killProcesses, signal, terminateProcesses } from "../limits/processes.js";
+import { existingProcesses, findProcesses, killProcesses, signal, terminateProcesses } from "../process-tree.js";
 import type { Fifos } from "../shell/fifos.js";
 import { InputPipe } from "../shell/input-pipe.js";
 import type { DataHandler, OutputPipe } from "../shell/output-pipe.js";
@@ -115,8 +115,8 @@ export class CommandRunner {
     };
 
     try {
-      if (typeof stdin === "function") input && stdin(input);
-      else if (stdin) writeFileSync(stdinPath, stdin);
+      if (input && typeof stdin === "function") stdin(input);
+      else if (stdin && typeof stdin === "string") writeFileSync(stdinPath, stdin);
       const stdoutPath = await openPipe((bytes) => onOutput("stdout", bytes));
       const stderrPath = await openPipe((bytes) => onOutput("stderr", bytes));
       const job: Job = { ...request, tag, fileBlocks: this.disk.fileBlocks, stdinPath, stdoutPath, stderrPath };

@@ -16,7 +16,7 @@ import { OutputBudget } from "./output-budget.js";
 /** Results wait in the sandbox's own memory, so the oldest are given up past this size. */
 const maxKeptBytes = (): number => Math.min(48 << 20, (effectiveLimits().memoryBytes ?? Infinity) / 16);
 
-/** A server queues its own calls, so a persistent shell is busy only with a command of one that died. */
+/** A server queues its own calls, so a command that still has the persistent shell belongs to a server that died. */
 const ORPHAN_TIMEOUT_MS = 10_000;
 
 const withoutResult = (note: string): CommandEnding => ({ outcome: UNKNOWN_OUTCOME, durationMs: 0, notes: [note] });

@@ -162,8 +162,8 @@ export class FileSystem {
       return exitCode === 0 ? undefined : stderr.trim();
     };
     let failure = await tryAs("user");
-    const isRefused = /Permission denied|not permitted/.test(failure ?? "");
-    if (isRefused && mayBeRoot) failure = await tryAs("supervisor");
-    if (failure !== undefined) throw errnoError(isRefused ? "EACCES" : "EINVAL", failure);
+    const isRefused = () => /Permission denied|not permitted/.test(failure ?? "");
+    if (isRefused() && mayBeRoot) failure = await tryAs("supervisor");
+    if (failure !== undefined) throw errnoError(isRefused() ? "EACCES" : "EINVAL", failure);
   }
 }

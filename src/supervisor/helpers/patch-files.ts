@@ -32,19 +32,19 @@ type Plan = Map<string, Version | null>;
 export function applyPatch(changes: FileChange[]): string[] {
   const plan: Plan = new Map();
   const summary = changes.map((change) => addToPlan(plan, change));
-  carryOut(plan);
+  applyPlan(plan);
   return summary;
 }
 
 /** Spells a path in one way, whatever links lead to its folder. */
-function placeOf(path: string): string {
+function canonicalPath(path: string): string {
   const folder = dirname(resolve(path));
-  return join(existsSync(folder) ? realpathSync(folder) : placeOf(folder), basename(resolve(path)));
+  return join(existsSync(folder) ? realpathSync(folder) : canonicalPath(folder), basename(resolve(path)));
 }
 
 /** A link to a file is written through. Deleting or moving it removes only the link. */
 const targetOf = (plan: Plan, path: string): string =>
-  plan.has(placeOf(path)) || !existsSync(path) ? placeOf(path) : realpathSync(path);
+  plan.has(canonicalPath(path)) || !existsSync(path) ? canonicalPath(path) : realpathSync(path);
 
 function read(plan: Plan, path: string): Version | undefined {
   const planned = plan.get(targetOf(plan, path));
@@ -66,22 +66,22 @@ function addToPlan(plan: Plan, change: FileChange): string {
   }
   if (!current) throw new Error(`${path} does not exist in ${process.cwd()}. Nothing was changed.`);
   if (change.type === "delete") {
-    plan.set(placeOf(path), null);
+    plan.set(canonicalPath(path), null);
     return `D ${path}`;
   }
 
   const { moveTo = path, hunks } = change;
   const updated = { ...current, content: applyHunks(path, current.content, hunks) };
-  if (placeOf(moveTo) !== placeOf(path)) {
+  if (canonicalPath(moveTo) !== canonicalPath(path)) {
     if (read(plan, moveTo)) throw new Error(`${moveTo} exists already. Delete it first. Nothing was changed.`);
-    plan.set(placeOf(path), null);
+    plan.set(canonicalPath(path), null);
   }
   plan.set(targetOf(plan, moveTo), updated);
   return `M ${moveTo}`;
 }
 
 /** Each new version is first written beside its place, so a full disk or a lack of rights leaves every file as it was. */
-function carryOut(plan: Plan): void {
+function applyPlan(plan: Plan): void {
   const made: string[] = [];
   const commits: (() => void)[] = [];
   try {

@@ -8,7 +8,7 @@ const scratch = Buffer.allocUnsafe(4096);
 export class Cgroup {
   /** A pod's limit is on a cgroup above the container's, out of its sight. */
   assumedProcessLimit: number | null = null;
-  /** They are read for every command, so they stay open. */
+  /** The cgroup's files are read for every command, so they stay open. */
   private readonly descriptors = new Map<string, number | undefined>();
 
   constructor(private readonly root: string) {}

@@ -2,8 +2,8 @@ import { chmodSync, closeSync, lstatSync, openSync, readdirSync, type Stats, sta
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { SupervisorConfig } from "../../channel/messages.js";
 import { attempt } from "../errors.js";
+import { listDescriptors, processIds } from "../process-tree.js";
 import { asUser } from "../user.js";
-import { listDescriptors, processIds } from "./processes.js";
 
 const SLICE_MS = 20;
 const SLASH = Buffer.from("/");

@@ -1,8 +1,8 @@
 import { constants, existsSync, openSync, readFileSync, statfsSync, statSync, writeFileSync, writeSync } from "node:fs";
 import type { SupervisorConfig } from "../../channel/messages.js";
 import { attempt, errnoError } from "../errors.js";
+import { isRelay, killProcesses, processIds } from "../process-tree.js";
 import { bytesWritten } from "./disk-usage.js";
-import { isRelay, killProcesses, processIds } from "./processes.js";
 
 const BUSY_POLL_MS = 200;
 const IDLE_POLL_MS = 2000;

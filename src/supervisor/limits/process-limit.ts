@@ -1,6 +1,6 @@
 import type { SupervisorConfig } from "../../channel/messages.js";
+import { killProcesses, listProcesses } from "../process-tree.js";
 import { cgroup, effectiveLimits } from "./cgroup.js";
-import { killProcesses, listProcesses } from "./processes.js";
 
 /** Room for a shell and a short pipeline. */
 const HEADROOM = 8;

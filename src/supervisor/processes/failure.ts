@@ -1,5 +1,5 @@
 import type { ProcessFailure } from "../../channel/processes.js";
 import { errnoError } from "../errors.js";
 
-/** The server has the words for each. */
+/** The server turns each code into a message, in `commands/processes/sandbox-calls.ts`. */
 export const processFailure = (code: ProcessFailure): Error => errnoError(code, code);

@@ -5,7 +5,7 @@ import { Mutex } from "../../util/mutex.js";
 import type { CommandRunner, Runnable } from "../commands/command-runner.js";
 import { notRun } from "../commands/commands.js";
 import { withAccount } from "../image-user.js";
-import { signal } from "../limits/processes.js";
+import { signal } from "../process-tree.js";
 import { spawnTool } from "../user.js";
 import { processFailure } from "./failure.js";
 import { findReport, launchScript, type Report, sizeArguments } from "./launch-script.js";

@@ -61,7 +61,7 @@ export interface Job {
   command: string;
   cwd?: string | undefined;
   env?: Record<string, string> | undefined;
-  /** Inherited by every process of the command. See `processes.ts`. */
+  /** Inherited by every process of the command. See `process-tree.ts`. */
   tag: number;
   /** The largest file that the command may write. It is set only once the disk limit has been hit. */
   fileBlocks?: number | "unlimited" | undefined;

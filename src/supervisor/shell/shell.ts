@@ -6,7 +6,7 @@ import { basename } from "node:path";
 import type { SupervisorConfig } from "../../channel/messages.js";
 import { letOthersRun } from "../../util/event-loop.js";
 import { attempt, errnoError } from "../errors.js";
-import { signal } from "../limits/processes.js";
+import { signal } from "../process-tree.js";
 import { asOwner, spawnAsUser } from "../user.js";
 import type { ExportsPipe } from "./exports-pipe.js";
 import { type Dialect, driver, type Job, jobScript, MAX_REPORT_BYTES } from "./shell-script.js";

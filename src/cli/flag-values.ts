@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from "commander";
-import { sizeText } from "../../protocol/common.js";
-import { MAX_GRACE_MS } from "../../protocol/exec.js";
+import { sizeText } from "../protocol/common.js";
+import { MAX_GRACE_MS } from "../protocol/exec.js";
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 

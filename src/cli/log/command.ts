@@ -1,11 +1,11 @@
 import { Command } from "commander";
-import { readTurnLog, type TurnLine } from "../turn-log/reader.js";
-import { escapeJsonControls, oneLine, prefixLines } from "../util/escape.js";
-import { shortId } from "../util/text.js";
-import { findSessions, summarizeSessions } from "./log-sessions.js";
-import { describeFlaw, describeRecord } from "./log-transcript.js";
-import { localTime, pluralize, printJson, printTable } from "./print.js";
-import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
+import { readTurnLog, type TurnLine } from "../../turn-log/reader.js";
+import { escapeJsonControls, oneLine, prefixLines } from "../../util/escape.js";
+import { pluralize, shortId } from "../../util/text.js";
+import { localTime, printJson, printTable } from "../print.js";
+import { loadSettingsFromFlags, withSettingFlags } from "../setting-flags.js";
+import { findSessions, summarizeSessions } from "./sessions.js";
+import { describeFlaw, describeRecord } from "./transcript.js";
 
 interface Flags {
   follow?: boolean;

@@ -1,18 +1,18 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { isPodman } from "../app/engine-tasks.js";
-import { type Server, startServer } from "../app/server.js";
-import { checkDatabase } from "../app/store-tasks.js";
-import { LITERAL } from "../models/literal.js";
-import { formatSize } from "../protocol/common.js";
-import { policySettings } from "../settings/policy.js";
-import type { Settings } from "../settings/schema.js";
-import { messageOf } from "../util/errors.js";
+import { isPodman } from "../../app/engine-tasks.js";
+import { type Server, startServer } from "../../app/server.js";
+import { checkDatabase } from "../../app/store-tasks.js";
+import { LITERAL } from "../../models/literal.js";
+import { formatSize } from "../../protocol/common.js";
+import { policySettings } from "../../settings/policy.js";
+import type { Settings } from "../../settings/schema.js";
+import { messageOf } from "../../util/errors.js";
 import { check } from "./check.js";
-import { checkDomain } from "./doctor-domain.js";
-import { checkContextWindow, checkModel } from "./doctor-model.js";
-import { checkSandbox } from "./doctor-sandbox.js";
+import { checkDomain } from "./domain.js";
+import { checkContextWindow, checkModel } from "./model.js";
+import { checkSandbox } from "./sandbox.js";
 
 /** Tries the settings on a throwaway installation, so that a running server and its data are left alone. */
 export async function doctor(settings: Settings, domains: string[] = []): Promise<void> {

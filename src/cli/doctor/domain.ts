@@ -1,11 +1,11 @@
-import type { Server } from "../app/server.js";
-import { Transport } from "../client/transport.js";
-import type { Container } from "../protocol/containers.js";
-import { parseRule } from "../protocol/domains.js";
-import type { ExecResult } from "../protocol/exec.js";
-import { tool } from "../sandbox/supervisor-setup.js";
-import { oneLine } from "../util/escape.js";
-import { quote } from "../util/shell-quote.js";
+import type { Server } from "../../app/server.js";
+import { Transport } from "../../client/transport.js";
+import type { Container } from "../../protocol/containers.js";
+import { parseRule } from "../../protocol/domains.js";
+import type { ExecResult } from "../../protocol/exec.js";
+import { tool } from "../../sandbox/supervisor-setup.js";
+import { oneLine } from "../../util/escape.js";
+import { quote } from "../../util/shell-quote.js";
 import { check } from "./check.js";
 
 /** It runs in Shellyard's own Node, since an image need not have curl. */

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { SupervisorConfig } from "../../channel/messages.js";
-import { attempt } from "../errors.js";
-import { TAG_VARIABLE } from "../shell/shell-script.js";
-import { asUser } from "../user.js";
+import type { SupervisorConfig } from "../channel/messages.js";
+import { attempt } from "./errors.js";
+import { TAG_VARIABLE } from "./shell/shell-script.js";
+import { asUser } from "./user.js";
 
 /**
  * Finds and kills a command's processes, without a fork. Sessions and parent links miss daemons, so each command

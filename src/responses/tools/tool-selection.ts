@@ -1,18 +1,13 @@
-import { customTool, functionTool, patchTool, toolSearch } from "../../agent/client-tools.js";
 import { CODE_TOOL } from "../../agent/code-result.js";
-import { codeTool } from "../../agent/code-tool.js";
 import { mcpFunctionName } from "../../agent/mcp-tool.js";
-import { hostedShellTool, localShellTool, SHELL_TOOL } from "../../agent/shell-tool.js";
+import { SHELL_TOOL } from "../../agent/shell-tool.js";
 import type { Tool } from "../../agent/tool.js";
-import type { RunningContainer } from "../../containers/running-container.js";
-import { withoutCredentials } from "../../mcp-client/credentials.js";
 import type { ToolChoice } from "../../models/model.js";
 import { errors } from "../../protocol/errors.js";
 import type { CreateResponseRequest } from "../../protocol/responses/responses.js";
-import type { NamedTool, RequestedTool } from "../../protocol/responses/tools.js";
+import type { NamedTool } from "../../protocol/responses/tools.js";
 import { type Warning, warnings } from "../../protocol/warnings.js";
 import type { Settings } from "../../settings/schema.js";
-import { requestedContainer } from "./container-request.js";
 import { isMissing, type OfferedTool, toolName } from "./declared-tools.js";
 
 function assertDistinct(names: string[]): void {
@@ -98,31 +93,4 @@ export function selectTools(
   if (choice.type !== "mcp") return { offered: tools, toolChoice: { name } };
   if (!choice.name) return { offered: only(new Set([name])), toolChoice: "required" };
   return { offered: tools, toolChoice: { name: mcpFunctionName(choice.server_label, choice.name) } };
-}
-
-export function buildTool(tool: Exclude<OfferedTool, { type: "mcp" }>, container: RunningContainer | undefined): Tool {
-  switch (tool.type) {
-    case "function":
-      return functionTool(tool);
-    case "custom":
-      return customTool(tool);
-    case "apply_patch":
-      return patchTool();
-    case "tool_search":
-      return toolSearch(tool);
-    default:
-      if (!container || !requestedContainer(tool)) return localShellTool();
-      return tool.type === "shell" ? hostedShellTool(container.id, container.config) : codeTool(container.id);
-  }
-}
-
-/** As OpenAI does, the echo names the container in place of its options, which may hold secrets. */
-export function echoTool(tool: RequestedTool, containerId: string | undefined): RequestedTool {
-  if (tool.type === "mcp") return withoutCredentials(tool);
-  if (!containerId || !requestedContainer(tool)) return tool;
-  if (tool.type === "shell")
-    return { type: "shell", environment: { type: "container_reference", container_id: containerId } };
-  return tool.type === "code_interpreter" && typeof tool.container !== "string"
-    ? { type: tool.type, container: { type: "auto" } }
-    : tool;
 }

@@ -1,11 +1,11 @@
-import type { Server } from "../app/server.js";
-import { Transport } from "../client/transport.js";
-import type { Container } from "../protocol/containers.js";
-import type { CommandResult, ExecResult } from "../protocol/exec.js";
-import type { Settings } from "../settings/schema.js";
-import { oneLine } from "../util/escape.js";
+import type { Server } from "../../app/server.js";
+import { Transport } from "../../client/transport.js";
+import type { Container } from "../../protocol/containers.js";
+import type { CommandResult, ExecResult } from "../../protocol/exec.js";
+import type { Settings } from "../../settings/schema.js";
+import { oneLine } from "../../util/escape.js";
+import { describeFailure } from "../print.js";
 import { check } from "./check.js";
-import { describeFailure } from "./print.js";
 
 const needsCgroup = (controller: string) =>
   `The engine lacks the ${controller} cgroup controller: see the warnings of 'docker info'. A rootless engine needs cgroup v2, with that controller delegated to your user.`;

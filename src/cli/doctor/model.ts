@@ -8,10 +8,10 @@ import {
   type ToolCall,
   type ToolDefinition,
   textContent,
-} from "../models/model.js";
-import type { ModelRouter } from "../models/router.js";
-import { PARSER_FIX } from "../models/upstream-errors.js";
-import { parseJson } from "../util/json.js";
+} from "../../models/model.js";
+import type { ModelRouter } from "../../models/router.js";
+import { PARSER_FIX } from "../../models/upstream-errors.js";
+import { parseJson } from "../../util/json.js";
 import type { Finding } from "./check.js";
 
 const SHELL: ToolDefinition = {

@@ -1,7 +1,7 @@
-import type { TurnLine } from "../turn-log/reader.js";
-import type { TurnRecord } from "../turn-log/record.js";
-import { escapeControlCharacters, oneLine, prefixLines, showCommand } from "../util/escape.js";
-import { describeFailure, localTime } from "./print.js";
+import type { TurnLine } from "../../turn-log/reader.js";
+import type { TurnRecord } from "../../turn-log/record.js";
+import { escapeControlCharacters, oneLine, prefixLines, showCommand } from "../../util/escape.js";
+import { describeFailure, localTime } from "../print.js";
 
 type Entry = string | false | null | undefined;
 

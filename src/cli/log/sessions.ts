@@ -1,6 +1,6 @@
-import { readTurnLog, type TurnLine } from "../turn-log/reader.js";
-import type { TurnRecord } from "../turn-log/record.js";
-import { findId, fitsId } from "./short-ids.js";
+import { readTurnLog, type TurnLine } from "../../turn-log/reader.js";
+import type { TurnRecord } from "../../turn-log/record.js";
+import { findId, fitsId } from "../short-ids.js";
 
 export interface SessionSummary {
   session: string;

@@ -1,4 +1,4 @@
-import { messageOf } from "../util/errors.js";
+import { messageOf } from "../../util/errors.js";
 
 /** How a thing stands that works, or works badly. */
 export type Finding = string | { warning: string };

@@ -69,7 +69,7 @@ export default defineConfig({
       project("main", ["{test,examples}/**/*.test.ts"], {
         exclude: [
           UNIT_TESTS,
-          "test/{clients,python,gvisor,install,compose,peers,postgres,cluster,engines,limits,real-models}/**",
+          "test/{clients,python,gvisor,install,compose,peers,postgres,cluster,engines,limits,manual,real-models}/**",
         ],
       }),
       project("limits", suites("limits/*")),
@@ -77,6 +77,7 @@ export default defineConfig({
       project("install", suites("install/*"), { hookTimeout: 600_000 }),
       project("compose", suites("compose/*"), { hookTimeout: 600_000, testTimeout: 180_000 }),
       project("clients", suites("clients/*", "python/*")),
+      project("manual", suites("manual/*"), { exclude: [UNIT_TESTS], testTimeout: 600_000 }),
       project("models", suites("real-models/*"), { hookTimeout: 900_000, testTimeout: 600_000 }),
       project(
         "postgres",

@@ -1,4 +1,4 @@
-# Use it as the base of a kustomization of your own. See docs/kubernetes.md.
+# Use it as the base of a kustomization of your own. See docs/operations/kubernetes.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -9,7 +9,7 @@ import { docker, sandboxesOf } from "../support/engine.js";
 import { folderWith } from "../support/folder.js";
 import { quickEnv } from "../support/server-process.js";
 
-export const ORDERS = fileURLToPath(new URL("../../examples/orders", import.meta.url));
+export const ORDERS = fileURLToPath(new URL("../fixtures/orders", import.meta.url));
 export const LIBRARY = new URL("../../dist/client/index.js", import.meta.url).href;
 
 /** The files of a BusyBox image with the user `app`, who is also in the group `staff`. */

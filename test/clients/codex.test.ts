@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
+import { codeBlock } from "../manual/markdown.js";
 import { API_KEY } from "../support/api.js";
 import { callStep, editAndRunTask } from "../support/edit-and-run.js";
 import { folderWith } from "../support/folder.js";
@@ -12,20 +13,12 @@ const CODEX = toolPath("codex", "npm", "@openai/codex@0.177.3");
 
 const { baseUrl, upstream } = await serverForFile();
 
-/** The set-up in docs/compatibility.md, with everything turned off that would reach another server. */
+/** The manual's set-up, with everything turned off that would reach another server. */
 const config = (model) => `
-model = "${model}"
-model_provider = "shellyard"
 check_for_update_on_startup = false
 analytics.enabled = false
 features = { apps = false, plugins = false }
-
-[model_providers.shellyard]
-name = "Shellyard"
-base_url = "${baseUrl}"
-env_key = "SHELLYARD_API_KEY"
-wire_api = "responses"
-`;
+${codeBlock("docs/guides/from-openai.md", "model_provider").replace("qwen3", model).replace("http://127.0.0.1:8787/v1", baseUrl)}`;
 
 async function runCodex(model, cwd, signal) {
   const home = folderWith({ "config.toml": config(model) });

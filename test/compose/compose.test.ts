@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { stringify } from "yaml";
+import { codeBlock } from "../manual/markdown.js";
 import { AUTO_SHELL, apiAt, containerOf } from "../support/api.js";
 import { docker, removeSandboxes } from "../support/engine.js";
 import { freePort } from "../support/free-port.js";
@@ -21,13 +22,21 @@ const folder = mkdtempSync(join(tmpdir(), "shellyard-test-"));
 const port = await freePort();
 let upstream;
 let network;
+const keys = {};
 
 async function compose(...args) {
   const env = { ...cleanEnv, DOCKER_BUILDKIT: "0" };
   return (await promisify(execFile)(COMPOSE, ["--project-name", PROJECT, ...args], { cwd: folder, env })).stdout;
 }
 
-const inServer = (...command) => compose("exec", "-T", "shellyard", ...command);
+/** Runs a code block of the manual, in which `docker compose` stands for this test's project. */
+async function runBlock(text) {
+  const script = `docker() { "$0" --project-name ${PROJECT} "\${@:2}"; }\n${text}`;
+  const env = { ...cleanEnv, DOCKER_BUILDKIT: "0" };
+  const running = promisify(execFile)("bash", ["-ec", script, COMPOSE], { cwd: folder, env });
+  running.child.stdin.end();
+  return (await running).stdout;
+}
 
 beforeAll(async () => {
   const args = await buildFolder(folder);
@@ -46,13 +55,14 @@ beforeAll(async () => {
   writeFileSync(
     join(folder, ".env"),
     `SHELLYARD_PORT=${port}
-SHELLYARD_UPSTREAM_URL=${upstream.url.replace(Gateway, "host.docker.internal")}
 SHELLYARD_POOL_SIZE=1
 HOST_GATEWAY=${Gateway}
 DOCKER_SOCKET=${process.env.DOCKER_HOST.replace("unix://", "")}
 `,
   );
-  await compose("up", "--detach", "--wait");
+  const start = codeBlock("docs/operations/deploying.md", "docker compose up");
+  const output = await runBlock(start.replace("> .env", ">> .env").replace("11434", new URL(upstream.url).port));
+  [keys.owner, keys.colleague] = output.match(/sk-shellyard-\w+/g);
   await compose("cp", "shellyard:/data/.", "data");
 });
 
@@ -65,10 +75,7 @@ afterAll(async () => {
 });
 
 test("the SDK completes a response through the stack, and continues it after the stack is made anew", async () => {
-  const { client, run } = apiAt(
-    `http://127.0.0.1:${port}/v1`,
-    (await compose("exec", "-T", "--user", "node", "shellyard", "cat", "api-key")).trim(),
-  );
+  const { client, run } = apiAt(`http://127.0.0.1:${port}/v1`, keys.owner);
   const expected = scriptTwoTurns(upstream);
   const first = await client.responses.create({ model: "scripted", input: "write", tools: [AUTO_SHELL] });
   expect(first.status).toBe("completed");
@@ -91,16 +98,9 @@ test("it is published on loopback only, is not root, and serves the console", as
 });
 
 test("keys, backup and restore work as the manual gives them", async () => {
-  const { key } = JSON.parse(await inServer("shellyard", "keys", "create", "ci", "--json"));
-  const { client } = apiAt(`http://127.0.0.1:${port}/v1`, key);
+  const { client } = apiAt(`http://127.0.0.1:${port}/v1`, keys.colleague);
   const { id } = await client.conversations.create({ metadata: { kept: "yes" } });
 
-  const script = `
-    compose() { "$0" --project-name ${PROJECT} "$@"; }
-    compose exec -T shellyard shellyard backup - > backup.tar
-    compose down --volumes
-    compose run --rm -T shellyard restore --adopt - < backup.tar
-    compose up --detach --wait`;
-  await promisify(execFile)("bash", ["-ec", script, COMPOSE], { cwd: folder, env: cleanEnv });
+  await runBlock(codeBlock("docs/operations/backups.md", "docker compose down"));
   expect((await client.conversations.retrieve(id)).metadata).toEqual({ kept: "yes" });
 });

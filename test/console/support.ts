@@ -4,7 +4,7 @@ import { afterAll, expect, onTestFinished } from "vitest";
 import { withNewKey } from "../support/keys.js";
 
 /** A browser for one file of tests, and the ways into a server's console. */
-export async function consoleFor(server) {
+export async function consoleFor(server?) {
   const executablePath = execFileSync("scripts/tool", ["chromium", "apt", "chromium"], { encoding: "utf8" }).trim();
   const browser = await chromium.launch({ executablePath });
   afterAll(() => browser.close());

@@ -18,7 +18,7 @@ const restarts = ([{ command }]) => [
   { command: "cat f", stdout: "kept\n", exit: 0 },
 ];
 
-/** Each of these is in docs/security.md. */
+/** Each of these is in docs/operations/security.md. */
 const DIFFERENCES = {
   "running out of memory is explained": restarts,
   "the process limit holds and the sandbox recovers": restarts,

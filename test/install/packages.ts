@@ -7,11 +7,12 @@ import { promisify } from "node:util";
 export const CHECKOUT = fileURLToPath(new URL("../..", import.meta.url));
 
 /** `npm run` sets these, and they would point npm back at the checkout. */
-const env = Object.fromEntries(
+export const envOutsideCheckout = Object.fromEntries(
   Object.entries(process.env).filter(([name]) => !/^npm_(package|lifecycle|config_local_prefix)/.test(name)),
 );
 
-const run = async (cwd, program, ...args) => (await promisify(execFile)(program, args, { cwd, env })).stdout;
+const run = async (cwd, program, ...args) =>
+  (await promisify(execFile)(program, args, { cwd, env: envOutsideCheckout })).stdout;
 
 export async function install(folder, packages, manifest = { type: "module" }) {
   mkdirSync(folder);

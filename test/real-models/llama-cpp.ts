@@ -18,7 +18,7 @@ async function writeGguf(path) {
 }
 
 /** A `llama-server` with the model loaded. It has one slot, so a request meets the cache of the one before it. */
-export async function startLlamaCpp({ contextLength = 4096 } = {}) {
+export async function startLlamaCpp({ contextLength = 4096, line = undefined } = {}) {
   const program = toolPath("llama-server", "conda", "llama.cpp=9222=cpu*");
   const server = await startModelProcess("/health", async ({ folder, port }) => {
     await writeGguf(join(folder, "model.gguf"));
@@ -31,7 +31,7 @@ export async function startLlamaCpp({ contextLength = 4096 } = {}) {
       ["--temp", 0, "--seed", 1],
       ["--threads", 1, "--flash-attn", "on"],
     ];
-    return { program, args: args.flat().map(String) };
+    return { program, args: args.flat().map(String), line, env: { LLAMA_ARG_PORT: port } };
   });
   return { ...server, model };
 }

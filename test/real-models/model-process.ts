@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { freePort } from "../support/free-port.js";
 
@@ -28,7 +28,10 @@ export async function startModelProcess(readyPath, prepare) {
   try {
     const command = await prepare({ folder, port });
     const env = { PATH: process.env.PATH, HOME: folder, ...command.env };
-    child = spawn(command.program, command.args, { cwd: folder, env });
+    // A line from the manual takes the place of the arguments.
+    child = command.line
+      ? spawn("bash", ["-c", `PATH=${dirname(command.program)}:$PATH exec env ${command.line}`], { cwd: folder, env })
+      : spawn(command.program, command.args, { cwd: folder, env });
     ended = new Promise((resolve) => child.on("exit", resolve).on("error", resolve));
     for (const output of [child.stdout, child.stderr]) {
       output.on("data", (text) => {

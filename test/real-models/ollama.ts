@@ -10,7 +10,7 @@ import { weightsFolder } from "./weights.js";
 const model = "smollm2";
 
 /** An Ollama that has the model and has not loaded it. Without `contextLength`, Ollama chooses the context window. */
-export async function startOllama({ contextLength = undefined } = {}) {
+export async function startOllama({ contextLength = undefined, line = undefined } = {}) {
   const program = toolPath("ollama", "conda", "ollama=0.24=cpu*");
   const modelfile = [
     `FROM ${weightsFolder()}`,
@@ -21,7 +21,7 @@ export async function startOllama({ contextLength = undefined } = {}) {
   const server = await startModelProcess("/api/version", ({ folder, port }) => {
     writeFileSync(join(folder, "Modelfile"), modelfile);
     const env = { OLLAMA_HOST: `127.0.0.1:${port}`, OLLAMA_NO_CLOUD: "1", OLLAMA_CONTEXT_LENGTH: contextLength };
-    return { program, args: ["serve"], env };
+    return { program, args: ["serve"], env, line };
   });
   const cli = async (...args) =>
     (await promisify(execFile)(program, args, { cwd: server.folder, env: server.env })).stdout;

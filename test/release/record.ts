@@ -8,7 +8,7 @@ import { join, resolve } from "node:path";
 import { gzipSync } from "node:zlib";
 import { toFile } from "openai";
 import { agentDataDirs } from "../../src/turn-log/files.js";
-import { sha256 } from "../../src/util/seal.js";
+import { sha256 } from "../../src/util/hash.js";
 import { API_KEY, apiAt, collect } from "../support/api.js";
 import { query, removeSandboxes } from "../support/engine.js";
 import { runProgram } from "../support/run-program.js";

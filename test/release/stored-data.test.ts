@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { describeRecord } from "../../src/cli/log-transcript.js";
-import { sha256 } from "../../src/util/seal.js";
+import { describeRecord } from "../../src/cli/log/transcript.js";
+import { sha256 } from "../../src/util/hash.js";
 import { agentSetUp } from "../cli/support.js";
 import { apiAt } from "../support/api.js";
 import { installation } from "../support/installation.js";

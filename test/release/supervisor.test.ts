@@ -1,7 +1,7 @@
 import { cpSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { sha256 } from "../../src/util/seal.js";
+import { sha256 } from "../../src/util/hash.js";
 import { API_KEY } from "../support/api.js";
 import { query } from "../support/engine.js";
 import { folderWith } from "../support/folder.js";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { resolveEndpoint } from "../../src/sandbox/docker/endpoint.js";
-import { sha256 } from "../../src/util/seal.js";
+import { sha256 } from "../../src/util/hash.js";
 import { folderWith } from "../support/folder.js";
 
 const context = (name) => ({

@@ -1,20 +1,13 @@
-import { execFile } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { fileURLToPath } from "node:url";
-import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { allowlist, reaching, says, site } from "../security/sites.js";
-import { API_KEY, exited } from "../support/api.js";
-import { promptOf } from "../support/files.js";
-import { shellStep } from "../support/scripted-upstream.js";
+import { exited } from "../support/api.js";
 import { serverForFile } from "../support/server.js";
 
 const [secure, plain] = [
   await site("secure.test", says("secure")),
   await site("plain.test", says("plain"), { tls: false }),
 ];
-const { baseUrl, dataDir, upstream, create, run } = await serverForFile(reaching(secure, plain));
+const { create, run } = await serverForFile(reaching(secure, plain));
 const id = await create({ image: "shellyard/full" });
 
 test.each([
@@ -41,21 +34,4 @@ test("Java reaches allowed hosts through the proxy, and trusts the company's cer
   const online = await create({ image: "shellyard/full", ...allowlist([secure, plain]) });
   const result = await run(online, `cat >A.java; java A.java ${secure.url} ${plain.url}`, { stdin });
   expect(result).toMatchObject({ stdout: "secureplain", outcome: exited(0) });
-});
-
-test("the CSV example uploads, analyses and downloads", async () => {
-  upstream.respondWith((body) => {
-    const last = body.messages.at(-1);
-    if (last.role === "tool") return { text: `${last.content}\n[Chart](sandbox:/mnt/data/revenue.png)` };
-    const [path] = /\/mnt\/data\/\S+\.csv/.exec(promptOf({ body }));
-    const totals = `pandas.read_csv("${path}").groupby("region").revenue.sum()`;
-    return shellStep(
-      `python -c 'import pandas; t = ${totals}; print(t.to_json()); t.plot.bar().figure.savefig("revenue.png")'`,
-    );
-  });
-  const example = fileURLToPath(new URL("../../examples/analyse-csv.js", import.meta.url));
-  const env = { OPENAI_BASE_URL: baseUrl, OPENAI_API_KEY: API_KEY };
-  const { stdout } = await promisify(execFile)(process.execPath, [example, "scripted"], { cwd: dataDir, env });
-  expect(stdout).toContain('{"North":3650,"South":3450}');
-  expect(readFileSync(join(dataDir, "revenue.png")).toString("latin1")).toMatch(/^\x89PNG.*IEND/s);
 });

@@ -6,9 +6,9 @@ import { settingsSchema } from "../../src/settings/schema.js";
 
 /** These have no flag, and so no description in the schema. */
 const FILE_ONLY = {
-  upstreams: "Several model servers, routed by name: see [Models](models.md)",
+  upstreams: "Several model servers, routed by name: see [Upstreams](upstreams.md)",
   compaction: "Strategies and their triggers: see [Compaction](context.md#compaction)",
-  policy: "Rules that allow, deny or ask: see [Approvals](approvals.md)",
+  policy: "Rules that allow, deny or ask: see [Approvals](../guides/approvals.md)",
 };
 
 function row([name, setting]) {
@@ -22,7 +22,7 @@ function row([name, setting]) {
 
 // After a change to the schema, `npm run test:unit -- --update` writes the table again.
 test("the manual's table of settings is generated from the schema", async () => {
-  const file = resolve("docs/settings.md");
+  const file = resolve("docs/reference/settings.md");
   const table = ["| Setting | Default | Meaning |", "|---|---|---|", ...Object.entries(settingsSchema.shape).map(row)];
   const manual = readFileSync(file, "utf8");
   const start = manual.indexOf(table[0]);

@@ -8,6 +8,6 @@ export default async function setup({ name }) {
   const engine = new Engine(resolveEndpoint(process.env));
   const runtime = new DockerRuntime({ engine, installationId: "set-up", log: pino(), onProgress: console.log });
   await runtime.prepare("shellyard/base");
-  if (name === "clients") await runtime.prepare("shellyard/data");
+  if (name === "clients" || name === "manual") await runtime.prepare("shellyard/data");
   if (name === "main") for (const image of ["shellyard/data", "shellyard/full"]) await runtime.prepare(image);
 }

@@ -27,6 +27,7 @@ testPage("docs/operations/deploying.md", async ({ serve, run, runsIn, take, writ
     "nginx.conf",
     `daemon off; user ${userInfo().username}; pid nginx.pid; events {} http { access_log off; ${take("proxy_pass")} }`,
   );
+  await shell("mkdir -p var/tmp/nginx");
   const nginx = spawn(toolPath("nginx", "conda", "nginx"), ["-p", folder, "-c", "nginx.conf", "-e", "stderr"], {
     stdio: "inherit",
   });

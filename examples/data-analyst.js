@@ -24,7 +24,10 @@ try {
     input: question,
     tools: [{ type: "code_interpreter", container: container.id }],
   });
-  const [{ text, annotations }] = (await stream.finalResponse()).output.at(-1).content;
+  const { output, status } = await stream.finalResponse();
+  const answer = output.findLast((item) => item.type === "message");
+  if (!answer) throw new Error(`The model gave no answer. The response is ${status}.`);
+  const [{ text, annotations }] = answer.content;
   console.log(text);
 
   // The model chooses the files' names, so they get a folder in which they can overwrite nothing of yours.

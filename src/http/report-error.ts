@@ -15,7 +15,7 @@ export function reportError(thrown: unknown, log: Logger, metrics: RequestCounte
       ? new ApiError(status, null, `The request cannot be read: ${messageOf(thrown)}.`)
       : toApiError(thrown);
   metrics.countError(error);
-  if (error.status >= 500 && error.code !== "not_ready")
+  if (error.status >= 500 && error.code !== "not_ready" && error.code !== "port_closed")
     log.error({ err: error.cause, request: response?.getHeader("x-request-id") }, error.message);
   return error;
 }

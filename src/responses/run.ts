@@ -277,12 +277,12 @@ export class Run {
     const requested = mergeContainerRequests(this.request.tools ?? []);
     if (!requested) return undefined;
     const { signal } = this.controller;
-    const clues = {
+    const lookup = {
       sessionKey: this.options.sessionKey,
       lastContainerId,
       conversationId: conversationIdOf(this.request),
     };
-    this.workspace = await new WorkspaceOpener(this.deps, this.caller, signal).open(requested, clues);
+    this.workspace = await new WorkspaceOpener(this.deps, this.caller, signal).open(requested, lookup);
     this.cleanUps.push(this.workspace.release, forwardAbort(this.workspace.container.ended, this.controller));
     this.warnings.push(...this.workspace.warnings);
     return this.workspace;

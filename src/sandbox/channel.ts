@@ -80,7 +80,7 @@ export class Channel {
     }
   }
 
-  /** Opens a stream that carries bytes both transports. Resolves with nothing if the supervisor declines. */
+  /** Opens a stream that carries bytes both ways. Resolves with nothing if the supervisor declines. */
   async tunnel(path: string): Promise<Duplex | undefined> {
     const stream = this.openStream("POST", path);
     const status = await statusOf(stream).finally(this.keepPinging());

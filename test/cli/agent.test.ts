@@ -184,4 +184,7 @@ test("a preset stands for its server's usual address, and only OpenAI gets OpenA
     (name) => withUpstream(fromFile, name, env).upstream_key,
   );
   expect(keys).toEqual([undefined, "sk-theirs", "file-key"]);
+  expect(withUpstream({ ...fromFile, upstream_url: "http://localhost:8000/v1" }, "vllm", env).upstream_key).toBe(
+    "file-key",
+  );
 });

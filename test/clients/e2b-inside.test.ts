@@ -169,6 +169,11 @@ describe("files", () => {
     expect(await answer.text()).toBe("mine\n");
   });
 
+  test("that root cannot move either fail for root's reason", async () => {
+    await commands.run("mkdir -p /opt/from/a /opt/onto/b", { user: "root" });
+    await expect(files.rename("/opt/from", "/opt/onto")).rejects.toThrow(/not empty|exists/);
+  });
+
   test("are watched, in new folders too", async () => {
     await files.makeDir("watched");
     const events = [];

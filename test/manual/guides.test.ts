@@ -59,15 +59,14 @@ testPage("docs/guides/images.md", async ({ serve, stop, start, run, save, standI
   expect(await run("import OpenAI")).toMatch(/^3\.\d/);
   await stop();
 
+  const image = "shellyard-test/my-tools";
   // The tests' engine has no bridge network.
-  Object.assign(standIns, await imageStandIns(), { "docker build": "docker build --network host" });
+  Object.assign(standIns, await imageStandIns(), { "docker build": "docker build --network host", "my-tools": image });
   save("Dockerfile", "FROM shellyard/base");
   expect(await run("docker build")).toMatch(/^3\.40\.\d/m);
-  onTestFinished(() => docker.getImage("my-tools").remove({ force: true }));
+  onTestFinished(() => docker.getImage(image).remove({ force: true }));
   await start("--allowed-images");
-  expect((await api().run(await api().create({ image: "my-tools" }), "sqlite3 :memory: 'select 6 * 7'")).stdout).toBe(
-    "42\n",
-  );
+  expect((await api().run(await api().create({ image }), "sqlite3 :memory: 'select 6 * 7'")).stdout).toBe("42\n");
   expect(await run("node --version")).toMatch(/^v\d+/);
 });
 
@@ -84,7 +83,7 @@ testPage("docs/guides/long-sessions.md", async ({ serve, stop, save, run, shell,
   modelRuns("cat todo/SPEC.md");
   expect(await run("Implement SPEC.md")).toContain("Items are kept in todo.json.");
   expect(promptOf(upstream.requests[0])).toContain("Start a to-do app");
-  expect(await run("MEMORY=2g", "shellyard ps")).toMatch(/Items are kept.* 2g /s);
+  expect(await run("MEMORY=2g", "node ask.js Again; shellyard ps")).toMatch(/Items are kept.* 2g /s);
 
   expect(JSON.parse(await run("/snapshots")).name).toBe("before-rewrite");
   await run("shellyard rm");

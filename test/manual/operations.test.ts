@@ -103,7 +103,3 @@ testPage("docs/operations/kubernetes.md", async ({ save, skip, write, shell }) =
   expect(manifests).toContain("image: REGISTRY/shellyard/server:1");
   expect(manifests).toContain("SHELLYARD_IMAGE_PLATFORM: linux/amd64");
 });
-
-testPage("docs/operations/sizing.md", ({ skip }) =>
-  skip("bench:cluster", "It is a benchmark, which starts a cluster and needs a quiet machine."),
-);

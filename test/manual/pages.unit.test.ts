@@ -35,7 +35,9 @@ test("the README lists every page", () => {
 
 test("every page that has code is followed by a test", () => {
   const tests = textsUnder("test/manual").join("").replace(/\s/g, "");
-  expect(PAGES.filter((page) => blocksOf(page).length > 0 && !tests.includes(`testPage("${page}"`))).toEqual([]);
+  const untested = PAGES.filter((page) => blocksOf(page).length > 0 && !tests.includes(`testPage("${page}"`));
+  // Its one block is a benchmark, which starts a cluster and needs a quiet machine.
+  expect(untested).toEqual(["docs/operations/sizing.md"]);
 });
 
 test.for([

@@ -49,7 +49,7 @@ async function createReader(page, clone) {
       Object.entries(envOutsideCheckout).filter(([name]) => !/^(SHELLYARD|XDG|OPENAI|VITEST)/.test(name)),
     ),
     HOME: home,
-    PATH: [join(home, "bin"), dirname(toolPath("jq", "apt", "jq")), process.env.PATH].join(":"),
+    PATH: [join(home, "bin"), process.env.PATH, dirname(toolPath("jq", "apt", "jq"))].join(":"),
     npm_config_prefix: home,
     SHELLYARD_PORT: String(port),
     SHELLYARD_POOL_SIZE: "0",

@@ -9,7 +9,7 @@ test("reasoning that arrives after the answer adds no empty message", async () =
   upstream.script({
     chunks: [chatChunk({ content: "Hello." }), chatChunk({ reasoning_details }), chatChunk({}, "stop"), DONE],
   });
-  const { output } = await client.responses.create({ model: "scripted", input: "Hello?" });
+  const { output } = await client.responses.stream({ model: "scripted", input: "Hello?" }).finalResponse();
   expect(output.map(({ type }) => type)).toEqual(["message", "reasoning"]);
 });
 

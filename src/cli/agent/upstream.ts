@@ -15,6 +15,9 @@ export const PRESETS = new Map([
 
 const MAX_NAMED = 20;
 
+/** This machine has several names. */
+const originOf = (url: string): string => new URL(url).origin.replace(/\/\/(localhost|\[::1\])(?=:|$)/, "//127.0.0.1");
+
 /** The settings with `--upstream`, a preset's name or a URL, as their only model server. */
 export function withUpstream(settings: Settings, upstream: string | undefined, env: NodeJS.ProcessEnv): Settings {
   if (upstream === undefined) return settings;
@@ -23,7 +26,7 @@ export function withUpstream(settings: Settings, upstream: string | undefined, e
   if (!url)
     throw new Error(`--upstream: expected one of ${[...PRESETS.keys()].join(", ")}, or a URL that begins with http.`);
   // The file's key belongs to the file's upstream.
-  const isAnother = settings.upstream_url && new URL(settings.upstream_url).origin !== new URL(url).origin;
+  const isAnother = settings.upstream_url && originOf(settings.upstream_url) !== originOf(url);
   const key = isAnother ? env.SHELLYARD_UPSTREAM_KEY || undefined : settings.upstream_key;
   const chosen = { ...settings, upstreams: [], upstream_url: url, upstream_key: key };
   if (name !== "openai") return chosen;

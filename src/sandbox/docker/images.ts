@@ -71,6 +71,10 @@ export class Images {
     this.ready.clear();
   }
 
+  forget(name: string): void {
+    this.ready.delete(name);
+  }
+
   private async obtain(name: string): Promise<Image> {
     const parsed = parseImageName(name);
     const { platform } = this.options;

@@ -34,7 +34,7 @@ export class ToolsVolume {
 
   async fill(): Promise<void> {
     // No container uses the image, so it may have been pruned since it was last looked up.
-    this.images.forgetAll();
+    this.images.forget(TOOLS_IMAGE);
     const { reference } = await this.images.get(TOOLS_IMAGE);
     await this.engine.call(this.copyFrom(reference));
   }

@@ -6,7 +6,7 @@ import { type Bench, echoHi, warmServer } from "./scenario.js";
 /** What a supervisor's children used is counted for the commands, once they have ended. */
 function cpuByParty(): Record<string, number> {
   const supervisors = pidsOf(/^\/\.shellyard.*supervisor\.cjs/);
-  const forkServers = pidsOf(/^forker/);
+  const forkServers = pidsOf(/^\/\.shellyard.*\0forker\0/);
   return {
     Client: cpuMs([process.pid]),
     Server: cpuMs(pidsOf(/main\.js.serve/)),

@@ -43,6 +43,8 @@ export class CommandReader {
           endingBytes += piece.length;
           ending.push(piece);
         } else {
+          // The stream stays open after an answer, so a misread length would be waited for until the timeout.
+          if (kind !== FrameKind.stdout && kind !== FrameKind.stderr) throw brokenReply();
           const stream = kind === FrameKind.stdout ? "stdout" : "stderr";
           const text = decoders[stream].write(piece);
           this.receive(stream, text.slice(toSkip[stream]));

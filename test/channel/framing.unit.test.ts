@@ -92,3 +92,14 @@ test("a command's output is read once and whole, wherever the channel was lost a
     seeded,
   );
 });
+
+test.for([1, 2, 3, 4, 5, 6, 7])(
+  "an answer that %i stray bytes have shifted fails, and is not waited for",
+  async (count) => {
+    const ending = encodeFrame(FrameKind.ending, JSON.stringify({ outcome: exited(0), durationMs: 1, notes: [] }));
+    const reading = new CommandReader(10_000, { onOutput() {} }).read(async (isWhole) => {
+      if (!isWhole(Buffer.concat([Buffer.alloc(count), ending]))) throw new Error("still waiting");
+    });
+    await expect(reading).rejects.toMatchObject({ code: "sandbox_failed" });
+  },
+);

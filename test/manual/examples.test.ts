@@ -11,6 +11,7 @@ import { shellStep } from "../support/scripted-upstream.js";
 import { serverForFile } from "../support/server.js";
 import { imageStandIns, PASSING_REPORT } from "./ci-project.js";
 import { startInternet } from "./internet.js";
+import { withStandIns } from "./markdown.js";
 
 const { baseUrl, client, upstream } = await serverForFile();
 const internet = await startInternet();
@@ -59,13 +60,10 @@ test("the data analyst answers from the spreadsheet, saves the chart and leaves 
 test("the CI job's steps install the package, and test the project against PostgreSQL", async () => {
   const [cwd, RUNNER_TEMP] = [folderWith(), folderWith()];
   cpSync("examples/ci-job", cwd, { recursive: true });
-  const workflow = Object.entries(await imageStandIns()).reduce(
-    (text, pair) => text.replaceAll(...pair),
-    readFileSync(join(cwd, "workflow.yml"), "utf8").replace(
-      "${{ vars.SHELLYARD_PACKAGE }}",
-      await packTarball(await copyCheckout(folderWith())),
-    ),
-  );
+  const workflow = withStandIns(readFileSync(join(cwd, "workflow.yml"), "utf8"), {
+    ...(await imageStandIns()),
+    "${{ vars.SHELLYARD_PACKAGE }}": await packTarball(await copyCheckout(folderWith())),
+  });
   for (const step of parse(workflow).jobs.test.steps.filter(({ run }) => run)) {
     const env = { ...envOutsideCheckout, ...internet, ...step.env, RUNNER_TEMP, CI: "true" };
     expect(await runProgram("bash", ["-ec", step.run], { cwd, env }), step.name).toMatchObject({ code: 0 });

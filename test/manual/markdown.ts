@@ -22,3 +22,6 @@ export function codeBlock(page, words) {
   if (!block) throw new Error(`${page} has no code block with '${words}'.`);
   return block.text;
 }
+
+export const withStandIns = (text, standIns) =>
+  Object.entries(standIns).reduce((result, pair) => result.replaceAll(...pair), text);

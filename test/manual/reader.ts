@@ -11,7 +11,7 @@ import { freePort } from "../support/free-port.js";
 import { shellStep, startScriptedUpstream } from "../support/scripted-upstream.js";
 import { CLI } from "../support/server-process.js";
 import { toolPath } from "../support/tool-path.js";
-import { blocksOf, codeBlock } from "./markdown.js";
+import { blocksOf, codeBlock, withStandIns } from "./markdown.js";
 import { expectShown } from "./shown-output.js";
 
 /** The file that a block is saved as, and the command that runs it. */
@@ -65,12 +65,11 @@ async function createReader(page, clone) {
     if (existsSync(join(dataDir, "shellyard.db"))) await removeSandboxes(dataDir);
   });
 
-  const withStandIns = (text) => Object.entries(standIns).reduce((result, pair) => result.replaceAll(...pair), text);
   function takeBlock(words) {
     const index = unread.findIndex(({ text }) => text.includes(words));
     if (index < 0) throw new Error(`${page} has no unread code block with '${words}'.`);
     const [{ language, text }] = unread.splice(index, 1);
-    return { language, text: withStandIns(text) };
+    return { language, text: withStandIns(text, standIns) };
   }
 
   /** Variables and functions last from one script to the next, as they do in a terminal. */
@@ -106,10 +105,8 @@ async function createReader(page, clone) {
   }
 
   const write = (name, text) => writeFileSync(join(folder, name), text);
-  const setUpClient = () => shell(withStandIns(codeBlock("README.md", "export OPENAI_BASE_URL")));
   const reader = {
     folder,
-    port,
     upstream,
     standIns,
     env,
@@ -141,11 +138,10 @@ async function createReader(page, clone) {
     },
 
     start: (words) => startServer(takeBlock(words).text),
-    setUpClient,
     /** Does what the README says that every example expects. */
     async serve(flags = `--upstream-url ${upstream.url}`) {
       await startServer(`shellyard serve ${flags}`);
-      await setUpClient();
+      await shell(withStandIns(codeBlock("README.md", "export OPENAI_BASE_URL"), standIns));
     },
     api: () => {
       const key = readFileSync(join(dataDir, "api-key"), "utf8").trim();

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { appendFileSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { stripVTControlCharacters } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { envOutsideCheckout } from "../install/packages.js";
 import { apiAt } from "../support/api.js";
@@ -87,10 +88,11 @@ async function createReader(page, clone) {
     return { child, printed, closed: once(child, "close") };
   }
 
+  /** Resolves with stdout as a person reads it. Some programs, such as Vitest, colour it even in a pipe. */
   async function shell(script) {
     const { printed, closed } = startShell(script);
     if ((await closed)[0] !== 0) throw new Error(`This failed:\n${script}\n${printed.all}`);
-    return printed.stdout;
+    return stripVTControlCharacters(printed.stdout);
   }
 
   /** Runs a script that ends in a server, and resolves with all that it has printed once that listens. */

@@ -18,6 +18,7 @@ import type { BoxOptions } from "./box-options.js";
 import { ShellyardError } from "./error.js";
 import { type CommandLine, EXEC_OPTIONS, type ExecOptions, type ExecResult, exec } from "./exec.js";
 import { type ArtifactOptions, copyArtifacts } from "./files/artifacts.js";
+import { CopyLimit } from "./files/copy-limit.js";
 import { packContent, packPath } from "./files/pack-path.js";
 import type { PackOptions } from "./files/selection.js";
 import type { CopyOptions, CopyOutOptions } from "./files/unpack.js";
@@ -143,7 +144,7 @@ export class Box implements AsyncDisposable {
 
   /** Copies a folder's contents, or one file, into `localDir`. Whatever would lead outside it is skipped. */
   async copyOut(path: string, localDir: string, options: CopyOutOptions = {}): Promise<CopyReport> {
-    return unpack(await this.getArchive(path, options), localDir, { maxBytes: options.maxBytes });
+    return unpack(await this.getArchive(path, options), localDir, { limit: new CopyLimit(options.maxBytes) });
   }
 
   /** Copies what a glob matches to the same paths below `localDir`, as safely as `copyOut`, and never into `.git`. */

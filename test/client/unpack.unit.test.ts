@@ -4,6 +4,7 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { pack } from "tar-stream";
 import { expect, test } from "vitest";
+import { CopyLimit } from "../../src/client/files/copy-limit.js";
 import { Glob } from "../../src/client/files/glob.js";
 import { unpack } from "../../src/client/files/unpack.js";
 import { expandPresets } from "../../src/settings/domain-presets.js";
@@ -59,7 +60,11 @@ test("a large file that is not wanted is passed over", async () => {
 
 test("an archive that is too large, or cut off, is an error", async () => {
   const files = ["a", "b", "c"].map((name) => ({ name }));
-  await expect(unpack(tarOf(files), folderWith(), { maxBytes: 5000 })).rejects.toThrow("raise maxBytes");
+  const sameFile = files.map(() => files[0]);
+  for (const entries of [files, sameFile])
+    await expect(unpack(tarOf(entries), folderWith(), { limit: new CopyLimit(5000) })).rejects.toThrow(
+      "raise maxBytes",
+    );
   const cut = (await buffer(tarOf(files))).subarray(0, 513);
   await expect(unpack(Readable.from([cut]), folderWith())).rejects.toThrow("end of data");
 });

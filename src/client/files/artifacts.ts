@@ -5,6 +5,7 @@ import { codeOf } from "../../util/errors.js";
 import { quote } from "../../util/shell-quote.js";
 import { ShellyardError } from "../error.js";
 import type { ExecOptions, ExecResult } from "../exec.js";
+import { CopyLimit } from "./copy-limit.js";
 import { Glob } from "./glob.js";
 import { type CopyOptions, type CopyOutOptions, type CopyReport, unpack } from "./unpack.js";
 import { isInGitFolder } from "./untrusted-paths.js";
@@ -39,8 +40,7 @@ done`;
 export async function copyArtifacts(box: ArtifactSource, pattern: string, dir: string, options: ArtifactOptions) {
   const { from = WORK_DIR, signal, user, maxBytes } = options;
   const [copied, skipped] = [new Set<string>(), new Map<string, CopyReport["skipped"][number]>()];
-
-  const written = { bytes: 0 };
+  const limit = new CopyLimit(maxBytes);
 
   const find = async (words: string, followsLinks = false): Promise<Found[]> => {
     // The subshell keeps these settings out of a persistent shell.
@@ -61,8 +61,7 @@ export async function copyArtifacts(box: ArtifactSource, pattern: string, dir: s
       const report = await unpack(await box.getArchive(posix.join(from, path), { signal, user }), dir, {
         under: kind === "folder" ? path : posix.dirname(path),
         accepts: (each) => glob.matches(each) && !isInGitFolder(each),
-        maxBytes,
-        written,
+        limit,
       });
       for (const each of report.copied) copied.add(each);
       for (const each of report.skipped) skipped.set(each.path, each);

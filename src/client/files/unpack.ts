@@ -1,8 +1,7 @@
 import type { Readable } from "node:stream";
-import { formatSize } from "../../protocol/common.js";
 import { tarEntries } from "../../util/tar-entries.js";
-import { ShellyardError } from "../error.js";
 import type { Abortable } from "../transport.js";
+import { CopyLimit } from "./copy-limit.js";
 import { namesIn, Refusal, TargetFolder } from "./target-folder.js";
 
 export interface CopyReport {
@@ -25,10 +24,7 @@ export interface UnpackOptions {
   /** The folder below the target that the archive's paths start from. */
   under?: string | undefined;
   accepts?: ((path: string) => boolean) | undefined;
-  /** 8 GiB if absent. */
-  maxBytes?: number | undefined;
-  /** Archives that share it also share `maxBytes`. */
-  written?: { bytes: number };
+  limit?: CopyLimit;
 }
 
 /** Each entry counts as this many extra bytes, so that an endless stream of empty entries reaches the limit too. */
@@ -36,13 +32,9 @@ const BYTES_PER_ENTRY = 4096;
 
 /** Unpacks an untrusted tar. No path and no link leads outside `dir`; devices and set-id bits are dropped. */
 export async function unpack(tar: Readable, dir: string, options: UnpackOptions = {}): Promise<CopyReport> {
-  const { under = "", accepts = () => true, maxBytes = 8 * 2 ** 30, written = { bytes: 0 } } = options;
+  const { under = "", accepts = () => true, limit = new CopyLimit() } = options;
   const report: CopyReport = { copied: [], skipped: [] };
-  const count = (more: number) => {
-    written.bytes += more;
-    if (written.bytes <= maxBytes) return;
-    throw new ShellyardError(`The copy is over ${formatSize(maxBytes)}. Copy less, or raise maxBytes.`, "too_large");
-  };
+  const count = limit.nextArchive();
   const namesOf = (path: string) => [...namesIn(under), ...namesIn(path)];
 
   let target: TargetFolder | undefined;
@@ -54,16 +46,16 @@ export async function unpack(tar: Readable, dir: string, options: UnpackOptions 
       const names = namesOf(name);
       path = names.join("/");
       if (!path || !accepts(path)) continue;
-      count(size + BYTES_PER_ENTRY);
+      count(path, size + BYTES_PER_ENTRY);
       if (type === "directory") await target.addFolder(names, mode);
       else if (type === "file") await target.addFile(names, entry);
       else if (type === "symlink") await target.addLink(names, linkname ?? "");
-      else if (type === "link") count(await target.addCopy(names, namesOf(linkname ?? "")));
+      else if (type === "link") count(path, await target.addCopy(names, namesOf(linkname ?? "")));
       else throw new Refusal("it is no file, folder or link");
       if (type !== "directory") report.copied.push(path);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      count(BYTES_PER_ENTRY);
+      count(path, BYTES_PER_ENTRY);
       report.skipped.push({ path, reason: error.message });
     }
   }

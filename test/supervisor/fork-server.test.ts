@@ -38,12 +38,16 @@ test.for(["oai", "root", "1234:99"])("a shell of %s is the same from the fork se
   expect(spawned.stdout).toBe(forked.stdout.replace("forker", "supervisor"));
 });
 
-test("a command ends if the fork server dies under it, and later ones get a new fork server", async () => {
+test("a command that dies with the fork server is told why, and later ones get a new fork server", async () => {
   const container = await newContainer();
   const { running } = await occupy(container);
   await container.inside(`kill -9 ${FORK_SERVER_PID}`);
-  expect((await running).outcome).toEqual({ type: "exit", exit_code: 137 });
+  expect(await running).toMatchObject({
+    stderr: expect.stringContaining("killed because its parent process"),
+    outcome: { type: "exit", exit_code: 137 },
+  });
   await expect.poll(async () => (await container.run(PARENT)).stdout).toBe("forker\n");
+  expect(await container.run("kill -9 $$")).toMatchObject({ stderr: "", outcome: { exit_code: 137 } });
 });
 
 test("a job that keeps killing waiting shells makes no command run twice, and starts no endless forking", async () => {

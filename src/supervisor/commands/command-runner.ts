@@ -134,7 +134,9 @@ export class CommandRunner {
           notes.push("The command was cancelled before it finished.");
           return UNKNOWN_OUTCOME;
         }
-        if (shell.hasStarted) return { type: "exit", exit_code: result };
+        if (!shell.hasStarted) continue;
+        if (shell.killNote) notes.push(shell.killNote);
+        return { type: "exit", exit_code: result };
       }
       throw new Error("each shell that was started for it died first");
     } finally {

@@ -11,6 +11,8 @@ import { type Dialect, driver } from "./shell-script.js";
 const SETSID_CALL = ({ x64: 112, arm64: 157 } as Record<string, number>)[process.arch];
 
 const KILLED = 128 + constants.signals.SIGKILL;
+const ORPHAN_NOTE =
+  "The command was killed because its parent process, 'forker', had died. Leave that process running.";
 
 const toExitStatus = (waitStatus: number): number => (waitStatus & 0x7f ? 128 + (waitStatus & 0x7f) : waitStatus >> 8);
 
@@ -114,7 +116,7 @@ export class ForkServer {
     this.reports.destroy();
     this.onShell?.(undefined);
     // Nobody is left to report how it ends.
-    current?.shell.kill();
+    current?.shell.kill(ORPHAN_NOTE);
     current?.onExit(KILLED);
     await current?.shell.exited;
     // A shell that has not been reported yet ends when this closes.

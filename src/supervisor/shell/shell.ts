@@ -37,6 +37,8 @@ export class Shell {
   alive = true;
   /** Whether the last job was begun. One that was not can be given to another shell. */
   hasStarted = false;
+  /** Why the supervisor killed it, where the job's result would not show that. */
+  killNote: string | undefined;
   readonly exited: Promise<void>;
   private readonly control: Socket;
   private readonly jobFile: string;
@@ -92,7 +94,8 @@ export class Shell {
     });
   }
 
-  kill(): void {
+  kill(note?: string): void {
+    this.killNote ??= note;
     if (this.alive) signal(this.pid, "SIGKILL");
   }
 

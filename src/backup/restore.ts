@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
@@ -11,20 +11,30 @@ import { openStore, type Store } from "../store/store.js";
 import { DAY_MS } from "../util/time.js";
 import { readArchive } from "./archive.js";
 
+interface RestoreOptions {
+  adopt?: boolean;
+  warn(message: string): void;
+}
+
 /**
  * Fills a new data folder. It gets a new installation id unless `adopt` is set, because two servers with the same id
  * would remove each other's sandboxes.
  */
-export async function restore(settings: Settings, input: Readable, { adopt = false }): Promise<void> {
+export async function restore(settings: Settings, input: Readable, { adopt, warn }: RestoreOptions): Promise<void> {
   const { data_dir, database_url: databaseUrl } = settings;
   await mkdir(data_dir, { recursive: true, mode: 0o700 });
   const postgres = databaseUrl ? await openStore(data_dir, { databaseUrl, besideServer: true }) : undefined;
   const scratchDir = join(data_dir, "restoring");
   try {
     if (postgres && !(await isUnused(postgres.db))) throw new Error("That database is in use. Restore into a new one.");
-    // Only a move to PostgreSQL may use the folder of a database. Two installations would delete each other's files.
-    if (!(postgres && adopt) && existsSync(databaseFile(data_dir)))
+    const hasSqlite = existsSync(databaseFile(data_dir));
+    if (hasSqlite && !postgres)
       throw new Error(`${data_dir} has a database already. Restore into a new --data-dir, or move that one away.`);
+    // With `adopt`, the user has said that the original will not run again.
+    if (hasSqlite && !adopt)
+      warn(
+        `${data_dir} also holds a SQLite database. Servers on the two would delete each other's files, so use only one, or restore into a new --data-dir.`,
+      );
 
     // A restore that was killed may have left it.
     await rm(scratchDir, { recursive: true, force: true });
@@ -64,9 +74,12 @@ async function moveSqlite(from: string, to: string): Promise<void> {
 async function moveFiles(from: string, to: string): Promise<void> {
   for (const folder of ["blobs", "turns"].filter((name) => existsSync(join(from, name)))) {
     await mkdir(join(to, folder), { recursive: true, mode: 0o700 });
-    // A turn log that is there already may have grown since the backup.
-    for (const name of await readdir(join(from, folder)))
-      if (!existsSync(join(to, folder, name))) await rename(join(from, folder, name), join(to, folder, name));
+    for (const name of await readdir(join(from, folder))) {
+      const [source, target] = [join(from, folder, name), join(to, folder, name)];
+      // A turn log that is there already may have grown since the backup.
+      const hasGrown = folder === "turns" && existsSync(target) && statSync(target).size > statSync(source).size;
+      if (!hasGrown) await rename(source, target);
+    }
   }
   if (existsSync(join(from, "api-key"))) await rename(join(from, "api-key"), join(to, "api-key"));
 }

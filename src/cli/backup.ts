@@ -2,6 +2,7 @@ import { open, rename, rm } from "node:fs/promises";
 import { Command } from "commander";
 import { backUp } from "../backup/backup.js";
 import { restore } from "../backup/restore.js";
+import { warn } from "./print.js";
 import { loadSettingsFromFlags, withSettingFlags } from "./setting-flags.js";
 
 export const backupCommand = (): Command =>
@@ -30,6 +31,7 @@ export const restoreCommand = (): Command =>
     .option("--adopt", "take over the sandboxes of the original, which must never run again")
     .action(async (file: string, flags: { adopt?: boolean }) => {
       const settings = loadSettingsFromFlags(flags);
-      await restore(settings, file === "-" ? process.stdin : (await open(file)).createReadStream(), flags);
+      const input = file === "-" ? process.stdin : (await open(file)).createReadStream();
+      await restore(settings, input, { ...flags, warn });
       console.log(`Restored into ${settings.data_dir}.`);
     });

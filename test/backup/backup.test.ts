@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import { buffer } from "node:stream/consumers";
@@ -113,9 +113,12 @@ test.skipIf(onPostgres)("a container that is parked as an archive is in the back
   expect((await (await copy.start()).run(id, "cat note")).stdout).toBe("kept\n");
 });
 
-test.runIf(onPostgres)(
-  "a restore into PostgreSQL takes the folder of a SQLite database only in order to replace it",
-  async () => {
+test.runIf(onPostgres).for([
+  [["--adopt"], /^$/],
+  [[], /Warning: .* also holds a SQLite database/],
+])(
+  "a restore into PostgreSQL with %j keeps the newer turn log in the folder of a SQLite database",
+  async ([flags, warning]) => {
     const [source, file] = [folderWith(), join(folderWith(), "backup.tar")];
     const log = join(source, "turns/old.jsonl");
     mkdirSync(join(source, "turns"));
@@ -124,8 +127,8 @@ test.runIf(onPostgres)(
     await shellyard(["backup", file, "--data-dir", source]);
     writeFileSync(log, "first\nsecond\n");
 
-    expect((await shellyard(["restore", file, ...storeOf(source)])).stderr).toContain("has a database already");
-    expect(await shellyard(["restore", file, "--adopt", ...storeOf(source)])).toMatchObject(DONE);
+    const result = await shellyard(["restore", file, ...flags, ...storeOf(source)]);
+    expect(result).toMatchObject({ code: 0, stderr: expect.stringMatching(warning) });
     expect(readFileSync(log, "utf8")).toBe("first\nsecond\n");
   },
 );
@@ -147,4 +150,21 @@ test("a damaged backup restores nothing, and a database is never overwritten", a
     expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining("not a whole backup") });
     expect(readdirSync(target)).toEqual([]);
   }
+});
+
+test("a restore into a used folder mends damaged files, and keeps a turn log that has grown", async () => {
+  const source = folderWith({ "turns/cut.jsonl": "first\nsecond\n", "turns/grown.jsonl": "first\n" });
+  const file = join(folderWith(), "backup.tar");
+  const server = await serverForTest();
+  await upload(server, Buffer.from("whole"));
+  cpSync(join(source, "turns"), join(server.dataDir, "turns"), { recursive: true });
+  await shellyard(["backup", file, ...storeOf(server.dataDir)]);
+
+  const blob = `blobs/${readdirSync(join(server.dataDir, "blobs"))[0]}`;
+  const target = folderWith({ [blob]: "damaged", "turns/cut.jsonl": "first\n", "turns/grown.jsonl": "first\nlater\n" });
+  expect(await shellyard(["restore", file, ...storeOf(target)])).toMatchObject(DONE);
+  const contents = [blob, "turns/cut.jsonl", "turns/grown.jsonl"].map((path) =>
+    readFileSync(join(target, path), "utf8"),
+  );
+  expect(contents).toEqual(["whole", "first\nsecond\n", "first\nlater\n"]);
 });

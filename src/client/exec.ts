@@ -4,7 +4,7 @@ import { isUint8Array } from "node:util/types";
 import { encodeFrame, FRAMES_TYPE, FrameDecoder, FrameKind } from "../channel/frames.js";
 import type { Outcome } from "../channel/messages.js";
 import { CALL_HEADER, type RawExecEnding, type RawExecRequest, type RawExecResult } from "../protocol/exec.js";
-import { toCommandLine } from "../util/shell-quote.js";
+import { quoteAll, toCommandLine } from "../util/shell-quote.js";
 import { onAbort, unlessAborted } from "../util/signals.js";
 import { relayedError, ShellyardError } from "./error.js";
 import type { Abortable, Transport } from "./transport.js";
@@ -108,7 +108,8 @@ async function send(
 ): Promise<ExecResult> {
   const { cwd, env, user, timeoutMs, graceMs, stdin, signal } = options;
   const opening: RawExecRequest = {
-    command: toShellLine(command),
+    // Operators have written patterns for this spelling of a list of words. The policy tries the plain one too.
+    command: typeof command === "string" ? command : quoteAll(command),
     cwd,
     env,
     user,

@@ -1,4 +1,5 @@
 import type { Settings } from "../settings/schema.js";
+import { toCommandLine, unquoteAll } from "../util/shell-quote.js";
 import { runWithTimeLimit } from "../util/time-limit.js";
 import type { ProgramSummary } from "./summary.js";
 import { canChangeWhatRuns } from "./variables.js";
@@ -24,6 +25,9 @@ const TOO_SLOW: PolicyDecision = {
 
 /** With any of these, a command can do more than its first word says. */
 const NOT_SIMPLE = /[;&|<>`\n\r(){}]|\$[[']/;
+
+const hasPatterns = ({ policy: { deny, ask, allow } }: PolicySettings): boolean =>
+  deny.length + ask.length + allow.length > 0;
 
 export const fallbackAction = ({ policy, approval }: PolicySettings): PolicyDecision["action"] =>
   policy.otherwise ?? (approval === "never" ? "allow" : "ask");
@@ -53,10 +57,10 @@ export function evaluatePolicy(
   settings: PolicySettings,
   { language, commands, interactive, variableNames }: PolicyInput,
 ): PolicyDecision {
-  const { deny, ask, allow } = settings.policy;
   const evaluateAll = () => commands.map((command) => evaluateText(settings, language, command.trim()));
-  const hasPatterns = deny.length + ask.length + allow.length > 0;
-  const decisions = hasPatterns ? (runWithTimeLimit(evaluateAll, MAX_MATCHING_MS) ?? [TOO_SLOW]) : evaluateAll();
+  const decisions = hasPatterns(settings)
+    ? (runWithTimeLimit(evaluateAll, MAX_MATCHING_MS) ?? [TOO_SLOW])
+    : evaluateAll();
 
   // Patterns see only the text, and such a variable can make that text mean anything.
   const variable = variableNames.find(canChangeWhatRuns);
@@ -79,7 +83,11 @@ export function evaluatePolicy(
 
 function evaluateText(settings: PolicySettings, language: PolicyInput["language"], text: string): PolicyDecision {
   const { deny, ask, allow } = settings.policy;
-  const findMatch = (patterns: Patterns) => language !== "image" && patterns.find(({ regExp }) => regExp.test(text));
+  // The library quotes every word of a list, and `git push` must still match `'git' 'push'`.
+  const words = hasPatterns(settings) && unquoteAll(text);
+  const spellings = words ? [text, toCommandLine(words)] : [text];
+  const findMatch = (patterns: Patterns) =>
+    language !== "image" && patterns.find(({ regExp }) => spellings.some((spelling) => regExp.test(spelling)));
 
   const denied = findMatch(deny);
   if (denied) return { action: "deny", reason: `The operator's policy denies commands that match /${denied.source}/.` };

@@ -1,6 +1,17 @@
 /** Makes any text one word of a POSIX shell. */
 export const quote = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
 
+export const quoteAll = (words: readonly string[]): string => words.map(quote).join(" ");
+
+/** Undoes `quoteAll`. Returns nothing for any other text. */
+export function unquoteAll(line: string): string[] | undefined {
+  if (!line.startsWith("'")) return undefined;
+  // No word of a shell holds a NUL, so it can stand for a word's own quotes while the line is split.
+  const pieces = line.slice(1, -1).replaceAll("'\\''", "\0").split("' '");
+  const words = pieces.map((piece) => piece.replaceAll("\0", "'"));
+  return quoteAll(words) === line ? words : undefined;
+}
+
 const PLAIN_WORD = /^[\w@%+=:,./-]+$/;
 /** At the start of a line, a shell takes these for an assignment or a keyword, and not for a program. */
 const NOT_A_PROGRAM = /=|^(case|coproc|do|done|elif|else|esac|fi|for|function|if|in|select|then|time|until|while)$/;

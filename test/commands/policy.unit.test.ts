@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { evaluatePolicy } from "../../src/commands/policy.js";
 import { loadSettings } from "../../src/settings/load.js";
+import { quote } from "../../src/util/shell-quote.js";
 
 const settingsWith = (flags) => loadSettings({ env: {}, flags });
 const decide = (flags, commands, { language = "shell", variableNames = [] } = {}) =>
@@ -81,4 +82,18 @@ test("an image's own entrypoint has no text for a pattern to match, so it gets `
 test("a pattern that would take hours denies the call", () => {
   const decision = decide({ policy: { deny: ["a.*b.*c"] } }, ["ab".repeat(500_000)]);
   expect(decision).toMatchObject({ action: "deny", reason: expect.stringContaining("could not be checked") });
+});
+
+test.for([
+  [["git", "push", "a 'b' 'c'"].map(quote).join(" "), { deny: ["git push"] }, "deny"],
+  ["'git' 'push'", { deny: ["'git' 'push'"] }, "deny"],
+  ["'git' 'push'", { ask: ["git push"], allow: ["'git'"] }, "ask"],
+  ["'npm' 'test'", { allow: ["npm test"], otherwise: "deny" }, "allow"],
+  ["'npm' 'test'", { allow: ["'npm' 'test'"], otherwise: "deny" }, "allow"],
+  ["'npm test'", { allow: ["npm test"], otherwise: "deny" }, "deny"],
+  ["'npm'x 'test'", { allow: ["npm test"], otherwise: "deny" }, "deny"],
+  ["'npm' 'test' ; 'id'", { allow: ["npm test"], otherwise: "deny" }, "deny"],
+  ["ls", { deny: ["'"] }, "allow"],
+])("the quoted words %j under the policy %j get %s", ([command, policy, action]) => {
+  expect(decide({ approval: "client", policy: { otherwise: "allow", ...policy } }, [command]).action).toBe(action);
 });

@@ -206,10 +206,13 @@ test("the log tells Python code that succeeded from code that raised or timed ou
   ]);
 });
 
-test("a command that is given as words meets the policy as the line that they spell", async () => {
-  const strict = await serverForTest({ policy: { deny: ["git push"], allow: ["echo ok"], otherwise: "deny" } });
+test("a command that is given as words meets the policy with and without its quotes", async () => {
+  const strict = await serverForTest({
+    policy: { deny: ["git push"], allow: ["echo ok", "'echo' 'quoted'"], otherwise: "deny" },
+  });
   await using yard = Shellyard.connect({ baseUrl: strict.baseUrl, apiKey: API_KEY });
   const box = await yard.create();
   await expect(box.exec(["git", "push"])).rejects.toThrow("/git push/");
   expect((await box.exec(["echo", "ok"])).stdout).toBe("ok\n");
+  expect((await box.exec(["echo", "quoted"])).stdout).toBe("quoted\n");
 });

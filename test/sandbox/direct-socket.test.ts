@@ -8,6 +8,8 @@ import { engineProxy } from "../support/engine-proxy.js";
 import { folderWith } from "../support/folder.js";
 import { installation } from "../support/installation.js";
 import { park } from "../support/parking.js";
+import { runProgram } from "../support/run-program.js";
+import { CLI } from "../support/server-process.js";
 
 const MEGABYTE = "head -c 1000000 /dev/zero | tr '\\0' a";
 
@@ -100,6 +102,16 @@ describe("the engine carries the channel", () => {
     const id = await server.create();
     expect([await wayOf(server, id), await folderOf(id)]).toEqual(["engine", undefined]);
     expect(server.printed.stderr).toContain("The direct socket is not used, since the engine refused");
+  });
+
+  test("if /tmp is read-only, as under systemd's ProtectSystem", async () => {
+    const TMPDIR = folderWith();
+    const script =
+      'mount --bind /tmp /tmp && mount --bind "$TMPDIR" "$TMPDIR" && mount -o remount,bind,ro /tmp && exec "$@"';
+    const command = [process.execPath, CLI, "run", "--no-stdin", "grep -c private/server /proc/mounts; echo ran"];
+    const args = ["--map-root-user", "--mount", "sh", "-c", script, "-", ...command];
+    const result = await runProgram("unshare", args, { cwd: folderWith(), env: { TMPDIR } });
+    expect(result).toEqual({ code: 0, stdout: "0\nran\n", stderr: "" });
   });
 
   test("if the sandbox cannot reach the socket, and later sandboxes then get no folder", async () => {

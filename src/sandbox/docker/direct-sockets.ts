@@ -5,7 +5,7 @@ import { messageOf } from "../../util/errors.js";
 import type { DirectOffer } from "../runtime.js";
 import type { EngineInfo } from "./describe-engine.js";
 import { type Engine, statusOf } from "./engine.js";
-import { SocketFolder } from "./socket-folder.js";
+import { findFolderProblem, SocketFolder } from "./socket-folder.js";
 
 export interface DirectSocketOptions {
   engine: Engine;
@@ -29,9 +29,14 @@ export class DirectSockets {
     this.isGivenToNew = Boolean(options.directSocket) && !options.ociRuntime;
   }
 
-  /** Calls `create` with the mount of the socket's folder, and again without it if the engine's policy forbids that. */
+  /** Calls `create` with the mount of the socket's folder, or without it if this machine or the engine forbids that. */
   async createWithMount<Created>(id: string, create: (bind?: string) => Promise<Created>): Promise<Created> {
     if (!this.isGivenToNew || !(await this.isEngineLocal())) return create();
+    const problem = findFolderProblem();
+    if (problem) {
+      this.giveUp(`its folder cannot be made: ${problem}`);
+      return create();
+    }
     return create(new SocketFolder(id).bind).catch(async (refusal) => {
       // A 404 is about the image.
       if ((statusOf(refusal) ?? 404) === 404) throw refusal;

@@ -1,11 +1,23 @@
 import { once } from "node:events";
-import { chmodSync, lstatSync, mkdirSync, rmdirSync, rmSync, type Stats, unlinkSync } from "node:fs";
+import { chmodSync, lstatSync, mkdirSync, mkdtempSync, rmdirSync, rmSync, type Stats, unlinkSync } from "node:fs";
 import { createServer, type Server } from "node:net";
 import { posix } from "node:path";
 import { DIRECT_SOCKET } from "../../channel/messages.js";
 import { errors } from "../../protocol/errors.js";
 import { messageOf } from "../../util/errors.js";
 import { sha256 } from "../../util/hash.js";
+
+const PREFIX = "/tmp/shellyard-socket-";
+
+/** Says why this server cannot make such folders, if it cannot. */
+export function findFolderProblem(): string | undefined {
+  try {
+    rmdirSync(mkdtempSync(PREFIX));
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
 
 /**
  * The folder of this machine that one sandbox can read. It is empty, except for the direct socket during a handshake.
@@ -17,7 +29,7 @@ export class SocketFolder {
 
   constructor(sandboxId: string) {
     // Commands can read the names of their mounts, and must not learn their sandbox's id.
-    this.path = `/tmp/shellyard-socket-${sha256(sandboxId).slice(0, 32)}`;
+    this.path = PREFIX + sha256(sandboxId).slice(0, 32);
     this.socketPath = posix.join(this.path, posix.basename(DIRECT_SOCKET));
   }
 

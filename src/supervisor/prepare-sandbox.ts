@@ -50,7 +50,7 @@ export function prepareSandbox(config: SupervisorConfig): void {
   provideEntry("/etc/passwd", config.uid, `${name}:x:${config.uid}:${config.gid}::${config.home}:/bin/sh`);
   provideEntry("/etc/group", config.gid, `${name}:x:${config.gid}:`);
   provideGitIdentity();
-  provideHostNames();
+  provideNetworkFiles();
 }
 
 /** Gives the commands' user a second name with a home of its own, unless the image has a user of that name. */
@@ -82,10 +82,12 @@ function provideGitIdentity(): void {
 }
 
 /** Docker leaves these files empty in a container whose network is disabled. */
-function provideHostNames(): void {
+function provideNetworkFiles(): void {
   const files = {
     "/etc/hosts": `127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n127.0.0.1\t${hostname()}\n`,
     "/etc/hostname": `${hostname()}\n`,
+    // Nothing answers there, but some libraries fail to start with no name server at all.
+    "/etc/resolv.conf": "nameserver 127.0.0.1\n",
   };
   for (const [file, text] of Object.entries(files))
     attempt(() => statSync(file).size === 0 && writeFileSync(file, text));

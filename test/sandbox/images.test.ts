@@ -57,6 +57,11 @@ test("the helper commands work in an image with another libc and hostile variabl
   });
 });
 
+test("a sandbox with no network has the files that resolvers read", async () => {
+  const { stdout } = await run(await create(), "getent hosts sandbox; grep ^nameserver /etc/resolv.conf");
+  expect(stdout).toMatch(/^127\.0\.0\.1 +sandbox\nnameserver /);
+});
+
 test("an image with no shell, or with a malformed name, is refused at create", async () => {
   await expect(create({ image: await busyboxImage({ without: ["sh"] }) })).rejects.toThrow("neither bash nor sh");
   await expect(create({ image: "a/../b" })).rejects.toThrow("a name has the form");

@@ -67,7 +67,7 @@ export function containerOptions(template: SandboxTemplate, socketBind?: string)
     WorkingDir: "/",
     Hostname: "sandbox",
     // This spares the engine the set-up of a network with nothing on it, which is half of a start on Docker 20.10.
-    // The supervisor then writes /etc/hosts.
+    // The supervisor then writes /etc/hosts and its like.
     NetworkDisabled: template.isRunc && !isPodman,
     Healthcheck: { Test: ["NONE"] },
     Env: [

@@ -1,6 +1,6 @@
 import { readdirSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { withUpstream } from "../../src/cli/agent/upstream.js";
 import { loadSettings } from "../../src/settings/load.js";
 import { agentDataDirs } from "../../src/turn-log/files.js";
@@ -178,13 +178,18 @@ test("a preset stands for its server's usual address, and only OpenAI gets OpenA
   expect(ports.filter(({ upstream_key }) => upstream_key)).toEqual([]);
   expect(withUpstream(settings, "openai", env)).toMatchObject({ upstream_key: "sk-theirs", upstream_api: "responses" });
   expect(() => withUpstream(settings, "openai", { OPENAI_API_KEY: "sk-shellyard-1" })).toThrow("needs OpenAI's key");
+});
 
-  const fromFile = { ...settings, upstream_url: "https://models.example/v1", upstream_key: "file-key" };
-  const keys = ["ollama", "openai", "https://models.example/v2"].map(
-    (name) => withUpstream(fromFile, name, env).upstream_key,
-  );
-  expect(keys).toEqual([undefined, "sk-theirs", "file-key"]);
-  expect(withUpstream({ ...fromFile, upstream_url: "http://localhost:8000/v1" }, "vllm", env).upstream_key).toBe(
-    "file-key",
-  );
+test.for([
+  ["http://127.0.0.1:8000/v2", {}, "file-key", false],
+  ["openai", { OPENAI_API_KEY: "sk-theirs" }, "sk-theirs", false],
+  ["ollama", { SHELLYARD_UPSTREAM_KEY: "given" }, "given", false],
+  ["ollama", { OPENAI_API_KEY: "sk-theirs" }, "file-key", true],
+  ["openai", {}, "file-key", true],
+])("%s with %j gets %s, and a warning if that is the key of another upstream", ([upstream, env, key, isWarned]) => {
+  const printed = vi.spyOn(console, "error").mockImplementation(() => {});
+  const cwd = folderWith({ "shellyard.yaml": "upstream_url: http://localhost:8000/v1\nupstream_key: file-key" });
+  const settings = loadSettings({ env, file: join(cwd, "shellyard.yaml") });
+  expect(withUpstream(settings, upstream, env).upstream_key).toBe(key);
+  expect(printed.mock.calls.flat()).toEqual(isWarned ? [expect.stringContaining("Set SHELLYARD_UPSTREAM_KEY")] : []);
 });

@@ -3,6 +3,7 @@ import { ModelRouter } from "../../models/router.js";
 import type { Settings } from "../../settings/schema.js";
 import { upstreamUrl } from "../../settings/upstream.js";
 import { oneLine } from "../../util/escape.js";
+import { warn } from "../print.js";
 
 /** Where each server listens unless it is told otherwise. */
 export const PRESETS = new Map([
@@ -25,18 +26,27 @@ export function withUpstream(settings: Settings, upstream: string | undefined, e
   const url = PRESETS.get(name) ?? upstreamUrl.safeParse(upstream).data;
   if (!url)
     throw new Error(`--upstream: expected one of ${[...PRESETS.keys()].join(", ")}, or a URL that begins with http.`);
-  // The file's key belongs to the file's upstream.
-  const isAnother = settings.upstream_url && originOf(settings.upstream_url) !== originOf(url);
-  const key = isAnother ? env.SHELLYARD_UPSTREAM_KEY || undefined : settings.upstream_key;
-  const chosen = { ...settings, upstreams: [], upstream_url: url, upstream_key: key };
+  const upstream_key = chooseKey(settings, name, url, env);
+  const chosen = { ...settings, upstreams: [], upstream_url: url, upstream_key };
   if (name !== "openai") return chosen;
-
-  // Those who use a Shellyard server have its key in OPENAI_API_KEY.
-  const isOurs = env.OPENAI_API_KEY?.startsWith("sk-shellyard-") || env.OPENAI_API_KEY === settings.api_key;
-  const upstream_key = key ?? (isOurs ? undefined : env.OPENAI_API_KEY);
   if (!upstream_key)
     throw new Error("--upstream openai needs OpenAI's key, in OPENAI_API_KEY or SHELLYARD_UPSTREAM_KEY.");
-  return { ...chosen, upstream_key, upstream_api: "responses" };
+  return { ...chosen, upstream_api: "responses" };
+}
+
+/** A key that the settings hold for another upstream is the last choice. */
+function chooseKey(settings: Settings, name: string, url: string, env: NodeJS.ProcessEnv): string | undefined {
+  const { upstream_url, upstream_key, api_key } = settings;
+  // Those who use a Shellyard server have its key in OPENAI_API_KEY.
+  const isOurs = env.OPENAI_API_KEY?.startsWith("sk-shellyard-") || env.OPENAI_API_KEY === api_key;
+  const openAiKey = name === "openai" && !isOurs ? env.OPENAI_API_KEY : undefined;
+  if (!upstream_key) return openAiKey;
+  if (env.SHELLYARD_UPSTREAM_KEY || !upstream_url || originOf(upstream_url) === originOf(url)) return upstream_key;
+  if (openAiKey) return openAiKey;
+  warn(
+    `The upstream_key for ${originOf(upstream_url)} is sent to ${originOf(url)} too. Set SHELLYARD_UPSTREAM_KEY for this server, or list the other under 'upstreams' with its key.`,
+  );
+  return upstream_key;
 }
 
 /** With no model named, a server that has only one leaves no doubt. */

@@ -114,6 +114,21 @@ describe("files", () => {
     expect(skipped).toEqual([{ path: "out/locked.xml", reason: "it cannot be read" }]);
   });
 
+  test("maxBytes holds for each alternative of a glob", async () => {
+    await box.exec("mkdir -p both/a both/b; head -c 60000 /dev/zero | tee both/a/file > both/b/file");
+    const copy = (glob) => box.copyArtifacts(glob, folderWith(), { maxBytes: 100_000 });
+    expect((await copy("both/{a,b}/*")).copied).toEqual(["both/a/file", "both/b/file"]);
+    await expect(copy("both/**")).rejects.toThrow("raise maxBytes");
+  });
+
+  test("where an unreadable file has folders fetched again, each artifact counts once towards maxBytes", async () => {
+    await box.exec("mkdir -p big/deep; cd big/deep; head -c 30M /dev/zero > a.bin; touch key; chmod 0 key");
+    const copy = () => box.copyArtifacts("big/**/*.bin", folderWith(), { maxBytes: 40 << 20 });
+    expect((await copy()).copied).toEqual(["big/deep/a.bin"]);
+    await box.exec("cp big/deep/a.bin big/b.bin");
+    await expect(copy()).rejects.toThrow("raise maxBytes");
+  });
+
   test("single files go in and out", async () => {
     const folder = folderWith({ "one.txt": "1" });
     await box.copyIn(join(folder, "one.txt"), "in");

@@ -169,20 +169,3 @@ test("mistaken options, and a forward to nothing, are warned of", async () => {
     /'service'.*\n.*'ports'.*\n'gem' is no preset.*\n.*'timeoutMs'.*\n.*'port'.*\n.*service: true/,
   );
 });
-
-test("maxBytes holds for all the archives that one copy of artifacts takes", async () => {
-  await using box = await yard.create();
-  await box.exec("mkdir a b; head -c 60000 /dev/zero | tee a/file > b/file");
-  expect((await box.copyArtifacts("a/*", folderWith(), { maxBytes: 100_000 })).copied).toEqual(["a/file"]);
-  await expect(box.copyArtifacts("{a,b}/*", folderWith(), { maxBytes: 100_000 })).rejects.toThrow("raise maxBytes");
-});
-
-test("an artifact counts once towards maxBytes, however many archives hold it", async () => {
-  await using box = await yard.create();
-  await box.exec("mkdir -p out/deep; head -c 30M /dev/zero > out/deep/a.bin");
-  const copy = async (glob) => (await box.copyArtifacts(glob, folderWith(), { maxBytes: 40 << 20 })).copied;
-  expect(await copy("{out,out/deep}/**")).toEqual(["out/deep/a.bin"]);
-  // A file that cannot be read cuts off the archive of each folder above it.
-  await box.exec("touch out/deep/key; chmod 0 out/deep/key");
-  expect(await copy("out/**/*.bin")).toEqual(["out/deep/a.bin"]);
-});

@@ -40,7 +40,6 @@ done`;
 export async function copyArtifacts(box: ArtifactSource, pattern: string, dir: string, options: ArtifactOptions) {
   const { from = WORK_DIR, signal, user, maxBytes } = options;
   const [copied, skipped] = [new Set<string>(), new Map<string, CopyReport["skipped"][number]>()];
-  const limit = new CopyLimit(maxBytes);
 
   const find = async (words: string, followsLinks = false): Promise<Found[]> => {
     // The subshell keeps these settings out of a persistent shell.
@@ -55,7 +54,7 @@ export async function copyArtifacts(box: ArtifactSource, pattern: string, dir: s
     );
   };
 
-  const copy = async (glob: Glob, { path, kind }: Found): Promise<void> => {
+  const copy = async (glob: Glob, { path, kind }: Found, limit: CopyLimit): Promise<void> => {
     if (kind === "unreadable") return void skipped.set(path, { path, reason: "it cannot be read" });
     try {
       const report = await unpack(await box.getArchive(posix.join(from, path), { signal, user }), dir, {
@@ -71,7 +70,8 @@ export async function copyArtifacts(box: ArtifactSource, pattern: string, dir: s
       const inside = ["*", ".[!.]*", "..?*"].map((names) => `${quote(`./${path}`)}/${names}`).join(" ");
       for (const child of await find(inside)) {
         const mayMatch = glob.matches(child.path) || (child.kind === "folder" && glob.mayMatchBelow(child.path));
-        if (mayMatch && posix.dirname(child.path) === path && !isInGitFolder(child.path)) await copy(glob, child);
+        if (mayMatch && posix.dirname(child.path) === path && !isInGitFolder(child.path))
+          await copy(glob, child, limit);
       }
     }
   };
@@ -79,7 +79,7 @@ export async function copyArtifacts(box: ArtifactSource, pattern: string, dir: s
   // Only the part of the tree that can hold a match travels.
   for (const glob of Glob.parse(pattern)) {
     const [base] = await find(quote(`./${glob.base}`), true);
-    if (base) await copy(glob, { ...base, path: glob.base || "." });
+    if (base) await copy(glob, { ...base, path: glob.base || "." }, new CopyLimit(maxBytes));
   }
   return { copied: [...copied], skipped: [...skipped.values()] };
 }

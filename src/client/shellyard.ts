@@ -33,10 +33,12 @@ export class Shellyard implements AsyncDisposable {
   #closing: Promise<void> | undefined;
 
   /** With a private server in a child process, on the Docker engine that the Docker CLI would use. */
-  static embedded(options?: EmbeddedOptions): Promise<Shellyard>;
+  static embedded(options: EmbeddedOptions = {}): Promise<Shellyard> {
+    return Shellyard.embeddedIn(undefined, options);
+  }
+
   /** @internal The command forks the process before it loads this code. */
-  static embedded(options: EmbeddedOptions, forked: ServerProcess): Promise<Shellyard>;
-  static async embedded(options: EmbeddedOptions = {}, forked?: ServerProcess): Promise<Shellyard> {
+  static async embeddedIn(forked: ServerProcess | undefined, options: EmbeddedOptions): Promise<Shellyard> {
     const server = await startEmbedded(options, forked);
     return new Shellyard(new Transport(server.baseUrl, server.apiKey), options, server);
   }

@@ -39,3 +39,8 @@ test("another process reaches a box by its handle, from CommonJS, and leaves it 
   expect(String(await box.readFile("seen"))).toBe("served");
   await expect(Shellyard.attach(undefined)).rejects.toThrow("no box's handle");
 });
+
+test("embedded works as a callback, which is given more arguments", async () => {
+  await using called = await [{}].map(Shellyard.embedded)[0];
+  expect((await (await called.create()).exec("echo hi")).stdout).toBe("hi\n");
+});

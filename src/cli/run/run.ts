@@ -37,7 +37,7 @@ export async function run(words: string[], flags: RunFlags, embedded: ServerProc
     checkFlags(flags);
     const onWarning = ({ message }: Warning) => warn(message);
     yard = embedded
-      ? await Shellyard.embedded({ onProgress: say, onWarning }, embedded)
+      ? await Shellyard.embeddedIn(embedded, { onProgress: say, onWarning })
       : Shellyard.connect({ ...connect(flags), onWarning });
     services = new Services(yard, flags);
     return await runIn({ yard, services, flags, signal }, words);

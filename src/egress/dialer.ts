@@ -12,6 +12,7 @@ import { blockedReason, ownAddresses } from "./addresses.js";
 import { refusal, unreachable } from "./refusal.js";
 
 const CONNECT_TIMEOUT_MS = 15_000;
+const MAX_TRIES_PER_FAMILY = 3;
 
 export type Resolve = (host: string) => Promise<string[]>;
 
@@ -137,9 +138,12 @@ export class Dialer {
 
 async function connectToAny(addresses: string[], port: number): Promise<Socket> {
   let failure: unknown = new Error("it has no address");
-  // A few of each family are tried, since this machine may have only one of them. A name has the family 0.
-  const candidates = [4, 6, 0].flatMap((family) => addresses.filter((each) => isIP(each) === family).slice(0, 3));
-  for (const host of candidates) {
+  // A few of each family are tried, in the order given, since this machine may have only one of them.
+  const tries = new Map<number, number>();
+  for (const host of addresses) {
+    const tried = tries.get(isIP(host)) ?? 0;
+    if (tried === MAX_TRIES_PER_FAMILY) continue;
+    tries.set(isIP(host), tried + 1);
     const socket = connect({ host, port, noDelay: true, keepAlive: true, allowHalfOpen: true });
     try {
       await waitForEvent(socket, socket, "connect");

@@ -38,10 +38,13 @@ export class CommandReader {
     let endingBytes = 0;
 
     await exchange((chunk) => {
+      let isWhole = false;
       for (const [kind, piece] of frames.decode(chunk)) {
+        if (isWhole) throw brokenReply();
         if (kind === FrameKind.ending) {
           endingBytes += piece.length;
           ending.push(piece);
+          isWhole = frames.isBetweenFrames;
         } else {
           // The stream stays open after an answer, so a misread length would be waited for until the timeout.
           if (kind !== FrameKind.stdout && kind !== FrameKind.stderr) throw brokenReply();
@@ -54,7 +57,8 @@ export class CommandReader {
         const overCap = this.seen.stdout + this.seen.stderr > 2 * this.maxOutputLength + ROOM_FOR_MARKERS;
         if (overCap || endingBytes > MAX_SMALL_REPLY_BYTES) throw brokenReply();
       }
-      return ending.length > 0 && frames.isBetweenFrames;
+      if (isWhole && !frames.isBetweenFrames) throw brokenReply();
+      return isWhole;
     });
 
     const { outcome, durationMs, notes, pictures } = parseReply(ending, commandEnding);

@@ -103,3 +103,14 @@ test.for([1, 2, 3, 4, 5, 6, 7])(
     await expect(reading).rejects.toMatchObject({ code: "sandbox_failed" });
   },
 );
+
+test.for([1, 7, 8, 20])("an answer with %i stray bytes in or after its ending fails too", async (count) => {
+  const ending = encodeFrame(FrameKind.ending, JSON.stringify({ outcome: exited(0), durationMs: 1, notes: [] }));
+  for (const at of [12, ending.length]) {
+    const answer = Buffer.concat([ending.subarray(0, at), Buffer.alloc(count, 1), ending.subarray(at)]);
+    const reading = new CommandReader(10_000, { onOutput() {} }).read(async (isWhole) => {
+      if (!isWhole(answer)) throw new Error("still waiting");
+    });
+    await expect(reading).rejects.toMatchObject({ code: "sandbox_failed" });
+  }
+});

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { exited } from "../support/api.js";
 import { withNewKey } from "../support/keys.js";
-import { serverForFile } from "../support/server.js";
+import { serverForFile, serverForTest } from "../support/server.js";
 import { turnLogOf } from "../support/turn-log.js";
 import { connect, overHttp, REVISIONS } from "./support.js";
 
@@ -42,6 +42,14 @@ describe.each(REVISIONS)("over HTTP, revision %s", (revision) => {
     await running;
     await expect.poll(sleepers, { timeout: 20_000 }).toBe("0\n");
   });
+});
+
+test.for([
+  ["park", "its files are kept"],
+  ["expire", "it expires"],
+])("with on_idle %s, a model reads what becomes of an idle container", async ([on_idle, words]) => {
+  const { client } = await connect(overHttp(await serverForTest({ on_idle })));
+  expect((await client.listTools()).tools[0].description).toContain(words);
 });
 
 test("files are written, listed and read, as text and as bytes", async () => {

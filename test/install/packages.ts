@@ -3,12 +3,13 @@ import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { promisify } from "node:util";
+import { cleanEnv } from "../support/server-process.js";
 
 export const CHECKOUT = fileURLToPath(new URL("../..", import.meta.url));
 
 /** `npm run` sets these, and they would point npm back at the checkout. */
 export const envOutsideCheckout = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^npm_(package|lifecycle|config_local_prefix)/.test(name)),
+  Object.entries(cleanEnv).filter(([name]) => !/^npm_(package|lifecycle|config_local_prefix)/.test(name)),
 );
 
 const run = async (cwd, program, ...args) =>

@@ -32,10 +32,14 @@ beforeAll(async () => {
   image = await seedablePostgresImage();
 });
 
+const containersOfImage = async () =>
+  (await docker.listContainers({ all: true, filters: { ancestor: [image] } })).map(({ Id }) => Id);
+
 test.for(Object.keys(RUNNERS))(
   "%s tests against a seeded PostgreSQL from parallel workers, and leaves nothing",
   async (name) => {
     const [cwd, tmp] = [join(root, name), folderWith()];
+    const earlier = await containersOfImage();
     const env = { POSTGRES_IMAGE: image, TMPDIR: tmp, NO_COLOR: "1" };
     const { code, stdout, stderr } = await runProgram(join(cwd, "node_modules/.bin", name), ["--maxWorkers=2"], {
       cwd,
@@ -46,6 +50,6 @@ test.for(Object.keys(RUNNERS))(
     expect(code).toBe(0);
     await expect.poll(() => readdirSync(tmp).filter((entry) => entry.startsWith("shellyard"))).toEqual([]);
     // The engine may still be at work on a removal that a sandbox began by itself.
-    await expect.poll(() => docker.listContainers({ all: true, filters: { ancestor: [image] } })).toEqual([]);
+    await expect.poll(async () => (await containersOfImage()).filter((id) => !earlier.includes(id))).toEqual([]);
   },
 );

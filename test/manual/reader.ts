@@ -46,9 +46,7 @@ async function createReader(page, clone) {
     "--upstream ollama": `--upstream ${upstream.url}`,
   };
   const env = {
-    ...Object.fromEntries(
-      Object.entries(envOutsideCheckout).filter(([name]) => !/^(SHELLYARD|XDG|OPENAI|VITEST)/.test(name)),
-    ),
+    ...Object.fromEntries(Object.entries(envOutsideCheckout).filter(([name]) => !/^(XDG|OPENAI|VITEST)/.test(name))),
     HOME: home,
     PATH: [join(home, "bin"), process.env.PATH, dirname(toolPath("jq", "apt", "jq"))].join(":"),
     npm_config_prefix: home,

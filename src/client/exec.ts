@@ -4,7 +4,7 @@ import { isUint8Array } from "node:util/types";
 import { encodeFrame, FRAMES_TYPE, FrameDecoder, FrameKind } from "../channel/frames.js";
 import type { Outcome } from "../channel/messages.js";
 import { CALL_HEADER, type RawExecEnding, type RawExecRequest, type RawExecResult } from "../protocol/exec.js";
-import { quoteAll, toCommandLine } from "../util/shell-quote.js";
+import { quoteAll } from "../util/shell-quote.js";
 import { onAbort, unlessAborted } from "../util/signals.js";
 import { relayedError, ShellyardError } from "./error.js";
 import type { Abortable, Transport } from "./transport.js";
@@ -57,8 +57,9 @@ const TIMEOUT_EXIT_CODE = 124;
 const MAX_BUFFERED_MB = 128;
 const STOP_TIMEOUT_MS = 5000;
 
+/** Operators have written patterns for words in quotes. The policy tries the plain spelling too. */
 export const toShellLine = (command: CommandLine): string =>
-  typeof command === "string" ? command : toCommandLine(command);
+  typeof command === "string" ? command : quoteAll(command);
 
 export const toExitStatus = (outcome: Outcome): Pick<ExecResult, "exitCode" | "timedOut"> =>
   outcome.type === "timeout"
@@ -108,8 +109,7 @@ async function send(
 ): Promise<ExecResult> {
   const { cwd, env, user, timeoutMs, graceMs, stdin, signal } = options;
   const opening: RawExecRequest = {
-    // Operators have written patterns for this spelling of a list of words. The policy tries the plain one too.
-    command: typeof command === "string" ? command : quoteAll(command),
+    command: toShellLine(command),
     cwd,
     env,
     user,

@@ -215,4 +215,6 @@ test("a command that is given as words meets the policy with and without its quo
   await expect(box.exec(["git", "push"])).rejects.toThrow("/git push/");
   expect((await box.exec(["echo", "ok"])).stdout).toBe("ok\n");
   expect((await box.exec(["echo", "quoted"])).stdout).toBe("quoted\n");
+  await expect(box.spawn(["git", "push"])).rejects.toThrow("/git push/");
+  expect(await (await box.spawn(["echo", "quoted"])).wait()).toMatchObject({ exitCode: 0 });
 });

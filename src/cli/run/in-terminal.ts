@@ -1,16 +1,19 @@
 import type { Box } from "../../client/box.js";
-import { type CommandLine, toExitStatus, toShellLine } from "../../client/exec.js";
+import { type CommandLine, toExitStatus } from "../../client/exec.js";
 import type { BoxProcess, ProcessResult } from "../../client/processes/box-process.js";
 import { MAX_GRACE_MS } from "../../protocol/exec.js";
-import { quote } from "../../util/shell-quote.js";
+import { quote, toCommandLine } from "../../util/shell-quote.js";
 import { onAbort } from "../../util/signals.js";
 import type { RunFlags } from "./run-flags.js";
 
 const DEFAULT_TIMEOUT_MS = 3_600_000;
 
 /** A terminal closes when its first process ends, and that would hang up on those that are still writing their reports. */
-const keepingTerminal = (command: CommandLine): string =>
-  `trap 'sleep ${MAX_GRACE_MS / 1000}' TERM; (eval ${quote(toShellLine(command))})`;
+function keepingTerminal(command: CommandLine): string {
+  // Words that were quoted twice would match no pattern of the policy.
+  const line = typeof command === "string" ? command : toCommandLine(command);
+  return `trap 'sleep ${MAX_GRACE_MS / 1000}' TERM; (eval ${quote(line)})`;
+}
 
 /** Only a process can have a terminal, and the server gives a process no grace period, so it is timed here. */
 export async function inTerminal(

@@ -107,7 +107,7 @@ describe("the engine carries the channel", () => {
   test("if /tmp is read-only, as under systemd's ProtectSystem", async () => {
     const TMPDIR = folderWith();
     const script =
-      'mount --bind /tmp /tmp && mount --bind "$TMPDIR" "$TMPDIR" && mount -o remount,bind,ro /tmp && exec "$@"';
+      'mount --rbind /tmp /tmp && mount --bind "$TMPDIR" "$TMPDIR" && mount -o remount,bind,ro /tmp && exec "$@"';
     const command = [process.execPath, CLI, "run", "--no-stdin", "grep -c private/server /proc/mounts; echo ran"];
     const args = ["--map-root-user", "--mount", "sh", "-c", script, "-", ...command];
     const result = await runProgram("unshare", args, { cwd: folderWith(), env: { TMPDIR } });

@@ -16,7 +16,7 @@ export interface CopyOptions extends Abortable {
 }
 
 export interface CopyOutOptions extends CopyOptions {
-  /** The most that is written here. 8 GiB if absent. */
+  /** The copy, or each alternative of its glob, fails once its entries pass this size. 8 GiB if absent. */
   maxBytes?: number | undefined;
 }
 

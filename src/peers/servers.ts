@@ -1,5 +1,9 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Store } from "../store/store.js";
 import type { ServerRow } from "../store/tables.js";
+import { unlessAborted } from "../util/signals.js";
+
+const POLL_MS = 200;
 
 export type Peer = Pick<ServerRow, "id" | "url">;
 
@@ -33,6 +37,18 @@ export class Servers {
   async assertNotOwnedByPeer(owner: string | null): Promise<void> {
     const peer = owner && owner !== this.ownId && (await this.peers()).find(({ id }) => id === owner);
     if (peer) throw new OwnedByPeerError(peer);
+  }
+
+  /** A peer that was killed seems alive until its lease ends. This waits until each owner has renewed its lease or lost it. */
+  async waitForLeases(things: { owner: string | null }[], signal: AbortSignal): Promise<void> {
+    const owners = new Set(things.flatMap(({ owner }) => (owner && owner !== this.ownId ? [owner] : [])));
+    if (!this.hasPeers || owners.size === 0) return;
+    let unproven = (await this.store.servers.all()).filter(({ id }) => owners.has(id));
+    while (unproven.length > 0) {
+      await unlessAborted(sleep(POLL_MS), signal);
+      const expiries = new Map((await this.store.servers.all()).map(({ id, expires_at }) => [id, expires_at]));
+      unproven = unproven.filter(({ id, expires_at }) => expiries.get(id) === expires_at);
+    }
   }
 
   /** Returns the objects whose owners are no longer alive. */

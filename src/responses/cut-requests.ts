@@ -71,9 +71,15 @@ export class CutRequests {
     }
   }
 
-  private async refuseIfCut({ tenant, timeoutMs = Infinity }: PlainRequest, fingerprint: string): Promise<void> {
-    const identicalRequests = await this.store.unanswered.find(tenant, fingerprint);
+  private async refuseIfCut(
+    { tenant, signal, timeoutMs = Infinity }: PlainRequest,
+    fingerprint: string,
+  ): Promise<void> {
     const givenUpBefore = Date.now() - Math.min(timeoutMs * TIMEOUT_SHARE, MAX_TRUSTED_AGE_MS);
+    const findIdentical = () => this.store.unanswered.find(tenant, fingerprint);
+    // The retry of a request whose server was killed comes long before that server's lease ends.
+    await this.servers.waitForLeases(await findIdentical(), signal);
+    const identicalRequests = await findIdentical();
     const cut =
       (await this.servers.orphans(identicalRequests))[0] ??
       identicalRequests.find(({ started_at }) => started_at <= givenUpBefore);

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { collect, eventsOf, stdoutOf } from "../support/api.js";
+import { AUTO_SHELL, collect, eventsOf, stdoutOf } from "../support/api.js";
 import { databaseUrlOf, psql } from "../support/backend.js";
 import { sandboxesOf } from "../support/engine.js";
 import { installation } from "../support/installation.js";
@@ -36,6 +36,23 @@ test("the survivor ends a dead server's response honestly, resumes one that wait
   await b.client.post(`/approvals/${approval.id}`, { body: { approve: true } });
   await expect.poll(async () => stdoutOf(await b.client.responses.retrieve(waiting.id))).toEqual(["approved\n"]);
   await expect.poll(() => sandboxesOf(dataDir)).toHaveLength(2);
+});
+
+test("an SDK's retry at a peer is refused if the first server was killed, and runs if that is alive", async () => {
+  const { a, b, upstream } = await twoServers();
+  const request = { model: "scripted", input: "Push.", tools: [AUTO_SHELL] };
+  const retry = () => b.client.responses.create(request, { headers: { "x-stainless-retry-count": "1" } });
+  upstream.script(shellStep("echo first"), { hang: true });
+  const cut = a.client.responses.create(request).catch(() => {});
+  await expect.poll(() => upstream.requests).toHaveLength(2);
+
+  upstream.respondWith(({ messages }) =>
+    messages.at(-1).role === "tool" ? { text: "Done." } : shellStep("echo again"),
+  );
+  expect(stdoutOf(await retry())).toEqual(["again\n"]);
+  await a.stop("SIGKILL");
+  await cut;
+  await expect(retry()).rejects.toMatchObject({ code: "already_ran" });
 });
 
 test("a stopping server finishes its work, and hands over what is idle without waiting for that", async () => {

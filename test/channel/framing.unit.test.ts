@@ -93,24 +93,23 @@ test("a command's output is read once and whole, wherever the channel was lost a
   );
 });
 
+const ENDING = encodeFrame(FrameKind.ending, JSON.stringify({ outcome: exited(0), durationMs: 1, notes: [] }));
+
+function readWithStrayBytes(stray, at) {
+  const answer = Buffer.concat([ENDING.subarray(0, at), stray, ENDING.subarray(at)]);
+  return new CommandReader(10_000, { onOutput() {} }).read(async (isWhole) => {
+    if (!isWhole(answer)) throw new Error("still waiting");
+  });
+}
+
 test.for([1, 2, 3, 4, 5, 6, 7])(
   "an answer that %i stray bytes have shifted fails, and is not waited for",
   async (count) => {
-    const ending = encodeFrame(FrameKind.ending, JSON.stringify({ outcome: exited(0), durationMs: 1, notes: [] }));
-    const reading = new CommandReader(10_000, { onOutput() {} }).read(async (isWhole) => {
-      if (!isWhole(Buffer.concat([Buffer.alloc(count), ending]))) throw new Error("still waiting");
-    });
-    await expect(reading).rejects.toMatchObject({ code: "sandbox_failed" });
+    await expect(readWithStrayBytes(Buffer.alloc(count), 0)).rejects.toMatchObject({ code: "sandbox_failed" });
   },
 );
 
 test.for([1, 7, 8, 20])("an answer with %i stray bytes in or after its ending fails too", async (count) => {
-  const ending = encodeFrame(FrameKind.ending, JSON.stringify({ outcome: exited(0), durationMs: 1, notes: [] }));
-  for (const at of [12, ending.length]) {
-    const answer = Buffer.concat([ending.subarray(0, at), Buffer.alloc(count, 1), ending.subarray(at)]);
-    const reading = new CommandReader(10_000, { onOutput() {} }).read(async (isWhole) => {
-      if (!isWhole(answer)) throw new Error("still waiting");
-    });
-    await expect(reading).rejects.toMatchObject({ code: "sandbox_failed" });
-  }
+  for (const at of [12, ENDING.length])
+    await expect(readWithStrayBytes(Buffer.alloc(count, 1), at)).rejects.toMatchObject({ code: "sandbox_failed" });
 });

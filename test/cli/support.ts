@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { expect, onTestFinished } from "vitest";
 import { agentDataDirs } from "../../src/turn-log/files.js";
-import { quote } from "../../src/util/shell-quote.js";
+import { quoteAll } from "../../src/util/shell-quote.js";
 import { removeSandboxes } from "../support/engine.js";
 import { folderWith } from "../support/folder.js";
 import { shellyard } from "../support/run-program.js";
@@ -46,7 +46,7 @@ export function inTerminal(args, { before = ":", ...options }) {
   const words = [process.execPath, CLI, ...args];
   const scriptArgs =
     process.platform === "linux"
-      ? ["-qec", `${before}; exec ${words.map(quote).join(" ")}`, "/dev/null"]
+      ? ["-qec", `${before}; exec ${quoteAll(words)}`, "/dev/null"]
       : ["-q", "/dev/null", ...words];
   return watch("script", scriptArgs, { ...options, env: { TERM: "xterm", ...options?.env } });
 }

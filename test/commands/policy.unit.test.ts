@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { evaluatePolicy } from "../../src/commands/policy.js";
 import { loadSettings } from "../../src/settings/load.js";
-import { quote } from "../../src/util/shell-quote.js";
+import { quoteAll } from "../../src/util/shell-quote.js";
 
 const settingsWith = (flags) => loadSettings({ env: {}, flags });
 const decide = (flags, commands, { language = "shell", variableNames = [] } = {}) =>
@@ -85,7 +85,7 @@ test("a pattern that would take hours denies the call", () => {
 });
 
 test.for([
-  [["git", "push", "a 'b' 'c'"].map(quote).join(" "), { deny: ["git push"] }, "deny"],
+  [quoteAll(["git", "push", "a 'b' 'c'"]), { deny: ["git push"] }, "deny"],
   ["'git' 'push'", { deny: ["'git' 'push'"] }, "deny"],
   ["'git' 'push'", { ask: ["git push"], allow: ["'git'"] }, "ask"],
   ["'npm' 'test'", { allow: ["npm test"], otherwise: "deny" }, "allow"],

@@ -5,7 +5,7 @@ import { parseRule } from "../../protocol/domains.js";
 import type { ExecResult } from "../../protocol/exec.js";
 import { tool } from "../../sandbox/supervisor-setup.js";
 import { oneLine } from "../../util/escape.js";
-import { quote } from "../../util/shell-quote.js";
+import { quoteAll } from "../../util/shell-quote.js";
 import { check } from "./check.js";
 
 /** It runs in Shellyard's own Node, since an image need not have curl. */
@@ -26,7 +26,7 @@ export async function checkDomain({ baseUrl, apiKey }: Server, domain: string): 
     const rule = parseRule(host);
     if (rule?.wildcard) throw new Error("A pattern cannot be tried. Give one of its hosts.");
     const url = `${rule?.port === 80 ? "http" : "https"}://${host}/`;
-    const commands = [[...tool("node"), "-e", REQUEST, url].map(quote).join(" ")];
+    const commands = [quoteAll([...tool("node"), "-e", REQUEST, url])];
     const [result] = (await api.json<ExecResult>("POST", `/containers/${id}/exec`, { commands })).output;
     if (result?.stdout) return `${url} answered ${oneLine(result.stdout)}`;
     const said = oneLine(result?.stderr.trim().replaceAll("\n", " ") ?? "");

@@ -1,6 +1,6 @@
 import type { SupervisorConfig } from "../../channel/messages.js";
 import type { ProcessRequest, TerminalSize } from "../../channel/processes.js";
-import { quote } from "../../util/shell-quote.js";
+import { quote, quoteAll } from "../../util/shell-quote.js";
 import { findShell } from "../shell/shell.js";
 import { toolCommand } from "../user.js";
 
@@ -22,7 +22,7 @@ export function launchScript(config: SupervisorConfig, { command, pty, sessionEn
   const setPath = givenPath === undefined ? restorePath(config.env.PATH ?? "") : `PATH=${quote(givenPath)}; `;
   const env = { ...request.env, [TEXT]: request.isLogin ? setPath + command : command };
   const shell = quote(findShell(config));
-  const tool = (name: string) => toolCommand(config, name).map(quote).join(" ");
+  const tool = (name: string) => quoteAll(toolCommand(config, name));
   const become = (device: string) =>
     `set -- "$${TEXT}"; unset ${TEXT}; echo "${MARK} $$ $PPID ${device}" >&3; exec ${shell} ${request.isLogin ? "-l " : ""}-c "$1" 3>&-`;
   if (!pty) return { command: `exec 3>&2; ${become("")}`, env };
